@@ -1,0 +1,35 @@
+//! The vocabulary that the model, the engine and the conformance suite share.
+//!
+//! A scheduler is a step function: [`Event`]s go in and [`Action`]s come out. This crate names
+//! those and the objects that they carry. It holds no scheduling decision, because a model that
+//! calls the code it judges proves nothing.
+
+mod action;
+mod constraints;
+mod event;
+mod ledger;
+mod name;
+mod object;
+mod pod;
+mod quantity;
+mod queue;
+mod resources;
+mod selector;
+
+pub use action::{Action, Place, Rule, Timer, Victim, Write};
+pub use constraints::Constraints;
+pub use event::{Event, Outcome, Scheduler};
+pub use ledger::Ledger;
+pub use name::{BudgetName, GangId, NodeName, PodName, QueueName, ResourceName, RoleName, Uid};
+pub use object::{Budget, Group, Key, Kind, Node, Object, Timestamp};
+pub use pod::{Membership, Phase, Pod, PodRef, Topology};
+pub use quantity::{Quantity, QuantityError};
+pub use queue::Queue;
+pub use resources::Resources;
+pub use selector::{Labels, Operator, Requirement, Selector};
+pub use smol_str::SmolStr as Text;
+
+/// Keeps default values out of serialised objects.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

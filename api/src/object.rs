@@ -1,0 +1,153 @@
+//! The objects that a scheduler watches.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    BudgetName, GangId, Labels, NodeName, Pod, PodRef, Queue, QueueName, Resources, RoleName,
+    Selector, Uid, is_default,
+};
+
+/// A creation time, in seconds. It only ever orders gangs; nothing compares it with a clock.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(transparent)]
+pub struct Timestamp(pub i64);
+
+/// A node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Node {
+    /// Its name.
+    pub name: NodeName,
+    /// What pods may take.
+    pub allocatable: Resources,
+    /// Its labels.
+    #[serde(skip_serializing_if = "is_default")]
+    pub labels: Labels,
+    /// It takes no new pods.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cordoned: bool,
+}
+
+/// A gang's declaration: a PodGroup.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Group {
+    /// Its `namespace/name`.
+    pub name: GangId,
+    /// Its identity.
+    pub uid: Uid,
+    /// The gang's age.
+    pub created: Timestamp,
+    /// The gang's queue.
+    pub queue: QueueName,
+    /// The gang's priority. If absent, that of its highest member.
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority: Option<i32>,
+    /// How many members must start together. Zero counts as one.
+    pub min: u32,
+    /// How many members of each role must be among them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub role_min: BTreeMap<RoleName, u32>,
+    /// What the gang is charged at least while it runs, for members that appear later.
+    #[serde(skip_serializing_if = "is_default")]
+    pub min_resources: Resources,
+    /// Its controller creates no pods until the scheduler admits it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub awaits_admission: bool,
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Budget {
+    /// Its `namespace/name`.
+    pub name: BudgetName,
+    /// The pods of its namespace that it covers.
+    pub selector: Selector,
+    /// How many of them may be evicted now.
+    pub allowed: u32,
+}
+
+impl Budget {
+    /// Whether evicting the pod draws on this budget.
+    pub fn covers(&self, pod: &Pod) -> bool {
+        self.name.namespace() == pod.name.namespace() && self.selector.matches(&pod.labels)
+    }
+}
+
+/// What one watch delivers. There is no order between kinds.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Kind {
+    /// [`Node`]s.
+    Node,
+    /// [`Queue`]s.
+    Queue,
+    /// [`Group`]s.
+    Group,
+    /// [`Budget`]s.
+    Budget,
+    /// [`Pod`]s.
+    Pod,
+}
+
+impl Kind {
+    /// The kinds that must all be listed before a scheduler decides anything.
+    pub const REQUIRED: [Self; 5] = [Self::Node, Self::Queue, Self::Group, Self::Budget, Self::Pod];
+}
+
+/// An object of any kind.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Object {
+    /// A node.
+    Node(Arc<Node>),
+    /// A queue.
+    Queue(Arc<Queue>),
+    /// A group.
+    Group(Arc<Group>),
+    /// A disruption budget.
+    Budget(Arc<Budget>),
+    /// A pod.
+    Pod(Arc<Pod>),
+}
+
+/// The identity of an object of any kind.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Key {
+    /// A node's.
+    Node(NodeName),
+    /// A queue's.
+    Queue(QueueName),
+    /// A group's.
+    Group(GangId),
+    /// A disruption budget's.
+    Budget(BudgetName),
+    /// A pod's.
+    Pod(PodRef),
+}
+
+impl Object {
+    /// Its identity.
+    pub fn key(&self) -> Key {
+        match self {
+            Self::Node(node) => Key::Node(node.name.clone()),
+            Self::Queue(queue) => Key::Queue(queue.name.clone()),
+            Self::Group(group) => Key::Group(group.name.clone()),
+            Self::Budget(budget) => Key::Budget(budget.name.clone()),
+            Self::Pod(pod) => Key::Pod(pod.reference()),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Holds a scheduler to the model.

@@ -1,0 +1,1 @@
+//! What is right: the world, the machines, the properties and the search.
