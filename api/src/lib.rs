@@ -7,6 +7,8 @@
 mod action;
 mod constraints;
 mod event;
+#[cfg(feature = "kubernetes")]
+pub mod kubernetes;
 mod ledger;
 mod name;
 mod object;
@@ -17,7 +19,9 @@ mod resources;
 mod selector;
 
 pub use action::{Action, Place, Rule, Timer, Victim, Write};
-pub use constraints::Constraints;
+pub use constraints::{
+    Constraints, Effect, HostPort, Mount, NodeTerm, PodTerm, Spread, Taint, Toleration,
+};
 pub use event::{Event, Outcome, Scheduler};
 pub use ledger::Ledger;
 pub use name::{BudgetName, GangId, NodeName, PodName, QueueName, ResourceName, RoleName, Uid};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     BudgetName, GangId, Labels, NodeName, Pod, PodRef, Queue, QueueName, Resources, RoleName,
-    Selector, Uid, is_default,
+    Selector, Taint, Text, Uid, is_default,
 };
 
 /// A creation time, in seconds. It only ever orders gangs; nothing compares it with a clock.
@@ -32,6 +32,9 @@ pub struct Node {
     /// It takes no new pods.
     #[serde(skip_serializing_if = "is_default")]
     pub cordoned: bool,
+    /// It takes only pods that tolerate all of these.
+    #[serde(skip_serializing_if = "is_default")]
+    pub taints: Vec<Taint>,
 }
 
 /// A gang's declaration: a PodGroup.
@@ -60,6 +63,9 @@ pub struct Group {
     /// Its controller creates no pods until the scheduler admits it.
     #[serde(skip_serializing_if = "is_default")]
     pub awaits_admission: bool,
+    /// The field of a hard constraint that is not implemented. Such a gang is never placed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unsupported: Option<Text>,
 }
 
 /// A PodDisruptionBudget.

@@ -1,0 +1,55 @@
+//! Kubernetes objects, and their translation to this crate's vocabulary.
+//!
+//! The structs hold only the fields that scheduling needs. They ignore all others and read `null`
+//! as absent, so they serve for watches and for manifests alike. A change to an object that does
+//! not matter to a scheduler leaves its translation equal.
+
+/// Declares structs in which every field may be missing or `null`.
+macro_rules! lenient {
+    ($($(#[$doc:meta])* $vis:vis struct $name:ident {
+        $($(#[$attribute:meta])* $field_vis:vis $field:ident: $type:ty,)*
+    })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        $vis struct $name {$(
+            $(#[$attribute])*
+            #[serde(deserialize_with = "crate::kubernetes::or_default")]
+            $field_vis $field: $type,
+        )*}
+    )*};
+}
+
+mod constraints;
+mod group;
+mod membership;
+mod meta;
+mod node;
+mod pod;
+mod policy;
+mod queue;
+mod requests;
+
+pub use group::{
+    CoschedulingGroup, CoschedulingGroupSpec, NetworkTopology, VolcanoGroup, VolcanoGroupSpec,
+    VolcanoGroupStatus,
+};
+pub use meta::{LabelSelector, Metadata, Owner};
+pub use node::Node;
+pub use pod::{Pod, PodSpec};
+pub use policy::{DisruptionBudget, Priorities, PriorityClass};
+pub use queue::{Queue, QueueSpec, VolcanoGuarantee, VolcanoQueue, VolcanoQueueSpec};
+pub use requests::RequestError;
+
+fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: serde::Deserialize<'de> + Default,
+{
+    <Option<T> as serde::Deserialize>::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// Kubernetes writes an absent text as an empty one.
+fn present(text: &crate::Text) -> Option<crate::Text> {
+    (!text.is_empty()).then(|| text.clone())
+}

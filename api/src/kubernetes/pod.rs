@@ -1,0 +1,147 @@
+//! Pods and pod templates.
+
+use std::sync::Arc;
+
+use serde::de::IgnoredAny;
+
+use super::constraints::{Affinity, Port, Spread, Toleration, Volume};
+use super::requests::{Amounts, RequestError, Requirements};
+use super::{Metadata, constraints, membership, present, requests};
+use crate::{Labels, Membership, NodeName, Phase, PodName, Resources, Text};
+
+/// The priority from which Kubernetes treats a pod as critical.
+pub(super) const SYSTEM_CRITICAL: i32 = 2_000_000_000;
+
+lenient! {
+    /// A `v1` Pod, or a pod template, which is a pod without a status.
+    pub struct Pod {
+        /// Its metadata.
+        pub metadata: Metadata,
+        /// Its spec.
+        pub spec: PodSpec,
+        pub(super) status: Status,
+    }
+
+    /// A pod's `spec`.
+    pub struct PodSpec {
+        /// Its scheduler; `default-scheduler` if empty.
+        pub scheduler_name: Text,
+        /// The node it is bound to; none if empty.
+        pub node_name: Text,
+        /// Its priority. In a template, [`Priorities::resolve`](super::Priorities::resolve) sets it.
+        pub priority: Option<i32>,
+        /// Its priority class; none if empty.
+        pub priority_class_name: Text,
+        /// Labels that its node must have.
+        pub node_selector: Labels,
+        pub(super) preemption_policy: Text,
+        pub(super) containers: Vec<Container>,
+        pub(super) init_containers: Vec<Container>,
+        pub(super) resources: Requirements,
+        pub(super) overhead: Amounts,
+        pub(super) affinity: Affinity,
+        pub(super) tolerations: Vec<Toleration>,
+        pub(super) topology_spread_constraints: Vec<Spread>,
+        pub(super) host_network: bool,
+        pub(super) volumes: Vec<Volume>,
+        pub(super) scheduling_gates: Vec<IgnoredAny>,
+        pub(super) resource_claims: Vec<IgnoredAny>,
+        pub(super) scheduling_group: Option<IgnoredAny>,
+        pub(super) workload_ref: Option<IgnoredAny>,
+    }
+
+    pub(super) struct Container {
+        pub name: Text,
+        pub resources: Requirements,
+        pub restart_policy: Text,
+        pub ports: Vec<Port>,
+    }
+
+    pub(super) struct Status {
+        pub phase: Text,
+        pub nominated_node_name: Text,
+        pub conditions: Vec<Condition>,
+        pub container_statuses: Vec<Granted>,
+        pub init_container_statuses: Vec<Granted>,
+        pub resources: Option<Requirements>,
+        pub allocated_resources: Amounts,
+    }
+
+    pub(super) struct Condition {
+        pub r#type: Text,
+        pub reason: Text,
+    }
+
+    /// What the kubelet has given a container.
+    pub(super) struct Granted {
+        pub name: Text,
+        pub resources: Option<Requirements>,
+        pub allocated_resources: Amounts,
+    }
+}
+
+impl Container {
+    /// Whether this init container keeps running beside the others.
+    pub(super) fn is_sidecar(&self) -> bool {
+        self.restart_policy == "Always"
+    }
+}
+
+impl PodSpec {
+    /// The name of its scheduler.
+    pub fn scheduler(&self) -> &str {
+        if self.scheduler_name.is_empty() { "default-scheduler" } else { &self.scheduler_name }
+    }
+}
+
+impl Pod {
+    /// What it takes from its node as the kubelet counts, with one of the node's `pods`.
+    pub fn requests(&self) -> Result<Resources, RequestError> {
+        match requests::effective(self) {
+            (requests, None) => Ok(requests),
+            (_, Some(error)) => Err(error),
+        }
+    }
+
+    /// The pod, which is foreign unless it names one of `schedulers`.
+    ///
+    /// This cannot fail, because even a pod that cannot be understood takes room. What is wrong
+    /// with it is named in [`Constraints::unsupported`](crate::Constraints::unsupported).
+    pub fn translate(&self, schedulers: &[impl AsRef<str>]) -> crate::Pod {
+        let Self { metadata, spec, status } = self;
+        let priority = spec.priority.unwrap_or(0);
+        let (requests, bad_request) = requests::effective(self);
+        let ours = schedulers.iter().any(|name| name.as_ref() == spec.scheduler());
+        let (membership, bad_gang) =
+            if ours { membership::of(metadata, priority) } else { (Membership::Foreign, None) };
+        let mut constraints = constraints::of(self);
+        let bad_request = bad_request.map(|error| error.field.into());
+        constraints.unsupported = constraints.unsupported.or(bad_request).or(bad_gang);
+        let node = present(&spec.node_name).map(NodeName::new);
+        let nominated = present(&status.nominated_node_name).filter(|_| node.is_none());
+        crate::Pod {
+            name: PodName::within(metadata.namespace(), &metadata.name),
+            uid: metadata.uid.clone(),
+            created: metadata.created(),
+            membership,
+            role: membership::role(metadata),
+            index: membership::index(metadata),
+            priority,
+            requests,
+            node,
+            nominated: nominated.map(NodeName::new),
+            phase: match status.phase.as_str() {
+                "Succeeded" => Phase::Succeeded,
+                "Failed" => Phase::Failed,
+                _ => Phase::Active,
+            },
+            terminating: metadata.deletion_timestamp.is_some(),
+            gated: !spec.scheduling_gates.is_empty(),
+            never_evicts: spec.preemption_policy == "Never",
+            protected: priority >= SYSTEM_CRITICAL || !membership::preemptable(metadata),
+            labels: metadata.labels.clone(),
+            topology: membership::topology(metadata),
+            constraints: Arc::new(constraints),
+        }
+    }
+}

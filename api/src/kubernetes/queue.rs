@@ -1,0 +1,141 @@
+//! Quiesce's and Volcano's Queues.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Metadata, present};
+use crate::{QueueName, Resources, Text, is_default};
+
+/// The queue that Volcano puts above all others. Here the top has no name.
+const VOLCANO_ROOT: &str = "root";
+
+/// A share of the cluster. Gangs run in leaves; for each resource, reserved ≤ guaranteed ≤ limit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct QueueSpec {
+    /// The queue above it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parent: Option<QueueName>,
+    /// Its part of what guarantees leave, relative to its siblings. Zero is served last.
+    pub weight: u32,
+    /// Never lent, even when idle.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reserved: Resources,
+    /// Lent when idle, and reclaimed on demand. It is at least what is reserved.
+    #[serde(skip_serializing_if = "is_default")]
+    pub guaranteed: Resources,
+    /// Never exceeded. A resource that is not named has no limit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub limit: Resources,
+    /// Whether gangs outside it may evict gangs inside it.
+    pub reclaimable: bool,
+    /// The namespaces whose gangs it admits; all if absent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub allowed_namespaces: Option<Vec<String>>,
+}
+
+lenient! {
+    /// A `quiesce.dev/v1alpha1` Queue.
+    pub struct Queue {
+        /// Its metadata.
+        pub metadata: Metadata,
+        /// Its spec.
+        pub spec: QueueSpec,
+    }
+
+    /// A `scheduling.volcano.sh/v1beta1` Queue.
+    pub struct VolcanoQueue {
+        /// Its metadata.
+        pub metadata: Metadata,
+        /// Its spec.
+        pub spec: VolcanoQueueSpec,
+        status: VolcanoStatus,
+    }
+
+    /// The spec of a [`VolcanoQueue`].
+    pub struct VolcanoQueueSpec {
+        /// The queue above it; none if empty or `root`.
+        pub parent: Text,
+        /// Its weight; 1 if absent.
+        pub weight: Option<u32>,
+        /// What is reserved.
+        pub guarantee: VolcanoGuarantee,
+        /// What is guaranteed.
+        pub deserved: Resources,
+        /// The limit.
+        pub capability: Resources,
+        /// Whether other queues may evict its gangs; true if absent.
+        pub reclaimable: Option<bool>,
+        /// Its place in Volcano's order of queues. Quiesce has no such order.
+        pub priority: i32,
+    }
+
+    /// The `guarantee` of a [`VolcanoQueue`].
+    pub struct VolcanoGuarantee {
+        /// The amounts.
+        pub resource: Resources,
+    }
+
+    struct VolcanoStatus {
+        state: Text,
+    }
+}
+
+impl Default for QueueSpec {
+    fn default() -> Self {
+        Self {
+            parent: None,
+            weight: 1,
+            reserved: Resources::NONE,
+            guaranteed: Resources::NONE,
+            limit: Resources::NONE,
+            reclaimable: true,
+            allowed_namespaces: None,
+        }
+    }
+}
+
+impl QueueSpec {
+    fn into_queue(mut self, metadata: &Metadata) -> crate::Queue {
+        self.guaranteed.raise_to(&self.reserved);
+        crate::Queue {
+            name: QueueName::new(&metadata.name),
+            parent: self.parent.filter(|parent| !parent.as_str().is_empty()),
+            weight: self.weight,
+            reserved: self.reserved,
+            guaranteed: self.guaranteed,
+            limit: self.limit,
+            reclaimable: self.reclaimable,
+            closed: false,
+            namespaces: self.allowed_namespaces,
+        }
+    }
+}
+
+impl Queue {
+    /// The queue.
+    pub fn translate(&self) -> crate::Queue {
+        self.spec.clone().into_queue(&self.metadata)
+    }
+}
+
+impl VolcanoQueue {
+    /// The queue, unless it is Volcano's `root`, which stands for the whole cluster.
+    ///
+    /// One without a state is open, since no controller of Volcano's may be there to open it.
+    pub fn translate(&self) -> Option<crate::Queue> {
+        let spec = &self.spec;
+        let ours = QueueSpec {
+            parent: present(&spec.parent).filter(|name| name != VOLCANO_ROOT).map(QueueName::new),
+            weight: spec.weight.unwrap_or(1),
+            reserved: spec.guarantee.resource.clone(),
+            guaranteed: spec.deserved.clone(),
+            limit: spec.capability.clone(),
+            reclaimable: spec.reclaimable.unwrap_or(true),
+            allowed_namespaces: None,
+        };
+        let closed = !["", "Open"].contains(&self.status.state.as_str());
+        let queue = crate::Queue { closed, ..ours.into_queue(&self.metadata) };
+        (self.metadata.name != VOLCANO_ROOT).then_some(queue)
+    }
+}
