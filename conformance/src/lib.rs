@@ -1,1 +1,4 @@
 //! Holds a scheduler to the model.
+
+#[cfg(feature = "cluster")]
+pub mod cluster;

@@ -1,0 +1,133 @@
+//! etcd and kube-apiserver on free loopback ports.
+
+use std::fs;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+use kube::config::Kubeconfig;
+use kube::{Client, Config};
+use serde_json::json;
+
+use super::{Process, eventually};
+
+/// The folder for all files of this test run. The child removes it when the tests have ended.
+static FOLDER: LazyLock<(PathBuf, Child)> = LazyLock::new(|| {
+    let folder = tempfile::Builder::new().prefix("quiesce-cluster-").tempdir().unwrap().keep();
+    let mut remover = Command::new("sh");
+    remover.args(["-c", r#"trap '' INT TERM; read -r _; sleep 1; rm -rf "$0""#]).arg(&folder);
+    remover.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    (folder, remover.spawn().unwrap())
+});
+
+pub fn folder() -> &'static Path {
+    &FOLDER.0
+}
+
+pub struct ControlPlane {
+    api_server: Process,
+    etcd: Process,
+    port: u16,
+    kubeconfig: PathBuf,
+}
+
+impl ControlPlane {
+    pub async fn start() -> Self {
+        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let [etcd_port, peer_port, port] = listeners.map(|l| l.local_addr().unwrap().port());
+        let token =
+            format!("{:032x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0));
+        fs::write(folder().join("tokens"), format!("{token},admin,admin,system:masters\n"))
+            .unwrap();
+        let etcd = Process::start(
+            "etcd",
+            &[
+                format!("--data-dir={}/etcd", folder().display()),
+                format!("--listen-client-urls=http://127.0.0.1:{etcd_port}"),
+                format!("--advertise-client-urls=http://127.0.0.1:{etcd_port}"),
+                format!("--listen-peer-urls=http://127.0.0.1:{peer_port}"),
+                "--unsafe-no-fsync".to_owned(),
+            ],
+        );
+        let api_server = start_api_server(etcd_port, port);
+        let mut plane = Self { api_server, etcd, port, kubeconfig: PathBuf::new() };
+        plane.kubeconfig = plane.write_kubeconfig(&plane.url(), &token);
+        plane.ready().await;
+        plane
+    }
+
+    async fn ready(&mut self) {
+        eventually("the API server is ready", async || {
+            for process in [&mut self.etcd, &mut self.api_server] {
+                assert!(process.ended().is_none(), "use scripts/cluster-tests: {}", process.log());
+            }
+            let client = self.try_client().await?;
+            let request = http::Request::get("/readyz").body(Vec::new()).unwrap();
+            client.request_text(request).await.ok()
+        })
+        .await;
+    }
+
+    pub fn folder(&self) -> &Path {
+        folder()
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port)
+    }
+
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.kubeconfig.clone()
+    }
+
+    pub fn write_kubeconfig(&self, server: &str, token: &str) -> PathBuf {
+        let authority = folder().join("apiserver.crt");
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "clusters": [
+                {"name": "test", "cluster": {"server": server, "certificate-authority": authority}},
+            ],
+            "users": [{"name": "test", "user": {"token": token}}],
+        });
+        let (_, path) = tempfile::NamedTempFile::new_in(folder()).unwrap().keep().unwrap();
+        fs::write(&path, kubeconfig.to_string()).unwrap();
+        path
+    }
+
+    /// A client belongs to the runtime that made it, so each test makes its own.
+    pub async fn client(&self) -> Client {
+        self.try_client().await.unwrap()
+    }
+
+    /// There is no client until the API server has written its certificate.
+    async fn try_client(&self) -> Option<Client> {
+        let kubeconfig = Kubeconfig::read_from(&self.kubeconfig).ok()?;
+        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.ok()?;
+        Client::try_from(config).ok()
+    }
+}
+
+fn start_api_server(etcd_port: u16, port: u16) -> Process {
+    let folder = folder().display();
+    // The server writes its own key before it reads the one for ServiceAccounts, so one serves both.
+    let arguments = format!(
+        "--etcd-servers=http://127.0.0.1:{etcd_port}
+        --cert-dir={folder}
+        --bind-address=127.0.0.1
+        --advertise-address=127.0.0.1
+        --endpoint-reconciler-type=none
+        --secure-port={port}
+        --token-auth-file={folder}/tokens
+        --authorization-mode=RBAC
+        --service-account-key-file={folder}/apiserver.key
+        --service-account-signing-key-file={folder}/apiserver.key
+        --service-account-issuer=https://127.0.0.1
+        --service-cluster-ip-range=10.0.0.0/24
+        --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"
+    );
+    Process::start("kube-apiserver", &arguments.lines().map(str::trim).collect::<Vec<_>>())
+}

@@ -1,0 +1,184 @@
+//! A real control plane on loopback, and schedulers as child processes.
+//!
+//! Tests take turns on one control plane: [`Cluster::take`] waits for it and empties it.
+
+mod control_plane;
+mod process;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use kube::Client;
+use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams};
+use serde_json::json;
+use tokio::sync::{Mutex, MutexGuard};
+
+use self::control_plane::ControlPlane;
+pub use self::process::Process;
+
+/// The binary under test.
+pub const QUIESCE: &str = env!("CARGO_BIN_EXE_quiesce");
+
+/// How long a test waits for something that must happen. It only turns a hang into a failure.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// What a test may leave behind and the next must not see, as group, version and kind.
+const EMPTIED: [(&str, &str, &str); 16] = [
+    ("admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration"),
+    ("", "v1", "Pod"),
+    ("", "v1", "Node"),
+    ("", "v1", "Event"),
+    ("", "v1", "PersistentVolumeClaim"),
+    ("", "v1", "PersistentVolume"),
+    ("policy", "v1", "PodDisruptionBudget"),
+    ("coordination.k8s.io", "v1", "Lease"),
+    ("scheduling.k8s.io", "v1", "PriorityClass"),
+    ("storage.k8s.io", "v1", "CSINode"),
+    ("storage.k8s.io", "v1", "StorageClass"),
+    ("storage.k8s.io", "v1", "VolumeAttachment"),
+    ("scheduling.volcano.sh", "v1beta1", "PodGroup"),
+    ("scheduling.volcano.sh", "v1beta1", "Queue"),
+    ("scheduling.x-k8s.io", "v1alpha1", "PodGroup"),
+    ("quiesce.dev", "v1alpha1", "Queue"),
+];
+
+static SHARED: Mutex<Option<ControlPlane>> = Mutex::const_new(None);
+
+/// One test's turn on the control plane. It starts with no nodes, pods, groups or queues, and
+/// with Volcano's and scheduler-plugins' CRDs. Namespaces and other CRDs stay between tests.
+pub struct Cluster {
+    plane: MutexGuard<'static, Option<ControlPlane>>,
+    /// A client that may do anything.
+    pub client: Client,
+}
+
+impl Cluster {
+    /// Waits for the control plane, starting it if this is the first test.
+    pub async fn take() -> Self {
+        let mut plane = SHARED.lock().await;
+        let fresh = plane.is_none();
+        if fresh {
+            *plane = Some(ControlPlane::start().await);
+        }
+        let client = plane.as_ref().unwrap().client().await;
+        let cluster = Self { plane, client };
+        if fresh {
+            cluster.install_crds(include_str!("crds.yaml"));
+        } else {
+            cluster.empty().await;
+        }
+        cluster
+    }
+
+    fn plane(&self) -> &ControlPlane {
+        self.plane.as_ref().unwrap()
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.plane().kubeconfig()
+    }
+
+    /// Writes a kubeconfig for another identity, such as a ServiceAccount's token.
+    pub fn kubeconfig_with_token(&self, token: &str) -> PathBuf {
+        self.plane().write_kubeconfig(&self.plane().url(), token)
+    }
+
+    /// Runs kubectl as the administrator, which must succeed, and returns what it prints.
+    pub fn kubectl(&self, arguments: &[&str], input: &str) -> String {
+        let mut command = Command::new("kubectl");
+        command.arg("--kubeconfig").arg(self.kubeconfig());
+        command.arg("--cache-dir").arg(self.plane().folder().join("kubectl")).args(arguments);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().expect("kubectl is on PATH: use scripts/cluster-tests");
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "kubectl {arguments:?}: {errors}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Applies manifests. A new Node keeps its `status`.
+    pub fn apply(&self, manifests: &str) {
+        self.kubectl(&["apply", "--validate=false", "--filename=-"], manifests);
+    }
+
+    /// Applies CRDs and waits until they are served.
+    pub fn install_crds(&self, manifests: &str) {
+        self.apply(manifests);
+        self.kubectl(&["wait", "--for=condition=Established", "--filename=-"], manifests);
+    }
+
+    /// Starts `quiesce run` with these further arguments, as the administrator.
+    pub fn quiesce(&self, arguments: &[&str]) -> Process {
+        self.quiesce_with(&self.kubeconfig(), arguments)
+    }
+
+    /// Starts `quiesce run` with a kubeconfig and these further arguments.
+    pub fn quiesce_with(&self, kubeconfig: &Path, arguments: &[&str]) -> Process {
+        let mut all = vec!["run", "--kubeconfig", kubeconfig.to_str().unwrap()];
+        if !arguments.iter().any(|argument| argument.starts_with("--listen")) {
+            all.push("--listen=127.0.0.1:0");
+        }
+        all.extend(arguments);
+        Process::start(QUIESCE, &all)
+    }
+
+    /// Starts the real kube-scheduler, under its usual name `default-scheduler`.
+    pub fn kube_scheduler(&self) -> Process {
+        let configuration = json!({
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "leaderElection": {"leaderElect": false},
+            "clientConnection": {"kubeconfig": self.kubeconfig(), "qps": 1000, "burst": 1000},
+        });
+        let path = self.plane().folder().join("kube-scheduler.json");
+        fs::write(&path, configuration.to_string()).unwrap();
+        Process::start("kube-scheduler", &["--secure-port=0", "--config", path.to_str().unwrap()])
+    }
+
+    async fn empty(&self) {
+        for (group, version, kind) in EMPTIED {
+            let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
+            let all = Api::<DynamicObject>::all_with(self.client.clone(), &resource);
+            let objects = match all.list(&ListParams::default()).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => continue,
+                listed => listed.unwrap().items,
+            };
+            for object in objects {
+                let name = object.metadata.name.unwrap();
+                if name.starts_with("system-") || name.starts_with("apiserver-") {
+                    continue;
+                }
+                let api = object.metadata.namespace.map_or(all.clone(), |namespace| {
+                    Api::namespaced_with(self.client.clone(), &namespace, &resource)
+                });
+                if object.metadata.finalizers.is_some() {
+                    let patch = kube::api::Patch::Merge(json!({"metadata": {"finalizers": null}}));
+                    api.patch(&name, &Default::default(), &patch).await.unwrap();
+                }
+                match api.delete(&name, &DeleteParams::default().grace_period(0)).await {
+                    Err(kube::Error::Api(status)) if status.code == 404 => {}
+                    deleted => drop(deleted.unwrap()),
+                }
+            }
+        }
+    }
+}
+
+/// Polls until `look` finds something, and fails the test if it never does.
+pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    let poll = async {
+        loop {
+            match look().await {
+                Some(found) => return found,
+                None => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+        }
+    };
+    let found = tokio::time::timeout(PATIENCE, poll).await;
+    found.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
+}

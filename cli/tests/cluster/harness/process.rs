@@ -1,0 +1,78 @@
+//! A child process that cannot outlive the tests.
+
+use std::fs;
+use std::io::Write;
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use tempfile::NamedTempFile;
+
+/// Becomes the program, and leaves a watchdog that kills it if the pipe on standard input closes
+/// without a line. That covers statics, which are never dropped, and a test binary that is killed.
+const WATCHED: &str = r#"exec 3<&0; (read -r _ <&3 || kill -9 $$) & exec "$@" </dev/null 3<&-"#;
+
+/// A running program. Dropping it kills it, and shows the end of its log if the test is failing.
+pub struct Process {
+    program: String,
+    child: Child,
+    log: NamedTempFile,
+}
+
+impl Process {
+    /// Starts a program, with both of its outputs going to its log.
+    pub fn start(program: &str, arguments: &[impl AsRef<str>]) -> Self {
+        let log = NamedTempFile::new_in(super::control_plane::folder()).unwrap();
+        let child = Command::new("sh")
+            .args(["-c", WATCHED, "sh", program])
+            .args(arguments.iter().map(AsRef::as_ref))
+            .stdin(Stdio::piped())
+            .stdout(log.as_file().try_clone().unwrap())
+            .stderr(log.as_file().try_clone().unwrap())
+            .spawn()
+            .unwrap();
+        Self { program: program.to_owned(), child, log }
+    }
+
+    /// Everything that it has printed.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.log.path()).unwrap()).into_owned()
+    }
+
+    /// Sends a signal by name, such as `TERM` or `STOP`.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -s {name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    /// How it ended, if it has.
+    pub fn ended(&mut self) -> Option<ExitStatus> {
+        let status = self.child.try_wait().unwrap()?;
+        self.dismiss_watchdog();
+        Some(status)
+    }
+
+    /// Kills it as `kill -9` does, and waits until it is gone.
+    pub fn kill(&mut self) {
+        self.dismiss_watchdog();
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+
+    fn dismiss_watchdog(&mut self) {
+        if let Some(mut pipe) = self.child.stdin.take() {
+            // The watchdog is gone already if the whole process group was interrupted.
+            let _ = pipe.write_all(b"\n");
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            let end = lines[lines.len().saturating_sub(40)..].join("\n");
+            eprintln!("--- the log of {} ends:\n{end}", self.program);
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Tests against a real API server. `scripts/cluster-tests` runs them.
+
+mod harness;
+mod stage;

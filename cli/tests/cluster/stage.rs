@@ -1,0 +1,34 @@
+//! The stage itself, with the real kube-scheduler as the scheduler.
+
+use quiesce_api::Node;
+use quiesce_conformance::cluster::{Job, Profile, Stage};
+
+use crate::harness::Cluster;
+
+#[tokio::test]
+async fn a_victim_exits_and_is_created_again() {
+    let cluster = Cluster::take().await;
+    let _scheduler = cluster.kube_scheduler();
+    let mut stage = Stage::open(cluster.client.clone(), Profile::KubeScheduler).await.unwrap();
+    let cpu = serde_saphyr::from_str("cpu: 1").unwrap();
+    let low = Job::gang("low", "default", 1, 1, &cpu);
+    let high = Job::gang("high", "default", 1, 1, &cpu).with_priority(10);
+    let node = Node { name: "n".into(), allocatable: cpu, ..Node::default() };
+    stage.put_node(&node).await.unwrap();
+
+    stage.submit(low).await.unwrap();
+    stage.rest().await.unwrap();
+    assert_eq!(stage.record().running("low"), 1);
+
+    stage.submit(high).await.unwrap();
+    stage.until(|record| record.running("high") == 1).await.unwrap();
+    stage.rest().await.unwrap();
+    let record = stage.record();
+    assert_eq!((record.evictions().count(), record.running("low")), (1, 0));
+    assert_eq!(record.members("low").count(), 1);
+
+    stage.close().await.unwrap();
+    let kinds = "nodes,pods,priorityclasses,namespaces";
+    let left = cluster.kubectl(&["get", kinds, "--all-namespaces", "--output=name"], "");
+    assert!(!left.contains("quiesce-"), "{left}");
+}

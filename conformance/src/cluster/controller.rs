@@ -1,0 +1,238 @@
+//! The job controller's part, and the watch on pods that fills the record.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use kube::api::DynamicObject;
+use kube::runtime::watcher::Event;
+use kube::{Client, ResourceExt};
+use quiesce_api::{GangId, Key, Object, Phase, Pod, PodName, Timestamp, Uid};
+use tokio::sync::watch;
+
+use super::api::{Address, Kind};
+use super::objects::{NAME, Objects};
+use super::{Cause, Job, Record, kubelet};
+
+/// What a stage and its tasks share. Every change wakes whoever waits.
+pub(super) type Shared = watch::Sender<State>;
+
+pub(super) struct State {
+    pub record: Record,
+    pub jobs: BTreeMap<GangId, Kept>,
+    /// Pods that are being created, as the record will show them.
+    pub expected: BTreeMap<PodName, Pod>,
+    /// Pods that the stage deleted itself, so their end is no eviction.
+    pub deleted: BTreeSet<Uid>,
+    /// Bound pods that the kubelet has yet to start.
+    pub starting: BTreeSet<Uid>,
+    /// The last probe that the watch has shown as bound.
+    pub probed: Option<String>,
+    /// A write that the API server will never accept.
+    pub failure: Option<super::Error>,
+}
+
+/// A job in the controller's care.
+pub(super) struct Kept {
+    pub job: Job,
+    pub admitted: bool,
+    /// For each slot, how many pods it has had.
+    pub lives: Vec<u32>,
+}
+
+impl Kept {
+    /// The name of a slot's latest pod.
+    pub fn current(&self, slot: usize) -> Option<PodName> {
+        self.lives.get(slot)?.checked_sub(1).map(|life| self.name(slot, life))
+    }
+
+    fn name(&self, slot: usize, life: u32) -> PodName {
+        let first = &self.job.pods[slot].name;
+        if life == 0 { first.clone() } else { PodName::new(format!("{first}-r{life}")) }
+    }
+}
+
+impl State {
+    pub fn new() -> Self {
+        Self {
+            record: Record::new(),
+            jobs: BTreeMap::new(),
+            expected: BTreeMap::new(),
+            deleted: BTreeSet::new(),
+            starting: BTreeSet::new(),
+            probed: None,
+            failure: None,
+        }
+    }
+
+    /// Whether the kubelet and the job controller have nothing left to do.
+    pub fn is_idle(&self) -> bool {
+        self.expected.is_empty()
+            && self.starting.is_empty()
+            && self.deleted.is_empty()
+            && self.vacancy().is_none()
+            && !self.record.pods().any(|pod| pod.terminating)
+    }
+
+    /// A slot that is due to get a pod.
+    fn vacancy(&self) -> Option<(GangId, usize)> {
+        let alive = self.record.pods().filter(|pod| pod.phase != Phase::Failed);
+        let alive: BTreeSet<_> = alive.map(|pod| &pod.name).chain(self.expected.keys()).collect();
+        self.jobs.values().filter(|kept| kept.admitted).find_map(|kept| {
+            let vacant = |slot: &usize| match kept.current(*slot) {
+                None => true,
+                Some(name) => kept.job.recreates && !alive.contains(&name),
+            };
+            Some((kept.job.name.clone(), (0..kept.lives.len()).find(vacant)?))
+        })
+    }
+
+    fn note(&mut self, objects: &Objects, object: &DynamicObject) {
+        let uid = Uid::new(object.uid().unwrap_or_default());
+        let node = object.data["spec"]["nodeName"].as_str().map(|name| objects.node_name(name));
+        let Some(name) = object.annotations().get(NAME) else {
+            if node.is_some() {
+                self.probed = object.metadata.name.clone();
+            }
+            return;
+        };
+        let mut pod = match self.record.pod(&uid) {
+            Some(known) => Pod::clone(known),
+            None => {
+                let Some(pod) = self.expected.remove(&PodName::new(name)) else { return };
+                let created = object.creation_timestamp().map_or(0, |time| time.0.as_second());
+                let pod = Pod { uid: uid.clone(), created: Timestamp(created), ..pod };
+                self.record.seen(Object::Pod(Arc::new(pod.clone())), Cause::Stage);
+                pod
+            }
+        };
+        // After a relist one object can show several changes. Each gets its own entry.
+        let mut enter =
+            |pod: &Pod, cause| self.record.seen(Object::Pod(Arc::new(pod.clone())), cause);
+        if pod.gated && object.data["spec"]["schedulingGates"].is_null() {
+            pod.gated = false;
+            enter(&pod, Cause::Stage);
+        }
+        if pod.node != node {
+            pod.node = node;
+            enter(&pod, Cause::Bind);
+        }
+        let phase = object.data["status"]["phase"].as_str();
+        let ended = match phase {
+            Some("Succeeded") => Phase::Succeeded,
+            Some("Failed") => Phase::Failed,
+            _ => Phase::Active,
+        };
+        if pod.phase != ended {
+            pod.phase = ended;
+            enter(&pod, Cause::Stage);
+        }
+        if pod.node.is_some() && phase == Some("Pending") {
+            self.starting.insert(uid.clone());
+        } else {
+            self.starting.remove(&uid);
+        }
+        if object.metadata.deletion_timestamp.is_some() {
+            self.leaving(&uid);
+        }
+    }
+
+    fn leaving(&mut self, uid: &Uid) {
+        let Some(pod) = self.record.pod(uid).filter(|pod| !pod.terminating) else { return };
+        let cause = if self.deleted.contains(uid) { Cause::Stage } else { Cause::Eviction };
+        self.record
+            .seen(Object::Pod(Arc::new(Pod { terminating: true, ..Pod::clone(pod) })), cause);
+    }
+
+    fn gone(&mut self, uid: &Uid) {
+        self.leaving(uid);
+        self.deleted.remove(uid);
+        self.starting.remove(uid);
+        if let Some(pod) = self.record.pod(uid) {
+            self.record.gone(Key::Pod(pod.reference()));
+        }
+    }
+
+    /// Departures come first, so that a relist never shows two pods in one pod's room.
+    fn relisted(&mut self, objects: &Objects, mut list: Vec<DynamicObject>) {
+        let listed: BTreeSet<_> = list.iter().filter_map(ResourceExt::uid).map(Uid::new).collect();
+        let known: BTreeSet<_> = self.record.pods().map(|pod| pod.uid.clone()).collect();
+        known.difference(&listed).for_each(|uid| self.gone(uid));
+        list.sort_by_key(|pod| {
+            !matches!(pod.data["status"]["phase"].as_str(), Some("Succeeded" | "Failed"))
+        });
+        list.iter().for_each(|pod| self.note(objects, pod));
+    }
+}
+
+/// Records every change to the stage's pods.
+pub(super) async fn watch_pods(client: Client, objects: Objects, shared: Shared) {
+    let mut events = pin!(Kind::POD.watch(&client, &objects.selector()));
+    let mut list = Vec::new();
+    while let Some(event) = events.next().await {
+        shared.send_modify(|state| match event {
+            Event::Init => list.clear(),
+            Event::InitApply(pod) => list.push(pod),
+            Event::InitDone => state.relisted(&objects, std::mem::take(&mut list)),
+            Event::Apply(pod) => state.note(&objects, &pod),
+            Event::Delete(pod) => {
+                state.note(&objects, &pod);
+                state.gone(&Uid::new(pod.uid().unwrap_or_default()));
+            }
+        });
+    }
+}
+
+/// Lets a job have its pods once the scheduler has moved its PodGroup past `Pending`.
+pub(super) async fn watch_groups(client: Client, objects: Objects, shared: Shared) {
+    let mut events = pin!(Kind::POD_GROUP.watch(&client, &objects.selector()));
+    while let Some(event) = events.next().await {
+        let (Event::Apply(group) | Event::InitApply(group)) = event else { continue };
+        if matches!(group.data["status"]["phase"].as_str(), None | Some("" | "Pending")) {
+            continue;
+        }
+        let address = Address::of(Kind::POD_GROUP, &group);
+        shared.send_modify(|state| {
+            let mut jobs = state.jobs.values_mut().filter(|kept| !kept.admitted);
+            let Some(kept) = jobs.find(|kept| objects.group_address(&kept.job.name) == address)
+            else {
+                return;
+            };
+            kept.admitted = true;
+            if let Some(group) = &mut kept.job.group {
+                group.awaits_admission = false;
+                state.record.seen(Object::Group(Arc::new(group.clone())), Cause::Admission);
+            }
+        });
+    }
+}
+
+/// Fills every vacant slot, in order.
+pub(super) async fn create_pods(client: Client, objects: Objects, shared: Shared) {
+    let mut changes = shared.subscribe();
+    while changes.wait_for(|state| state.vacancy().is_some()).await.is_ok() {
+        let mut next = None;
+        shared.send_modify(|state| {
+            let Some((gang, slot)) = state.vacancy() else { return };
+            let Some(kept) = state.jobs.get_mut(&gang) else { return };
+            let mut pod = kept.job.pods[slot].clone();
+            pod.name = kept.name(slot, kept.lives[slot]);
+            if kept.lives[slot] > 0 {
+                pod.node = None;
+            }
+            kept.lives[slot] += 1;
+            next = Some((objects.pod_address(&pod.name), objects.pod(&pod, kept.job.exit)));
+            state.expected.insert(pod.name.clone(), pod);
+        });
+        let Some((address, body)) = next else { continue };
+        while let Err(error) = address.create(&client, body.clone()).await {
+            match error.code() {
+                // An earlier attempt landed without an answer.
+                Some(409) => break,
+                Some(400 | 422) => return shared.send_modify(|state| state.failure = Some(error)),
+                _ => tokio::time::sleep(kubelet::RETRY).await,
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! What the job controller is asked to keep running.
+
+use std::time::Duration;
+
+use quiesce_api::{GangId, Group, Membership, Pod, PodName, Resources};
+
+/// A gang and its controller's habits.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Job {
+    /// The gang's name.
+    pub name: GangId,
+    /// Its PodGroup, if it has one.
+    pub group: Option<Group>,
+    /// One pod for each slot.
+    pub pods: Vec<Pod>,
+    /// Whether a pod that is gone or has failed is created again, under a new name.
+    pub recreates: bool,
+    /// How long its pods take to exit.
+    pub exit: Duration,
+}
+
+impl Job {
+    /// A job whose pods exit at once and are created again.
+    pub fn new(name: GangId, group: Option<Group>, pods: Vec<Pod>) -> Self {
+        Self { name, group, pods, recreates: true, exit: Duration::ZERO }
+    }
+
+    /// A PodGroup of identical members in the namespace `default`.
+    pub fn gang(name: &str, queue: &str, min: u32, replicas: u32, requests: &Resources) -> Self {
+        let gang = GangId::within("default", name);
+        let member = |index| Pod {
+            name: PodName::within("default", &format!("{name}-{index}")),
+            membership: Membership::Group { gang: gang.clone() },
+            requests: requests.clone(),
+            ..Pod::default()
+        };
+        let pods = (0..replicas).map(member).collect();
+        let group = Group { name: gang.clone(), queue: queue.into(), min, ..Group::default() };
+        Self::new(gang, Some(group), pods)
+    }
+
+    /// Gives the group and every member a priority.
+    #[must_use]
+    pub fn with_priority(mut self, priority: i32) -> Self {
+        self.group.iter_mut().for_each(|group| group.priority = Some(priority));
+        self.pods.iter_mut().for_each(|pod| pod.priority = priority);
+        self
+    }
+}

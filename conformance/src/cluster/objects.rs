@@ -1,0 +1,173 @@
+//! Writes the shared vocabulary as Kubernetes objects.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use quiesce_api::{
+    GangId, Group, Membership, Node, NodeName, Pod, PodName, Quantity, Queue, QueueName,
+    ResourceName, Resources,
+};
+use serde_json::{Value, json};
+
+use super::api::{Address, Kind};
+use super::{Profile, kubelet};
+
+/// The label on everything that a stage creates, and the taint on its nodes.
+pub(super) const RUN: &str = "conform.quiesce.dev/run";
+/// The annotation that holds a pod's name in the record.
+pub(super) const NAME: &str = "conform.quiesce.dev/name";
+
+/// One stage's names and objects. Every name that is not inside one of its namespaces starts with
+/// the run's own prefix, so nothing that exists is ever touched, and names keep their order.
+#[derive(Clone, Debug)]
+pub(super) struct Objects {
+    pub profile: Profile,
+    pub run: String,
+}
+
+impl Objects {
+    pub fn new(profile: Profile) -> Self {
+        Self { profile, run: format!("quiesce-{:08x}", RandomState::new().hash_one(0) as u32) }
+    }
+
+    pub fn selector(&self) -> String {
+        format!("{RUN}={}", self.run)
+    }
+
+    pub fn prefixed(&self, name: &str) -> String {
+        format!("{}-{name}", self.run)
+    }
+
+    pub fn node_name(&self, prefixed: &str) -> NodeName {
+        let name = prefixed.strip_prefix(&self.run).and_then(|rest| rest.strip_prefix('-'));
+        name.unwrap_or(prefixed).into()
+    }
+
+    pub fn global(&self, kind: Kind, name: &str) -> Address {
+        kind.named(None, self.prefixed(name))
+    }
+
+    pub fn pod_address(&self, name: &PodName) -> Address {
+        Kind::POD.named(Some(self.prefixed(name.namespace())), name.name().to_owned())
+    }
+
+    pub fn group_address(&self, name: &GangId) -> Address {
+        Kind::POD_GROUP.named(Some(self.prefixed(name.namespace())), name.name().to_owned())
+    }
+
+    pub fn queue_address(&self, name: &QueueName) -> Option<Address> {
+        self.profile.has_pod_groups().then(|| self.global(Kind::VOLCANO_QUEUE, name.as_str()))
+    }
+
+    pub fn node(&self, node: &Node) -> Value {
+        let mut room = node.allocatable.clone();
+        if room.named(&ResourceName::PODS).is_none() {
+            room.set(&ResourceName::PODS, Quantity(110));
+        }
+        let mut labels = json!(node.labels);
+        labels[RUN] = self.run.as_str().into();
+        let ready = json!({"type": "Ready", "status": "True"});
+        json!({
+            "metadata": {"labels": labels},
+            "spec": {
+                "unschedulable": node.cordoned,
+                "taints": [{"key": RUN, "value": self.run, "effect": "NoSchedule"}],
+            },
+            "status": {"allocatable": room, "capacity": room, "conditions": [ready]},
+        })
+    }
+
+    pub fn queue(&self, queue: &Queue) -> Value {
+        let mut spec = json!({"weight": queue.weight, "reclaimable": queue.reclaimable});
+        if let Some(parent) = &queue.parent {
+            spec["parent"] = self.prefixed(parent.as_str()).into();
+        }
+        let named = |resources: &Resources| (!resources.is_empty()).then(|| json!(resources));
+        spec["deserved"] = named(&queue.guaranteed).into();
+        spec["capability"] = named(&queue.limit).into();
+        spec["guarantee"] = named(&queue.reserved).map(|all| json!({"resource": all})).into();
+        json!({"spec": spec, "status": {"state": if queue.closed { "Closed" } else { "Open" }}})
+    }
+
+    pub fn priority_class(&self, priority: i32, never_evicts: bool) -> (Address, Value) {
+        let (policy, mark) =
+            if never_evicts { ("Never", "n") } else { ("PreemptLowerPriority", "p") };
+        let address = self.global(Kind::PRIORITY_CLASS, &format!("{mark}{priority}"));
+        (address, json!({"value": priority, "preemptionPolicy": policy}))
+    }
+
+    pub fn group(&self, group: &Group) -> Value {
+        let mut spec =
+            json!({"minMember": group.min, "queue": self.prefixed(group.queue.as_str())});
+        if let Some(priority) = group.priority {
+            spec["priorityClassName"] = self.priority_class(priority, false).0.name.into();
+        }
+        if !group.role_min.is_empty() {
+            spec["minTaskMember"] = json!(group.role_min);
+        }
+        if !group.min_resources.is_empty() {
+            spec["minResources"] = json!(group.min_resources);
+        }
+        json!({"spec": spec, "status": {"phase": "Pending"}})
+    }
+
+    pub fn pod(&self, pod: &Pod, exit: Duration) -> Value {
+        let mut labels = json!(pod.labels);
+        labels[RUN] = self.run.as_str().into();
+        let mut annotations =
+            json!({NAME: pod.name, kubelet::EXIT_MS: exit.as_millis().to_string()});
+        let mut scheduler = self.profile.scheduler_name();
+        let mut queue_name = None;
+        match &pod.membership {
+            Membership::Foreign => scheduler = "nobody",
+            Membership::Group { gang } => {
+                annotations["scheduling.k8s.io/group-name"] = gang.name().into();
+            }
+            Membership::Labelled { gang, queue, min } => {
+                labels["kueue.x-k8s.io/pod-group-name"] = gang.name().into();
+                annotations["kueue.x-k8s.io/pod-group-total-count"] = min.to_string().into();
+                queue_name = Some(queue);
+            }
+            Membership::Solo { queue, .. } => queue_name = Some(queue),
+        }
+        let notes = [
+            ("scheduling.volcano.sh/queue-name", queue_name.map(|q| self.prefixed(q.as_str()))),
+            ("volcano.sh/task-spec", Some(pod.role.to_string()).filter(|role| !role.is_empty())),
+            ("volcano.sh/preemptable", pod.protected.then(|| "false".to_owned())),
+            (
+                "kueue.x-k8s.io/podset-required-topology",
+                pod.topology.required.clone().map(Into::into),
+            ),
+            (
+                "kueue.x-k8s.io/podset-preferred-topology",
+                pod.topology.preferred.clone().map(Into::into),
+            ),
+        ];
+        for (key, value) in notes.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+            annotations[key] = value.into();
+        }
+        if let Some(index) = pod.index {
+            labels["batch.kubernetes.io/job-completion-index"] = index.to_string().into();
+        }
+
+        let asked = pod.requests.positive().filter(|(name, _)| **name != ResourceName::PODS);
+        let asked: Resources = asked.map(|(name, amount)| (name.clone(), amount)).collect();
+        let resources = json!({"requests": asked, "limits": asked});
+        let mut spec = json!({
+            "schedulerName": scheduler,
+            "priorityClassName": self.priority_class(pod.priority, pod.never_evicts).0.name,
+            "nodeSelector": {RUN: self.run},
+            "tolerations": [{"key": RUN, "value": self.run}],
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": false,
+            "containers": [{"name": "main", "image": "never-pulled", "resources": resources}],
+        });
+        if let Some(node) = &pod.node {
+            spec["nodeName"] = self.prefixed(node.as_str()).into();
+        }
+        if pod.gated {
+            spec["schedulingGates"] = json!([{"name": RUN}]);
+        }
+        json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
+    }
+}

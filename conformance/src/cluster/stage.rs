@@ -1,0 +1,292 @@
+//! A corner of a cluster in which a scheduler is given work and watched.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::Client;
+use kube::api::{DeleteParams, ListParams, PostParams};
+use quiesce_api::{GangId, Key, Node, NodeName, Object, Phase, Pod, Queue, Timestamp, Uid};
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+
+use super::api::{Address, Grace, Kind};
+use super::controller::{self, Kept, Shared, State};
+use super::objects::{Objects, RUN};
+use super::{Cause, Error, Job, Profile, Record, play_kubelet};
+
+/// How many probes in a row must be bound with nothing else happening. The first shows that the
+/// scheduler has seen everything, and the second that what it then decided has been written.
+const QUIET_PROBES: u32 = 2;
+
+/// Fake nodes, a scheduler's own objects, a kubelet and a job controller.
+///
+/// On the cluster, names get a prefix of the stage's own; its pods fit only its nodes, and its
+/// nodes take only its pods. [`Stage::close`] removes it all.
+pub struct Stage {
+    pub(super) client: Client,
+    pub(super) objects: Objects,
+    /// In order of creation.
+    pub(super) created: Vec<Address>,
+    pub(super) probes: u32,
+    shared: Shared,
+    tasks: JoinSet<()>,
+    patience: Duration,
+}
+
+impl Stage {
+    /// Starts to play kubelet and job controller. Nothing is created yet.
+    pub async fn open(client: Client, profile: Profile) -> Result<Self, Error> {
+        let (objects, shared) = (Objects::new(profile), Shared::new(State::new()));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(play_kubelet(client.clone(), objects.selector()));
+        tasks.spawn(controller::watch_pods(client.clone(), objects.clone(), shared.clone()));
+        tasks.spawn(controller::create_pods(client.clone(), objects.clone(), shared.clone()));
+        if profile.has_pod_groups() {
+            let groups = Kind::POD_GROUP.api(&client, None);
+            groups.list(&ListParams::default().limit(1)).await.map_err(|error| Error::Api {
+                attempt: "list Volcano's PodGroups, whose CRD this profile needs".to_owned(),
+                source: Box::new(error),
+            })?;
+            tasks.spawn(controller::watch_groups(client.clone(), objects.clone(), shared.clone()));
+        }
+        let patience = Duration::from_secs(90);
+        Ok(Self { client, objects, created: Vec::new(), probes: 0, shared, tasks, patience })
+    }
+
+    /// Sets how long to wait for anything before giving up. It starts at 90 seconds.
+    pub fn set_patience(&mut self, patience: Duration) {
+        self.patience = patience;
+    }
+
+    /// What a node, queue or namespace of the stage is called on the cluster.
+    pub fn cluster_name(&self, name: &str) -> String {
+        self.objects.prefixed(name)
+    }
+
+    /// What has happened so far.
+    pub fn record(&self) -> Record {
+        self.shared.borrow().record.clone()
+    }
+
+    /// Creates or changes a node.
+    pub async fn put_node(&mut self, node: &Node) -> Result<(), Error> {
+        self.enter(Object::Node(Arc::new(node.clone())));
+        let address = self.objects.global(Kind::NODE, node.name.as_str());
+        self.put(&address, self.objects.node(node)).await
+    }
+
+    /// Deletes a node and, as the pod garbage collector does, its pods.
+    pub async fn remove_node(&mut self, name: &NodeName) -> Result<(), Error> {
+        self.remove(&self.objects.global(Kind::NODE, name.as_str())).await?;
+        self.shared.send_modify(|state| state.record.gone(Key::Node(name.clone())));
+        self.delete_pods(Grace::None, |pod| pod.node.as_ref() == Some(name)).await
+    }
+
+    /// Creates or changes a queue.
+    pub async fn put_queue(&mut self, queue: &Queue) -> Result<(), Error> {
+        self.enter(Object::Queue(Arc::new(queue.clone())));
+        let Some(address) = self.objects.queue_address(&queue.name) else { return Ok(()) };
+        self.put(&address, self.objects.queue(queue)).await
+    }
+
+    /// Creates a job's group and hands the job to the controller. Returns when the pods exist,
+    /// unless they wait for the group's admission.
+    pub async fn submit(&mut self, mut job: Job) -> Result<(), Error> {
+        self.ensure_namespace(job.name.namespace()).await?;
+        for pod in &job.pods {
+            self.ensure_priority(pod.priority, pod.never_evicts).await?;
+        }
+        let mut admitted = true;
+        let mut body = None;
+        if let Some(group) = &mut job.group {
+            group.awaits_admission &= self.objects.profile.has_pod_groups();
+            admitted = !group.awaits_admission;
+            let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+            group.created = Timestamp(now.as_secs() as i64);
+            group.uid = Uid::new(format!("{}-{}", group.name, now.as_micros()));
+            self.enter(Object::Group(Arc::new(group.clone())));
+            if let Some(priority) = group.priority {
+                self.ensure_priority(priority, false).await?;
+            }
+            body = self.objects.profile.has_pod_groups().then(|| self.objects.group(group));
+        }
+        let (name, lives) = (job.name.clone(), vec![0; job.pods.len()]);
+        let kept = Kept { job, admitted: false, lives };
+        self.shared.send_modify(|state| drop(state.jobs.insert(name.clone(), kept)));
+        if let Some(body) = body {
+            self.put(&self.objects.group_address(&name), body).await?;
+        }
+        if admitted {
+            self.shared.send_modify(|state| {
+                state.jobs.entry(name.clone()).and_modify(|kept| kept.admitted = true);
+            });
+            let all_exist =
+                |state: &State| state.expected.is_empty() && !state.jobs[&name].lives.contains(&0);
+            self.wait("the API server did not accept a job's pods", all_exist).await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes a job, its pods and its group.
+    pub async fn withdraw(&mut self, gang: &GangId) -> Result<(), Error> {
+        let mut kept = None;
+        self.shared.send_modify(|state| kept = state.jobs.remove(gang));
+        let kept = kept.ok_or_else(|| Error::Missing(format!("job {gang}")))?;
+        self.wait("the API server did not accept a pod", |state| state.expected.is_empty()).await?;
+        let names: Vec<_> = (0..kept.lives.len()).filter_map(|slot| kept.current(slot)).collect();
+        self.delete_pods(Grace::Usual, |pod| names.contains(&pod.name) || pod.gang() == Some(gang))
+            .await?;
+        if kept.job.group.is_some() {
+            self.remove(&self.objects.group_address(gang)).await?;
+            self.shared.send_modify(|state| state.record.gone(Key::Group(gang.clone())));
+        }
+        Ok(())
+    }
+
+    /// Deletes one pod, as its user would.
+    pub async fn delete_pod(&mut self, uid: &Uid) -> Result<(), Error> {
+        self.delete_pods(Grace::Usual, |pod| pod.uid == *uid).await
+    }
+
+    /// Lets a pod succeed or fail.
+    pub async fn end_pod(&mut self, pod: &Pod, phase: Phase) -> Result<(), Error> {
+        // The kubelet's own write must not come after this one.
+        self.wait("a pod did not start", |state| !state.starting.contains(&pod.uid)).await?;
+        let phase = if phase == Phase::Failed { "Failed" } else { "Succeeded" };
+        let patch = json!({"metadata": {"uid": pod.uid}, "status": {"phase": phase}});
+        self.objects.pod_address(&pod.name).patch_status(&self.client, &patch).await
+    }
+
+    /// Waits until the record shows something.
+    pub async fn until(&self, shown: impl Fn(&Record) -> bool) -> Result<(), Error> {
+        self.wait("the scheduler did not do what was waited for", |state| shown(&state.record))
+            .await
+    }
+
+    /// Waits until the scheduler has seen everything and does nothing more. It may still act on a
+    /// timer of its own.
+    pub async fn rest(&mut self) -> Result<(), Error> {
+        let (patience, mut quiet) = (self.patience, 0);
+        let deadline = tokio::time::Instant::now() + patience;
+        while quiet < QUIET_PROBES {
+            if tokio::time::Instant::now() > deadline {
+                let what = "the scheduler did not come to rest".to_owned();
+                return Err(Error::Timeout { what, patience });
+            }
+            self.wait("pods kept starting or leaving", State::is_idle).await?;
+            let before = self.shared.borrow().record.changes().len();
+            self.probe().await?;
+            let unchanged = self.shared.borrow().record.changes().len() == before;
+            quiet = if unchanged { quiet + 1 } else { 0 };
+        }
+        Ok(())
+    }
+
+    /// Removes everything that the stage created.
+    pub async fn close(mut self) -> Result<(), Error> {
+        self.tasks.shutdown().await;
+        let namespaces = self.created.iter().filter(|address| address.kind == Kind::NAMESPACE);
+        for namespace in namespaces {
+            for kind in [Kind::POD, Kind::EVENT] {
+                let (api, at_once) = (
+                    kind.api(&self.client, Some(&namespace.name)),
+                    DeleteParams::default().grace_period(0),
+                );
+                let emptied = api.delete_collection(&at_once, &ListParams::default()).await;
+                emptied.map_err(|error| namespace.failed("empty", error))?;
+            }
+        }
+        for address in self.created.iter().rev() {
+            address.delete(&self.client, None, Grace::None).await?;
+            if address.kind == Kind::NAMESPACE {
+                // A bare API server has no controller that would finish the deletion.
+                let body = json!({"metadata": {"name": address.name}, "spec": {"finalizers": []}});
+                let (api, params) = (address.api(&self.client), PostParams::default());
+                match api.replace_subresource("finalize", &address.name, &params, &body).await {
+                    Err(kube::Error::Api(status)) if status.code == 404 => {}
+                    finished => drop(finished.map_err(|error| address.failed("remove", error))?),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn enter(&self, object: Object) {
+        self.shared.send_modify(|state| state.record.seen(object, Cause::Stage));
+    }
+
+    pub(super) async fn wait(
+        &self,
+        what: &str,
+        done: impl Fn(&State) -> bool,
+    ) -> Result<(), Error> {
+        let mut changes = self.shared.subscribe();
+        let over = async { changes.wait_for(|s| s.failure.is_some() || done(s)).await.is_ok() };
+        if tokio::time::timeout(self.patience, over).await.is_err() {
+            return Err(Error::Timeout { what: what.to_owned(), patience: self.patience });
+        }
+        let mut failure = None;
+        self.shared.send_if_modified(|state| {
+            failure = state.failure.take();
+            false
+        });
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// Creates an object, or changes it if the stage created it before.
+    pub(super) async fn put(&mut self, address: &Address, mut body: Value) -> Result<(), Error> {
+        body["metadata"]["labels"][RUN] = self.objects.run.as_str().into();
+        let known = self.created.contains(address);
+        if known {
+            address.patch(&self.client, &body).await?;
+        } else {
+            // Noted first, so that it is removed even if the run is interrupted before the answer.
+            self.created.push(address.clone());
+            address.create(&self.client, body.clone()).await?;
+        }
+        if address.kind == Kind::VOLCANO_QUEUE || (known && address.kind == Kind::NODE) {
+            address.patch_status(&self.client, &json!({"status": body["status"]})).await?;
+        }
+        Ok(())
+    }
+
+    async fn remove(&mut self, address: &Address) -> Result<(), Error> {
+        if self.created.contains(address) {
+            address.delete(&self.client, None, Grace::None).await?;
+            self.created.retain(|other| other != address);
+        }
+        Ok(())
+    }
+
+    async fn delete_pods(&self, grace: Grace, picked: impl Fn(&Pod) -> bool) -> Result<(), Error> {
+        let mut pods = Vec::new();
+        self.shared.send_modify(|state| {
+            pods.extend(state.record.pods().filter(|pod| picked(pod)).map(|pod| pod.reference()));
+            state.deleted.extend(pods.iter().map(|pod| pod.uid.clone()));
+        });
+        for pod in pods {
+            let address = self.objects.pod_address(&pod.name);
+            address.delete(&self.client, Some(pod.uid.as_str()), grace).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn ensure_namespace(&mut self, name: &str) -> Result<(), Error> {
+        let namespace = self.objects.global(Kind::NAMESPACE, name);
+        if self.created.contains(&namespace) {
+            return Ok(());
+        }
+        self.put(&namespace, json!({})).await?;
+        // Admission wants this account, and only a controller manager would create it.
+        let account = Kind::SERVICE_ACCOUNT.named(Some(namespace.name), "default".to_owned());
+        match self.put(&account, json!({})).await {
+            Err(error) if error.code() == Some(409) => Ok(()),
+            created => created,
+        }
+    }
+
+    pub(super) async fn ensure_priority(&mut self, value: i32, never: bool) -> Result<(), Error> {
+        let (address, body) = self.objects.priority_class(value, never);
+        if self.created.contains(&address) { Ok(()) } else { self.put(&address, body).await }
+    }
+}
