@@ -17,6 +17,7 @@ mod quantity;
 mod queue;
 mod resources;
 mod selector;
+mod storage;
 
 pub use action::{Action, Place, Rule, Timer, Victim, Write};
 pub use constraints::{
@@ -25,13 +26,17 @@ pub use constraints::{
 pub use event::{Event, Outcome, Scheduler};
 pub use ledger::Ledger;
 pub use name::{BudgetName, GangId, NodeName, PodName, QueueName, ResourceName, RoleName, Uid};
-pub use object::{Budget, Group, Key, Kind, Node, Object, Timestamp};
+pub use object::{Budget, Group, Key, Kind, Namespace, Node, Object, Timestamp};
 pub use pod::{Membership, Phase, Pod, PodRef, Topology};
 pub use quantity::{Quantity, QuantityError};
 pub use queue::Queue;
 pub use resources::Resources;
 pub use selector::{Labels, Operator, Requirement, Selector};
 pub use smol_str::SmolStr as Text;
+pub use storage::{
+    Access, AttachLimits, Attachment, Disk, Storage, StorageCapacity, StorageClass, StorageDriver,
+    Volume, VolumeClaim,
+};
 
 /// Keeps default values out of serialised objects.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

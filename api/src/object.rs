@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BudgetName, GangId, Labels, NodeName, Pod, PodRef, Queue, QueueName, Resources, RoleName,
-    Selector, Taint, Text, Uid, is_default,
+    AttachLimits, Attachment, BudgetName, GangId, Labels, NodeName, Pod, PodRef, Queue, QueueName,
+    Resources, RoleName, Selector, StorageCapacity, StorageClass, StorageDriver, Taint, Text, Uid,
+    Volume, VolumeClaim, is_default,
 };
 
 /// A creation time, in seconds. It only ever orders gangs; nothing compares it with a clock.
@@ -87,6 +88,16 @@ impl Budget {
     }
 }
 
+/// A namespace. Pod affinity can select by its labels.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Namespace {
+    /// Its name.
+    pub name: Text,
+    /// Its labels.
+    pub labels: Labels,
+}
+
 /// What one watch delivers. There is no order between kinds.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
@@ -104,6 +115,22 @@ pub enum Kind {
     Budget,
     /// [`Pod`]s.
     Pod,
+    /// [`Namespace`] objects.
+    Namespace,
+    /// [`VolumeClaim`] objects.
+    VolumeClaim,
+    /// [`Volume`] objects.
+    Volume,
+    /// [`StorageClass`] objects.
+    StorageClass,
+    /// [`StorageDriver`] objects.
+    StorageDriver,
+    /// [`StorageCapacity`] objects.
+    StorageCapacity,
+    /// [`AttachLimits`].
+    AttachLimits,
+    /// [`Attachment`] objects.
+    Attachment,
 }
 
 impl Kind {
@@ -126,6 +153,22 @@ pub enum Object {
     Budget(Arc<Budget>),
     /// A pod.
     Pod(Arc<Pod>),
+    /// A namespace.
+    Namespace(Arc<Namespace>),
+    /// A persistent volume claim.
+    VolumeClaim(Arc<VolumeClaim>),
+    /// A persistent volume.
+    Volume(Arc<Volume>),
+    /// A storage class.
+    StorageClass(Arc<StorageClass>),
+    /// A storage driver.
+    StorageDriver(Arc<StorageDriver>),
+    /// A storage capacity.
+    StorageCapacity(Arc<StorageCapacity>),
+    /// A node's attach limits.
+    AttachLimits(Arc<AttachLimits>),
+    /// A volume attachment.
+    Attachment(Arc<Attachment>),
 }
 
 /// The identity of an object of any kind.
@@ -143,6 +186,22 @@ pub enum Key {
     Budget(BudgetName),
     /// A pod's.
     Pod(PodRef),
+    /// That of a namespace.
+    Namespace(Text),
+    /// That of a persistent volume claim.
+    VolumeClaim(Text),
+    /// That of a persistent volume.
+    Volume(Text),
+    /// That of a storage class.
+    StorageClass(Text),
+    /// That of a storage driver.
+    StorageDriver(Text),
+    /// That of a storage capacity.
+    StorageCapacity(Text),
+    /// That of a node's attach limits.
+    AttachLimits(Text),
+    /// That of a volume attachment.
+    Attachment(Text),
 }
 
 impl Object {
@@ -154,6 +213,14 @@ impl Object {
             Self::Group(group) => Key::Group(group.name.clone()),
             Self::Budget(budget) => Key::Budget(budget.name.clone()),
             Self::Pod(pod) => Key::Pod(pod.reference()),
+            Self::Namespace(it) => Key::Namespace(it.name.clone()),
+            Self::VolumeClaim(it) => Key::VolumeClaim(it.name.clone()),
+            Self::Volume(it) => Key::Volume(it.name.clone()),
+            Self::StorageClass(it) => Key::StorageClass(it.name.clone()),
+            Self::StorageDriver(it) => Key::StorageDriver(it.name.clone()),
+            Self::StorageCapacity(it) => Key::StorageCapacity(it.name.clone()),
+            Self::AttachLimits(it) => Key::AttachLimits(it.name.clone()),
+            Self::Attachment(it) => Key::Attachment(it.name.clone()),
         }
     }
 }

@@ -45,6 +45,12 @@ lenient! {
         pub controller: bool,
     }
 
+    /// A `v1` Namespace, of which only the metadata matters.
+    pub struct Namespace {
+        /// Its metadata.
+        pub metadata: Metadata,
+    }
+
     /// A selector as Kubernetes writes it.
     pub struct LabelSelector {
         match_labels: Labels,
@@ -77,6 +83,13 @@ impl Metadata {
     /// The queue that its labels or annotations name, else `default`.
     pub fn queue(&self) -> QueueName {
         QUEUE_KEYS.iter().find_map(|key| self.mark(key)).map_or(QueueName::DEFAULT, QueueName::new)
+    }
+}
+
+impl Namespace {
+    /// The namespace.
+    pub fn translate(&self) -> crate::Namespace {
+        crate::Namespace { name: self.metadata.name.clone(), labels: self.metadata.labels.clone() }
     }
 }
 

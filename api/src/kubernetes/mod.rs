@@ -29,17 +29,22 @@ mod pod;
 mod policy;
 mod queue;
 mod requests;
+mod storage;
 
 pub use group::{
     CoschedulingGroup, CoschedulingGroupSpec, NetworkTopology, VolcanoGroup, VolcanoGroupSpec,
     VolcanoGroupStatus,
 };
-pub use meta::{LabelSelector, Metadata, Owner};
+pub use meta::{LabelSelector, Metadata, Namespace, Owner};
 pub use node::Node;
 pub use pod::{Pod, PodSpec};
 pub use policy::{DisruptionBudget, Priorities, PriorityClass};
 pub use queue::{Queue, QueueSpec, VolcanoGuarantee, VolcanoQueue, VolcanoQueueSpec};
 pub use requests::RequestError;
+pub use storage::{
+    CsiDriver, CsiNode, CsiStorageCapacity, PersistentVolume, PersistentVolumeClaim, SELECTED_NODE,
+    StorageClass, VolumeAttachment,
+};
 
 fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where

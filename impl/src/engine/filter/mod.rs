@@ -1,0 +1,195 @@
+//! Hard constraints: which nodes a pod may run on, room aside.
+//!
+//! The rules are kube-scheduler's, and a differential test holds them to it.
+
+mod attach;
+mod catalogue;
+mod misfit;
+mod neighbours;
+mod node;
+mod spread;
+mod tally;
+mod volumes;
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use quiesce_api::{Event, Key, Kind, Node, NodeName, Object, Pod, Text, Uid};
+
+use catalogue::Catalogue;
+pub use misfit::Misfit;
+use neighbours::Repellents;
+use tally::{Counts, Memo};
+pub(crate) use volumes::Binding;
+
+/// What the hard constraints need to know of a cluster.
+///
+/// Equal contents give equal values, whatever the order of the calls that brought them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Filters {
+    nodes: Arc<BTreeMap<NodeName, Arc<Node>>>,
+    catalogue: Arc<Catalogue>,
+    placed: Arc<Placed>,
+    memo: Memo,
+}
+
+/// The pods that have room.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Placed {
+    pods: BTreeMap<(NodeName, Uid), Arc<Pod>>,
+    repellents: Repellents,
+    /// For each claim, the nodes of the pods that mount it.
+    mounts: Counts<Text, NodeName>,
+}
+
+/// Whether a pod comes or goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Change {
+    Add,
+    Remove,
+}
+
+/// Nodes and pods are hashed by name alone, because the engine hashes their contents itself.
+impl Hash for Filters {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.catalogue.hash(state);
+        self.placed.pods.len().hash(state);
+        self.placed.pods.keys().for_each(|place| place.hash(state));
+    }
+}
+
+impl Filters {
+    /// Takes note of nodes, namespaces and storage. Returns whether a waiting pod may now fit.
+    pub(crate) fn handle(&mut self, event: &Event) -> bool {
+        match event {
+            Event::Seen { object: Object::Node(node) } => self.set_node(&node.name, Some(node)),
+            Event::Gone { key: Key::Node(name) } => self.set_node(name, None),
+            Event::Listed { kind: Kind::Node, objects } => self.set_nodes(objects),
+            _ if Catalogue::keeps(event) => {
+                let changed = Arc::make_mut(&mut self.catalogue).handle(event);
+                if changed {
+                    self.memo.catalogue_changed(event);
+                }
+                changed
+            }
+            _ => false,
+        }
+    }
+
+    /// Notes that a pod has room on a node, which need not be known.
+    pub(crate) fn insert(&mut self, pod: &Arc<Pod>, node: &NodeName) {
+        let pods = &mut Arc::make_mut(&mut self.placed).pods;
+        if let Some(old) = pods.insert((node.clone(), pod.uid.clone()), pod.clone()) {
+            self.count(&old, node, Change::Remove);
+        }
+        self.count(pod, node, Change::Add);
+    }
+
+    /// Undoes [`Filters::insert`].
+    pub(crate) fn remove(&mut self, pod: &Arc<Pod>, node: &NodeName) {
+        let pods = &mut Arc::make_mut(&mut self.placed).pods;
+        if let Some(old) = pods.remove(&(node.clone(), pod.uid.clone())) {
+            self.count(&old, node, Change::Remove);
+        }
+    }
+
+    /// Whether the pod could run on the node if there were no other pods.
+    pub(crate) fn admits_alone(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
+        node::admits(&pod.constraints, node)?;
+        neighbours::has_topology(&pod.constraints, node)?;
+        self.volumes_alone(pod, node)
+    }
+
+    /// Whether the pod, which has no room yet, can run on the node.
+    pub(crate) fn admits(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
+        self.admits_alone(pod, node)?;
+        self.exclusions(pod, node)?;
+        self.affinity(pod, node)?;
+        self.spread(pod, node)?;
+        self.volumes_among_others(pod, node)
+    }
+
+    /// Whether the pod and one that has room exclude each other.
+    pub(crate) fn clashes(&self, pod: &Pod, node: &Node) -> bool {
+        self.exclusions(pod, node).is_err()
+    }
+
+    /// Whether the pod's own constraints look at other pods. Then the members of its gang are not
+    /// interchangeable, and a pod that comes or goes anywhere may make it fit.
+    pub(crate) fn depends_on_pods(pod: &Pod) -> bool {
+        let it = &pod.constraints;
+        !(it.affinity.is_empty()
+            && it.anti_affinity.is_empty()
+            && it.spread.is_empty()
+            && it.ports.is_empty()
+            && it.mounts.is_empty())
+    }
+
+    fn exclusions(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
+        self.ports(pod, node)?;
+        self.anti_affinity(pod, node)?;
+        self.sole_use(pod)?;
+        self.attach_limits(pod, node)
+    }
+
+    fn pods_on<'a>(&'a self, node: &'a NodeName) -> impl Iterator<Item = &'a Arc<Pod>> {
+        let from = self.placed.pods.range((node.clone(), Uid::default())..);
+        from.take_while(move |((on, _), _)| on == node).map(|(_, pod)| pod)
+    }
+
+    /// Every pod on a known node. One on an unknown node is in no domain.
+    fn located(&self) -> impl Iterator<Item = (&Pod, &Node)> {
+        let pods = self.placed.pods.iter();
+        pods.filter_map(|((node, _), pod)| Some((&**pod, &**self.nodes.get(node)?)))
+    }
+
+    fn count(&mut self, pod: &Pod, node: &NodeName, change: Change) {
+        if !Self::depends_on_pods(pod) && self.memo.is_empty() {
+            return;
+        }
+        let placed = Arc::make_mut(&mut self.placed);
+        for mount in &pod.constraints.mounts {
+            placed.mounts.count(&mount.claim, node, change);
+        }
+        if let Some(node) = self.nodes.get(node) {
+            placed.repellents.count(pod, node, change);
+            self.memo.count(&self.catalogue, pod, node, change);
+        }
+    }
+
+    fn set_node(&mut self, name: &NodeName, new: Option<&Arc<Node>>) -> bool {
+        if self.nodes.get(name) == new {
+            return false;
+        }
+        let nodes = Arc::make_mut(&mut self.nodes);
+        let old = match new {
+            Some(node) => nodes.insert(name.clone(), node.clone()),
+            None => nodes.remove(name),
+        };
+        let repelling = self.pods_on(name).filter(|pod| !pod.constraints.anti_affinity.is_empty());
+        for pod in repelling.cloned().collect::<Vec<_>>() {
+            let repellents = &mut Arc::make_mut(&mut self.placed).repellents;
+            old.iter().for_each(|node| repellents.count(&pod, node, Change::Remove));
+            new.iter().for_each(|node| repellents.count(&pod, node, Change::Add));
+        }
+        self.memo = Memo::default();
+        // Even a node that goes can help: it may have been the emptiest domain of a spread.
+        true
+    }
+
+    fn set_nodes(&mut self, objects: &[Object]) -> bool {
+        let mut nodes: BTreeMap<_, _> =
+            self.nodes.keys().map(|name| (name.clone(), None)).collect();
+        for object in objects {
+            if let Object::Node(node) = object {
+                nodes.insert(node.name.clone(), Some(node));
+            }
+        }
+        let mut changed = false;
+        for (name, node) in nodes {
+            changed |= self.set_node(&name, node);
+        }
+        changed
+    }
+}

@@ -1,0 +1,51 @@
+//! The constraints between one pod and one node.
+
+use quiesce_api::{Constraints, Effect, Node, NodeTerm, Requirement, Taint, Text, Toleration};
+
+use super::misfit::{Misfit, ensure};
+
+/// A pod that tolerates this taint ignores a cordon.
+static CORDON: Taint = Taint {
+    key: Text::new_static("node.kubernetes.io/unschedulable"),
+    value: Text::new_static(""),
+    effect: Effect::NoSchedule,
+};
+
+pub(super) fn admits(pod: &Constraints, node: &Node) -> Result<(), Misfit> {
+    if let Some(field) = &pod.unsupported {
+        return Err(Misfit::Unsupported(field.clone()));
+    }
+    ensure(!node.cordoned || tolerates(pod, &CORDON), || Misfit::Cordoned)?;
+    selected(pod, node)?;
+    tolerated(pod, node)
+}
+
+pub(super) fn selected(pod: &Constraints, node: &Node) -> Result<(), Misfit> {
+    ensure(pod.node_selector.matches(&node.labels), || Misfit::NodeSelector)?;
+    ensure(meets(node, pod.node_affinity.as_deref()), || Misfit::NodeAffinity)
+}
+
+pub(super) fn tolerated(pod: &Constraints, node: &Node) -> Result<(), Misfit> {
+    let taint = node.taints.iter().find(|taint| !tolerates(pod, taint));
+    taint.map_or(Ok(()), |taint| Err(Misfit::Taint(taint.key.clone())))
+}
+
+/// Whether the node meets one of the terms, if there are terms.
+pub(super) fn meets(node: &Node, terms: Option<&[NodeTerm]>) -> bool {
+    let by_name = |field: &Requirement| {
+        field.key == "metadata.name" && field.accepts(Some(&node.name.as_str().into()))
+    };
+    let met = |NodeTerm { labels, fields }: &NodeTerm| {
+        let empty = labels.0.is_empty() && fields.0.is_empty();
+        !empty && labels.matches(&node.labels) && fields.0.iter().all(by_name)
+    };
+    terms.is_none_or(|terms| terms.iter().any(met))
+}
+
+fn tolerates(pod: &Constraints, taint: &Taint) -> bool {
+    pod.tolerations.iter().any(|Toleration { key, value, effect }| {
+        key.as_ref().is_none_or(|key| *key == taint.key)
+            && value.as_ref().is_none_or(|value| *value == taint.value)
+            && effect.is_none_or(|effect| effect == taint.effect)
+    })
+}
