@@ -30,6 +30,8 @@ mod policy;
 mod queue;
 mod requests;
 mod storage;
+#[cfg(test)]
+mod tests;
 
 pub use group::{
     CoschedulingGroup, CoschedulingGroupSpec, NetworkTopology, VolcanoGroup, VolcanoGroupSpec,

@@ -9,6 +9,8 @@ mod neighbours;
 mod node;
 mod spread;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod volumes;
 
 use std::collections::BTreeMap;

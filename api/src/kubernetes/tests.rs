@@ -1,0 +1,163 @@
+//! Translation. What needs an API server to confirm is in the differential test.
+
+use serde::de::DeserializeOwned;
+
+use super::*;
+use crate::{GangId, Membership, Resources};
+
+fn read<T: DeserializeOwned>(yaml: &str) -> T {
+    serde_saphyr::from_str(yaml).unwrap()
+}
+
+fn pod(yaml: &str) -> crate::Pod {
+    read::<Pod>(yaml).translate(&["default-scheduler"])
+}
+
+fn marked(marks: &str) -> crate::Pod {
+    pod(&format!("metadata: {{name: p, namespace: n, {marks}}}"))
+}
+
+fn unsupported(pod: &crate::Pod) -> Option<&str> {
+    pod.constraints.unsupported.as_deref()
+}
+
+#[test]
+fn init_containers_run_beside_earlier_sidecars_only() {
+    let pod = pod("
+spec:
+  initContainers:
+  - {restartPolicy: Always, resources: {requests: {cpu: 1, memory: 1Gi}}}
+  - {resources: {requests: {cpu: 10}}}
+  - {restartPolicy: Always, resources: {requests: {cpu: 2, memory: 2Gi}}}
+  containers:
+  - {resources: {requests: {cpu: 4}, limits: {cpu: 8, memory: 4Gi, nvidia.com/gpu: 1}}}
+  overhead: {cpu: 100m}");
+    let expected = read::<Resources>("{cpu: 11100m, memory: 7Gi, nvidia.com/gpu: 1, pods: 1}");
+    assert_eq!(pod.requests, expected);
+}
+
+#[test]
+fn a_pod_is_rounded_once_however_large() {
+    let container = "{resources: {requests: {cpu: 400u, memory: 500m, ephemeral-storage: 5Ei}}}";
+    let pod = pod(&format!("spec: {{containers: [{container}, {container}]}}"));
+    assert_eq!(pod.requests, read("{cpu: 1m, memory: 1, ephemeral-storage: 10Ei, pods: 1}"));
+}
+
+#[test]
+fn pod_level_resources_replace_cpu_and_memory_but_not_devices() {
+    let pod = pod("
+spec:
+  resources: {requests: {cpu: 8}, limits: {memory: 2Gi}}
+  containers: [{resources: {requests: {cpu: 1, nvidia.com/gpu: 2}}}]");
+    assert_eq!(pod.requests, read("{cpu: 8, memory: 2Gi, nvidia.com/gpu: 2, pods: 1}"));
+}
+
+#[test]
+fn what_is_not_understood_is_named() {
+    for (yaml, field) in [
+        ("spec: {resourceClaims: [{name: gpu}]}", "spec.resourceClaims"),
+        ("spec: {schedulingGroup: {podGroupName: g}}", "spec.schedulingGroup"),
+        ("spec: {volumes: [{emptyDir: {}}, {iscsi: {lun: 0}}]}", "spec.volumes[1].iscsi"),
+        (
+            "spec: {containers: [{resources: {requests: {memory: 1GB}}}]}",
+            "spec.containers[0].resources.requests.memory",
+        ),
+        (
+            "metadata: {labels: {kueue.x-k8s.io/pod-group-name: g}}",
+            "metadata.annotations[kueue.x-k8s.io/pod-group-total-count]",
+        ),
+        (
+            "metadata: {annotations: {scheduling.k8s.io/group-name: 'job:a'}}",
+            "metadata.annotations[scheduling.k8s.io/group-name]",
+        ),
+    ] {
+        assert_eq!(unsupported(&pod(yaml)), Some(field));
+    }
+}
+
+#[test]
+fn every_way_to_declare_a_gang_is_read() {
+    let gang = GangId::new("n/g");
+    let group = Membership::Group { gang: gang.clone() };
+    assert_eq!(marked("annotations: {scheduling.k8s.io/group-name: g}").membership, group);
+    assert_eq!(marked("labels: {scheduling.x-k8s.io/pod-group: g}").membership, group);
+    let kueue = marked(
+        "labels: {kueue.x-k8s.io/pod-group-name: g, kueue.x-k8s.io/queue-name: q}, \
+         annotations: {kueue.x-k8s.io/pod-group-total-count: '3'}",
+    );
+    assert_eq!(kueue.membership, Membership::Labelled { gang, queue: "q".into(), min: 3 });
+    assert_eq!(pod("spec: {schedulerName: other}").membership, Membership::Foreign);
+}
+
+#[test]
+fn pods_of_one_owner_share_an_identity_unless_queue_or_priority_differ() {
+    let owned = "ownerReferences: [{kind: Job, name: j, controller: true}]";
+    let pods = [
+        marked(""),
+        marked(owned),
+        marked(&format!("{owned}, labels: {{quiesce.dev/queue: q}}")),
+        pod(&format!("{{metadata: {{namespace: n, {owned}}}, spec: {{priority: 5}}}}")),
+    ];
+    let gangs = pods.each_ref().map(|pod| pod.gang().unwrap().as_str());
+    assert_eq!(gangs, ["n/pod:p", "n/job:j", "n/job:j:q:0", "n/job:j:default:5"]);
+}
+
+#[test]
+fn a_job_set_ranks_by_job_and_then_by_pod() {
+    let rank = |job: u32, pod: u32| {
+        let job = format!("jobset.sigs.k8s.io/job-index: '{job}'");
+        marked(&format!("labels: {{{job}, batch.kubernetes.io/job-completion-index: '{pod}'}}"))
+            .index
+    };
+    assert!(rank(0, 0) == Some(0) && rank(0, 0) < rank(0, 9) && rank(0, 9) < rank(1, 0));
+}
+
+#[test]
+fn changes_that_do_not_matter_leave_the_translation_equal() {
+    let running = "{metadata: {resourceVersion: '9', creationTimestamp: null, labels: null}, \
+        spec: {nodeName: a}, status: {phase: Running, nominatedNodeName: a, conditions: [{type: Ready}]}}";
+    assert_eq!(pod("spec: {nodeName: a}"), pod(running));
+    let node = |yaml| read::<Node>(yaml).translate();
+    assert_eq!(node("{}"), node("spec: {taints: [{key: k, effect: PreferNoSchedule}]}"));
+}
+
+#[test]
+fn a_volcano_group_keeps_real_resources_and_refuses_hard_topology() {
+    let priorities = Priorities::from_iter([read("{metadata: {name: high}, value: 7}")]);
+    let group = |spec| read::<VolcanoGroup>(&format!("spec: {spec}")).translate(&priorities);
+    let sized =
+        group("{priorityClassName: high, minResources: {cpu: 2, requests.cpu: 2, count/pods: 1}}");
+    assert_eq!((sized.min_resources, sized.priority), (read("cpu: 2"), Some(7)));
+    assert!(sized.awaits_admission);
+    assert_eq!(group("{networkTopology: {mode: soft}}").unsupported, None);
+    assert_eq!(group("{networkTopology: {}}").unsupported.unwrap(), "spec.networkTopology");
+    assert_eq!(group("{subGroupPolicy: [{}]}").unsupported.unwrap(), "spec.subGroupPolicy");
+}
+
+#[test]
+fn a_volcano_queue_means_the_same_as_ours() {
+    let volcano = "{parent: root, guarantee: {resource: {cpu: 2}}, capability: {cpu: 4}}";
+    let volcano = read::<VolcanoQueue>(&format!("spec: {volcano}")).translate();
+    let ours = read::<Queue>("spec: {reserved: {cpu: 2}, guaranteed: {cpu: 2}, limit: {cpu: 4}}");
+    assert_eq!(volcano, Some(ours.translate()));
+    assert_eq!(read::<VolcanoQueue>("metadata: {name: root}").translate(), None);
+    assert!(read::<VolcanoQueue>("status: {state: Closing}").translate().unwrap().closed);
+}
+
+#[test]
+fn a_template_gets_its_class_or_the_default() {
+    let class = "{metadata: {name: calm}, value: 3, globalDefault: true, preemptionPolicy: Never}";
+    let priorities = Priorities::from_iter([read(class)]);
+    let mut template = Pod::default();
+    assert!(priorities.resolve(&mut template.spec));
+    let pod = template.translate(&["quiesce"]);
+    assert_eq!((pod.priority, pod.never_evicts), (3, true));
+    assert!(!priorities.resolve(&mut read("priorityClassName: missing")));
+}
+
+#[test]
+fn a_budget_without_a_selector_covers_nothing_and_an_empty_one_everything() {
+    assert_eq!(read::<DisruptionBudget>("spec: {}").translate(), None);
+    let budget = read::<DisruptionBudget>("spec: {selector: {}}").translate().unwrap();
+    assert!(budget.covers(&pod("{}")));
+}
