@@ -10,6 +10,8 @@ mod event;
 #[cfg(feature = "kubernetes")]
 pub mod kubernetes;
 mod ledger;
+#[cfg(feature = "kubernetes")]
+pub mod manifest;
 mod name;
 mod object;
 mod pod;

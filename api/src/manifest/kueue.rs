@@ -1,0 +1,362 @@
+//! Kueue's queues, cohorts and configuration, in versions `v1beta1` and `v1beta2`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::document::Document;
+use super::{Dialect, Located, ManifestError, Manifests};
+use crate::kubernetes::LabelSelector;
+use crate::{Quantity, QueueName, ResourceName, Selector, Text};
+
+/// Kueue's part of the input, workloads aside.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Objects {
+    /// The ClusterQueues.
+    pub queues: Vec<Located<ClusterQueue>>,
+    /// The Cohorts that have an object. Others exist only as a name.
+    pub cohorts: Vec<Located<Pool>>,
+    /// The LocalQueues, by namespace and name.
+    pub local_queues: BTreeMap<(Text, Text), Located<LocalQueue>>,
+    /// The names of the ResourceFlavors.
+    pub flavors: BTreeSet<Text>,
+    /// The flavors that take only some pods, by their node labels or taints.
+    pub selective_flavors: BTreeSet<Text>,
+    /// The WorkloadPriorityClasses.
+    pub priorities: BTreeMap<Text, i32>,
+    /// The Configuration.
+    pub config: Option<Located<Config>>,
+    /// The feature gates that the Configuration or the controller's arguments set.
+    pub gates: BTreeMap<String, Located<bool>>,
+}
+
+/// What a ClusterQueue and a Cohort have in common.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Pool {
+    /// Its name.
+    pub name: QueueName,
+    /// The cohort above it.
+    pub parent: Option<QueueName>,
+    /// Its quotas, in the order in which flavors are tried.
+    pub quotas: Vec<Quota>,
+    /// Its weight in fair sharing, in billionths.
+    pub weight: u128,
+}
+
+/// The quota for one resource of one flavor.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Quota {
+    /// The flavor.
+    pub flavor: Text,
+    /// The resource.
+    pub resource: ResourceName,
+    /// `nominalQuota`.
+    pub nominal: Quantity,
+    /// `borrowingLimit`.
+    pub borrowing_limit: Option<Quantity>,
+    /// `lendingLimit`.
+    pub lending_limit: Option<Quantity>,
+}
+
+/// A ClusterQueue.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ClusterQueue {
+    /// Its quotas and its place in the tree.
+    pub pool: Pool,
+    /// The namespaces that it admits; none if absent.
+    pub namespaces: Option<Selector>,
+    /// Its strategy is `StrictFIFO`.
+    pub strict: bool,
+    /// It has a `stopPolicy`.
+    pub stopped: bool,
+    /// `preemption.withinClusterQueue`.
+    pub within_queue: Policy,
+    /// `preemption.reclaimWithinCohort`.
+    pub reclaim: Policy,
+    /// If it may preempt while borrowing, the highest priority that its victims may have.
+    pub borrow_up_to: Option<i32>,
+}
+
+/// Whom a workload may preempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum Policy {
+    /// Nobody.
+    #[default]
+    Never,
+    /// Workloads of lower priority.
+    LowerPriority,
+    /// Those, and newer ones of its own priority.
+    LowerOrNewerEqualPriority,
+    /// Anybody.
+    Any,
+}
+
+/// A LocalQueue.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LocalQueue {
+    /// Its ClusterQueue.
+    pub queue: QueueName,
+    /// It has a `stopPolicy`.
+    pub stopped: bool,
+}
+
+/// The controller's Configuration.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Config {
+    /// The preemption strategies of fair sharing; none if that is off.
+    pub strategies: Vec<Strategy>,
+}
+
+/// When a share justifies a preemption.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum Strategy {
+    /// The claimant's share with its workload is at most the victim's without its own.
+    LessThanOrEqualToFinalShare,
+    /// The claimant's share with its workload is below the victim's with its own.
+    LessThanInitialShare,
+}
+
+pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Result<(), ManifestError> {
+    let (origin, name) = (document.origin(""), Text::from(document.name()));
+    match document.kind() {
+        "ClusterQueue" => {
+            let queue = cluster_queue(document, manifests)?;
+            manifests.kueue.queues.push(origin.of(queue));
+        }
+        "Cohort" => {
+            let parent = if document.api().1 == "v1alpha1" { "parent" } else { "parentName" };
+            let unknown = document.other_fields("spec", &[parent, "resourceGroups", "fairSharing"]);
+            manifests.skip_any(Dialect::Kueue, document, &unknown);
+            manifests.kueue.cohorts.push(origin.of(pool(document, parent)?));
+        }
+        "LocalQueue" => {
+            let queue = LocalQueue {
+                queue: document.read("spec.clusterQueue")?,
+                stopped: is_stopped(document)?,
+            };
+            manifests
+                .kueue
+                .local_queues
+                .insert((document.namespace().into(), name), origin.of(queue));
+        }
+        "ResourceFlavor" => {
+            manifests.skip_any(Dialect::Kueue, document, &["spec.topologyName", "spec.nodeTaints"]);
+            if document.has("spec.nodeLabels") || document.has("spec.nodeTaints") {
+                manifests.kueue.selective_flavors.insert(name.clone());
+            }
+            manifests.kueue.flavors.insert(name);
+        }
+        "WorkloadPriorityClass" => {
+            let value = document.read::<Option<i32>>("value")?;
+            manifests
+                .kueue
+                .priorities
+                .insert(name, value.ok_or_else(|| document.error("value", "is missing"))?);
+        }
+        _ => add_config(document, manifests)?,
+    }
+    Ok(())
+}
+
+/// The text at a path, which must be one of the options. The first is the default.
+fn one_of<'a>(
+    document: &Document,
+    path: &str,
+    options: &[&'a str],
+) -> Result<&'a str, ManifestError> {
+    let text: Option<String> = document.read(path)?;
+    let chosen = options.iter().find(|option| text.as_ref().is_none_or(|text| text == *option));
+    let cause = || format!("`{}` is not one of {}", document.text(path), options.join(", "));
+    chosen.copied().ok_or_else(|| document.error(path, cause()))
+}
+
+fn is_stopped(document: &Document) -> Result<bool, ManifestError> {
+    Ok(one_of(document, "spec.stopPolicy", &["None", "Hold", "HoldAndDrain"])? != "None")
+}
+
+fn cluster_queue(
+    document: &Document,
+    manifests: &mut Manifests,
+) -> Result<ClusterQueue, ManifestError> {
+    let cohort = if document.api().1 == "v1beta1" { "cohort" } else { "cohortName" };
+    // `flavorFungibility` only chooses among several flavors, which are reported themselves.
+    let spec = [
+        cohort,
+        "resourceGroups",
+        "queueingStrategy",
+        "namespaceSelector",
+        "preemption",
+        "stopPolicy",
+        "fairSharing",
+        "flavorFungibility",
+    ];
+    let known: [(&str, &[&str]); 3] = [
+        ("spec", &spec),
+        ("spec.preemption", &["withinClusterQueue", "reclaimWithinCohort", "borrowWithinCohort"]),
+        ("spec.preemption.borrowWithinCohort", &["policy", "maxPriorityThreshold"]),
+    ];
+    for (path, fields) in known {
+        manifests.skip_any(Dialect::Kueue, document, &document.other_fields(path, fields));
+    }
+
+    let policy = |field: &str, options: &[&str]| {
+        let path = format!("spec.preemption.{field}");
+        one_of(document, &path, options).and_then(|_| document.read::<Policy>(&path))
+    };
+    let reclaim = policy("reclaimWithinCohort", &["Never", "LowerPriority", "Any"])?;
+    let borrows =
+        policy("borrowWithinCohort.policy", &["Never", "LowerPriority"])? != Policy::Never;
+    if borrows && reclaim == Policy::Never {
+        return Err(document.error(
+            "spec.preemption.borrowWithinCohort",
+            "needs a reclaimWithinCohort other than Never",
+        ));
+    }
+    let threshold: Option<i32> =
+        document.read("spec.preemption.borrowWithinCohort.maxPriorityThreshold")?;
+    let namespaces: Option<LabelSelector> = document.read("spec.namespaceSelector")?;
+    Ok(ClusterQueue {
+        pool: pool(document, cohort)?,
+        namespaces: namespaces.as_ref().map(LabelSelector::translate),
+        strict: one_of(document, "spec.queueingStrategy", &["BestEffortFIFO", "StrictFIFO"])?
+            == "StrictFIFO",
+        stopped: is_stopped(document)?,
+        within_queue: policy(
+            "withinClusterQueue",
+            &["Never", "LowerPriority", "LowerOrNewerEqualPriority"],
+        )?,
+        reclaim,
+        borrow_up_to: borrows.then_some(threshold.unwrap_or(i32::MAX)),
+    })
+}
+
+fn pool(document: &Document, parent_field: &str) -> Result<Pool, ManifestError> {
+    let parent: QueueName = document.read(&format!("spec.{parent_field}"))?;
+    let parent = Some(parent).filter(|parent| !parent.as_str().is_empty());
+    let mut quotas = Vec::new();
+    for group in document.items("spec.resourceGroups")? {
+        let covered: Vec<ResourceName> = document.read(&format!("{group}.coveredResources"))?;
+        for flavor in document.items(&format!("{group}.flavors"))? {
+            let start = quotas.len();
+            for path in document.items(&format!("{flavor}.resources"))? {
+                let quota = quota(document, &flavor, &path)?;
+                if parent.is_none() && quota.borrowing_limit.or(quota.lending_limit).is_some() {
+                    return Err(document.error(
+                        &path,
+                        format!("a borrowing or lending limit needs spec.{parent_field}"),
+                    ));
+                }
+                quotas.push(quota);
+            }
+            let listed: BTreeSet<_> = quotas[start..].iter().map(|quota| &quota.resource).collect();
+            if quotas.len() - start != covered.len() || listed != covered.iter().collect() {
+                return Err(document.error(&flavor, "its resources differ from coveredResources"));
+            }
+        }
+    }
+    let weight =
+        amount(document, "spec.fairSharing.weight", |text| Quantity::parse_scaled(text, 9))?;
+    if weight.is_some_and(|weight| weight.0 > 1 << 50) {
+        return Err(document.error("spec.fairSharing.weight", "is above 1000000"));
+    }
+    Ok(Pool {
+        name: document.name().into(),
+        parent,
+        quotas,
+        weight: weight.map_or(1_000_000_000, |weight| weight.0),
+    })
+}
+
+fn quota(document: &Document, flavor: &str, path: &str) -> Result<Quota, ManifestError> {
+    let fields = ["name", "nominalQuota", "borrowingLimit", "lendingLimit"];
+    if let Some(unknown) = document.other_fields(path, &fields).first() {
+        return Err(
+            document.error(unknown, format!("unknown field; a quota has {}", fields.join(", ")))
+        );
+    }
+    let resource: ResourceName = document.read(&format!("{path}.name"))?;
+    let field = |name: &str| {
+        amount(document, &format!("{path}.{name}"), |text| Quantity::parse(text, &resource))
+    };
+    let nominal =
+        field("nominalQuota")?.ok_or_else(|| document.error(path, "nominalQuota is missing"))?;
+    let (borrowing_limit, lending_limit) = (field("borrowingLimit")?, field("lendingLimit")?);
+    if document.kind() == "ClusterQueue" && lending_limit > Some(nominal) {
+        return Err(document.error(&format!("{path}.lendingLimit"), "is above nominalQuota"));
+    }
+    Ok(Quota {
+        flavor: document.read(&format!("{flavor}.name"))?,
+        resource,
+        nominal,
+        borrowing_limit,
+        lending_limit,
+    })
+}
+
+fn amount(
+    document: &Document,
+    path: &str,
+    parse: impl Fn(&str) -> Result<Quantity, crate::QuantityError>,
+) -> Result<Option<Quantity>, ManifestError> {
+    let parsed = match document.get(path) {
+        Value::Null => return Ok(None),
+        Value::String(text) => parse(text.trim()),
+        other => parse(&other.to_string()),
+    };
+    parsed.map(Some).map_err(|cause| document.error(path, cause))
+}
+
+fn add_config(document: &Document, manifests: &mut Manifests) -> Result<(), ManifestError> {
+    use Strategy::{LessThanInitialShare, LessThanOrEqualToFinalShare};
+
+    if let Some(earlier) = &manifests.kueue.config {
+        return Err(
+            document.error("", format!("Kueue is already configured at {}", earlier.origin))
+        );
+    }
+    let both = vec![LessThanOrEqualToFinalShare, LessThanInitialShare];
+    let strategies: Vec<Strategy> = document.read("fairSharing.preemptionStrategies")?;
+    if strategies.len() > 1 && strategies != both {
+        let cause = "two strategies must be LessThanOrEqualToFinalShare, then LessThanInitialShare";
+        return Err(document.error("fairSharing.preemptionStrategies", cause));
+    }
+    let fair = match document.api().1 {
+        "v1beta1" => document.read("fairSharing.enable")?,
+        _ => !document.get("fairSharing").is_null(),
+    };
+    let strategies = match fair {
+        true if strategies.is_empty() => both,
+        true => strategies,
+        false => Vec::new(),
+    };
+    for (gate, on) in document.read::<BTreeMap<String, bool>>("featureGates")? {
+        let origin = document.origin(&format!("featureGates.{gate}"));
+        manifests.kueue.gates.insert(gate, origin.of(on));
+    }
+    manifests.skip_any(Dialect::Kueue, document, &["admissionFairSharing", "resources"]);
+    manifests.kueue.config = Some(document.origin("").of(Config { strategies }));
+    Ok(())
+}
+
+/// Reads `--feature-gates` if this is the Deployment of Kueue's controller.
+pub(super) fn add_gates(document: &Document, manifests: &mut Manifests) {
+    if !document.name().contains("kueue") {
+        return;
+    }
+    let path = "spec.template.spec.containers[0].args";
+    let arguments = document.get(path).as_array().into_iter().flatten().filter_map(Value::as_str);
+    let gates = arguments.filter_map(|argument| argument.strip_prefix("--feature-gates="));
+    for (gate, on) in
+        gates.flat_map(|gates| gates.split(',')).filter_map(|gate| gate.split_once('='))
+    {
+        let on = ["1", "t", "true"].contains(&on.trim().to_lowercase().as_str());
+        manifests.kueue.gates.insert(gate.trim().to_owned(), document.origin(path).of(on));
+    }
+}
