@@ -1,1 +1,4 @@
 //! The Quiesce scheduler.
+
+#[cfg(feature = "cluster")]
+pub mod cluster;

@@ -1,0 +1,68 @@
+//! Kubernetes Events about pods, with the reasons that kube-scheduler uses.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use quiesce_api::{Place, PodRef};
+use serde_json::{Value, json};
+
+use super::evictions::Cause;
+
+/// The API server refuses a longer note.
+const LONGEST_NOTE_BYTES: usize = 1024;
+
+/// An Event that is still to be posted.
+pub struct Notice {
+    pod: PodRef,
+    r#type: &'static str,
+    reason: &'static str,
+    action: &'static str,
+    note: String,
+    time: jiff::Timestamp,
+}
+
+impl Notice {
+    fn new(pod: &PodRef, [r#type, reason, action]: [&'static str; 3], mut note: String) -> Self {
+        note.truncate(note.floor_char_boundary(LONGEST_NOTE_BYTES));
+        Self { pod: pod.clone(), r#type, reason, action, note, time: jiff::Timestamp::now() }
+    }
+
+    pub fn scheduled(Place { pod, node }: &Place) -> Self {
+        let note = format!("Successfully assigned {} to {node}", pod.name);
+        Self::new(pod, ["Normal", "Scheduled", "Binding"], note)
+    }
+
+    pub fn evicted(pod: &PodRef, cause: &Cause) -> Self {
+        let why = match cause.claimant() {
+            Some(claimant) => format!("for gang {claimant}"),
+            None => "because its gang stayed below its minimum".into(),
+        };
+        let note = format!("Evicted {why} (rule: {})", cause.rule());
+        Self::new(pod, ["Normal", "Preempted", "Preempting"], note)
+    }
+
+    pub fn path(&self) -> String {
+        format!("/apis/events.k8s.io/v1/namespaces/{}/events", self.pod.name.namespace())
+    }
+
+    pub fn event(&self, instance: &str) -> Value {
+        let PodRef { name, uid } = &self.pod;
+        json!({
+            "apiVersion": "events.k8s.io/v1",
+            "kind": "Event",
+            "metadata": {"name": format!("{uid}.{:x}", self.time.as_nanosecond())},
+            "eventTime": MicroTime(self.time),
+            "reportingController": "quiesce",
+            "reportingInstance": instance,
+            "regarding": {
+                "apiVersion": "v1",
+                "kind": "Pod",
+                "namespace": name.namespace(),
+                "name": name.name(),
+                "uid": uid,
+            },
+            "type": self.r#type,
+            "reason": self.reason,
+            "action": self.action,
+            "note": self.note,
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! The life of the process: stand by, fence, list, decide, and hand over.
+
+use std::hash::{BuildHasher, RandomState};
+use std::pin::pin;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use quiesce_api::Scheduler;
+use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use tracing::{info, warn};
+
+use super::catalog::{Catalog, Update};
+use super::decide::{Decider, Input};
+use super::dispatch::dispatch;
+use super::gate::Gate;
+use super::health::{self, Health};
+use super::lease::Candidate;
+use super::metrics::Metrics;
+use super::send::Sender;
+use super::server::Server;
+use super::source::Source;
+use super::watch::{self, Watch};
+use super::{Error, Options, Scope, Shared, takeover};
+
+/// How long writes that are already decided get to finish after `stop`.
+const DRAIN: Duration = Duration::from_secs(10);
+
+/// Schedules until `stop` completes or the Lease is lost.
+pub async fn run(
+    engine: Box<dyn Scheduler + Send>,
+    options: Options,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Error> {
+    let Options { scope, election, listen, dry_run, .. } = &options;
+    let server = Server::connect(scope.kubeconfig.as_deref(), scope.request_timeout).await?;
+    let identity = identity();
+    let candidate = Candidate::new(&server, election, &identity)?;
+    let occupied = |cause| Error::Configuration(format!("cannot listen on {listen}: {cause}"));
+    let listener = TcpListener::bind(listen).await.map_err(occupied)?;
+    info!(address = %listener.local_addr().map_err(occupied)?, identity, dry_run, "listening");
+
+    let (inbox, inputs) = mpsc::channel();
+    let (gate, metrics, health) = (Gate::new(), Metrics::new(), Health::default());
+    let shared = Arc::new(Shared { gate, inbox, metrics, health, dry_run: *dry_run });
+    let mut serving = JoinSet::new();
+    serving.spawn(health::serve(listener, shared.clone()));
+    let sender = Arc::new(Sender { server, shared: shared.clone(), identity, fences: 0.into() });
+    let mut stop = pin!(stop);
+    if *dry_run {
+        // The gate never opens.
+        return schedule(engine, &options, &sender, inputs, stop).await;
+    }
+
+    let lead = async {
+        let term = candidate.win(&shared).await;
+        if term.inherited {
+            tokio::select! {
+                lost = candidate.hold(&shared) => return Err(lost),
+                () = takeover::fence(&sender, scope, options.concurrency.get()) => {}
+            }
+        }
+        Ok(())
+    };
+    let leads = tokio::select! {
+        led = lead => led.map(|()| true)?,
+        () = &mut stop => false,
+    };
+    if leads {
+        tokio::select! {
+            lost = candidate.hold(&shared) => return Err(lost),
+            ended = schedule(engine, &options, &sender, inputs, stop) => ended?,
+        }
+    }
+    shared.gate.close();
+    if let Err(failure) = candidate.release().await {
+        warn!(%failure, "cannot release the Lease");
+    }
+    info!("stopped");
+    Ok(())
+}
+
+async fn schedule(
+    engine: Box<dyn Scheduler + Send>,
+    options: &Options,
+    sender: &Arc<Sender>,
+    inputs: mpsc::Receiver<Input>,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Error> {
+    let Sender { server, shared, .. } = &**sender;
+    let scope = Arc::new(options.scope.clone());
+    let mut tasks = JoinSet::new();
+    tasks.spawn(dispatch(sender.clone(), options.concurrency.get()));
+    for source in Source::ALL {
+        let (server, scope, shared) = (server.clone(), scope.clone(), shared.clone());
+        tasks.spawn(Watch { server, source, scope, shared }.run());
+    }
+    let decider = Decider::new(engine, options.clone(), shared.clone());
+    let (ended, mut end) = oneshot::channel();
+    std::thread::spawn(move || {
+        decider.run(&inputs);
+        _ = ended.send(());
+    });
+    tokio::select! {
+        _ = tasks.join_next() => return Err(Error::Crashed),
+        _ = &mut end => return Err(Error::Crashed),
+        () = stop => {}
+    }
+    info!("stopping");
+    shared.tell(Input::Stop);
+    if tokio::time::timeout(DRAIN, end).await.is_err() {
+        warn!("leaving unsent writes to the next leader");
+    }
+    Ok(())
+}
+
+/// The host's name, for people, and a random part, since a host can run several.
+fn identity() -> String {
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "quiesce".into());
+    format!("{host:.64}_{:016x}", RandomState::new().hash_one(std::process::id()))
+}
+
+/// Lists the cluster once into a fresh engine. It writes nothing.
+pub async fn snapshot(engine: &mut impl Scheduler, scope: &Scope) -> Result<(), Error> {
+    let server = &Server::connect(scope.kubeconfig.as_deref(), scope.request_timeout).await?;
+    let lists = Source::ALL.map(async |source| match watch::list(server, source, scope).await {
+        Ok((records, _)) => Ok((source, Update::Listed(records))),
+        Err(failure) => Err(Error::List { resource: source.name(), cause: failure.to_string() }),
+    });
+    let mut catalog = Catalog::default();
+    for (source, list) in try_join_all(lists).await? {
+        catalog.apply(source, list).iter().for_each(|event| engine.handle(event));
+    }
+    Ok(())
+}

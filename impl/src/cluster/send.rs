@@ -1,0 +1,232 @@
+//! Carrying out one write, and finding out how it ended.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use quiesce_api::{Outcome, Place, PodRef, Text, Uid, Write};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::json;
+use tracing::warn;
+
+use super::feed::Metadata;
+use super::gate::Withdrawn;
+use super::server::{Failure, Request, Server};
+use super::source::{Address, pod_path};
+use super::{Shared, outcome};
+
+/// How often a write follows a conflict with a fresher version before the engine is asked again.
+const ATTEMPTS: usize = 4;
+
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(5);
+
+/// The annotation whose change makes every earlier bind of a pod conflict.
+const FENCE: &str = "quiesce.dev/fence";
+
+/// Sends writes, each past the gate.
+pub struct Sender {
+    pub server: Server,
+    pub shared: Arc<Shared>,
+    /// Tells this process from every other.
+    pub identity: String,
+    pub fences: AtomicU64,
+}
+
+/// A write's steps go on while they are `Ok`, and the first `Err` is its outcome.
+pub type Step<T> = Result<T, Outcome>;
+
+/// What a reply shows of a pod or a group.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Current {
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    node_name: Text,
+    min_member: u32,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: Text,
+}
+
+impl Current {
+    fn is_bound(&self) -> bool {
+        !self.spec.node_name.is_empty()
+    }
+}
+
+impl Sender {
+    /// Carries out a write. `group` is where the gang's PodGroup is, if the write is about one.
+    pub async fn write(&self, write: &Write, group: Option<&Address>) -> Outcome {
+        let ended = match (write, group) {
+            (Write::Bind(place), _) => self.bind(place, false).await,
+            (Write::TryBind(place), _) => self.bind(place, true).await,
+            (Write::Settle { pod }, _) => self.settle(pod).await,
+            (Write::Evict { pod }, _) => self.evict(pod, false).await,
+            (Write::TryEvict { pod }, _) => self.evict(pod, true).await,
+            (Write::Admit { .. }, Some(group)) => self.admit(group).await,
+            (Write::Confirm { min, .. }, Some(group)) => self.confirm(group, *min).await,
+            (Write::Admit { .. } | Write::Confirm { .. }, None) => Err(Outcome::Gone),
+            _ => Err(Outcome::Refused),
+        };
+        ended.err().unwrap_or(Outcome::Done)
+    }
+
+    async fn bind(&self, Place { pod, node }: &Place, dry_run: bool) -> Step<()> {
+        let path = format!("{}/binding{}", pod_path(&pod.name), query(dry_run));
+        for _ in 0..ATTEMPTS {
+            let version = self.permit(Some(&pod.uid))?;
+            let binding = json!({
+                "apiVersion": "v1",
+                "kind": "Binding",
+                "metadata": {"name": pod.name.name(), "uid": pod.uid, "resourceVersion": version},
+                "target": {"kind": "Node", "name": node},
+            });
+            if self.send::<IgnoredAny>(&path, Request::Post(&binding)).await?.is_some() {
+                return Ok(());
+            }
+            let current = self.read_pod(pod, Outcome::Unknown).await?;
+            if current.is_bound() {
+                return Ok(());
+            }
+            if version == Some(current.metadata.resource_version) {
+                // Not stale, so it is terminating or gated.
+                return Err(Outcome::Refused);
+            }
+        }
+        Err(Outcome::Failed)
+    }
+
+    async fn settle(&self, pod: &PodRef) -> Step<()> {
+        self.permit(Some(&pod.uid))?;
+        if self.fence(pod).await? { Ok(()) } else { Err(Outcome::Refused) }
+    }
+
+    /// Makes sure that no bind sent so far can still land, and tells whether the pod is bound.
+    pub async fn fence(&self, pod: &PodRef) -> Step<bool> {
+        self.permit(None)?;
+        let token = format!("{}/{}", self.identity, self.fences.fetch_add(1, Ordering::Relaxed));
+        let patch = json!({"metadata": {"uid": pod.uid, "annotations": {FENCE: token}}});
+        // Annotations can be changed through the status, which needs no right to change the spec.
+        let path = format!("{}/status", pod_path(&pod.name));
+        match self.send::<Current>(&path, Request::Merge(&patch)).await {
+            Ok(Some(current)) => {
+                let bound = current.is_bound();
+                self.shared.gate.refresh(&pod.uid, current.metadata.resource_version);
+                Ok(bound)
+            }
+            // Perhaps a namesake. Without the fence, "not bound" is no answer.
+            Ok(None) | Err(Outcome::Refused) => {
+                let current = self.read_pod(pod, Outcome::Failed).await?;
+                if current.is_bound() { Ok(true) } else { Err(Outcome::Failed) }
+            }
+            Err(outcome) => Err(outcome),
+        }
+    }
+
+    async fn evict(&self, pod: &PodRef, dry_run: bool) -> Step<()> {
+        let path = format!("{}/eviction{}", pod_path(&pod.name), query(dry_run));
+        let eviction = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name.name()},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        });
+        self.permit(Some(&pod.uid))?;
+        if self.send::<IgnoredAny>(&path, Request::Post(&eviction)).await?.is_some() {
+            return Ok(());
+        }
+        self.read_pod(pod, Outcome::Failed).await?;
+        Err(Outcome::Failed)
+    }
+
+    async fn admit(&self, group: &Address) -> Step<()> {
+        for _ in 0..ATTEMPTS {
+            let current = self.read_group(group).await?;
+            if !matches!(current.status.phase.as_str(), "" | "Pending") {
+                return Ok(());
+            }
+            // The version keeps a late write from moving the phase back.
+            let patch = json!({
+                "metadata": {"resourceVersion": current.metadata.resource_version},
+                "status": {"phase": "Inqueue"},
+            });
+            self.permit(None)?;
+            if self.send::<IgnoredAny>(&group.path(), Request::Merge(&patch)).await?.is_some() {
+                return Ok(());
+            }
+        }
+        Err(Outcome::Failed)
+    }
+
+    async fn confirm(&self, group: &Address, min: u32) -> Step<()> {
+        let current = self.read_group(group).await?;
+        if current.spec.min_member.max(1) == min.max(1) { Ok(()) } else { Err(Outcome::Refused) }
+    }
+
+    async fn read_group(&self, group: &Address) -> Step<Current> {
+        let current = self.read(&group.path(), Outcome::Failed).await?;
+        // The engine knows groups by name, so "gone" would be taken to be about the namesake.
+        if current.metadata.uid == group.uid { Ok(current) } else { Err(Outcome::Failed) }
+    }
+
+    async fn read_pod(&self, pod: &PodRef, unreadable: Outcome) -> Step<Current> {
+        let current = self.read(&pod_path(&pod.name), unreadable).await?;
+        if current.metadata.uid != pod.uid {
+            return Err(Outcome::Gone);
+        }
+        self.shared.gate.refresh(&pod.uid, current.metadata.resource_version.clone());
+        Ok(current)
+    }
+
+    async fn read(&self, path: &str, unreadable: Outcome) -> Step<Current> {
+        match self.send(path, Request::Get).await {
+            Ok(Some(current)) => Ok(current),
+            Err(Outcome::Gone) => Err(Outcome::Gone),
+            Ok(None) | Err(_) => Err(unreadable),
+        }
+    }
+
+    /// Asks the gate. Nothing may be awaited between this and the request.
+    pub fn permit(&self, pod: Option<&Uid>) -> Step<Option<Text>> {
+        self.shared.gate.permit(pod, Instant::now).map_err(|withdrawn| match withdrawn {
+            Withdrawn::Deleted => Outcome::Gone,
+            Withdrawn::NotLeading => Outcome::Failed,
+        })
+    }
+
+    /// Sends one request. The reply is `None` after a conflict.
+    pub async fn send<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        request: Request<'_>,
+    ) -> Step<Option<T>> {
+        let failure = match self.server.send(path, request).await {
+            Ok(reply) => return Ok(Some(reply)),
+            Err(failure) => failure,
+        };
+        let Some(outcome) = outcome::of(&failure) else { return Ok(None) };
+        if outcome != Outcome::Gone {
+            warn!(path, %failure, "request failed");
+        }
+        if let (Outcome::Failed, Failure::Rejected(status)) = (outcome, &failure) {
+            // Waiting here keeps the slot, which slows all writes as the server asks.
+            let seconds = status.details.as_ref().map_or(0, |it| it.retry_after_seconds);
+            tokio::time::sleep(Duration::from_secs(seconds.into()).min(LONGEST_RETRY_AFTER)).await;
+        }
+        Err(outcome)
+    }
+}
+
+fn query(dry_run: bool) -> &'static str {
+    if dry_run { "?dryRun=All" } else { "" }
+}

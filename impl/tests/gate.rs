@@ -1,0 +1,206 @@
+//! The write gate that ships, under every interleaving that loom can produce.
+//!
+//! Each race runs as it is, and again with the guard that protects it removed, when it must fail.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::{Duration, Instant};
+
+use loom::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use loom::sync::{self, Notify};
+use loom::thread;
+use quiesce_api::Uid;
+
+use crate::gate::{Gate, Lane, Withdrawn};
+
+thread_local! {
+    /// loom runs all threads of a model on the thread of its test.
+    static REMOVED: Cell<&'static str> = const { Cell::new("") };
+}
+
+macro_rules! guard {
+    ($name:ident, $guard:expr) => {
+        if crate::REMOVED.get() != stringify!($name) {
+            $guard
+        }
+    };
+}
+
+#[path = "../src/cluster/gate.rs"]
+mod gate;
+
+/// A job is the pod that it binds. The pointer is not under test, so it is std's.
+type Shared = std::sync::Arc<Gate<Uid>>;
+
+fn pod() -> Uid {
+    Uid::new("pod")
+}
+
+/// A gate that leads for a second after the returned time, and knows the pod.
+fn leading() -> (Shared, Instant) {
+    let (gate, now) = (Shared::new(Gate::new()), Instant::now());
+    gate.lead_until(now + Duration::from_secs(1));
+    gate.seen(pod(), "1".into());
+    (gate, now)
+}
+
+/// Runs `change` on another thread. The flag is raised once it has returned.
+fn meanwhile(
+    gate: &Shared,
+    change: impl FnOnce(&Gate<Uid>) + 'static,
+) -> (sync::Arc<AtomicBool>, thread::JoinHandle<()>) {
+    let (gate, done) = (gate.clone(), sync::Arc::new(AtomicBool::new(false)));
+    let flag = done.clone();
+    let thread = thread::spawn(move || {
+        change(&gate);
+        flag.swap(true, SeqCst);
+    });
+    (done, thread)
+}
+
+/// Reads a flag with a write, so that loom explores both orders.
+fn raised(flag: &AtomicBool) -> bool {
+    flag.fetch_or(false, SeqCst)
+}
+
+struct Task(Notify);
+
+impl Wake for Task {
+    fn wake(self: std::sync::Arc<Self>) {
+        self.0.notify();
+    }
+}
+
+/// Sleeps until the gate yields, as the dispatcher does. A lost wake-up is a deadlock.
+fn next(gate: &Gate<Uid>) -> Option<Uid> {
+    let task = std::sync::Arc::new(Task(Notify::new()));
+    let waker = Waker::from(task.clone());
+    loop {
+        match gate.poll_next(&Context::from_waker(&waker)) {
+            Poll::Ready(job) => return job,
+            Poll::Pending => task.0.wait(),
+        }
+    }
+}
+
+/// Dispatches one job, which must be withdrawn if `learnt` was raised first.
+fn dispatch(gate: &Gate<Uid>, now: Instant, learnt: &AtomicBool, why: Withdrawn) {
+    let job = next(gate).expect("a job was submitted");
+    let too_late = raised(learnt);
+    match gate.permit(Some(&job), || now) {
+        Ok(_) => assert!(!too_late, "a withdrawn write was sent"),
+        Err(withdrawn) => assert_eq!(withdrawn, why),
+    }
+}
+
+fn against_a_queued_bind(change: fn(&Gate<Uid>), why: Withdrawn) {
+    let (gate, now) = leading();
+    gate.submit(Lane::Urgent, pod());
+    let (learnt, other) = meanwhile(&gate, change);
+    dispatch(&gate, now, &learnt, why);
+    other.join().unwrap();
+}
+
+fn delete_against_dispatch() {
+    against_a_queued_bind(|gate| gate.deleted(&pod()), Withdrawn::Deleted);
+}
+
+fn relist_against_dispatch() {
+    let namesake = |gate: &Gate<Uid>| gate.listed(HashMap::from([("new".into(), "2".into())]));
+    against_a_queued_bind(namesake, Withdrawn::Deleted);
+}
+
+/// A retry timer fires on the engine's thread, which has not heard of the deletion yet, while the
+/// reply to an earlier write is still on its way.
+fn timer_against_delete() {
+    let (gate, now) = leading();
+    let (learnt, watch) = meanwhile(&gate, |gate| gate.deleted(&pod()));
+    let (_, timer) = meanwhile(&gate, |gate| gate.submit(Lane::Urgent, pod()));
+    gate.refresh(&pod(), "2".into());
+    dispatch(&gate, now, &learnt, Withdrawn::Deleted);
+    watch.join().unwrap();
+    timer.join().unwrap();
+}
+
+/// A renewal that was under way must not reopen the gate.
+fn lost_lease_against_a_write() {
+    let lose = |gate: &Gate<Uid>| {
+        gate.close();
+        gate.lead_until(Instant::now() + Duration::from_secs(60));
+    };
+    against_a_queued_bind(lose, Withdrawn::NotLeading);
+}
+
+/// Time passes, as for a paused process, and nobody tells the gate.
+fn expiry_against_a_write() {
+    let (gate, now) = leading();
+    gate.submit(Lane::Urgent, pod());
+    let (expired, time) = meanwhile(&gate, |_| {});
+    let job = next(&gate).unwrap();
+    let too_late = raised(&expired);
+    let clock = || now + Duration::from_secs(raised(&expired).into());
+    let sent = gate.permit(Some(&job), clock).is_ok();
+    assert!(!(sent && too_late), "a withdrawn write was sent");
+    time.join().unwrap();
+}
+
+fn submit_against_sleep() {
+    let (gate, _) = leading();
+    let (_, engine) = meanwhile(&gate, |gate| {
+        gate.submit(Lane::Urgent, "first".into());
+        gate.submit(Lane::Routine, "second".into());
+    });
+    assert_eq!([next(&gate), next(&gate)], [Some("first".into()), Some("second".into())]);
+    engine.join().unwrap();
+}
+
+fn close_against_sleep() {
+    let (gate, _) = leading();
+    let (_, lease) = meanwhile(&gate, Gate::close);
+    assert_eq!(next(&gate), None);
+    lease.join().unwrap();
+}
+
+macro_rules! races {
+    ($($race:ident without $guard:ident => $failure:literal;)*) => {$(
+        mod $race {
+            #[test]
+            fn holds() {
+                crate::REMOVED.set("");
+                loom::model(crate::$race);
+            }
+
+            #[test]
+            #[should_panic(expected = $failure)]
+            fn fails_without_its_guard() {
+                crate::REMOVED.set(stringify!($guard));
+                loom::model(crate::$race);
+            }
+        }
+    )*};
+}
+
+races! {
+    delete_against_dispatch without deleted => "a withdrawn write was sent";
+    relist_against_dispatch without deleted => "a withdrawn write was sent";
+    timer_against_delete without deleted => "a withdrawn write was sent";
+    lost_lease_against_a_write without closed => "a withdrawn write was sent";
+    expiry_against_a_write without expired => "a withdrawn write was sent";
+    submit_against_sleep without wake_on_submit => "deadlock";
+    close_against_sleep without wake_on_close => "deadlock";
+}
+
+#[test]
+fn decisions_overtake_status_and_carry_the_latest_version() {
+    REMOVED.set("");
+    loom::model(|| {
+        let (gate, now) = leading();
+        gate.submit(Lane::Routine, "status".into());
+        gate.submit(Lane::Urgent, pod());
+        assert_eq!(next(&gate), Some(pod()));
+        gate.refresh(&pod(), "10".into());
+        gate.seen(pod(), "9".into());
+        assert_eq!(gate.permit(Some(&pod()), || now), Ok(Some("10".into())));
+    });
+}
