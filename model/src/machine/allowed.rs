@@ -1,0 +1,184 @@
+//! The relation itself: which clauses an action breaks, given what the scheduler knows.
+
+use std::collections::BTreeSet;
+
+use quiesce_api::{Action, Phase, Place, PodRef, Write};
+
+use super::cache::{Cache, Eviction, When};
+use super::clause::{Breach, Clause};
+use super::held::{claimed_places, pods_of};
+
+impl Cache {
+    /// Without `policies`, only the clauses of the universal properties are sure to be looked at.
+    pub fn breaches(&self, action: &Action, policies: bool) -> Vec<Breach> {
+        let (places, evicted): (&[Place], Vec<&PodRef>) = match action {
+            Action::Bind { places } | Action::Hold { places } => (places, Vec::new()),
+            Action::Claim { places, victims, .. } => {
+                (places, victims.iter().map(|v| &v.pod).collect())
+            }
+            Action::Evict { pods, .. } => (&[], pods.iter().collect()),
+            Action::Unclaim { pods } => return self.judge_unclaim(pods),
+            Action::Send { write } => return self.judge_send(write, policies),
+            _ => return Vec::new(),
+        };
+        let mut breaches = self.judge_pods(places, &evicted);
+        if !breaches.is_empty() {
+            return breaches;
+        }
+        for pod in &evicted {
+            breaches.extend(Clause::Once.unless(!self.pods[&pod.uid].is_leaving(), &pod.name));
+        }
+        match action {
+            Action::Bind { places } if !places.is_empty() => {
+                breaches.extend(self.judge_start(places));
+                breaches.extend(self.judge_bind(places, policies));
+            }
+            Action::Claim { places, victims, displaced } if !places.is_empty() => {
+                breaches.extend(self.judge_start(places));
+                breaches.extend(self.judge_claim(places, victims, displaced));
+            }
+            Action::Hold { places } => breaches.extend(self.judge_hold(places)),
+            _ => {
+                let released = |pod: &PodRef| {
+                    self.gang_of(pod)
+                        .is_some_and(|g| g.is_partial() && self.path(g.queue).is_some())
+                };
+                breaches.extend(
+                    evicted
+                        .iter()
+                        .filter_map(|pod| Clause::Claimant.unless(released(pod), &pod.name)),
+                );
+            }
+        }
+        if policies && !places.is_empty() && !matches!(action, Action::Hold { .. }) {
+            let (before, after) = (self.ranking(), self.after(action).ranking());
+            // Binding a claimant changes nothing: it has counted as placed since its claim.
+            let counted = places.iter().all(|place| self.pods[&place.pod.uid].claimed.is_some());
+            breaches.extend(
+                Clause::Improves
+                    .unless(after > before || counted && after == before, &places[0].pod.name),
+            );
+        }
+        breaches
+    }
+
+    /// What must hold of the pods before anything else can be asked.
+    fn judge_pods(&self, places: &[Place], evicted: &[&PodRef]) -> Vec<Breach> {
+        let mut seen = BTreeSet::new();
+        let mut placed = |pod: &PodRef| {
+            let clause = match self.pods.get(&pod.uid) {
+                _ if !self.is_listed() => Clause::Listed,
+                None => Clause::Exists,
+                Some(known) if known.pod.terminating || known.pod.phase != Phase::Active => {
+                    Clause::Alive
+                }
+                Some(known) if known.seat(When::Now).is_some() || !seen.insert(pod.uid.clone()) => {
+                    Clause::Unbound
+                }
+                Some(known) if known.pod.gated => Clause::Ungated,
+                Some(known)
+                    if known.pod.gang() != self.pods.get(&places[0].pod.uid)?.pod.gang() =>
+                {
+                    Clause::OneGang
+                }
+                Some(_) => return None,
+            };
+            Some(clause.by(&pod.name))
+        };
+        let missing = evicted
+            .iter()
+            .filter_map(|pod| Clause::Exists.unless(self.pods.contains_key(&pod.uid), &pod.name));
+        places.iter().filter_map(|place| placed(&place.pod)).chain(missing).collect()
+    }
+
+    /// What binds and claims have in common.
+    fn judge_start(&self, places: &[Place]) -> Vec<Breach> {
+        let Some(gang) = self.gang_of(&places[0].pod) else {
+            return vec![Clause::OneGang.by(&places[0].pod.name)];
+        };
+        let pods = pods_of(places);
+        let mut members = gang.bound();
+        members
+            .extend(gang.members.iter().filter(|(_, known)| pods.contains(&known.pod.reference())));
+        let breaches = [
+            Clause::Open.unless(self.lets_start(&gang), gang.id),
+            Clause::Minimum.unless(gang.is_whole(&members), gang.id),
+            self.misfit(places).map(|place| Clause::Suits.by(&place.pod.name)),
+            self.without_claims(&pods)
+                .stray(places)
+                .map(|place| Clause::Domain.by(&place.pod.name)),
+        ];
+        breaches.into_iter().flatten().collect()
+    }
+
+    fn judge_bind(&self, places: &[Place], policies: bool) -> Vec<Breach> {
+        let (pods, who) = (pods_of(places), &places[0].pod.name);
+        let overflow = |cache: &Self, load, clause: Clause| {
+            cache.overflow(load, places).map(|place| clause.by(&place.pod.name))
+        };
+        let mut breaches = vec![
+            overflow(self, self.load(When::Now), Clause::Fits),
+            self.limit_passed(&pods, When::Now).map(|queue| Clause::Limit.by(queue)),
+            Clause::Reserved
+                .unless(!self.takes_reserved(&pods, |known| known.seat(When::Now).is_some()), who),
+        ];
+        if policies && breaches.iter().all(Option::is_none) {
+            let cache = self.without_claims(&pods);
+            let its_own = places
+                .iter()
+                .all(|place| self.pods[&place.pod.uid].claimed.as_ref() == Some(&place.node));
+            let claimed = overflow(&cache, cache.load(When::Later), Clause::Claimed)
+                .or_else(|| Clause::Claimed.unless(!cache.breaks_quota(&pods, When::Later), who));
+            breaches.push(claimed.or_else(|| {
+                let held = overflow(&cache, cache.later_load(true), Clause::Held);
+                held.filter(|_| !its_own && cache.yields_to_hold(&pods))
+            }));
+        }
+        breaches.into_iter().flatten().collect()
+    }
+
+    fn judge_unclaim(&self, pods: &[PodRef]) -> Vec<Breach> {
+        let kept = |pod: &PodRef| {
+            let claims = self.gang_of(pod)?.claims();
+            let claim =
+                claims.iter().find(|claim| claim.iter().any(|known| known.pod.uid == pod.uid))?;
+            Clause::Keeps.unless(!self.claim_stands(&claimed_places(claim)), &pod.name)
+        };
+        pods.iter().find_map(kept).into_iter().collect()
+    }
+
+    fn judge_hold(&self, places: &[Place]) -> Option<Breach> {
+        let ahead = self
+            .place_in_line(places)
+            .is_some_and(|new| Some(new) < self.place_in_line(&self.hold));
+        match places.first() {
+            Some(place) if !self.hold_stands(places) => Some(Clause::OfUse.by(&place.pod.name)),
+            _ if self.hold_stands(&self.hold) => {
+                Clause::Keeps.unless(ahead, &self.hold[0].pod.name)
+            }
+            _ => None,
+        }
+    }
+
+    fn judge_send(&self, write: &Write, policies: bool) -> Vec<Breach> {
+        match write {
+            Write::Bind(place) => {
+                self.breaches(&Action::Bind { places: vec![place.clone()] }, policies)
+            }
+            Write::Evict { pod }
+                if self.pods.get(&pod.uid).is_none_or(|known| known.eviction != Eviction::Owed) =>
+            {
+                self.breaches(&Action::Evict { pods: vec![pod.clone()], claimant: None }, policies)
+            }
+            Write::Admit { gang } => {
+                Vec::from_iter(Clause::Open.unless(
+                    self.groups.get(gang).is_some_and(|group| self.lets_admit(group)),
+                    gang,
+                ))
+            }
+            _ => Vec::from_iter(write.pod().and_then(|pod| {
+                Clause::Exists.unless(self.pods.contains_key(&pod.uid), &pod.name)
+            })),
+        }
+    }
+}

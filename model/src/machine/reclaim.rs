@@ -1,0 +1,19 @@
+//! The reclaim machine: what a claimant may take from another queue.
+//!
+//! Volcano's rule is that only a starving gang reclaims. That is kept (see `eviction`), but once
+//! whole gangs can be victims it still loops, so the claimant must also outrank its victim.
+
+use super::clause::Clause;
+use super::standing::Unit;
+
+/// Every reason why `claimant` may not evict `victim`, which is in another queue.
+pub(super) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
+    let mut left_behind = victim.path.iter().filter(|queue| !claimant.path.contains(queue));
+    let guarded = victim.guarantor().is_some_and(|queue| !claimant.path.contains(&queue));
+    Clause::broken([
+        (Clause::Outranks, claimant.outranks(victim)),
+        // Nobody outside a queue takes what that queue's guarantee covers.
+        (Clause::Guarantee, !guarded),
+        (Clause::Reclaimable, left_behind.all(|queue| queue.reclaimable)),
+    ])
+}

@@ -1,0 +1,78 @@
+//! Dividing a supply down the queue tree.
+
+use std::collections::BTreeMap;
+
+use quiesce_api::{Quantity, Queue, QueueName, ResourceName, Resources};
+
+use super::cache::Cache;
+
+/// What each leaf's gangs have declared.
+pub(super) type Demand<'a> = BTreeMap<&'a QueueName, Resources>;
+
+/// What is reserved is guaranteed too.
+pub(super) fn guarantee(queue: &Queue) -> Resources {
+    let mut guarantee: Resources = [&queue.guaranteed].into_iter().sum();
+    guarantee.raise_to(&queue.reserved);
+    guarantee
+}
+
+impl Cache {
+    /// What a queue could use: the demand in it, up to its limit.
+    fn appetite(&self, queue: &Queue, resource: &ResourceName, demand: &Demand) -> Quantity {
+        let own = demand.get(&queue.name).map(|demand| demand.get(resource)).unwrap_or_default();
+        let all = own
+            + self
+                .children(Some(&queue.name))
+                .map(|child| self.appetite(child, resource, demand))
+                .sum();
+        queue.limit.named(resource).map_or(all, |limit| all.min(limit))
+    }
+
+    /// The part of `supply` that reaches the end of `path`, when it is divided at each level.
+    pub(super) fn share(&self, supply: &Resources, path: &[&Queue], demand: &Demand) -> Resources {
+        let descend = |name: &ResourceName, all| {
+            path.iter().fold(all, |part, queue| self.part(queue, name, part, demand))
+        };
+        supply.iter().map(|(name, all)| (name.clone(), descend(name, all))).collect()
+    }
+
+    /// Each sibling first gets what it reserves or uses of its guarantee. The rest goes by weight
+    /// to those that want more, and what they leave goes equally to those of weight zero.
+    fn part(
+        &self,
+        queue: &Queue,
+        resource: &ResourceName,
+        supply: Quantity,
+        demand: &Demand,
+    ) -> Quantity {
+        let base_and_more = |queue: &Queue| {
+            let appetite = self.appetite(queue, resource, demand);
+            let base =
+                queue.reserved.get(resource).max(guarantee(queue).get(resource).min(appetite));
+            (base.0, appetite.saturating_sub(base).0)
+        };
+        let siblings: Vec<_> =
+            self.children(queue.parent.as_ref()).map(|q| (q.weight, base_and_more(q))).collect();
+        let mut pool = supply.0.saturating_sub(siblings.iter().map(|(_, (base, _))| base).sum());
+        let (weighted, weightless): (Vec<_>, Vec<_>) =
+            siblings.iter().partition(|(weight, _)| *weight > 0);
+        if queue.weight == 0 {
+            pool = pool.saturating_sub(weighted.iter().map(|(_, (_, more))| more).sum());
+        }
+        let rivals = if queue.weight == 0 { weightless } else { weighted };
+        let mut hungry: Vec<(u128, u128)> =
+            rivals.iter().map(|(weight, (_, more))| (u128::from(*weight).max(1), *more)).collect();
+        let ((base, more), weight) = (base_and_more(queue), u128::from(queue.weight).max(1));
+        loop {
+            let weights: u128 = hungry.iter().map(|(weight, _)| weight).sum();
+            let is_sated = |weight: u128, more: u128| more <= pool * weight / weights;
+            if is_sated(weight, more) {
+                return Quantity(base + more);
+            }
+            match hungry.iter().position(|(weight, more)| is_sated(*weight, *more)) {
+                Some(sated) => pool -= hungry.remove(sated).1,
+                None => return Quantity(base + pool * weight / weights),
+            }
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Units, ranks and standings: the one order behind reclaim and preemption, and the ranking that
+//! every start and claim improves. `docs/proof.md` argues from the definitions here.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use quiesce_api::{GangId, PodRef, Queue, QueueName, Resources, Timestamp};
+
+use super::cache::{Cache, Known};
+use super::gang::{Gang, Of};
+use super::share::{Demand, guarantee};
+
+/// The rounds, earliest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Round {
+    /// The queue's own guarantee.
+    Guarantee,
+    /// The queue's part of the guarantee of its ancestor at this depth, then the rest of it.
+    Ancestor {
+        depth: Reverse<usize>,
+        rest: bool,
+    },
+    FairShare,
+    Spare,
+}
+
+/// A fixed total order. Nothing in it changes when a member is evicted and re-created.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Rank {
+    pub surplus: bool,
+    pub priority: Reverse<i32>,
+    age: Timestamp,
+    pub gang: GangId,
+    slot: (usize, usize),
+}
+
+impl Gang<'_> {
+    pub fn rank(&self, surplus: bool, slot: (usize, usize)) -> Rank {
+        Rank {
+            surplus,
+            priority: Reverse(self.priority),
+            age: self.age,
+            gang: self.id.clone(),
+            slot,
+        }
+    }
+}
+
+/// A gang's minimum, or one member above it.
+#[derive(Clone, Debug)]
+pub(crate) struct Unit<'a> {
+    pub standing: Round,
+    pub rank: Rank,
+    /// False for the minimum of a partial gang.
+    whole: bool,
+    /// It goes only with the rest of its gang.
+    pub takes_the_gang: bool,
+    size: Resources,
+    /// Its queue's ancestors from the top, then its queue.
+    pub path: Vec<&'a Queue>,
+    pub pods: Vec<&'a Known>,
+}
+
+/// The placed units, best first. Of two rankings the greater is the better: it has the earlier
+/// unit, or the same unit whole, where they first differ.
+pub(crate) type Ranking = Vec<(Reverse<(Round, Rank)>, bool)>;
+
+impl Unit<'_> {
+    pub fn outranks(&self, other: &Self) -> bool {
+        (self.standing, &self.rank) < (other.standing, &other.rank)
+    }
+
+    pub fn queue(&self) -> &Queue {
+        self.path[self.path.len() - 1]
+    }
+
+    /// The queue whose guarantee covers it.
+    pub fn guarantor(&self) -> Option<&Queue> {
+        match self.standing {
+            Round::Guarantee => Some(self.queue()),
+            Round::Ancestor { depth, .. } => Some(self.path[depth.0]),
+            Round::FairShare | Round::Spare => None,
+        }
+    }
+}
+
+fn units_of<'a>(gang: &Gang<'a>, path: &[&'a Queue]) -> Vec<Unit<'a>> {
+    let unit = |rank, size, members: &[Of<&'a Known>]| Unit {
+        standing: Round::Spare,
+        rank,
+        whole: true,
+        takes_the_gang: false,
+        size,
+        path: path.to_vec(),
+        pods: members.iter().map(|(_, known)| *known).collect(),
+    };
+    let (minimum, singles) = match gang.pick(&[], gang.placed()) {
+        _ if gang.solo => (Vec::new(), gang.placed()),
+        Some(split) => split,
+        None => (gang.placed(), Vec::new()),
+    };
+    let mut units = Vec::new();
+    if !minimum.is_empty() {
+        // Its size is that of fixed slots, whichever members happen to make it up.
+        let slots = gang
+            .pick(&[], gang.open_slots())
+            .map_or_else(|| gang.open_slots(), |(picked, _)| picked);
+        let unit = unit(gang.rank(false, (0, 0)), gang.size_of(&slots), &minimum);
+        units.push(Unit { whole: gang.is_whole(&minimum), takes_the_gang: true, ..unit });
+    }
+    for alike in singles.chunk_by(|a, b| a.0 == b.0) {
+        for (ordinal, member) in alike.chunks(1).enumerate() {
+            units.push(unit(
+                gang.rank(!gang.solo, (member[0].0, ordinal)),
+                gang.size_of(member),
+                member,
+            ));
+        }
+    }
+    units
+}
+
+impl Cache {
+    /// Every placed unit with its standing, best first.
+    pub fn units(&self) -> Vec<Unit<'_>> {
+        let (mut units, mut demand) = (Vec::new(), Demand::new());
+        for gang in self.gangs() {
+            if let Some(path) = self.path(gang.queue) {
+                units.extend(units_of(&gang, &path));
+                *demand.entry(gang.queue).or_default() += &gang.size_of(&gang.open_slots());
+            }
+        }
+        units.sort_by(|a, b| a.rank.cmp(&b.rank));
+
+        // A guarantee protects against other queues. With none in sight it would only keep a gang
+        // that is too big for it from preempting the smaller ones that it covers.
+        let contested = demand.values().filter(|demand| !demand.is_empty()).count() > 1;
+        let depths = (0..units.iter().map(|unit| unit.path.len() - 1).max().unwrap_or(0)).rev();
+        let ancestors = depths
+            .flat_map(|d| [false, true].map(|rest| Round::Ancestor { depth: Reverse(d), rest }));
+        let guarantees = [Round::Guarantee].into_iter().chain(ancestors).filter(|_| contested);
+
+        let mut covered: BTreeMap<&QueueName, Resources> = BTreeMap::new();
+        for round in guarantees.chain([Round::FairShare]) {
+            let mut budgets = BTreeMap::new();
+            for at in 0..units.len() {
+                let unit = &units[at];
+                let its_minimum =
+                    |other: &&Unit| other.takes_the_gang && other.rank.gang == unit.rank.gang;
+                let waits = || {
+                    unit.rank.surplus
+                        && units
+                            .iter()
+                            .find(its_minimum)
+                            .is_some_and(|m| m.standing == Round::Spare)
+                };
+                let leaf = &unit.path[unit.path.len() - 1].name;
+                let Some(budget) =
+                    budgets.entry(leaf).or_insert_with(|| self.budget(round, &unit.path, &demand))
+                else {
+                    continue;
+                };
+                if unit.standing == Round::Spare && budget.covers(&unit.size, &covered) && !waits()
+                {
+                    for queue in &unit.path {
+                        *covered.entry(&queue.name).or_default() += &unit.size;
+                    }
+                    units[at].standing = round;
+                }
+            }
+        }
+        units.sort_by_key(|unit| unit.standing);
+        units
+    }
+
+    fn budget<'a>(
+        &'a self,
+        round: Round,
+        path: &[&'a Queue],
+        demand: &Demand,
+    ) -> Option<Budget<'a>> {
+        let leaf = path.len() - 1;
+        let (guarantor, spender) = match round {
+            Round::Guarantee => (leaf, leaf),
+            Round::Ancestor { depth, rest } if depth.0 < leaf => {
+                (depth.0, if rest { depth.0 } else { leaf })
+            }
+            Round::FairShare => {
+                let amount = self.share(&self.supply(), path, demand);
+                return Some(Budget { spender: &path[leaf].name, amount, only: None });
+            }
+            Round::Ancestor { .. } | Round::Spare => return None,
+        };
+        let named: Vec<_> = self.children(path[guarantor].parent.as_ref()).map(guarantee).collect();
+        Some(Budget {
+            spender: &path[spender].name,
+            amount: self.share(
+                &guarantee(path[guarantor]),
+                &path[guarantor + 1..spender + 1],
+                demand,
+            ),
+            only: Some(named.iter().sum()),
+        })
+    }
+
+    pub fn ranking(&self) -> Ranking {
+        self.units()
+            .into_iter()
+            .map(|unit| (Reverse((unit.standing, unit.rank)), unit.whole))
+            .collect()
+    }
+}
+
+/// What a queue may cover up to and including a round.
+struct Budget<'a> {
+    spender: &'a QueueName,
+    amount: Resources,
+    /// A guarantee round looks only at the resources that some sibling's guarantee names.
+    only: Option<Resources>,
+}
+
+impl Budget<'_> {
+    fn covers(&self, size: &Resources, covered: &BTreeMap<&QueueName, Resources>) -> bool {
+        let spent =
+            |name| covered.get(self.spender).map(|spent| spent.get(name)).unwrap_or_default();
+        let mut asked = size
+            .positive()
+            .filter(|(name, _)| self.only.as_ref().is_none_or(|only| only.named(name).is_some()));
+        (self.only.is_none() || asked.clone().next().is_some())
+            && asked.all(|(name, amount)| spent(name) + amount <= self.amount.get(name))
+    }
+}
+
+/// The unit that placing `pods` adds or makes whole. `units` are those with them placed.
+///
+/// Members of one shape are interchangeable, so a newcomer stands last among its like whatever
+/// its name.
+pub(crate) fn unit_gained<'u, 'a>(units: &'u [Unit<'a>], pods: &[PodRef]) -> Option<&'u Unit<'a>> {
+    let holds_one = |unit: &&Unit| {
+        unit.pods.iter().any(|known| pods.iter().any(|pod| pod.uid == known.pod.uid))
+    };
+    let first = units.iter().find(holds_one)?;
+    let alike = |unit: &&Unit| {
+        let (a, b) = (&unit.rank, &first.rank);
+        (&a.gang, a.surplus, a.slot.0) == (&b.gang, b.surplus, b.slot.0)
+    };
+    units.iter().rfind(alike)
+}

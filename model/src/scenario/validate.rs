@@ -1,0 +1,121 @@
+//! Reading a scenario, and refusing one that makes no sense.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use super::{Change, GangKind, GangSpec, Scenario};
+
+/// The most nodes, queues, gangs, pods or changes in one scenario.
+const MOST_OF_EACH: usize = 50_000;
+
+/// Why a scenario cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+#[non_exhaustive]
+pub struct ScenarioError {
+    /// The line at fault, if the scenario was read from text and one line is.
+    pub line: Option<u64>,
+    /// What is wrong.
+    pub cause: String,
+}
+
+fn require(holds: bool, cause: impl FnOnce() -> String) -> Result<(), ScenarioError> {
+    if holds { Ok(()) } else { Err(ScenarioError { line: None, cause: cause() }) }
+}
+
+/// The names of one kind of thing in a scenario.
+struct Names<'a, T>(&'static str, BTreeSet<&'a T>);
+
+impl<'a, T: Ord + Display> Names<'a, T> {
+    fn of(kind: &'static str, names: impl Iterator<Item = &'a T>) -> Result<Self, ScenarioError> {
+        let mut seen = BTreeSet::new();
+        for name in names {
+            require(!name.to_string().is_empty(), || format!("a {kind} has no name"))?;
+            require(seen.insert(name), || format!("there are two {kind}s named `{name}`"))?;
+        }
+        require(seen.len() <= MOST_OF_EACH, || format!("more than {MOST_OF_EACH} {kind}s"))?;
+        Ok(Self(kind, seen))
+    }
+
+    fn has(&self, name: &T) -> Result<(), ScenarioError> {
+        require(self.1.contains(name), || format!("there is no {} `{name}`", self.0))
+    }
+}
+
+impl Scenario {
+    /// Reads a scenario from YAML or JSON, and validates it.
+    pub fn parse(text: &str) -> Result<Self, ScenarioError> {
+        let scenario: Self = serde_saphyr::from_str(text).map_err(|error| ScenarioError {
+            line: error.location().map(|location| location.line()),
+            cause: error.without_snippet().to_string(),
+        })?;
+        scenario.validate()?;
+        Ok(scenario)
+    }
+
+    /// Checks the version, the sizes, and that every name refers to something.
+    pub fn validate(&self) -> Result<(), ScenarioError> {
+        require(self.version == Self::VERSION, || {
+            format!("this release reads scenario version {}, not {}", Self::VERSION, self.version)
+        })?;
+        let nodes = Names::of("node", self.nodes.iter().map(|node| &node.name))?;
+        let gangs = Names::of("gang", self.gangs.iter().map(|gang| &gang.name))?;
+        Names::of("queue", self.queues.iter().map(|queue| &queue.name))?;
+        let pods: u64 = self.gangs.iter().map(|gang| u64::from(gang.size())).sum();
+        require(pods <= MOST_OF_EACH as u64, || format!("more than {MOST_OF_EACH} pods"))?;
+        require(self.script.len() <= MOST_OF_EACH, || format!("more than {MOST_OF_EACH} changes"))?;
+
+        for gang in &self.gangs {
+            validate_gang(gang)?;
+            gang.members.iter().flat_map(|members| &members.on).try_for_each(|n| nodes.has(n))?;
+        }
+        for change in &self.script {
+            match change {
+                Change::Submit(gang)
+                | Change::Delete(gang)
+                | Change::Finish(gang)
+                | Change::Grow(gang)
+                | Change::SetMin { gang, .. } => gangs.has(gang)?,
+                Change::DeletePod(pod) | Change::SucceedPod(pod) | Change::FailPod(pod) => {
+                    let has = |gang: &GangSpec| gang.name == pod.gang && pod.member < gang.size();
+                    require(self.gangs.iter().any(has), || {
+                        format!("there is no member {} of a gang `{}`", pod.member, pod.gang)
+                    })?;
+                }
+                Change::DeleteNode(node) | Change::AddNode(node) | Change::Cordon(node) => {
+                    nodes.has(node)?;
+                }
+                Change::Settle
+                | Change::Rest
+                | Change::SetQueue(_)
+                | Change::DeleteQueue(_)
+                | Change::Restart => {}
+            }
+        }
+        let expect = &self.expect;
+        let mut expected =
+            expect.running.keys().chain(expect.on.keys()).chain(expect.never_above.keys());
+        expected.try_for_each(|gang| gangs.has(gang))?;
+        expect.on.values().flatten().try_for_each(|node| nodes.has(node))
+    }
+}
+
+fn validate_gang(gang: &GangSpec) -> Result<(), ScenarioError> {
+    let name = &gang.name;
+    require(gang.size() > 0, || format!("gang `{name}` has no members"))?;
+    require(gang.later <= gang.size(), || format!("gang `{name}` has fewer members than `later`"))?;
+    require(gang.kind == GangKind::Group || !gang.awaits_admission, || {
+        format!("gang `{name}` awaits admission, which only a gang of kind `group` can")
+    })?;
+    let roles: BTreeSet<_> = gang.members.iter().map(|members| &members.role).collect();
+    require(roles.len() == gang.members.len(), || {
+        format!("gang `{name}` needs a different `role` for each set of members")
+    })?;
+    gang.members.iter().try_for_each(|members| {
+        let (placed, count) = (members.on.len(), members.count as usize);
+        require(placed <= count, || format!("gang `{name}` has more nodes in `on` than members"))?;
+        require(gang.kind != GangKind::Foreign || placed == count, || {
+            format!("gang `{name}` is foreign, so `on` must name a node for each member")
+        })
+    })
+}

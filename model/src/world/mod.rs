@@ -1,0 +1,158 @@
+//! The world: an API store, lagging watches, writes in flight, kubelets, controllers and faults.
+
+mod cast;
+mod changes;
+mod progress;
+mod step;
+mod store;
+mod tell;
+mod writes;
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use quiesce_api::{Event, Kind, Timer};
+
+use self::cast::Cast;
+pub use self::step::{Origin, Step};
+pub use self::store::PodId;
+use self::store::{GangState, NodeState, Notice, PodState};
+pub use self::tell::tell_action;
+use self::writes::Request;
+use crate::property::Violation;
+use crate::scenario::{Arrival, Fault, Scenario, ScenarioError};
+
+/// Everything but the scheduler. It holds no clock and no unbounded counter.
+#[derive(Clone)]
+pub struct World {
+    cast: Arc<Cast>,
+    state: State,
+    /// Whether the scheduler's writes carry the UID.
+    pub(crate) pins_writes: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+struct State {
+    nodes: Vec<NodeState>,
+    /// The version of each queue that exists.
+    queues: Vec<u32>,
+    gangs: Vec<GangState>,
+    /// In order of identity.
+    pods: Vec<PodState>,
+    /// Undelivered events, by kind and then oldest first.
+    watches: Vec<Notice>,
+    /// The kinds whose watch is down until it lists again.
+    unlisted: Vec<Kind>,
+    /// In order, so that the order of sending leaves no mark.
+    requests: Vec<Request>,
+    timers: Vec<Timer>,
+    /// How much of the script has happened.
+    played: u16,
+    /// How often each fault has happened.
+    faults: [u8; Fault::ALL.len()],
+    /// Counted only if the scenario expects a number, and only to one past it.
+    evictions: u32,
+}
+
+/// Something on its way to the scheduler. A watch event stays compact until it is needed.
+#[derive(Clone, Debug, Hash)]
+pub(crate) enum Delivery {
+    Notice(Notice),
+    Event(Event),
+}
+
+/// What a step did beyond the world's own state.
+#[derive(Debug, Default)]
+pub(crate) struct Effects {
+    pub deliveries: Vec<Delivery>,
+    /// The scheduler is replaced before it hears the deliveries.
+    pub restarted: bool,
+    /// An eviction landed.
+    pub evicted: bool,
+    /// What only the store can tell, such as a write that landed on a namesake.
+    pub violations: Vec<Violation>,
+}
+
+impl World {
+    /// The world as the scenario begins, before the scheduler has listed anything.
+    pub fn new(scenario: &Scenario) -> Result<Self, ScenarioError> {
+        scenario.validate()?;
+        let node = |absent| if absent { NodeState::Absent } else { NodeState::Ready };
+        let state = State {
+            nodes: scenario.nodes.iter().map(|spec| node(spec.absent)).collect(),
+            queues: (0..scenario.queues.len() as u32).collect(),
+            gangs: vec![GangState::default(); scenario.gangs.len()],
+            unlisted: Kind::REQUIRED.to_vec(),
+            ..State::default()
+        };
+        let mut world = Self { cast: Arc::new(Cast::new(scenario)), state, pins_writes: true };
+        for (gang, spec) in scenario.gangs.iter().enumerate() {
+            if spec.arrives == Arrival::AtStart && !world.cast.scripted.contains(&gang) {
+                world.submit(gang);
+                while let Some(slot) = world.next_first_slot(gang) {
+                    world.create(slot, |_| false);
+                }
+            }
+        }
+        Ok(world)
+    }
+
+    /// The scenario that it plays.
+    pub fn scenario(&self) -> &Scenario {
+        &self.cast.scenario
+    }
+
+    /// The timers that are set.
+    pub fn timers(&self) -> &[Timer] {
+        &self.state.timers
+    }
+
+    /// The first lists, which the scheduler gets before anything else happens.
+    pub(crate) fn begin(&mut self) -> Effects {
+        let deliveries = Kind::REQUIRED.map(|kind| self.relist(kind)).into();
+        Effects { deliveries, ..Effects::default() }
+    }
+
+    pub(crate) fn event(&self, delivery: &Delivery) -> Event {
+        match delivery {
+            Delivery::Notice(notice) => notice.event(&self.cast),
+            Delivery::Event(event) => event.clone(),
+        }
+    }
+
+    fn relist(&mut self, kind: Kind) -> Delivery {
+        self.state.unlisted.retain(|other| *other != kind);
+        Delivery::Event(Event::Listed { kind, objects: self.list(kind) })
+    }
+
+    fn deliver(&mut self, kind: Kind) -> Option<Delivery> {
+        let at = self.state.watches.iter().position(|notice| notice.kind() == kind)?;
+        Some(Delivery::Notice(self.state.watches.remove(at)))
+    }
+
+    /// Delivers what would put a watch further behind than the bound. Blocking the store instead
+    /// would make its steps only now and then enabled, and let unfair cycles pass as fair.
+    fn catch_up(&mut self, effects: &mut Effects) {
+        let lag = usize::from(self.scenario().bounds.lag);
+        let mut at = 0;
+        while let Some(later) = self.state.watches.get(at + lag) {
+            if self.state.watches[at].kind() == later.kind() {
+                effects.deliveries.push(Delivery::Notice(self.state.watches.remove(at)));
+            } else {
+                at += 1;
+            }
+        }
+    }
+}
+
+impl PartialEq for World {
+    fn eq(&self, other: &Self) -> bool {
+        self.state == other.state
+    }
+}
+
+impl Hash for World {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.state.hash(hasher);
+    }
+}
