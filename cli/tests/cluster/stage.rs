@@ -1,20 +1,17 @@
 //! The stage itself, with the real kube-scheduler as the scheduler.
 
-use quiesce_api::Node;
 use quiesce_conformance::cluster::{Job, Profile, Stage};
 
-use crate::harness::Cluster;
+use crate::harness::{Cluster, cpu, node}; 
 
 #[tokio::test]
 async fn a_victim_exits_and_is_created_again() {
     let cluster = Cluster::take().await;
     let _scheduler = cluster.kube_scheduler();
     let mut stage = Stage::open(cluster.client.clone(), Profile::KubeScheduler).await.unwrap();
-    let cpu = serde_saphyr::from_str("cpu: 1").unwrap();
-    let low = Job::gang("low", "default", 1, 1, &cpu);
-    let high = Job::gang("high", "default", 1, 1, &cpu).with_priority(10);
-    let node = Node { name: "n".into(), allocatable: cpu, ..Node::default() };
-    stage.put_node(&node).await.unwrap();
+    let low = Job::gang("low", "default", 1, 1, &cpu(1));
+    let high = Job::gang("high", "default", 1, 1, &cpu(1)).with_priority(10);
+    stage.put_node(&node("n", 1)).await.unwrap();
 
     stage.submit(low).await.unwrap();
     stage.rest().await.unwrap();

@@ -28,6 +28,7 @@ pub fn folder() -> &'static Path {
 pub struct ControlPlane {
     api_server: Process,
     etcd: Process,
+    etcd_port: u16,
     port: u16,
     kubeconfig: PathBuf,
 }
@@ -51,10 +52,16 @@ impl ControlPlane {
             ],
         );
         let api_server = start_api_server(etcd_port, port);
-        let mut plane = Self { api_server, etcd, port, kubeconfig: PathBuf::new() };
+        let mut plane = Self { api_server, etcd, etcd_port, port, kubeconfig: PathBuf::new() };
         plane.kubeconfig = plane.write_kubeconfig(&plane.url(), &token);
         plane.ready().await;
         plane
+    }
+
+    pub async fn restart_api_server(&mut self) {
+        self.api_server.kill();
+        self.api_server = start_api_server(self.etcd_port, self.port);
+        self.ready().await;
     }
 
     async fn ready(&mut self) {
@@ -62,7 +69,7 @@ impl ControlPlane {
             for process in [&mut self.etcd, &mut self.api_server] {
                 assert!(process.ended().is_none(), "use scripts/cluster-tests: {}", process.log());
             }
-            let client = self.try_client().await?;
+            let client = Client::try_from(self.config().await?).ok()?;
             let request = http::Request::get("/readyz").body(Vec::new()).unwrap();
             client.request_text(request).await.ok()
         })
@@ -100,14 +107,19 @@ impl ControlPlane {
 
     /// A client belongs to the runtime that made it, so each test makes its own.
     pub async fn client(&self) -> Client {
-        self.try_client().await.unwrap()
+        Client::try_from(self.config().await.unwrap()).unwrap()
     }
 
-    /// There is no client until the API server has written its certificate.
-    async fn try_client(&self) -> Option<Client> {
+    pub async fn client_without_retries(&self) -> Client {
+        let mut config = self.config().await.unwrap();
+        config.default_retry = false;
+        Client::try_from(config).unwrap()
+    }
+
+    /// There is none until the API server has written its certificate.
+    async fn config(&self) -> Option<Config> {
         let kubeconfig = Kubeconfig::read_from(&self.kubeconfig).ok()?;
-        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.ok()?;
-        Client::try_from(config).ok()
+        Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.ok()
     }
 }
 

@@ -4,6 +4,8 @@
 
 mod control_plane;
 mod process;
+mod proxy;
+mod webhook;
 
 use std::fs;
 use std::io::Write;
@@ -13,11 +15,14 @@ use std::time::Duration;
 
 use kube::Client;
 use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams};
+use quiesce_api::{Node, Quantity, ResourceName, Resources};
 use serde_json::json;
 use tokio::sync::{Mutex, MutexGuard};
 
 use self::control_plane::ControlPlane;
 pub use self::process::Process;
+pub use self::proxy::{Fate, Proxy, is_write_to};
+pub use self::webhook::Webhook;
 
 /// The binary under test.
 pub const QUIESCE: &str = env!("CARGO_BIN_EXE_quiesce");
@@ -75,6 +80,11 @@ impl Cluster {
 
     fn plane(&self) -> &ControlPlane {
         self.plane.as_ref().unwrap()
+    }
+
+    /// Kills the API server, starts it again on the same store, and waits until it is ready.
+    pub async fn restart_api_server(&mut self) {
+        self.plane.as_mut().unwrap().restart_api_server().await;
     }
 
     /// The administrator's kubeconfig.
@@ -181,4 +191,14 @@ pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>)
     };
     let found = tokio::time::timeout(PATIENCE, poll).await;
     found.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
+}
+
+/// A number of whole CPUs.
+pub fn cpu(count: u32) -> Resources {
+    [(ResourceName::CPU, Quantity(u128::from(count) * 1000))].into_iter().collect()
+}
+
+/// A node with a number of CPUs.
+pub fn node(name: &str, cpus: u32) -> Node {
+    Node { name: name.into(), allocatable: cpu(cpus), ..Node::default() }
 }
