@@ -2,7 +2,7 @@
 
 use quiesce_conformance::cluster::{Job, Profile, Stage};
 
-use crate::harness::{Cluster, cpu, node}; 
+use crate::harness::{Cluster, cpu, node};
 
 #[tokio::test]
 async fn a_victim_exits_and_is_created_again() {

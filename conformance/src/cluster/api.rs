@@ -22,6 +22,7 @@ impl Kind {
     pub const POD: Self = Self("v1", "Pod");
     pub const EVENT: Self = Self("v1", "Event");
     pub const PRIORITY_CLASS: Self = Self("scheduling.k8s.io/v1", "PriorityClass");
+    pub const QUEUE: Self = Self("quiesce.dev/v1alpha1", "Queue");
     pub const POD_GROUP: Self = Self("scheduling.volcano.sh/v1beta1", "PodGroup");
     pub const VOLCANO_QUEUE: Self = Self("scheduling.volcano.sh/v1beta1", "Queue");
 

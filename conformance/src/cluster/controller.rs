@@ -12,6 +12,7 @@ use quiesce_api::{GangId, Key, Object, Phase, Pod, PodName, Timestamp, Uid};
 use tokio::sync::watch;
 
 use super::api::{Address, Kind};
+use super::kueue::{self, JobView};
 use super::objects::{NAME, Objects};
 use super::{Cause, Job, Record, kubelet};
 
@@ -27,7 +28,9 @@ pub(super) struct State {
     pub deleted: BTreeSet<Uid>,
     /// Bound pods that the kubelet has yet to start.
     pub starting: BTreeSet<Uid>,
-    /// The last probe that the watch has shown as bound.
+    /// Under Kueue, each gang's Job.
+    pub suspensions: BTreeMap<GangId, JobView>,
+    /// The last probe that a watch has shown as started.
     pub probed: Option<String>,
     /// A write that the API server will never accept.
     pub failure: Option<super::Error>,
@@ -61,6 +64,7 @@ impl State {
             expected: BTreeMap::new(),
             deleted: BTreeSet::new(),
             starting: BTreeSet::new(),
+            suspensions: BTreeMap::new(),
             probed: None,
             failure: None,
         }
@@ -72,6 +76,7 @@ impl State {
             && self.starting.is_empty()
             && self.deleted.is_empty()
             && self.vacancy().is_none()
+            && kueue::next_chore(self).is_none()
             && !self.record.pods().any(|pod| pod.terminating)
     }
 
@@ -90,7 +95,8 @@ impl State {
 
     fn note(&mut self, objects: &Objects, object: &DynamicObject) {
         let uid = Uid::new(object.uid().unwrap_or_default());
-        let node = object.data["spec"]["nodeName"].as_str().map(|name| objects.node_name(name));
+        let node =
+            object.data["spec"]["nodeName"].as_str().map(|name| objects.unprefixed(name).into());
         let Some(name) = object.annotations().get(NAME) else {
             if node.is_some() {
                 self.probed = object.metadata.name.clone();

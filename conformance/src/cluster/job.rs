@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quiesce_api::{GangId, Group, Membership, Pod, PodName, Resources};
+use quiesce_api::{GangId, Group, Membership, Pod, PodName, QueueName, Resources};
 
 /// A gang and its controller's habits.
 #[derive(Clone, Debug)]
@@ -38,6 +38,14 @@ impl Job {
         let pods = (0..replicas).map(member).collect();
         let group = Group { name: gang.clone(), queue: queue.into(), min, ..Group::default() };
         Self::new(gang, Some(group), pods)
+    }
+
+    pub(super) fn queue(&self) -> Option<&QueueName> {
+        match &self.pods.first()?.membership {
+            Membership::Foreign => None,
+            Membership::Group { .. } => Some(&self.group.as_ref()?.queue),
+            Membership::Labelled { queue, .. } | Membership::Solo { queue, .. } => Some(queue),
+        }
     }
 
     /// Gives the group and every member a priority.

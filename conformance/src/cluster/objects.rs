@@ -4,8 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use quiesce_api::{
-    GangId, Group, Membership, Node, NodeName, Pod, PodName, Quantity, Queue, QueueName,
-    ResourceName, Resources,
+    GangId, Group, Membership, Node, Pod, PodName, Quantity, Queue, ResourceName, Resources,
 };
 use serde_json::{Value, json};
 
@@ -38,9 +37,8 @@ impl Objects {
         format!("{}-{name}", self.run)
     }
 
-    pub fn node_name(&self, prefixed: &str) -> NodeName {
-        let name = prefixed.strip_prefix(&self.run).and_then(|rest| rest.strip_prefix('-'));
-        name.unwrap_or(prefixed).into()
+    pub fn unprefixed<'a>(&self, name: &'a str) -> &'a str {
+        name.strip_prefix(&self.run).and_then(|rest| rest.strip_prefix('-')).unwrap_or(name)
     }
 
     pub fn global(&self, kind: Kind, name: &str) -> Address {
@@ -53,10 +51,6 @@ impl Objects {
 
     pub fn group_address(&self, name: &GangId) -> Address {
         Kind::POD_GROUP.named(Some(self.prefixed(name.namespace())), name.name().to_owned())
-    }
-
-    pub fn queue_address(&self, name: &QueueName) -> Option<Address> {
-        self.profile.has_pod_groups().then(|| self.global(Kind::VOLCANO_QUEUE, name.as_str()))
     }
 
     pub fn node(&self, node: &Node) -> Value {
@@ -77,16 +71,34 @@ impl Objects {
         })
     }
 
-    pub fn queue(&self, queue: &Queue) -> Value {
-        let mut spec = json!({"weight": queue.weight, "reclaimable": queue.reclaimable});
-        if let Some(parent) = &queue.parent {
-            spec["parent"] = self.prefixed(parent.as_str()).into();
-        }
+    /// The queue's object, where a profile has exactly one for each queue.
+    pub fn queue(&self, queue: &Queue) -> Option<(Address, Value)> {
+        let parent = queue.parent.as_ref().map(|parent| self.prefixed(parent.as_str()));
+        let mut spec =
+            json!({"parent": parent, "weight": queue.weight, "reclaimable": queue.reclaimable});
         let named = |resources: &Resources| (!resources.is_empty()).then(|| json!(resources));
-        spec["deserved"] = named(&queue.guaranteed).into();
-        spec["capability"] = named(&queue.limit).into();
-        spec["guarantee"] = named(&queue.reserved).map(|all| json!({"resource": all})).into();
-        json!({"spec": spec, "status": {"state": if queue.closed { "Closed" } else { "Open" }}})
+        let (kind, body) = match self.profile {
+            Profile::Quiesce => {
+                spec["reserved"] = named(&queue.reserved).into();
+                spec["guaranteed"] = named(&queue.guaranteed).into();
+                spec["limit"] = named(&queue.limit).into();
+                let allowed =
+                    if queue.closed { Some(&[][..]) } else { queue.namespaces.as_deref() };
+                let allowed = allowed.map(|all| all.iter().map(|name| self.prefixed(name)));
+                spec["allowedNamespaces"] = allowed.map(Vec::from_iter).into();
+                (Kind::QUEUE, json!({"spec": spec}))
+            }
+            Profile::Volcano => {
+                spec["deserved"] = named(&queue.guaranteed).into();
+                spec["capability"] = named(&queue.limit).into();
+                spec["guarantee"] =
+                    named(&queue.reserved).map(|all| json!({"resource": all})).into();
+                let state = if queue.closed { "Closed" } else { "Open" };
+                (Kind::VOLCANO_QUEUE, json!({"spec": spec, "status": {"state": state}}))
+            }
+            Profile::Kueue | Profile::KubeScheduler => return None,
+        };
+        Some((self.global(kind, queue.name.as_str()), body))
     }
 
     pub fn priority_class(&self, priority: i32, never_evicts: bool) -> (Address, Value) {

@@ -3,70 +3,74 @@
 //! A probe is a new pod, in a new group, in a new queue, that fits only one node and only after
 //! that node's newest change. Each watch delivers in order, so a scheduler that binds the probe has
 //! seen everything written before it, of all four kinds. The probe takes no room on any node of
-//! the trace and has the lowest priority, so it is decided last.
+//! the trace and has the lowest priority, so it is decided last. For Kueue it is a Job.
 
 use std::time::Duration;
 
-use quiesce_api::{GangId, Group, Membership, Node, Pod, PodName, Quantity, Queue, ResourceName};
+use quiesce_api::{GangId, Group, Membership, Node, Pod, PodName, Queue};
 use serde_json::json;
 
-use super::api::{Grace, Kind};
-use super::objects::NAME;
-use super::{Error, Stage};
+use super::api::{Address, Kind};
+use super::{Error, Job, Profile, Stage, objects};
 
+/// The probes' namespace and node, and the start of their names.
+pub(super) const NAME: &str = "zz-probe";
 /// The label that only the probe's node has, and the taint that keeps other pods off it.
-const PROBE: &str = "conform.quiesce.dev/probe";
+const MARK: &str = "conform.quiesce.dev/probe";
 const PRIORITY: i32 = -1_000_000_000;
 
 impl Stage {
-    /// Returns once the scheduler has bound a new probe, and the record has caught up with that.
+    /// Returns once the scheduler has started a new probe, and the record has caught up with that.
     pub(super) async fn probe(&mut self) -> Result<(), Error> {
         self.probes += 1;
-        let name = format!("zz-probe-{}", self.probes);
-        let (objects, client) = (self.objects.clone(), self.client.clone());
-        self.ensure_namespace("probe").await?;
+        let name = format!("{NAME}-{}", self.probes);
+        self.ensure_namespace(NAME).await?;
         self.ensure_priority(PRIORITY, false).await?;
 
-        let allocatable = [(ResourceName::PODS, Quantity(110))].into_iter().collect();
-        let mut node = objects.node(&Node { allocatable, ..Node::default() });
-        node["metadata"]["labels"][PROBE] = name.as_str().into();
-        node["spec"]["taints"][0]["key"] = PROBE.into();
-        self.put(&objects.global(Kind::NODE, "zz-probe"), node).await?;
-
-        let gang = GangId::within("probe", &name);
-        let queue = Queue { name: name.as_str().into(), ..Queue::default() };
-        let mut made = Vec::new();
-        if let Some(address) = objects.queue_address(&queue.name) {
-            self.put(&address, objects.queue(&queue)).await?;
-            made.push(address);
-        }
-        if objects.profile.has_pod_groups() {
-            let (address, priority) = (objects.group_address(&gang), Some(PRIORITY));
-            let group = Group { queue: queue.name, min: 1, priority, ..Group::default() };
-            self.put(&address, objects.group(&group)).await?;
-            made.push(address);
-        }
+        let gang = GangId::within(NAME, &name);
         let pod = Pod {
-            name: PodName::within("probe", &name),
-            membership: Membership::Group { gang },
+            name: PodName::within(NAME, &name),
+            membership: Membership::Group { gang: gang.clone() },
             priority: PRIORITY,
             ..Pod::default()
         };
-        let mut body = objects.pod(&pod, Duration::ZERO);
-        body["metadata"]["annotations"].as_object_mut().map(|notes| notes.remove(NAME));
-        body["spec"]["nodeSelector"][PROBE] = name.as_str().into();
-        body["spec"]["tolerations"] = json!([{"key": PROBE, "operator": "Exists"}]);
-        let address = objects.pod_address(&pod.name);
-        self.put(&address, body).await?;
-        made.push(address);
+        let (queue, priority) = (name.as_str().into(), Some(PRIORITY));
+        let group = Group { name: gang.clone(), queue, min: 1, priority, ..Group::default() };
+        let made = if self.objects.profile == Profile::Kueue {
+            self.put_kueue_probe(&Job::new(gang, Some(group), vec![pod])).await?
+        } else {
+            self.put_probe(&group, &pod).await?
+        };
 
-        let what =
-            format!("no scheduler named {} bound a probe pod", objects.profile.scheduler_name());
+        let what = format!("{} did not start a probe", self.objects.profile.name());
         self.wait(&what, |state| state.probed.as_ref() == Some(&name)).await?;
         for address in made.iter().rev() {
-            address.delete(&client, None, Grace::None).await?;
-            self.created.retain(|other| other != address);
+            self.remove(address).await?;
         }
         Ok(())
+    }
+
+    async fn put_probe(&mut self, group: &Group, pod: &Pod) -> Result<Vec<Address>, Error> {
+        let (objects, name) = (self.objects.clone(), pod.name.name());
+        let mut node = objects.node(&Node::default());
+        node["metadata"]["labels"][MARK] = name.into();
+        node["spec"]["taints"][0]["key"] = MARK.into();
+        self.put(&objects.global(Kind::NODE, NAME), node).await?;
+
+        let mut body = objects.pod(pod, Duration::ZERO);
+        body["metadata"]["annotations"].as_object_mut().map(|notes| notes.remove(objects::NAME));
+        body["spec"]["nodeSelector"][MARK] = name.into();
+        body["spec"]["tolerations"] = json!([{"key": MARK, "operator": "Exists"}]);
+
+        let queue = objects.queue(&Queue { name: group.queue.clone(), ..Queue::default() });
+        let has_groups = objects.profile.has_pod_groups();
+        let group = has_groups.then(|| (objects.group_address(&group.name), objects.group(group)));
+        let pod = Some((objects.pod_address(&pod.name), body));
+        let mut made = Vec::new();
+        for (address, body) in [queue, group, pod].into_iter().flatten() {
+            self.put(&address, body).await?;
+            made.push(address);
+        }
+        Ok(made)
     }
 }

@@ -1,24 +1,47 @@
 //! The schedulers whose objects a stage can write.
 
+use std::time::Duration;
+
 /// Which scheduler is driven.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Profile {
+    /// Quiesce: its own Queues, Volcano's PodGroups, and the scheduler name `quiesce`.
+    Quiesce,
     /// Volcano: its Queues and PodGroups, and the scheduler name `volcano`.
     Volcano,
+    /// Kueue: cohorts, ClusterQueues and suspended Jobs.
+    Kueue,
     /// kube-scheduler: plain pods with priorities.
     KubeScheduler,
 }
 
 impl Profile {
-    pub(super) fn scheduler_name(self) -> &'static str {
+    /// Every profile.
+    pub const ALL: [Self; 4] = [Self::Quiesce, Self::Volcano, Self::Kueue, Self::KubeScheduler];
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
         match self {
+            Self::Quiesce => "quiesce",
             Self::Volcano => "volcano",
-            Self::KubeScheduler => "default-scheduler",
+            Self::Kueue => "kueue",
+            Self::KubeScheduler => "kube-scheduler",
         }
     }
 
+    /// The `schedulerName` of its pods. Under Kueue the stage binds them, and no scheduler does.
+    pub(super) fn scheduler_name(self) -> &'static str {
+        if self == Self::KubeScheduler { "default-scheduler" } else { self.name() }
+    }
+
     pub(super) fn has_pod_groups(self) -> bool {
-        self == Self::Volcano
+        matches!(self, Self::Quiesce | Self::Volcano)
+    }
+
+    /// How long to leave between probes. Kueue puts waiting work back in its queues in batches,
+    /// once a second, and a probe overtakes those.
+    pub(super) fn probe_gap(self) -> Duration {
+        Duration::from_millis(if self == Self::Kueue { 1100 } else { 0 })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use quiesce_api::{Event, Key, Object, Phase, Pod, Uid};
+use quiesce_api::{Event, Key, Node, NodeName, Object, Phase, Pod, Queue, QueueName, Uid};
 
 /// Who made a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,11 +37,19 @@ pub struct Record {
     opened: Instant,
     changes: Vec<Change>,
     pods: BTreeMap<Uid, Arc<Pod>>,
+    pub(super) nodes: BTreeMap<NodeName, Arc<Node>>,
+    pub(super) queues: BTreeMap<QueueName, Arc<Queue>>,
 }
 
 impl Record {
     pub(super) fn new() -> Self {
-        Self { opened: Instant::now(), changes: Vec::new(), pods: BTreeMap::new() }
+        Self {
+            opened: Instant::now(),
+            changes: Vec::new(),
+            pods: BTreeMap::new(),
+            nodes: BTreeMap::new(),
+            queues: BTreeMap::new(),
+        }
     }
 
     /// The changes, oldest first.
@@ -50,7 +58,7 @@ impl Record {
     }
 
     /// The pods that exist now.
-    pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+    pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> + Clone {
         self.pods.values()
     }
 
@@ -87,8 +95,11 @@ impl Record {
     }
 
     pub(super) fn seen(&mut self, object: Object, cause: Cause) {
-        if let Object::Pod(pod) = &object {
-            self.pods.insert(pod.uid.clone(), pod.clone());
+        match &object {
+            Object::Pod(pod) => drop(self.pods.insert(pod.uid.clone(), pod.clone())),
+            Object::Node(node) => drop(self.nodes.insert(node.name.clone(), node.clone())),
+            Object::Queue(queue) => drop(self.queues.insert(queue.name.clone(), queue.clone())),
+            _ => {}
         }
         self.changes.push(Change {
             at: self.opened.elapsed(),
@@ -98,8 +109,11 @@ impl Record {
     }
 
     pub(super) fn gone(&mut self, key: Key) {
-        if let Key::Pod(pod) = &key {
-            self.pods.remove(&pod.uid);
+        match &key {
+            Key::Pod(pod) => drop(self.pods.remove(&pod.uid)),
+            Key::Node(name) => drop(self.nodes.remove(name)),
+            Key::Queue(name) => drop(self.queues.remove(name)),
+            _ => {}
         }
         let (at, event) = (self.opened.elapsed(), Event::Gone { key });
         self.changes.push(Change { at, event, cause: Cause::Stage });

@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::Client;
-use kube::api::{DeleteParams, ListParams, PostParams};
-use quiesce_api::{GangId, Key, Node, NodeName, Object, Phase, Pod, Queue, Timestamp, Uid};
+use kube::api::ListParams;
+use quiesce_api::{
+    GangId, Key, Node, NodeName, Object, Phase, Pod, Queue, QueueName, Timestamp, Uid,
+};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::api::{Address, Grace, Kind};
 use super::controller::{self, Kept, Shared, State};
-use super::objects::{Objects, RUN};
-use super::{Cause, Error, Job, Profile, Record, play_kubelet};
+use super::objects::Objects;
+use super::{Cause, Error, Job, Profile, Record, kueue, play_kubelet};
 
 /// How many probes in a row must be bound with nothing else happening. The first shows that the
 /// scheduler has seen everything, and the second that what it then decided has been written.
@@ -28,8 +30,9 @@ pub struct Stage {
     /// In order of creation.
     pub(super) created: Vec<Address>,
     pub(super) probes: u32,
-    shared: Shared,
-    tasks: JoinSet<()>,
+    pub(super) preemption: Value,
+    pub(super) shared: Shared,
+    pub(super) tasks: JoinSet<()>,
     patience: Duration,
 }
 
@@ -49,8 +52,23 @@ impl Stage {
             })?;
             tasks.spawn(controller::watch_groups(client.clone(), objects.clone(), shared.clone()));
         }
+        if profile == Profile::Kueue {
+            tasks.spawn(kueue::watch_jobs(client.clone(), objects.clone(), shared.clone()));
+            tasks.spawn(kueue::follow_suspension(client.clone(), objects.clone(), shared.clone()));
+        }
         let patience = Duration::from_secs(90);
-        Ok(Self { client, objects, created: Vec::new(), probes: 0, shared, tasks, patience })
+        let preemption =
+            json!({"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"});
+        Ok(Self {
+            client,
+            objects,
+            created: Vec::new(),
+            probes: 0,
+            preemption,
+            shared,
+            tasks,
+            patience,
+        })
     }
 
     /// Sets how long to wait for anything before giving up. It starts at 90 seconds.
@@ -72,27 +90,38 @@ impl Stage {
     pub async fn put_node(&mut self, node: &Node) -> Result<(), Error> {
         self.enter(Object::Node(Arc::new(node.clone())));
         let address = self.objects.global(Kind::NODE, node.name.as_str());
-        self.put(&address, self.objects.node(node)).await
+        self.put(&address, self.objects.node(node)).await?;
+        self.put_quotas().await
     }
 
     /// Deletes a node and, as the pod garbage collector does, its pods.
     pub async fn remove_node(&mut self, name: &NodeName) -> Result<(), Error> {
         self.remove(&self.objects.global(Kind::NODE, name.as_str())).await?;
         self.shared.send_modify(|state| state.record.gone(Key::Node(name.clone())));
+        self.put_quotas().await?;
         self.delete_pods(Grace::None, |pod| pod.node.as_ref() == Some(name)).await
     }
 
     /// Creates or changes a queue.
     pub async fn put_queue(&mut self, queue: &Queue) -> Result<(), Error> {
         self.enter(Object::Queue(Arc::new(queue.clone())));
-        let Some(address) = self.objects.queue_address(&queue.name) else { return Ok(()) };
-        self.put(&address, self.objects.queue(queue)).await
+        match self.objects.queue(queue) {
+            Some((address, body)) => self.put(&address, body).await,
+            None => self.put_quotas().await,
+        }
     }
 
     /// Creates a job's group and hands the job to the controller. Returns when the pods exist,
     /// unless they wait for the group's admission.
     pub async fn submit(&mut self, mut job: Job) -> Result<(), Error> {
         self.ensure_namespace(job.name.namespace()).await?;
+        // The stage's `default` has a prefix like any other queue, so it needs an object.
+        let default = QueueName::DEFAULT;
+        if job.queue() == Some(&default)
+            && !self.shared.borrow().record.queues.contains_key(&default)
+        {
+            self.put_queue(&Queue::default()).await?;
+        }
         for pod in &job.pods {
             self.ensure_priority(pod.priority, pod.never_evicts).await?;
         }
@@ -109,6 +138,9 @@ impl Stage {
                 self.ensure_priority(priority, false).await?;
             }
             body = self.objects.profile.has_pod_groups().then(|| self.objects.group(group));
+        }
+        if self.objects.profile == Profile::Kueue {
+            self.put_suspended(&job).await?;
         }
         let (name, lives) = (job.name.clone(), vec![0; job.pods.len()]);
         let kept = Kept { job, admitted: false, lives };
@@ -136,6 +168,12 @@ impl Stage {
         let names: Vec<_> = (0..kept.lives.len()).filter_map(|slot| kept.current(slot)).collect();
         self.delete_pods(Grace::Usual, |pod| names.contains(&pod.name) || pod.gang() == Some(gang))
             .await?;
+        if self.objects.profile == Profile::Kueue {
+            // Kueue frees the quota as soon as the Job is gone.
+            let gone = |state: &State| state.record.pods().all(|pod| pod.gang() != Some(gang));
+            self.wait("a job's pods did not exit", gone).await?;
+            self.remove(&self.objects.job_address(gang)).await?;
+        }
         if kept.job.group.is_some() {
             self.remove(&self.objects.group_address(gang)).await?;
             self.shared.send_modify(|state| state.record.gone(Key::Group(gang.clone())));
@@ -175,38 +213,10 @@ impl Stage {
             }
             self.wait("pods kept starting or leaving", State::is_idle).await?;
             let before = self.shared.borrow().record.changes().len();
+            tokio::time::sleep(self.objects.profile.probe_gap()).await;
             self.probe().await?;
             let unchanged = self.shared.borrow().record.changes().len() == before;
             quiet = if unchanged { quiet + 1 } else { 0 };
-        }
-        Ok(())
-    }
-
-    /// Removes everything that the stage created.
-    pub async fn close(mut self) -> Result<(), Error> {
-        self.tasks.shutdown().await;
-        let namespaces = self.created.iter().filter(|address| address.kind == Kind::NAMESPACE);
-        for namespace in namespaces {
-            for kind in [Kind::POD, Kind::EVENT] {
-                let (api, at_once) = (
-                    kind.api(&self.client, Some(&namespace.name)),
-                    DeleteParams::default().grace_period(0),
-                );
-                let emptied = api.delete_collection(&at_once, &ListParams::default()).await;
-                emptied.map_err(|error| namespace.failed("empty", error))?;
-            }
-        }
-        for address in self.created.iter().rev() {
-            address.delete(&self.client, None, Grace::None).await?;
-            if address.kind == Kind::NAMESPACE {
-                // A bare API server has no controller that would finish the deletion.
-                let body = json!({"metadata": {"name": address.name}, "spec": {"finalizers": []}});
-                let (api, params) = (address.api(&self.client), PostParams::default());
-                match api.replace_subresource("finalize", &address.name, &params, &body).await {
-                    Err(kube::Error::Api(status)) if status.code == 404 => {}
-                    finished => drop(finished.map_err(|error| address.failed("remove", error))?),
-                }
-            }
         }
         Ok(())
     }
@@ -233,31 +243,6 @@ impl Stage {
         failure.map_or(Ok(()), Err)
     }
 
-    /// Creates an object, or changes it if the stage created it before.
-    pub(super) async fn put(&mut self, address: &Address, mut body: Value) -> Result<(), Error> {
-        body["metadata"]["labels"][RUN] = self.objects.run.as_str().into();
-        let known = self.created.contains(address);
-        if known {
-            address.patch(&self.client, &body).await?;
-        } else {
-            // Noted first, so that it is removed even if the run is interrupted before the answer.
-            self.created.push(address.clone());
-            address.create(&self.client, body.clone()).await?;
-        }
-        if address.kind == Kind::VOLCANO_QUEUE || (known && address.kind == Kind::NODE) {
-            address.patch_status(&self.client, &json!({"status": body["status"]})).await?;
-        }
-        Ok(())
-    }
-
-    async fn remove(&mut self, address: &Address) -> Result<(), Error> {
-        if self.created.contains(address) {
-            address.delete(&self.client, None, Grace::None).await?;
-            self.created.retain(|other| other != address);
-        }
-        Ok(())
-    }
-
     async fn delete_pods(&self, grace: Grace, picked: impl Fn(&Pod) -> bool) -> Result<(), Error> {
         let mut pods = Vec::new();
         self.shared.send_modify(|state| {
@@ -269,24 +254,5 @@ impl Stage {
             address.delete(&self.client, Some(pod.uid.as_str()), grace).await?;
         }
         Ok(())
-    }
-
-    pub(super) async fn ensure_namespace(&mut self, name: &str) -> Result<(), Error> {
-        let namespace = self.objects.global(Kind::NAMESPACE, name);
-        if self.created.contains(&namespace) {
-            return Ok(());
-        }
-        self.put(&namespace, json!({})).await?;
-        // Admission wants this account, and only a controller manager would create it.
-        let account = Kind::SERVICE_ACCOUNT.named(Some(namespace.name), "default".to_owned());
-        match self.put(&account, json!({})).await {
-            Err(error) if error.code() == Some(409) => Ok(()),
-            created => created,
-        }
-    }
-
-    pub(super) async fn ensure_priority(&mut self, value: i32, never: bool) -> Result<(), Error> {
-        let (address, body) = self.objects.priority_class(value, never);
-        if self.created.contains(&address) { Ok(()) } else { self.put(&address, body).await }
     }
 }

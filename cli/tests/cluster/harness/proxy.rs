@@ -68,7 +68,11 @@ impl Proxy {
         let mut server = JoinSet::new();
         let router = Router::new().fallback(serve).with_state(inner.clone());
         server.spawn(axum::serve(listener, router).into_future());
-        Self { inner, kubeconfig: cluster.plane().write_kubeconfig(&url, "unused"), _server: server }
+        Self {
+            inner,
+            kubeconfig: cluster.plane().write_kubeconfig(&url, "unused"),
+            _server: server,
+        }
     }
 
     /// Replaces the rule for requests that arrive from now on.

@@ -70,7 +70,8 @@ impl Webhook {
         cluster.apply(&registration.to_string());
         eventually("the webhook is in force", async || {
             let binding = json!({"metadata": {"name": prefix}, "target": {"name": "any"}});
-            let request = http::Request::post(format!("/api/v1/namespaces/default/pods/{prefix}/binding"));
+            let request =
+                http::Request::post(format!("/api/v1/namespaces/default/pods/{prefix}/binding"));
             let request = request.body(binding.to_string().into_bytes()).unwrap();
             cluster.client.request_text(request).await.unwrap_err();
             (refusals.swap(0, Ordering::Relaxed) > 0).then_some(())

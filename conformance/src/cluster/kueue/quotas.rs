@@ -1,0 +1,77 @@
+//! A queue tree as Kueue's cohorts and ClusterQueues.
+//!
+//! Kueue knows no nodes: what a cohort tree holds is the sum of its nominal quotas. So each queue
+//! gets its guarantee less its children's, and a cohort at the top gets the rest of the nodes.
+
+use quiesce_api::{Quantity, Queue, QueueName, ResourceName, Resources};
+use serde_json::{Value, json};
+
+use super::{CLUSTER_QUEUE, COHORT, FLAVOR};
+use crate::cluster::Record;
+use crate::cluster::api::Address;
+use crate::cluster::objects::Objects;
+
+const TOP: &str = "zz-top";
+
+pub(super) fn objects(
+    names: &Objects,
+    Record { nodes, queues, .. }: &Record,
+    preemption: &Value,
+) -> Vec<(Address, Value)> {
+    let flavor = names.global(FLAVOR, "any");
+    let capacity: Resources = nodes.values().map(|node| &node.allocatable).sum();
+    let covered: Vec<_> =
+        capacity.iter().map(|(name, _)| name).filter(|name| **name != ResourceName::PODS).collect();
+    let groups = |quota: &dyn Fn(&ResourceName) -> Value| {
+        let resources: Vec<_> = covered.iter().map(|name| quota(name)).collect();
+        let flavors = json!([{"name": flavor.name, "resources": resources}]);
+        (!covered.is_empty()).then(|| json!([{"coveredResources": covered, "flavors": flavors}]))
+    };
+    let children = |parent: Option<&QueueName>| {
+        queues
+            .values()
+            .map(AsRef::as_ref)
+            .filter(|queue: &&Queue| queue.parent.as_ref() == parent)
+            .collect::<Vec<_>>()
+    };
+    let own = |whole: &Resources, children: &[&Queue], resource: &ResourceName| {
+        let promised: Quantity = children.iter().map(|child| child.guaranteed.get(resource)).sum();
+        whole.get(resource).saturating_sub(promised).format(resource)
+    };
+
+    let top = groups(
+        &|name| json!({"name": name, "nominalQuota": own(&capacity, &children(None), name)}),
+    );
+    let mut all = vec![
+        (flavor.clone(), json!({"spec": {}})),
+        (names.global(COHORT, TOP), json!({"spec": {"resourceGroups": top}})),
+    ];
+    for queue in queues.values() {
+        let below = children(Some(&queue.name));
+        let quotas = groups(&|name| {
+            let guaranteed = queue.guaranteed.get(name);
+            let borrowed = queue.limit.named(name).map(|limit| limit.saturating_sub(guaranteed));
+            let lent = queue.reserved.named(name).map(|kept| guaranteed.saturating_sub(kept));
+            json!({
+                "name": name,
+                "nominalQuota": own(&queue.guaranteed, &below, name),
+                "borrowingLimit": borrowed.map(|amount| amount.format(name)),
+                "lendingLimit": lent.map(|amount| amount.format(name)),
+            })
+        });
+        let parent = names.prefixed(queue.parent.as_ref().map_or(TOP, QueueName::as_str));
+        let mut spec = json!({"resourceGroups": quotas, "fairSharing": {"weight": queue.weight}});
+        let kind = if below.is_empty() {
+            spec["cohortName"] = parent.into();
+            spec["namespaceSelector"] = json!({});
+            spec["preemption"] = preemption.clone();
+            spec["stopPolicy"] = if queue.closed { "Hold" } else { "None" }.into();
+            CLUSTER_QUEUE
+        } else {
+            spec["parentName"] = parent.into();
+            COHORT
+        };
+        all.push((names.global(kind, queue.name.as_str()), json!({"spec": spec})));
+    }
+    all
+}

@@ -1,0 +1,91 @@
+//! The objects that a stage owns: it notes each one that it creates, and touches no other.
+
+use kube::api::{DeleteParams, ListParams, PostParams};
+use serde_json::{Value, json};
+
+use super::api::{Address, Grace, Kind};
+use super::objects::RUN;
+use super::{Error, Stage, kueue};
+
+impl Stage {
+    /// Removes everything that the stage created.
+    pub async fn close(mut self) -> Result<(), Error> {
+        self.tasks.shutdown().await;
+        let namespaces = self.created.iter().filter(|address| address.kind == Kind::NAMESPACE);
+        for namespace in namespaces {
+            for kind in [Kind::POD, Kind::EVENT] {
+                let (api, at_once) = (
+                    kind.api(&self.client, Some(&namespace.name)),
+                    DeleteParams::default().grace_period(0),
+                );
+                let emptied = api.delete_collection(&at_once, &ListParams::default()).await;
+                emptied.map_err(|error| namespace.failed("empty", error))?;
+            }
+        }
+        for address in self.created.iter().rev() {
+            self.delete(address).await?;
+            if address.kind == Kind::NAMESPACE {
+                // A bare API server has no controller that would finish the deletion.
+                let body = json!({"metadata": {"name": address.name}, "spec": {"finalizers": []}});
+                let (api, params) = (address.api(&self.client), PostParams::default());
+                match api.replace_subresource("finalize", &address.name, &params, &body).await {
+                    Err(kube::Error::Api(status)) if status.code == 404 => {}
+                    finished => drop(finished.map_err(|error| address.failed("remove", error))?),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Creates an object, or changes it if the stage created it before.
+    pub(super) async fn put(&mut self, address: &Address, mut body: Value) -> Result<(), Error> {
+        body["metadata"]["labels"][RUN] = self.objects.run.as_str().into();
+        let known = self.created.contains(address);
+        if known {
+            address.patch(&self.client, &body).await?;
+        } else {
+            // Noted first, so that it is removed even if the run is interrupted before the answer.
+            self.created.push(address.clone());
+            address.create(&self.client, body.clone()).await?;
+        }
+        if address.kind == Kind::VOLCANO_QUEUE || (known && address.kind == Kind::NODE) {
+            address.patch_status(&self.client, &json!({"status": body["status"]})).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn remove(&mut self, address: &Address) -> Result<(), Error> {
+        if self.created.contains(address) {
+            self.delete(address).await?;
+            self.created.retain(|other| other != address);
+        }
+        Ok(())
+    }
+
+    async fn delete(&self, address: &Address) -> Result<(), Error> {
+        if address.kind == kueue::JOB {
+            kueue::delete_job(&self.client, address).await
+        } else {
+            address.delete(&self.client, None, Grace::None).await
+        }
+    }
+
+    pub(super) async fn ensure_namespace(&mut self, name: &str) -> Result<(), Error> {
+        let namespace = self.objects.global(Kind::NAMESPACE, name);
+        if self.created.contains(&namespace) {
+            return Ok(());
+        }
+        self.put(&namespace, json!({})).await?;
+        // Admission wants this account, and only a controller manager would create it.
+        let account = Kind::SERVICE_ACCOUNT.named(Some(namespace.name), "default".to_owned());
+        match self.put(&account, json!({})).await {
+            Err(error) if error.code() == Some(409) => Ok(()),
+            created => created,
+        }
+    }
+
+    pub(super) async fn ensure_priority(&mut self, value: i32, never: bool) -> Result<(), Error> {
+        let (address, body) = self.objects.priority_class(value, never);
+        if self.created.contains(&address) { Ok(()) } else { self.put(&address, body).await }
+    }
+}
