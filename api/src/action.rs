@@ -1,5 +1,6 @@
 //! What comes out of a scheduler.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{GangId, NodeName, PodRef, Uid};
@@ -67,7 +68,9 @@ pub enum Action {
 }
 
 /// A pod and its node.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Place {
     /// The pod.
     pub pod: PodRef,
@@ -95,7 +98,9 @@ pub enum Rule {
 }
 
 /// One request to the API server. Its answer comes back as an [`Event`](crate::Event).
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(tag = "type", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Write {
@@ -133,7 +138,9 @@ pub enum Write {
 }
 
 /// A timer. It carries an identity and never a copy of an object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(tag = "type", content = "of", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Timer {

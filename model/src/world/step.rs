@@ -1,6 +1,7 @@
 //! What can happen next, and what it does.
 
 use quiesce_api::{Event, Kind, Outcome, Phase, Timer, Uid, Write};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::store::{NodeState, PodId};
@@ -9,7 +10,9 @@ use super::{Delivery, Effects, World};
 use crate::scenario::{Arrival, Change, Fault, GangKind};
 
 /// One thing that happens. Numbers are positions in the scenario's lists.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Step {

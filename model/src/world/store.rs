@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use quiesce_api::{Event, Key, Kind, Ledger, Object, Phase, Resources, Uid};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::World;
@@ -11,7 +12,9 @@ use crate::scenario::GangKind;
 
 /// One pod of the world. Lives are recycled as soon as nothing mentions them, so that evicting
 /// and re-creating forever is a cycle of states.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct PodId {
     /// Its position among all members of all gangs of the scenario.
     pub slot: u16,

@@ -126,7 +126,7 @@ impl World {
     }
 
     /// What the scheduler learns from a watch event or from bad news about a write.
-    pub(crate) fn tell_event(&self, event: &Event) -> Option<String> {
+    pub fn tell_event(&self, event: &Event) -> Option<String> {
         let news = match event {
             Event::Seen { object: Object::Pod(pod) } => match (&pod.node, pod.phase) {
                 (_, Phase::Succeeded | Phase::Failed) => format!("that {} has ended", pod.name),

@@ -1,0 +1,94 @@
+//! A scheduler under test, whether in this process or behind a pipe.
+
+use std::collections::BTreeSet;
+
+use quiesce_api::{Action, Event, Ledger, Scheduler};
+use quiesce_model::Property;
+use serde::{Deserialize, Serialize};
+
+use crate::Feature;
+
+/// What a scheduler says of itself. It decides which traces run and which policies are judged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Declaration {
+    /// Its name, for reports.
+    pub name: String,
+    /// What it implements.
+    pub features: BTreeSet<Feature>,
+    /// The policies that it keeps. The universal properties bind it whether or not they are here.
+    pub promises: BTreeSet<Property>,
+}
+
+impl Declaration {
+    /// Declares every feature and promises every property, as Quiesce does.
+    pub fn complete(name: impl Into<String>) -> Self {
+        Self { name: name.into(), features: Feature::ALL.into(), promises: Property::ALL.into() }
+    }
+
+    /// Everything that the scheduler is at fault for breaking.
+    pub fn obligations(&self) -> BTreeSet<Property> {
+        &Property::universal() | &self.promises
+    }
+}
+
+/// Why a candidate gave no answer. There is no verdict on the trace that it was running.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Broken(pub String);
+
+/// A scheduler that traces can be played to.
+pub trait Candidate: Send + 'static {
+    /// What it says of itself.
+    fn declaration(&self) -> &Declaration;
+
+    /// Makes it forget everything, as a new process would have.
+    fn start(&mut self) -> Result<(), Broken>;
+
+    /// Tells it the events, at `now_ms` of virtual time, and takes its decisions.
+    fn step(&mut self, now_ms: u64, events: &[Event]) -> Result<Vec<Action>, Broken>;
+
+    /// Its books, if it opens them.
+    fn ledger(&mut self) -> Result<Option<Ledger>, Broken>;
+}
+
+/// A [`Scheduler`] in this process, as a [`Candidate`].
+#[derive(Clone, Debug)]
+pub struct InProcess<S> {
+    declaration: Declaration,
+    fresh: S,
+    running: S,
+    audit: fn(&S) -> Option<Ledger>,
+}
+
+impl<S: Scheduler + Clone> InProcess<S> {
+    /// Takes a scheduler that has seen nothing yet. Every start runs a clone of it.
+    pub fn new(declaration: Declaration, scheduler: S) -> Self {
+        Self { declaration, running: scheduler.clone(), fresh: scheduler, audit: |_| None }
+    }
+
+    /// Opens the scheduler's books, so that `cache-converges` is judged.
+    #[must_use]
+    pub fn with_ledger(self, audit: fn(&S) -> Option<Ledger>) -> Self {
+        Self { audit, ..self }
+    }
+}
+
+impl<S: Scheduler + Clone + Send + 'static> Candidate for InProcess<S> {
+    fn declaration(&self) -> &Declaration {
+        &self.declaration
+    }
+
+    fn start(&mut self) -> Result<(), Broken> {
+        self.running = self.fresh.clone();
+        Ok(())
+    }
+
+    fn step(&mut self, _: u64, events: &[Event]) -> Result<Vec<Action>, Broken> {
+        events.iter().for_each(|event| self.running.handle(event));
+        Ok(self.running.poll())
+    }
+
+    fn ledger(&mut self) -> Result<Option<Ledger>, Broken> {
+        Ok((self.audit)(&self.running))
+    }
+}

@@ -1,0 +1,136 @@
+//! Traces: one path through a scenario, which any scheduler can be taken along.
+
+mod feature;
+mod generate;
+
+use std::collections::BTreeSet;
+
+use quiesce_model::scenario::{Between, Expect};
+use quiesce_model::{Counterexample, Property, Scenario, Step};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use feature::Feature;
+pub use generate::generate;
+
+use crate::Declaration;
+use crate::format::{self, FormatError};
+
+/// The most nodes, queues, pods or changes in a trace that is read from text.
+const MOST_OF_EACH: usize = 256;
+
+/// A scenario, and the order in which things happen in it.
+///
+/// It says what the cluster does, never what the scheduler must decide, so it accepts every legal
+/// outcome. After `order` the script is played, each change once the last has been dealt with.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Trace {
+    /// The format's version: 1.
+    pub version: u32,
+    /// What a scheduler must implement. Features that the scenario plainly uses are implied.
+    #[serde(default)]
+    pub needs: BTreeSet<Feature>,
+    /// The policies on which the scenario's `expect` rests. A scheduler that does not promise them
+    /// all is only expected to end with something running.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub assumes: BTreeSet<Property>,
+    /// The cluster, its gangs, its script and the progress expected. Its name is the trace's.
+    pub scenario: Scenario,
+    /// Steps of the world to take first. One that is not possible when its turn comes is skipped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub order: Vec<Step>,
+    /// Steps to take after those, round and round, for as long as any is possible.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repeat: Vec<Step>,
+}
+
+impl Trace {
+    /// The version of the format that this release writes.
+    pub const VERSION: u32 = 1;
+
+    /// Plays a scenario of the model in order. Its expectations are those of the specification, so
+    /// they assume every policy.
+    pub fn from_scenario(scenario: &Scenario) -> Self {
+        let policies = Property::GangWhole..=Property::GuaranteeHonoured;
+        Self {
+            version: Self::VERSION,
+            needs: Feature::used_by(scenario),
+            assumes: Property::all().range(policies).copied().collect(),
+            scenario: scenario.clone(),
+            order: Vec::new(),
+            repeat: Vec::new(),
+        }
+    }
+
+    /// Imposes the order of a counterexample that `check` found in the scenario.
+    pub fn from_counterexample(scenario: &Scenario, found: &Counterexample) -> Self {
+        Self {
+            order: found.steps.clone(),
+            repeat: found.cycle.clone(),
+            ..Self::from_scenario(scenario)
+        }
+    }
+
+    /// Reads and validates a trace.
+    pub fn parse(json: &str) -> Result<Self, FormatError> {
+        format::read::<Self>(json, "trace", Self::VERSION)?.validated()
+    }
+
+    pub(crate) fn validated(mut self) -> Result<Self, FormatError> {
+        format::require_version("trace", Self::VERSION, self.version)?;
+        let scenario = &self.scenario;
+        scenario.validate().map_err(FormatError::new)?;
+        if scenario.name.is_empty() {
+            return Err(FormatError::new("the scenario has no name"));
+        }
+        let pods = scenario.gangs.iter().map(|gang| gang.size() as usize).sum();
+        let sizes = [pods, scenario.nodes.len(), scenario.queues.len(), scenario.script.len()];
+        if sizes.iter().any(|size| *size > MOST_OF_EACH) {
+            return Err(FormatError::new(format!(
+                "a trace has at most {MOST_OF_EACH} each of pods, nodes, queues and changes"
+            )));
+        }
+        self.needs.extend(Feature::used_by(scenario));
+        Ok(self)
+    }
+
+    /// The trace as the text of a file.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("keys are strings") + "\n"
+    }
+
+    /// The format's JSON Schema.
+    pub fn schema() -> String {
+        format!("{:#}\n", schemars::schema_for!(Self).as_value())
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.scenario.name
+    }
+
+    /// The features that it needs and the scheduler does not declare.
+    pub fn lacks(&self, scheduler: &Declaration) -> BTreeSet<Feature> {
+        &self.needs - &scheduler.features
+    }
+
+    /// The progress that it expects of this scheduler.
+    pub fn expectation(&self, scheduler: &Declaration) -> Expect {
+        let expect = &self.scenario.expect;
+        if self.assumes.is_subset(&scheduler.obligations()) {
+            return expect.clone();
+        }
+        let runs = expect.running.values().chain(&expect.total).any(|count| count.ends().0 > 0);
+        let pods = self.scenario.gangs.iter().map(|gang| gang.size()).sum();
+        Expect { total: runs.then_some(Between::Range(1, pods)), ..Expect::default() }
+    }
+}
+
+/// The built-in traces: every file in `traces/`, then every scenario of the model's suite.
+pub fn suite() -> Vec<Trace> {
+    const FILES: &[&str] = include!(concat!(env!("OUT_DIR"), "/traces.rs"));
+    let own = FILES.iter().map(|json| Trace::parse(json).expect("built-in traces are tested"));
+    own.chain(quiesce_model::suite().iter().map(Trace::from_scenario)).collect()
+}
