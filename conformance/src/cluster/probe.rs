@@ -37,7 +37,7 @@ impl Stage {
         let (queue, priority) = (name.as_str().into(), Some(PRIORITY));
         let group = Group { name: gang.clone(), queue, min: 1, priority, ..Group::default() };
         let made = if self.objects.profile == Profile::Kueue {
-            self.put_kueue_probe(&Job::new(gang, Some(group), vec![pod])).await?
+            self.put_kueue_probe(Job::new(gang, Some(group), vec![pod])).await?
         } else {
             self.put_probe(&group, &pod).await?
         };

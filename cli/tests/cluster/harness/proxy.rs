@@ -108,6 +108,11 @@ impl Proxy {
         self.inner.muted.send_replace(true);
     }
 
+    /// Whether watches lose their events now.
+    pub fn is_muted(&self) -> bool {
+        *self.inner.muted.borrow()
+    }
+
     /// Ends every watch as the API server does when it no longer has the events.
     pub fn expire_watches(&self) {
         self.inner.muted.send_replace(false);

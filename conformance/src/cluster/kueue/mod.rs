@@ -8,7 +8,7 @@ mod suspension;
 
 use kube::api::{DeleteParams, ListParams};
 use kube::{Client, ResourceExt};
-use quiesce_api::{GangId, Pod, QueueName};
+use quiesce_api::{GangId, Pod, Quantity, QueueName, ResourceName, Resources};
 use serde_json::{Value, json};
 pub(super) use suspension::{JobView, follow_suspension, next_chore, watch_jobs};
 
@@ -77,10 +77,17 @@ impl Stage {
     }
 
     /// Creates a probe: a Job with a ClusterQueue to itself, in no cohort.
-    pub(super) async fn put_kueue_probe(&mut self, job: &Job) -> Result<Vec<Address>, Error> {
+    pub(super) async fn put_kueue_probe(&mut self, mut job: Job) -> Result<Vec<Address>, Error> {
         let queue = self.objects.global(CLUSTER_QUEUE, job.name.name());
-        self.put(&queue, json!({"spec": {"namespaceSelector": {}}})).await?;
-        let rest = self.put_suspended(job).await?;
+        let flavor = self.objects.global(FLAVOR, quotas::ANY);
+        self.put(&flavor, json!({"spec": {}})).await?;
+        // Kueue admits no Job that asks for nothing.
+        let asked: Resources = [(ResourceName::CPU, Quantity(1))].into_iter().collect();
+        job.pods.iter_mut().for_each(|pod| pod.requests = asked.clone());
+        let quota = json!({"name": flavor.name, "resources": [{"name": "cpu", "nominalQuota": 1}]});
+        let groups = json!([{"coveredResources": ["cpu"], "flavors": [quota]}]);
+        self.put(&queue, json!({"spec": {"namespaceSelector": {}, "resourceGroups": groups}})).await?;
+        let rest = self.put_suspended(&job).await?;
         Ok([vec![queue], rest].concat())
     }
 }

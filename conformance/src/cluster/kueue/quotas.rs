@@ -11,6 +11,9 @@ use crate::cluster::Record;
 use crate::cluster::api::Address;
 use crate::cluster::objects::Objects;
 
+/// The one flavor.
+pub(super) const ANY: &str = "any";
+/// The cohort above all queues.
 const TOP: &str = "zz-top";
 
 pub(super) fn objects(
@@ -18,7 +21,7 @@ pub(super) fn objects(
     Record { nodes, queues, .. }: &Record,
     preemption: &Value,
 ) -> Vec<(Address, Value)> {
-    let flavor = names.global(FLAVOR, "any");
+    let flavor = names.global(FLAVOR, ANY);
     let capacity: Resources = nodes.values().map(|node| &node.allocatable).sum();
     let covered: Vec<_> =
         capacity.iter().map(|(name, _)| name).filter(|name| **name != ResourceName::PODS).collect();

@@ -1,0 +1,240 @@
+//! `quiesce run` under faults. Each test ends at rest, and its whole record is judged.
+
+
+use quiesce_api::{Membership, Pod};
+use quiesce_conformance::cluster::{Job, Profile, Stage};
+use serde_json::json;
+
+use crate::harness::{
+    Cluster, Fate, Process, Proxy, Webhook, assert_holds, cpu, eventually, is_write_to, node,
+};
+
+/// A cluster with one node of four CPUs.
+async fn start() -> (Cluster, Proxy, Stage) {
+    let cluster = Cluster::take().await;
+    let proxy = Proxy::start(&cluster).await;
+    let mut stage = Stage::open(cluster.client.clone(), Profile::Quiesce).await.unwrap();
+    stage.put_node(&node("n", 4)).await.unwrap();
+    (cluster, proxy, stage)
+}
+
+fn gang(name: &str, size: u32) -> Job {
+    Job::gang(name, "default", size, size, &cpu(1))
+}
+
+async fn runs(stage: &Stage, gang: &str, count: usize) {
+    stage.until(|record| record.running(gang) == count).await.unwrap();
+}
+
+/// Lets two of a gang's four binds land, and kills the scheduler.
+async fn crash_while_binding(cluster: &Cluster, proxy: &Proxy, stage: &mut Stage) {
+    proxy.hold_after("/binding", 2);
+    let mut scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+    stage.submit(gang("wide", 4)).await.unwrap();
+    runs(stage, "wide", 2).await;
+    scheduler.kill();
+}
+
+/// Another scheduler's pod, already on the node.
+fn foreign(cpus: u32) -> Job {
+    let pod = Pod {
+        name: "default/foreign".into(),
+        membership: Membership::Foreign,
+        requests: cpu(cpus),
+        node: Some("n".into()),
+        ..Pod::default()
+    };
+    Job::new("default/foreign".into(), None, vec![pod])
+}
+
+#[tokio::test]
+async fn a_gang_half_bound_at_a_crash_is_completed() {
+    let (cluster, proxy, mut stage) = start().await;
+    crash_while_binding(&cluster, &proxy, &mut stage).await;
+
+    let _scheduler = cluster.quiesce(ALONE);
+    runs(&stage, "wide", 4).await;
+    assert_eq!(assert_holds(&mut stage).await.evictions().count(), 0);
+}
+
+#[tokio::test]
+async fn a_gang_half_bound_at_a_crash_is_released_if_its_room_is_taken() {
+    let (cluster, proxy, mut stage) = start().await;
+    crash_while_binding(&cluster, &proxy, &mut stage).await;
+    stage.submit(foreign(1)).await.unwrap();
+
+    let _scheduler = cluster.quiesce(ALONE);
+    runs(&stage, "wide", 0).await;
+    let record = assert_holds(&mut stage).await;
+    assert_eq!((record.binds().count(), record.evictions().count()), (2, 2));
+}
+
+#[tokio::test]
+async fn a_gang_half_evicted_at_a_crash_loses_each_member_once() {
+    let (cluster, proxy, mut stage) = start().await;
+    let mut scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+    stage.submit(gang("low", 4)).await.unwrap();
+    runs(&stage, "low", 4).await;
+    proxy.hold_after("/eviction", 2);
+    stage.submit(gang("high", 3).with_priority(10)).await.unwrap();
+    runs(&stage, "low", 2).await;
+    scheduler.kill();
+
+    let _scheduler = cluster.quiesce(ALONE);
+    runs(&stage, "high", 3).await;
+    let record = assert_holds(&mut stage).await;
+    assert_eq!((record.running("low"), record.evictions().count()), (0, 4));
+}
+
+/// Starts a leader behind the proxy, and then a second replica.
+async fn two_replicas(cluster: &Cluster, proxy: &Proxy, stage: &mut Stage) -> [Process; 2] {
+    let leader = cluster.quiesce_with(&proxy.kubeconfig, ELECTED);
+    stage.rest().await.unwrap();
+    [leader, cluster.quiesce(ELECTED)]
+}
+
+#[tokio::test]
+async fn the_second_replica_completes_what_a_killed_leader_began() {
+    let (cluster, proxy, mut stage) = start().await;
+    let [mut leader, _standby] = two_replicas(&cluster, &proxy, &mut stage).await;
+    proxy.hold_after("/binding", 2);
+    stage.submit(gang("wide", 4)).await.unwrap();
+    eventually("the leader has sent every bind", async || {
+        (proxy.count("/binding", Fate::Hold) == 2).then_some(())
+    })
+    .await;
+    runs(&stage, "wide", 2).await;
+    leader.kill();
+
+    runs(&stage, "wide", 4).await;
+    assert_eq!(assert_holds(&mut stage).await.evictions().count(), 0);
+}
+
+#[tokio::test]
+async fn a_leader_paused_past_its_lease_overfills_nothing() {
+    let (cluster, proxy, mut stage) = start().await;
+    let [mut leader, _standby] = two_replicas(&cluster, &proxy, &mut stage).await;
+    proxy.hold_after("/binding", 0);
+    stage.submit(gang("early", 4)).await.unwrap();
+    eventually("the leader has sent every bind", async || {
+        (proxy.count("/binding", Fate::Hold) == 4).then_some(())
+    })
+    .await;
+    leader.signal("STOP");
+
+    // The next leader gives the same room to another gang, and only then do the old binds arrive.
+    stage.submit(gang("urgent", 4).with_priority(10)).await.unwrap();
+    runs(&stage, "urgent", 4).await;
+    proxy.rule(|_| Fate::Pass);
+    proxy.release();
+    leader.signal("CONT");
+    eventually("the old leader has stepped down", async || leader.ended()).await;
+
+    let record = assert_holds(&mut stage).await;
+    assert_eq!((record.running("early"), record.running("urgent")), (0, 4));
+}
+
+#[tokio::test]
+async fn scheduling_goes_on_after_the_api_server_restarts() {
+    let (mut cluster, proxy, mut stage) = start().await;
+    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+    proxy.hold_after("/binding", 2);
+    stage.submit(gang("low", 4)).await.unwrap();
+    runs(&stage, "low", 2).await;
+
+    cluster.restart_api_server().await;
+    proxy.rule(|_| Fate::Pass);
+    proxy.release();
+    runs(&stage, "low", 4).await;
+    let before = stage.record().evictions().count();
+    stage.submit(gang("high", 4).with_priority(10)).await.unwrap();
+    runs(&stage, "high", 4).await;
+    assert_eq!(assert_holds(&mut stage).await.evictions().count() - before, 4);
+}
+
+#[tokio::test]
+async fn deletions_lost_with_a_watch_are_found_by_the_relist() {
+    let (cluster, proxy, mut stage) = start().await;
+    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+    for (name, priority) in [("running", 10), ("ghost", 5), ("next", 0)] {
+        stage.submit(gang(name, 4).with_priority(priority)).await.unwrap();
+        stage.rest().await.unwrap();
+    }
+
+    proxy.mute_watches();
+    for name in ["default/ghost", "default/running"] {
+        stage.withdraw(&name.into()).await.unwrap();
+    }
+    stage.until(|record| record.pods().count() == 4).await.unwrap();
+    assert_eq!(stage.record().running("next"), 0, "the scheduler has not been told");
+    proxy.expire_watches();
+
+    runs(&stage, "next", 4).await;
+    assert_eq!(assert_holds(&mut stage).await.evictions().count(), 0);
+}
+
+#[tokio::test]
+async fn throttling_timeouts_and_lost_replies_repeat_no_eviction() {
+    let (cluster, proxy, mut stage) = start().await;
+    let fates = [Fate::Throttle, Fate::LoseReply, Fate::TimeOut, Fate::Pass];
+    let mut turns = [fates.into_iter().cycle(), fates.into_iter().cycle()];
+    proxy.rule(move |path| {
+        let kind = ["/binding", "/eviction"].iter().position(|end| is_write_to(path, end));
+        kind.map_or(Fate::Pass, |kind| turns[kind].next().unwrap())
+    });
+    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+
+    stage.submit(gang("low", 4)).await.unwrap();
+    runs(&stage, "low", 4).await;
+    stage.submit(gang("high", 4).with_priority(10)).await.unwrap();
+    runs(&stage, "high", 4).await;
+
+    let record = assert_holds(&mut stage).await;
+    assert_eq!((record.binds().count(), record.evictions().count()), (8, 4));
+    for fate in fates {
+        assert!(proxy.count("/binding", fate) > 0 && proxy.count("/eviction", fate) > 0);
+    }
+}
+
+#[tokio::test]
+async fn a_gang_with_a_refused_bind_is_released_and_blocks_nobody() {
+    let (cluster, _, mut stage) = start().await;
+    let webhook = Webhook::refusing_binds_of(&cluster, "doomed-2").await;
+    let _scheduler = cluster.quiesce(ALONE);
+
+    stage.submit(gang("doomed", 3).with_priority(10)).await.unwrap();
+    eventually("a bind is refused", async || (webhook.refusals() > 0).then_some(())).await;
+    stage.submit(gang("other", 4)).await.unwrap();
+    runs(&stage, "other", 4).await;
+    let (before, asked) = (stage.record().evictions().count(), webhook.refusals());
+    eventually("it is tried again", async || (webhook.refusals() > asked).then_some(())).await;
+
+    let record = assert_holds(&mut stage).await;
+    assert_eq!((record.running("doomed"), record.running("other")), (0, 4));
+    assert_eq!(record.evictions().count(), before, "nobody is evicted for a gang that cannot bind");
+}
+
+#[tokio::test]
+async fn undecodable_objects_stop_nothing_else() {
+    let (cluster, _, mut stage) = start().await;
+    let garbage = |name: &str| {
+        let group = json!({
+            "apiVersion": "scheduling.volcano.sh/v1beta1",
+            "kind": "PodGroup",
+            "metadata": {"name": name, "namespace": "default"},
+            "spec": {"minMember": "several", "minResources": {"cpu": "lots"}},
+        });
+        cluster.apply(&group.to_string());
+    };
+    stage.submit(gang("listed", 2)).await.unwrap();
+    garbage("in-the-list");
+    let scheduler = cluster.quiesce(ALONE);
+    runs(&stage, "listed", 2).await;
+
+    garbage("in-the-watch");
+    stage.submit(gang("watched", 2)).await.unwrap();
+    runs(&stage, "watched", 2).await;
+    assert_holds(&mut stage).await;
+    let log = scheduler.log();
+    assert!(log.contains("in-the-list") && log.contains("in-the-watch"), "both are reported");
+}
