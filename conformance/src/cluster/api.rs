@@ -18,6 +18,7 @@ pub(super) struct Kind(pub &'static str, pub &'static str);
 impl Kind {
     pub const NAMESPACE: Self = Self("v1", "Namespace");
     pub const SERVICE_ACCOUNT: Self = Self("v1", "ServiceAccount");
+    pub const CONFIG_MAP: Self = Self("v1", "ConfigMap");
     pub const NODE: Self = Self("v1", "Node");
     pub const POD: Self = Self("v1", "Pod");
     pub const EVENT: Self = Self("v1", "Event");

@@ -8,13 +8,14 @@ use futures::StreamExt;
 use kube::api::DynamicObject;
 use kube::runtime::watcher::Event;
 use kube::{Client, ResourceExt};
-use quiesce_api::{GangId, Key, Object, Phase, Pod, PodName, Timestamp, Uid};
+use quiesce_api::{GangId, Key, Node, Object, Phase, Pod, PodName, Resources, Timestamp, Uid};
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::api::{Address, Kind};
 use super::kueue::{self, JobView};
 use super::objects::{NAME, Objects};
-use super::{Cause, Job, Record, kubelet};
+use super::{Cause, Job, Record, kubelet, probe};
 
 /// What a stage and its tasks share. Every change wakes whoever waits.
 pub(super) type Shared = watch::Sender<State>;
@@ -42,6 +43,8 @@ pub(super) struct Kept {
     pub admitted: bool,
     /// For each slot, how many pods it has had.
     pub lives: Vec<u32>,
+    /// The owner that pods with no gang of their own share.
+    pub owner: Option<Value>,
 }
 
 impl Kept {
@@ -52,7 +55,11 @@ impl Kept {
 
     fn name(&self, slot: usize, life: u32) -> PodName {
         let first = &self.job.pods[slot].name;
-        if life == 0 { first.clone() } else { PodName::new(format!("{first}-r{life}")) }
+        if life == 0 || self.job.namesakes {
+            first.clone()
+        } else {
+            PodName::new(format!("{first}-r{life}"))
+        }
     }
 }
 
@@ -81,15 +88,34 @@ impl State {
     }
 
     /// A slot that is due to get a pod.
-    fn vacancy(&self) -> Option<(GangId, usize)> {
-        let alive = self.record.pods().filter(|pod| pod.phase != Phase::Failed);
-        let alive: BTreeSet<_> = alive.map(|pod| &pod.name).chain(self.expected.keys()).collect();
+    pub fn vacancy(&self) -> Option<(GangId, usize)> {
+        let pods = self.record.pods().map(AsRef::as_ref).chain(self.expected.values());
+        let alive: BTreeSet<_> = pods.clone().map(|pod: &Pod| &pod.name).collect();
+        // Another scheduler binds its pod only where there is room.
+        let may_appear = |pod: &Pod| {
+            let Some(name) = pod.node.as_ref().filter(|_| pod.gang().is_none()) else {
+                return true;
+            };
+            let there =
+                pods.clone().filter(|other| other.node == pod.node && other.phase == Phase::Active);
+            let mut taken: Resources = there.map(|other| &other.requests).sum();
+            taken += &pod.requests;
+            let fits = |node: &Arc<Node>| {
+                taken.iter().all(|(name, sum)| sum <= node.allocatable.get(name))
+            };
+            self.record.nodes.get(name).is_some_and(fits)
+        };
         self.jobs.values().filter(|kept| kept.admitted).find_map(|kept| {
             let vacant = |slot: &usize| match kept.current(*slot) {
                 None => true,
                 Some(name) => kept.job.recreates && !alive.contains(&name),
             };
-            Some((kept.job.name.clone(), (0..kept.lives.len()).find(vacant)?))
+            Some((
+                kept.job.name.clone(),
+                (0..kept.lives.len())
+                    .filter(vacant)
+                    .find(|slot| may_appear(&kept.job.pods[*slot]))?,
+            ))
         })
     }
 
@@ -98,7 +124,7 @@ impl State {
         let node =
             object.data["spec"]["nodeName"].as_str().map(|name| objects.unprefixed(name).into());
         let Some(name) = object.annotations().get(NAME) else {
-            if node.is_some() {
+            if node.is_some() && object.labels().contains_key(probe::MARK) {
                 self.probed = object.metadata.name.clone();
             }
             return;
@@ -224,11 +250,13 @@ pub(super) async fn create_pods(client: Client, objects: Objects, shared: Shared
             let Some(kept) = state.jobs.get_mut(&gang) else { return };
             let mut pod = kept.job.pods[slot].clone();
             pod.name = kept.name(slot, kept.lives[slot]);
-            if kept.lives[slot] > 0 {
+            if kept.lives[slot] > 0 && pod.gang().is_some() {
                 pod.node = None;
             }
             kept.lives[slot] += 1;
-            next = Some((objects.pod_address(&pod.name), objects.pod(&pod, kept.job.exit)));
+            let mut body = objects.pod(&pod, kept.job.exit);
+            body["metadata"]["ownerReferences"] = json!(kept.owner.as_slice());
+            next = Some((objects.pod_address(&pod.name), body));
             state.expected.insert(pod.name.clone(), pod);
         });
         let Some((address, body)) = next else { continue };

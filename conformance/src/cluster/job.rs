@@ -14,8 +14,12 @@ pub struct Job {
     pub group: Option<Group>,
     /// One pod for each slot.
     pub pods: Vec<Pod>,
-    /// Whether a pod that is gone or has failed is created again, under a new name.
+    /// How many of the last slots stay empty until the job grows.
+    pub later: usize,
+    /// Whether a pod that is gone is created again.
     pub recreates: bool,
+    /// Whether it then has its old name.
+    pub namesakes: bool,
     /// How long its pods take to exit.
     pub exit: Duration,
 }
@@ -23,7 +27,15 @@ pub struct Job {
 impl Job {
     /// A job whose pods exit at once and are created again.
     pub fn new(name: GangId, group: Option<Group>, pods: Vec<Pod>) -> Self {
-        Self { name, group, pods, recreates: true, exit: Duration::ZERO }
+        Self {
+            name,
+            group,
+            pods,
+            later: 0,
+            recreates: true,
+            namesakes: false,
+            exit: Duration::ZERO,
+        }
     }
 
     /// A PodGroup of identical members in the namespace `default`.

@@ -5,11 +5,13 @@
 
 mod api;
 mod controller;
+mod curtain;
 mod job;
 mod kubelet;
 mod kueue;
 mod objects;
 mod own;
+mod play;
 mod probe;
 mod profile;
 mod record;

@@ -4,7 +4,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use quiesce_api::{
-    GangId, Group, Membership, Node, Pod, PodName, Quantity, Queue, ResourceName, Resources,
+    GangId, Group, Membership, Node, Operator, Pod, PodName, Quantity, Queue, ResourceName,
+    Resources,
 };
 use serde_json::{Value, json};
 
@@ -13,7 +14,7 @@ use super::{Profile, kubelet};
 
 /// The label on everything that a stage creates, and the taint on its nodes.
 pub(super) const RUN: &str = "conform.quiesce.dev/run";
-/// The annotation that holds a pod's name in the record.
+/// The annotation that holds a pod's or a Job's name in the record.
 pub(super) const NAME: &str = "conform.quiesce.dev/name";
 
 /// One stage's names and objects. Every name that is not inside one of its namespaces starts with
@@ -174,6 +175,11 @@ impl Objects {
             "automountServiceAccountToken": false,
             "containers": [{"name": "main", "image": "never-pulled", "resources": resources}],
         });
+        for requirement in &pod.constraints.node_selector.0 {
+            if let (Operator::In, [value]) = (requirement.operator, &requirement.values[..]) {
+                spec["nodeSelector"][requirement.key.as_str()] = value.as_str().into();
+            }
+        }
         if let Some(node) = &pod.node {
             spec["nodeName"] = self.prefixed(node.as_str()).into();
         }

@@ -1,6 +1,7 @@
 //! The objects that a stage owns: it notes each one that it creates, and touches no other.
 
 use kube::api::{DeleteParams, ListParams, PostParams};
+use quiesce_api::GangId;
 use serde_json::{Value, json};
 
 use super::api::{Address, Grace, Kind};
@@ -68,6 +69,18 @@ impl Stage {
         } else {
             address.delete(&self.client, None, Grace::None).await
         }
+    }
+
+    /// Creates an object for a job's pods to name as their controller.
+    pub(super) async fn put_owner(&mut self, gang: &GangId) -> Result<Value, Error> {
+        let address = Address { kind: Kind::CONFIG_MAP, ..self.objects.group_address(gang) };
+        self.put(&address, json!({})).await?;
+        let owner = address.api(&self.client).get(&address.name).await;
+        let uid = owner.map_err(|error| address.failed("read", error))?.metadata.uid;
+        let Address { kind: Kind(version, kind), name, .. } = address;
+        Ok(
+            json!({"apiVersion": version, "kind": kind, "name": name, "uid": uid, "controller": true}),
+        )
     }
 
     pub(super) async fn ensure_namespace(&mut self, name: &str) -> Result<(), Error> {

@@ -15,8 +15,8 @@ use super::{Error, Job, Profile, Stage, objects};
 
 /// The probes' namespace and node, and the start of their names.
 pub(super) const NAME: &str = "zz-probe";
-/// The label that only the probe's node has, and the taint that keeps other pods off it.
-const MARK: &str = "conform.quiesce.dev/probe";
+/// The label that only a probe and its node have, and the taint that keeps other pods off it.
+pub(super) const MARK: &str = "conform.quiesce.dev/probe";
 const PRIORITY: i32 = -1_000_000_000;
 
 impl Stage {
@@ -59,6 +59,7 @@ impl Stage {
 
         let mut body = objects.pod(pod, Duration::ZERO);
         body["metadata"]["annotations"].as_object_mut().map(|notes| notes.remove(objects::NAME));
+        body["metadata"]["labels"][MARK] = name.into();
         body["spec"]["nodeSelector"][MARK] = name.into();
         body["spec"]["tolerations"] = json!([{"key": MARK, "operator": "Exists"}]);
 

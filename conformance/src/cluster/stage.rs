@@ -6,8 +6,9 @@ use std::time::Duration;
 use kube::Client;
 use kube::api::ListParams;
 use quiesce_api::{
-    GangId, Key, Node, NodeName, Object, Phase, Pod, Queue, QueueName, Timestamp, Uid,
+    GangId, Key, Membership, Node, NodeName, Object, Phase, Pod, Queue, QueueName, Timestamp, Uid,
 };
+use quiesce_model::scenario::Member;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
@@ -111,6 +112,15 @@ impl Stage {
         }
     }
 
+    /// Deletes a queue.
+    pub(super) async fn remove_queue(&mut self, name: &QueueName) -> Result<(), Error> {
+        self.shared.send_modify(|state| state.record.gone(Key::Queue(name.clone())));
+        for kind in [Kind::QUEUE, Kind::VOLCANO_QUEUE] {
+            self.remove(&self.objects.global(kind, name.as_str())).await?;
+        }
+        Ok(())
+    }
+
     /// Creates a job's group and hands the job to the controller. Returns when the pods exist,
     /// unless they wait for the group's admission.
     pub async fn submit(&mut self, mut job: Job) -> Result<(), Error> {
@@ -142,19 +152,55 @@ impl Stage {
         if self.objects.profile == Profile::Kueue {
             self.put_suspended(&job).await?;
         }
-        let (name, lives) = (job.name.clone(), vec![0; job.pods.len()]);
-        let kept = Kept { job, admitted: false, lives };
+        let mut owner = None;
+        if job.pods.iter().any(|pod| matches!(pod.membership, Membership::Solo { .. })) {
+            owner = Some(self.put_owner(&job.name).await?);
+        }
+        let (name, lives) = (job.name.clone(), vec![0; job.pods.len().saturating_sub(job.later)]);
+        let kept = Kept { job, admitted: false, lives, owner };
         self.shared.send_modify(|state| drop(state.jobs.insert(name.clone(), kept)));
         if let Some(body) = body {
             self.put(&self.objects.group_address(&name), body).await?;
         }
-        if admitted {
-            self.shared.send_modify(|state| {
-                state.jobs.entry(name.clone()).and_modify(|kept| kept.admitted = true);
-            });
-            let all_exist =
-                |state: &State| state.expected.is_empty() && !state.jobs[&name].lives.contains(&0);
-            self.wait("the API server did not accept a job's pods", all_exist).await?;
+        self.change_job(&name, |kept| kept.admitted |= admitted).await
+    }
+
+    /// Changes what the controller keeps, and returns when the pods that follow from it exist.
+    async fn change_job(&self, gang: &GangId, change: impl FnOnce(&mut Kept)) -> Result<(), Error> {
+        self.shared.send_modify(|state| drop(state.jobs.get_mut(gang).map(change)));
+        let all_exist = |state: &State| state.expected.is_empty() && state.vacancy().is_none();
+        self.wait("the API server did not accept a job's pods", all_exist).await
+    }
+
+    pub(super) fn has_job(&self, gang: &GangId) -> bool {
+        self.shared.borrow().jobs.contains_key(gang)
+    }
+
+    /// The pod that is in a slot now.
+    pub(super) fn member(&self, member: &Member) -> Option<Arc<Pod>> {
+        let state = self.shared.borrow();
+        let name = state.jobs.get(&member.gang)?.current(member.member as usize)?;
+        state.record.pods().find(|pod| pod.name == name).cloned()
+    }
+
+    /// Fills the slots that a job left for later.
+    pub(super) async fn grow(&mut self, gang: &GangId) -> Result<(), Error> {
+        self.change_job(gang, |kept| kept.lives.resize(kept.job.pods.len(), 0)).await
+    }
+
+    /// Edits a group's minimum.
+    pub(super) async fn set_min(&mut self, gang: &GangId, min: u32) -> Result<(), Error> {
+        let mut edited = None;
+        self.change_job(gang, |kept| {
+            kept.job.group.iter_mut().for_each(|group| group.min = min);
+            edited = kept.job.group.clone();
+        })
+        .await?;
+        let Some(group) = edited else { return Ok(()) };
+        self.enter(Object::Group(Arc::new(group)));
+        if self.objects.profile.has_pod_groups() {
+            self.put(&self.objects.group_address(gang), json!({"spec": {"minMember": min}}))
+                .await?;
         }
         Ok(())
     }
@@ -186,13 +232,17 @@ impl Stage {
         self.delete_pods(Grace::Usual, |pod| pod.uid == *uid).await
     }
 
-    /// Lets a pod succeed or fail.
+    /// Lets a pod succeed or fail, if it runs. A failed pod is then deleted, as its controller does.
     pub async fn end_pod(&mut self, pod: &Pod, phase: Phase) -> Result<(), Error> {
+        if pod.node.is_none() || pod.phase != Phase::Active {
+            return Ok(());
+        }
         // The kubelet's own write must not come after this one.
         self.wait("a pod did not start", |state| !state.starting.contains(&pod.uid)).await?;
-        let phase = if phase == Phase::Failed { "Failed" } else { "Succeeded" };
-        let patch = json!({"metadata": {"uid": pod.uid}, "status": {"phase": phase}});
-        self.objects.pod_address(&pod.name).patch_status(&self.client, &patch).await
+        let word = if phase == Phase::Failed { "Failed" } else { "Succeeded" };
+        let patch = json!({"metadata": {"uid": pod.uid}, "status": {"phase": word}});
+        self.objects.pod_address(&pod.name).patch_status(&self.client, &patch).await?;
+        if phase == Phase::Failed { self.delete_pod(&pod.uid).await } else { Ok(()) }
     }
 
     /// Waits until the record shows something.
@@ -249,10 +299,13 @@ impl Stage {
             pods.extend(state.record.pods().filter(|pod| picked(pod)).map(|pod| pod.reference()));
             state.deleted.extend(pods.iter().map(|pod| pod.uid.clone()));
         });
-        for pod in pods {
+        for pod in &pods {
             let address = self.objects.pod_address(&pod.name);
             address.delete(&self.client, Some(pod.uid.as_str()), grace).await?;
         }
-        Ok(())
+        let shown = |state: &State| {
+            pods.iter().all(|pod| state.record.pod(&pod.uid).is_none_or(|pod| pod.terminating))
+        };
+        self.wait("the watch did not show a deletion", shown).await
     }
 }

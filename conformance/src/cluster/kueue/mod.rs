@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 pub(super) use suspension::{JobView, follow_suspension, next_chore, watch_jobs};
 
 use super::api::{Address, Grace, Kind};
-use super::objects::Objects;
+use super::objects::{NAME, Objects};
 use super::{Error, Job, Profile, Stage};
 
 const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
 pub(super) const JOB: Kind = Kind("batch/v1", "Job");
-pub(super) const CLUSTER_QUEUE: Kind = Kind(KUEUE, "ClusterQueue");
+const CLUSTER_QUEUE: Kind = Kind(KUEUE, "ClusterQueue");
 const LOCAL_QUEUE: Kind = Kind(KUEUE, "LocalQueue");
 const COHORT: Kind = Kind(KUEUE, "Cohort");
 const FLAVOR: Kind = Kind(KUEUE, "ResourceFlavor");
@@ -31,7 +31,10 @@ impl Objects {
 
     fn job(&self, queue: &QueueName, member: &Pod, count: usize) -> Value {
         json!({
-            "metadata": {"labels": {"kueue.x-k8s.io/queue-name": queue}},
+            "metadata": {
+                "labels": {"kueue.x-k8s.io/queue-name": queue},
+                "annotations": {NAME: member.gang()},
+            },
             "spec": {
                 "suspend": true,
                 // Keeps a real job controller away.
@@ -86,7 +89,8 @@ impl Stage {
         job.pods.iter_mut().for_each(|pod| pod.requests = asked.clone());
         let quota = json!({"name": flavor.name, "resources": [{"name": "cpu", "nominalQuota": 1}]});
         let groups = json!([{"coveredResources": ["cpu"], "flavors": [quota]}]);
-        self.put(&queue, json!({"spec": {"namespaceSelector": {}, "resourceGroups": groups}})).await?;
+        self.put(&queue, json!({"spec": {"namespaceSelector": {}, "resourceGroups": groups}}))
+            .await?;
         let rest = self.put_suspended(&job).await?;
         Ok([vec![queue], rest].concat())
     }

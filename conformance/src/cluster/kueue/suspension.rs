@@ -16,7 +16,7 @@ use super::{JOB, delete_job};
 use crate::cluster::api::Grace;
 use crate::cluster::controller::{Shared, State};
 use crate::cluster::kubelet::RETRY;
-use crate::cluster::objects::Objects;
+use crate::cluster::objects::{NAME, Objects};
 use crate::cluster::{Error, probe};
 
 /// A Job as the watch last showed it.
@@ -64,8 +64,7 @@ pub async fn watch_jobs(client: Client, objects: Objects, shared: Shared) {
             Event::Delete(job) => (job, false),
             Event::Init | Event::InitDone => continue,
         };
-        let namespace = job.namespace().unwrap_or_default();
-        let gang = GangId::within(objects.unprefixed(&namespace), &job.name_any());
+        let gang = GangId::new(job.annotations().get(NAME).map_or("", String::as_str));
         let view = JobView {
             suspended: job.data["spec"]["suspend"] == true,
             active: job.data["status"]["active"].as_u64().is_some_and(|count| count > 0),
