@@ -19,5 +19,5 @@ pub use history::{Entry, History, Observed, Sighting, Turn};
 pub use play::play;
 pub use report::{Report, Totals};
 pub use runner::Runner;
-pub use trace::{Feature, Trace, generate, suite};
+pub use trace::{Feature, Staging, Trace, generate, suite};
 pub use verdict::{Cycle, Failure, Judgement, Verdict};

@@ -56,7 +56,7 @@ pub enum Verdict {
     Fail(Box<Failure>),
     /// It was not run. This is neither a pass nor a failure.
     Unsupported {
-        /// What it needs and the scheduler does not declare.
+        /// What it needs and the scheduler does not declare; nothing if a cluster cannot stage it.
         lacks: BTreeSet<Feature>,
     },
     /// Nothing broke, but the run was cut short.

@@ -15,7 +15,9 @@ use tokio::sync::watch;
 use super::api::{Address, Kind};
 use super::kueue::{self, JobView};
 use super::objects::{NAME, Objects};
-use super::{Cause, Job, Record, kubelet, probe};
+use super::record::Cause;
+use super::{Job, Record, kubelet, probe};
+use crate::Sighting;
 
 /// What a stage and its tasks share. Every change wakes whoever waits.
 pub(super) type Shared = watch::Sender<State>;
@@ -135,20 +137,20 @@ impl State {
                 let Some(pod) = self.expected.remove(&PodName::new(name)) else { return };
                 let created = object.creation_timestamp().map_or(0, |time| time.0.as_second());
                 let pod = Pod { uid: uid.clone(), created: Timestamp(created), ..pod };
-                self.record.seen(Object::Pod(Arc::new(pod.clone())), Cause::Stage);
+                self.record.seen(Object::Pod(Arc::new(pod.clone())), Sighting::Change);
                 pod
             }
         };
         // After a relist one object can show several changes. Each gets its own entry.
         let mut enter =
-            |pod: &Pod, cause| self.record.seen(Object::Pod(Arc::new(pod.clone())), cause);
+            |pod: &Pod, cause: Cause| self.record.seen(Object::Pod(Arc::new(pod.clone())), cause);
         if pod.gated && object.data["spec"]["schedulingGates"].is_null() {
             pod.gated = false;
-            enter(&pod, Cause::Stage);
+            enter(&pod, Sighting::Change);
         }
         if pod.node != node {
             pod.node = node;
-            enter(&pod, Cause::Bind);
+            enter(&pod, Sighting::Bind);
         }
         let phase = object.data["status"]["phase"].as_str();
         let ended = match phase {
@@ -158,7 +160,7 @@ impl State {
         };
         if pod.phase != ended {
             pod.phase = ended;
-            enter(&pod, Cause::Stage);
+            enter(&pod, Sighting::Change);
         }
         if pod.node.is_some() && phase == Some("Pending") {
             self.starting.insert(uid.clone());
@@ -172,7 +174,7 @@ impl State {
 
     fn leaving(&mut self, uid: &Uid) {
         let Some(pod) = self.record.pod(uid).filter(|pod| !pod.terminating) else { return };
-        let cause = if self.deleted.contains(uid) { Cause::Stage } else { Cause::Eviction };
+        let cause = if self.deleted.contains(uid) { Sighting::Change } else { Sighting::Eviction };
         self.record
             .seen(Object::Pod(Arc::new(Pod { terminating: true, ..Pod::clone(pod) })), cause);
     }
@@ -234,7 +236,7 @@ pub(super) async fn watch_groups(client: Client, objects: Objects, shared: Share
             kept.admitted = true;
             if let Some(group) = &mut kept.job.group {
                 group.awaits_admission = false;
-                state.record.seen(Object::Group(Arc::new(group.clone())), Cause::Admission);
+                state.record.seen(Object::Group(Arc::new(group.clone())), Sighting::Change);
             }
         });
     }

@@ -25,7 +25,6 @@ impl Stage {
     }
 
     pub(super) async fn lower_curtain(&mut self) -> Result<(), Error> {
-        self.probe().await?;
         if !self.has_curtain() {
             return Ok(());
         }

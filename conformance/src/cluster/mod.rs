@@ -1,7 +1,7 @@
 //! Drives an unmodified scheduler through a real API server.
 //!
 //! A [`Stage`] creates fake nodes and the scheduler's own objects, plays kubelet and job
-//! controller, and keeps a [`Record`] of what happens.
+//! controller, and keeps a [`Record`] of what happens. A [`Runner`] plays traces on one.
 
 mod api;
 mod controller;
@@ -15,14 +15,17 @@ mod play;
 mod probe;
 mod profile;
 mod record;
+mod runner;
 mod stage;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use job::Job;
 pub use kubelet::play_kubelet;
 pub use profile::Profile;
-pub use record::{Cause, Change, Record};
+pub use record::Record;
+pub use runner::Runner;
 pub use stage::Stage;
 
 /// Why a run on a cluster could not go on. None of these is a verdict.
@@ -30,13 +33,24 @@ pub use stage::Stage;
 #[non_exhaustive]
 pub enum Error {
     /// A request to the API server failed.
-    #[error("cannot {attempt}")]
+    #[error("cannot {attempt}: {}", brief(.source))]
     Api {
         /// What was tried.
         attempt: String,
         /// How it failed.
         source: Box<kube::Error>,
     },
+    /// The kubeconfig cannot be used.
+    #[error("cannot use the kubeconfig {}", .path.display())]
+    Kubeconfig {
+        /// Its path.
+        path: PathBuf,
+        /// Why not.
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// The cluster is not an empty one.
+    #[error("the cluster has real nodes, such as {0}")]
+    RealNode(String),
     /// Something that was waited for did not happen.
     #[error("{what} within {} s", .patience.as_secs())]
     Timeout {
@@ -48,4 +62,11 @@ pub enum Error {
     /// A step names something that is not on the stage.
     #[error("there is no {0}")]
     Missing(String),
+}
+
+fn brief(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => other.to_string(),
+    }
 }

@@ -9,26 +9,34 @@ use quiesce_api::{
     Constraints, GangId, Group, Labels, Membership, Node, NodeName, Phase, Pod, PodName, Selector,
     Topology,
 };
-use quiesce_model::Scenario;
 use quiesce_model::scenario::{Arrival, Change, GangKind, GangSpec, Member, Replacement};
+use quiesce_model::{Scenario, Step};
 
-use super::{Error, Job, Stage};
+use super::{Error, Job, Profile, Stage};
+use crate::Trace;
+
+/// In a loop, each gang exits this much more slowly than the one before it.
+const EXIT_STEP: Duration = Duration::from_millis(1250);
 
 pub(super) struct Player<'a> {
     scenario: &'a Scenario,
-    exits: &'a BTreeMap<GangId, Duration>,
+    trace: &'a Trace,
     /// Each gang submitted so far, and in which second.
     submitted: Vec<(u64, &'a GangId)>,
 }
 
 impl<'a> Player<'a> {
-    pub fn new(scenario: &'a Scenario, exits: &'a BTreeMap<GangId, Duration>) -> Self {
-        Self { scenario, exits, submitted: Vec::new() }
+    pub fn new(trace: &'a Trace) -> Self {
+        Self { scenario: &trace.scenario, trace, submitted: Vec::new() }
     }
 
     /// Creates what is there from the start, and returns the changes that follow.
     pub async fn begin(&mut self, stage: &mut Stage) -> Result<Vec<Change>, Error> {
         let scenario = self.scenario;
+        if let Some(policy) = self.trace.cluster.as_ref().and_then(|it| it.kueue_preemption.clone())
+        {
+            stage.preemption = policy.into();
+        }
         for node in scenario.nodes.iter().filter(|node| !node.absent) {
             stage.put_node(&self.node(&node.name, false)?).await?;
         }
@@ -51,8 +59,20 @@ impl<'a> Player<'a> {
             self.submit(stage, gang).await?;
         }
         stage.raise_curtain().await?;
-        let arrivals = late.into_iter().map(|gang| Change::Submit(gang.name.clone()));
-        Ok(arrivals.chain(scenario.script.iter().cloned()).collect())
+        let submit = |gang: &GangSpec| Change::Submit(gang.name.clone());
+        let (mut changes, mut script) = (Vec::new(), scenario.script.iter().cloned());
+        for step in &self.trace.order {
+            match step {
+                Step::Arrive(gang) => {
+                    changes.extend(scenario.gangs.get(usize::from(*gang)).map(submit))
+                }
+                Step::Play => changes.extend(script.next()),
+                _ => {}
+            }
+        }
+        let rest: Vec<_> =
+            late.into_iter().map(submit).filter(|it| !changes.contains(it)).collect();
+        Ok(changes.into_iter().chain(rest).chain(script).collect())
     }
 
     pub async fn play(&mut self, stage: &mut Stage, change: &Change) -> Result<(), Error> {
@@ -92,8 +112,14 @@ impl<'a> Player<'a> {
         if self.submitted.iter().any(|(at, other)| *at == began.as_secs() && **other > gang.name) {
             tokio::time::sleep(Duration::from_secs(began.as_secs() + 1) - began).await;
         }
-        let mut job = job(gang);
-        job.exit = self.exits.get(&gang.name).copied().unwrap_or_default();
+        let mut job = match (stage.objects.profile, gang.kind) {
+            // Volcano's controller gives the pods of one owner a PodGroup with a minimum of one.
+            (Profile::Volcano, GangKind::Solo) => {
+                job(&GangSpec { kind: GangKind::Group, min: Some(1), ..gang.clone() })
+            }
+            _ => job(gang),
+        };
+        job.exit = self.exit(&gang.name);
         if self.submitted.iter().any(|(_, other)| **other == gang.name) {
             let ours = job.pods.iter_mut().filter(|pod| pod.gang().is_some());
             ours.for_each(|pod| pod.node = None);
@@ -101,6 +127,24 @@ impl<'a> Player<'a> {
         stage.submit(job).await?;
         self.submitted.push((now().as_secs(), &gang.name));
         Ok(())
+    }
+
+    /// What the trace says, or else what makes victims exit in the order of its loop.
+    fn exit(&self, gang: &GangId) -> Duration {
+        if let Some(ms) = self.trace.cluster.as_ref().and_then(|it| it.exit_ms.get(gang)) {
+            return Duration::from_millis((*ms).into());
+        }
+        let gangs = self.scenario.gangs.iter();
+        let slots: Vec<_> = gangs.flat_map(|it| (0..it.size()).map(move |_| &it.name)).collect();
+        let mut earlier = BTreeSet::new();
+        for step in &self.trace.repeat {
+            let Step::Exit(pod) = step else { continue };
+            earlier.extend(slots.get(usize::from(pod.slot)).copied());
+            if earlier.contains(gang) {
+                return EXIT_STEP * earlier.len() as u32;
+            }
+        }
+        Duration::ZERO
     }
 
     fn gang(&self, name: &GangId) -> Result<&'a GangSpec, Error> {

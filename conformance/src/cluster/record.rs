@@ -2,40 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use quiesce_api::{Event, Key, Node, NodeName, Object, Phase, Pod, Queue, QueueName, Uid};
 
-/// Who made a change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    /// The stage: a user, the kubelet or the job controller.
-    Stage,
-    /// The scheduler, by binding the pod.
-    Bind,
-    /// The scheduler, by evicting or deleting the pod.
-    Eviction,
-    /// The scheduler, by admitting the group.
-    Admission,
-}
+use crate::{Entry, Sighting};
 
-/// One change to the store.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Change {
-    /// When it was seen, since the stage was opened.
-    pub at: Duration,
-    /// The object that was seen or is gone.
-    pub event: Event,
-    /// Who made it.
-    pub cause: Cause,
-}
+/// Who made a change: one of the variants of [`Sighting`].
+pub(super) type Cause = fn(Event) -> Sighting;
 
 /// Every change so far. Changes to pods are in the store's order.
 #[derive(Clone, Debug)]
 pub struct Record {
     opened: Instant,
-    changes: Vec<Change>,
+    entries: Vec<Entry>,
     pods: BTreeMap<Uid, Arc<Pod>>,
     pub(super) nodes: BTreeMap<NodeName, Arc<Node>>,
     pub(super) queues: BTreeMap<QueueName, Arc<Queue>>,
@@ -45,16 +25,16 @@ impl Record {
     pub(super) fn new() -> Self {
         Self {
             opened: Instant::now(),
-            changes: Vec::new(),
+            entries: Vec::new(),
             pods: BTreeMap::new(),
             nodes: BTreeMap::new(),
             queues: BTreeMap::new(),
         }
     }
 
-    /// The changes, oldest first.
-    pub fn changes(&self) -> &[Change] {
-        &self.changes
+    /// What was seen, oldest first.
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
     }
 
     /// The pods that exist now.
@@ -75,19 +55,22 @@ impl Record {
 
     /// The pods that the scheduler bound, in order.
     pub fn binds(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.caused_by(Cause::Bind)
+        self.entries.iter().filter_map(|entry| match &entry.saw {
+            Sighting::Bind(Event::Seen { object: Object::Pod(pod) }) => Some(pod),
+            _ => None,
+        })
     }
 
     /// The pods that the scheduler evicted, in order.
     pub fn evictions(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.caused_by(Cause::Eviction)
-    }
-
-    fn caused_by(&self, cause: Cause) -> impl Iterator<Item = &Arc<Pod>> {
-        self.changes.iter().filter_map(move |change| match &change.event {
-            Event::Seen { object: Object::Pod(pod) } if change.cause == cause => Some(pod),
+        self.entries.iter().filter_map(|entry| match &entry.saw {
+            Sighting::Eviction(Event::Seen { object: Object::Pod(pod) }) => Some(pod),
             _ => None,
         })
+    }
+
+    pub(super) fn enter(&mut self, saw: Sighting) {
+        self.entries.push(Entry { at_ms: self.opened.elapsed().as_millis() as u64, saw });
     }
 
     pub(super) fn pod(&self, uid: &Uid) -> Option<&Arc<Pod>> {
@@ -101,11 +84,7 @@ impl Record {
             Object::Queue(queue) => drop(self.queues.insert(queue.name.clone(), queue.clone())),
             _ => {}
         }
-        self.changes.push(Change {
-            at: self.opened.elapsed(),
-            event: Event::Seen { object },
-            cause,
-        });
+        self.enter(cause(Event::Seen { object }));
     }
 
     pub(super) fn gone(&mut self, key: Key) {
@@ -115,7 +94,6 @@ impl Record {
             Key::Queue(name) => drop(self.queues.remove(name)),
             _ => {}
         }
-        let (at, event) = (self.opened.elapsed(), Event::Gone { key });
-        self.changes.push(Change { at, event, cause: Cause::Stage });
+        self.enter(Sighting::Change(Event::Gone { key }));
     }
 }

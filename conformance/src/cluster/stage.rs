@@ -15,7 +15,8 @@ use tokio::task::JoinSet;
 use super::api::{Address, Grace, Kind};
 use super::controller::{self, Kept, Shared, State};
 use super::objects::Objects;
-use super::{Cause, Error, Job, Profile, Record, kueue, play_kubelet};
+use super::{Error, Job, Profile, Record, kueue, play_kubelet};
+use crate::Sighting;
 
 /// How many probes in a row must be bound with nothing else happening. The first shows that the
 /// scheduler has seen everything, and the second that what it then decided has been written.
@@ -262,17 +263,18 @@ impl Stage {
                 return Err(Error::Timeout { what, patience });
             }
             self.wait("pods kept starting or leaving", State::is_idle).await?;
-            let before = self.shared.borrow().record.changes().len();
+            let before = self.shared.borrow().record.entries().len();
             tokio::time::sleep(self.objects.profile.probe_gap()).await;
             self.probe().await?;
-            let unchanged = self.shared.borrow().record.changes().len() == before;
+            let unchanged = self.shared.borrow().record.entries().len() == before;
             quiet = if unchanged { quiet + 1 } else { 0 };
         }
+        self.shared.send_modify(|state| state.record.enter(Sighting::Settled));
         Ok(())
     }
 
     fn enter(&self, object: Object) {
-        self.shared.send_modify(|state| state.record.seen(object, Cause::Stage));
+        self.shared.send_modify(|state| state.record.seen(object, Sighting::Change));
     }
 
     pub(super) async fn wait(

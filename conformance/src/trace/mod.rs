@@ -2,6 +2,7 @@
 
 mod feature;
 mod generate;
+mod staging;
 
 use std::collections::BTreeSet;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use feature::Feature;
 pub use generate::generate;
+pub use staging::Staging;
 
 use crate::Declaration;
 use crate::format::{self, FormatError};
@@ -44,6 +46,9 @@ pub struct Trace {
     /// Steps to take after those, round and round, for as long as any is possible.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repeat: Vec<Step>,
+    /// Settings for a run on a cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Staging>,
 }
 
 impl Trace {
@@ -61,6 +66,7 @@ impl Trace {
             scenario: scenario.clone(),
             order: Vec::new(),
             repeat: Vec::new(),
+            cluster: None,
         }
     }
 
@@ -91,6 +97,10 @@ impl Trace {
             return Err(FormatError::new(format!(
                 "a trace has at most {MOST_OF_EACH} each of pods, nodes, queues and changes"
             )));
+        }
+        let mut exiting = self.cluster.iter().flat_map(|staging| staging.exit_ms.keys());
+        if let Some(name) = exiting.find(|name| scenario.gangs.iter().all(|it| it.name != **name)) {
+            return Err(FormatError::new(format!("cluster.exitMs names {name}, which is no gang")));
         }
         self.needs.extend(Feature::used_by(scenario));
         Ok(self)

@@ -16,6 +16,9 @@ use std::time::Duration;
 use kube::Client;
 use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams};
 use quiesce_api::{Node, Quantity, ResourceName, Resources};
+use quiesce_conformance::cluster::{Profile, Record, Stage};
+use quiesce_conformance::{History, Observed, Trace, Verdict};
+use quiesce_model::{Property, Scenario};
 use serde_json::json;
 use tokio::sync::{Mutex, MutexGuard};
 
@@ -201,4 +204,22 @@ pub fn cpu(count: u32) -> Resources {
 /// A node with a number of CPUs.
 pub fn node(name: &str, cpus: u32) -> Node {
     Node { name: name.into(), allocatable: cpu(cpus), ..Node::default() }
+}
+
+/// Waits for rest, and holds Quiesce to every property that the whole record can show.
+pub async fn assert_holds(stage: &mut Stage) -> Record {
+    let judged = async || {
+        stage.rest().await.unwrap();
+        let record = stage.record();
+        let observed = Observed::Cluster(record.entries().to_vec());
+        let trace = Trace::from_scenario(&Scenario::default());
+        match History::new(Profile::Quiesce.declaration(), trace, observed).judge().verdict {
+            Verdict::Pass => Some(record),
+            // A partial gang is completed or released on a timer, which no probe shows.
+            Verdict::Fail(failure) if failure.rule == Property::GangWhole => None,
+            Verdict::Fail(failure) => panic!("{failure}{}", failure.headline()),
+            other => panic!("{other:?}"),
+        }
+    };
+    eventually("no gang is partial", judged).await
 }

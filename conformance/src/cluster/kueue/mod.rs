@@ -48,12 +48,6 @@ impl Objects {
 }
 
 impl Stage {
-    /// Sets `spec.preemption` of every ClusterQueue written from now on. It starts as reclaiming
-    /// from any borrower, and preempting lower priorities in the same queue.
-    pub fn set_kueue_preemption(&mut self, preemption: Value) {
-        self.preemption = preemption;
-    }
-
     /// Writes the quotas as the stage's nodes and queues now have them.
     pub(super) async fn put_quotas(&mut self) -> Result<(), Error> {
         if self.objects.profile != Profile::Kueue {

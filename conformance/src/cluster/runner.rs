@@ -1,0 +1,151 @@
+//! Holds the scheduler on a cluster to traces.
+
+use std::path::Path;
+use std::time::Duration;
+
+use kube::api::ListParams;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config, ResourceExt};
+use quiesce_model::Property;
+use quiesce_model::scenario::{Change, Expect};
+
+use super::api::Kind;
+use super::controller::State;
+use super::objects::RUN;
+use super::play::Player;
+use super::{Error, Profile, Record, Stage};
+use crate::{Declaration, History, Judgement, Observed, Trace};
+
+/// The longest that one request may take. Watches are renewed after it.
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Plays traces to an unmodified scheduler, through the API server.
+pub struct Runner {
+    client: Client,
+    profile: Profile,
+    declaration: Declaration,
+    patience: Duration,
+}
+
+impl Runner {
+    /// Connects to the cluster of a kubeconfig's current context.
+    ///
+    /// `patience` is how long the scheduler may take to start a probe, to come to rest, and to act
+    /// on a timer of its own.
+    pub async fn connect(
+        kubeconfig: &Path,
+        profile: Profile,
+        patience: Duration,
+    ) -> Result<Self, Error> {
+        let unusable = |source| Error::Kubeconfig { path: kubeconfig.to_owned(), source };
+        let file = Kubeconfig::read_from(kubeconfig).map_err(|error| unusable(error.into()))?;
+        let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+        let mut config = config.map_err(|error| unusable(error.into()))?;
+        config.read_timeout = Some(READ_TIMEOUT);
+        let client = Client::try_from(config).map_err(|error| unusable(error.into()))?;
+        Ok(Self { client, profile, declaration: profile.declaration(), patience })
+    }
+
+    /// What the profile's scheduler implements and promises.
+    pub fn declaration(&self) -> &Declaration {
+        &self.declaration
+    }
+
+    /// Fails if the cluster has a node that no stage created.
+    pub async fn refuse_real_nodes(&self) -> Result<(), Error> {
+        let others = ListParams::default().labels(&format!("!{RUN}")).limit(1);
+        let nodes = Kind::NODE.api(&self.client, None).list(&others).await.map_err(|error| {
+            Error::Api { attempt: "list the cluster's nodes".to_owned(), source: Box::new(error) }
+        })?;
+        nodes.items.first().map_or(Ok(()), |node| Err(Error::RealNode(node.name_any())))
+    }
+
+    /// Plays a trace and removes what it created, also if `stop` completes first. There is a
+    /// history unless the trace is unsupported.
+    ///
+    /// It fails if the scheduler does not answer a first probe, or if something is left behind.
+    pub async fn run(
+        &self,
+        trace: &Trace,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(Judgement, Option<History>), Error> {
+        let lacks = trace.lacks(&self.declaration);
+        if !lacks.is_empty() || !self.profile.can_stage(trace) {
+            return Ok((Judgement::unsupported(trace, lacks), None));
+        }
+        let mut stage = Stage::open(self.client.clone(), self.profile).await?;
+        stage.set_patience(self.patience);
+        let mut answered = false;
+        let mut changes = stage.shared.subscribe();
+        let mut judged = 0;
+        let is_broken = |state: &State| {
+            let writes = state.record.binds().count() + state.record.evictions().count();
+            std::mem::replace(&mut judged, writes) < writes && {
+                let history = History {
+                    cut_short: Some(String::new()),
+                    ..self.history(trace, &state.record)
+                };
+                history.judge().failure().is_some()
+            }
+        };
+        let play = async {
+            stage.probe().await?;
+            answered = true;
+            self.play(&mut stage, trace).await
+        };
+        let ended = tokio::select! {
+            played = play => played.map(|()| None),
+            _ = changes.wait_for(is_broken) => Ok(Some("a rule broke")),
+            () = stop => Ok(Some("interrupted")),
+        };
+        let mut history = self.history(trace, &stage.record());
+        let closed = stage.close().await;
+        history.cut_short = match ended {
+            Err(error) if !answered => return Err(error),
+            Err(error) => Some(error.to_string()),
+            Ok(reason) => reason.map(str::to_owned),
+        };
+        closed.map(|()| (history.judge(), Some(history)))
+    }
+
+    async fn play(&self, stage: &mut Stage, trace: &Trace) -> Result<(), Error> {
+        let mut player = Player::new(trace);
+        let changes = player.begin(stage).await?;
+        stage.rest().await?;
+        let mut unexpecting = trace.clone();
+        unexpecting.scenario.expect = Expect::default();
+        for change in &changes {
+            match change {
+                Change::Settle => {}
+                Change::Rest => self.outwait_timers(stage, &unexpecting).await?,
+                _ => {
+                    player.play(stage, change).await?;
+                    stage.rest().await?;
+                }
+            }
+        }
+        self.outwait_timers(stage, trace).await
+    }
+
+    /// No probe shows a timer. So a scheduler that rests with something undone gets its patience
+    /// to act again, and only a failure costs that time.
+    async fn outwait_timers(&self, stage: &mut Stage, trace: &Trace) -> Result<(), Error> {
+        loop {
+            let record = stage.record();
+            let rule = self.history(trace, &record).judge().failure().map(|failure| failure.rule);
+            if !matches!(rule, Some(Property::GangWhole | Property::Progress)) {
+                return Ok(());
+            }
+            match stage.until(|now| now.entries().len() > record.entries().len()).await {
+                Err(Error::Timeout { .. }) => return Ok(()),
+                acted => acted?,
+            }
+            stage.rest().await?;
+        }
+    }
+
+    fn history(&self, trace: &Trace, record: &Record) -> History {
+        let observed = Observed::Cluster(record.entries().to_vec());
+        History::new(self.declaration.clone(), trace.clone(), observed)
+    }
+}

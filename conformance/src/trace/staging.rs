@@ -1,0 +1,22 @@
+//! What a trace needs beyond its scenario to be played on a cluster.
+
+use std::collections::BTreeMap;
+
+use quiesce_api::GangId;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// Settings that only a run on a cluster reads.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Staging {
+    /// How many milliseconds a gang's pods take to exit. Those of other gangs exit at once.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub exit_ms: BTreeMap<GangId, u32>,
+    /// Under Kueue, `spec.preemption` of every ClusterQueue. If absent, a queue reclaims from any
+    /// borrower and preempts its own lower priorities.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kueue_preemption: Option<Map<String, Value>>,
+}
