@@ -1,5 +1,6 @@
 //! The `quiesce` command: arguments and rendering only.
 
+mod check;
 mod exit;
 
 use std::process::ExitCode;
@@ -20,10 +21,18 @@ const EXIT_STATUS: &str = "Exit status: 0 holds within the printed bounds, 1 vio
                            2 bad input or usage, 3 inconclusive.";
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Checks the built-in scenarios, or whether your own queues can evict for ever.
+    Check(check::Arguments),
+    /// Opens a scenario or manifests in Stateright's Explorer.
+    Explore(check::explore::Arguments),
+}
 
 fn run(command: Command) -> miette::Result<Exit> {
-    match command {}
+    match command {
+        Command::Check(arguments) => Ok(arguments.run()),
+        Command::Explore(arguments) => Ok(arguments.run()),
+    }
 }
 
 fn main() -> ExitCode {

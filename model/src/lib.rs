@@ -11,6 +11,7 @@ mod machine;
 mod machines;
 mod mind;
 mod property;
+pub mod rules;
 mod run;
 pub mod scenario;
 mod search;

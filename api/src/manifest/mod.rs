@@ -83,6 +83,8 @@ pub struct Unread {
     pub dialect: Option<Dialect>,
     /// The object and the field.
     pub setting: String,
+    /// It is a part of a workload, or bears only on those in the input.
+    pub of_workload: bool,
 }
 
 impl Manifests {
@@ -102,8 +104,17 @@ impl Manifests {
                 _ => manifests.add(*known, document)?,
             }
         }
+        let of_the_cluster = manifests.unread.len();
         workloads::collect(&documents, &priorities, &mut manifests)?;
+        manifests.unread[of_the_cluster..].iter_mut().for_each(|unread| unread.of_workload = true);
         Ok(manifests)
+    }
+
+    /// Keeps only nodes, queues and configuration.
+    pub fn forget_workloads(&mut self) {
+        self.workloads.clear();
+        self.foreign.clear();
+        self.unread.retain(|unread| !unread.of_workload);
     }
 
     fn add(&mut self, known: Known, document: &Document) -> Result<(), ManifestError> {
@@ -133,8 +144,6 @@ impl Manifests {
                 }
             }
             Known::Controller => kueue::add_gates(document, self),
-            Known::Budget => self.skip(Some(Dialect::Quiesce), document, ""),
-            Known::LimitRange => self.skip(None, document, ""),
             Known::Kai => self.skip(Some(Dialect::Kai), document, ""),
             _ => {}
         }
@@ -143,8 +152,11 @@ impl Manifests {
 
     /// Lists a setting as unread.
     fn skip(&mut self, dialect: Option<Dialect>, document: &Document, path: &str) {
-        self.unread
-            .push(document.origin(path).of(Unread { dialect, setting: document.label(path) }));
+        self.unread.push(document.origin(path).of(Unread {
+            dialect,
+            setting: document.label(path),
+            of_workload: false,
+        }));
     }
 
     /// Lists those of the settings as unread that are there.

@@ -25,6 +25,8 @@ pub struct Workload {
     pub min_resources: Option<Resources>,
     /// Its controller creates no pods until the scheduler admits it.
     pub awaits_admission: bool,
+    /// Nothing declares it: its pods only share an owner.
+    pub undeclared: bool,
     /// Its members.
     pub roles: Vec<Role>,
 }
@@ -58,6 +60,7 @@ impl Workload {
             min: 1,
             min_resources: None,
             awaits_admission: false,
+            undeclared: false,
             roles: Vec::new(),
         }
     }

@@ -94,7 +94,11 @@ impl Collector<'_> {
                     | Known::BatchJob
                     | Known::JobSet
                     | Known::KueueWorkload => self.add_pods(known, document)?,
-                    Known::OtherWorkload => {
+                    Known::Budget => {
+                        self.manifests.skip(Some(Dialect::Quiesce), document, "");
+                        false
+                    }
+                    Known::OtherWorkload | Known::LimitRange => {
                         self.manifests.skip(None, document, "");
                         false
                     }
@@ -178,7 +182,7 @@ impl Collector<'_> {
                     (gang.name, shared) = (name, true);
                 }
             }
-            _ => {}
+            _ => gang.undeclared = true,
         }
         if dialect == Dialect::Kueue {
             self.read_kueue_settings(known, document, &template.metadata, &mut gang)?;
@@ -265,8 +269,11 @@ impl Collector<'_> {
                 let (name, size, min) = (&workload.name, workload.size(), workload.min);
                 let setting =
                     format!("the missing pods of {name}: the input has {size} of at least {min}");
-                unread
-                    .push(workload.origin.of(Unread { dialect: Some(workload.dialect), setting }));
+                unread.push(workload.origin.of(Unread {
+                    dialect: Some(workload.dialect),
+                    setting,
+                    of_workload: true,
+                }));
             }
         }
         workloads.retain(|workload| workload.size() >= workload.min.into());

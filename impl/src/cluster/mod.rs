@@ -16,6 +16,7 @@ mod crd;
 mod decide;
 mod dispatch;
 mod evictions;
+mod export;
 mod feed;
 mod gate;
 mod health;
@@ -37,6 +38,7 @@ use std::sync::{self, mpsc};
 use std::time::Instant;
 
 pub use crd::definitions;
+pub use export::export;
 pub use lease::Election;
 pub use options::{Options, Scope};
 pub use run::{run, snapshot};

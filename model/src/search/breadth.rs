@@ -15,7 +15,7 @@ use crate::subject::fingerprint;
 use crate::system::{State, System, is_restless};
 use crate::world::{Origin, Step};
 
-/// How often, in states, the limits are looked at.
+/// How often, in states, progress is reported.
 const PACE: u32 = 256;
 /// Cycles are first looked for after this many states, and again each time they have quadrupled.
 const FIRST_CYCLE_SEARCH: u32 = 1024;
@@ -106,7 +106,7 @@ impl<'a> Search<'a> {
                 _ if self.states() > options.most_states.min(NOWHERE as usize / 2) => {
                     format!("{} states", options.most_states)
                 }
-                Some(most) if id % PACE == 0 && began.elapsed() >= most => format!("{most:?}"),
+                Some(most) if began.elapsed() >= most => format!("{most:?}"),
                 _ => continue,
             };
             return self.bad_cycle().unwrap_or(Ending::CutShort(format!(

@@ -1,0 +1,124 @@
+//! What `check` and `explore` are pointed at.
+
+use std::path::PathBuf;
+
+use miette::{IntoDiagnostic, Result, bail, miette};
+use quiesce_api::manifest::{Dialect, Manifests, Origin, Source};
+use quiesce_model::rules::Rules;
+use quiesce_model::{Scenario, suite};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Manifests or scenario files: files, folders, or `-` for standard input. Without any, the
+    /// built-in scenarios.
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Whose rules: quiesce, volcano@1.10, volcano@1.15 or kueue@0.19. By default, the newest of
+    /// the scheduler that the objects belong to.
+    #[arg(long)]
+    rules: Option<Rules>,
+    /// Only this built-in scenario.
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["paths", "kubeconfig"])]
+    scenario: Option<String>,
+    /// Also read the objects of this cluster. Nothing is written to it.
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+}
+
+pub enum Input {
+    Scenarios(Vec<Scenario>),
+    Manifests(Box<Manifests>, Rules),
+}
+
+impl Selection {
+    pub fn read(&self, with_workloads: bool) -> Result<Input> {
+        let mut sources = Source::load(&self.paths).into_diagnostic()?;
+        if let Some(kubeconfig) = &self.kubeconfig {
+            let runtime = tokio::runtime::Runtime::new().into_diagnostic()?;
+            let export = quiesce_scheduler::cluster::export(kubeconfig, with_workloads);
+            sources.extend(runtime.block_on(export).into_diagnostic()?);
+        }
+        let (scenarios, others): (Vec<_>, Vec<_>) = sources.into_iter().partition(is_scenario);
+        if others.is_empty() {
+            if let Some(rules) = self.rules.filter(|rules| *rules != Rules::Quiesce) {
+                bail!(
+                    "the rules {rules} need manifests: a scenario does not configure that scheduler"
+                );
+            }
+            let scenarios = if scenarios.is_empty() {
+                self.built_in()
+            } else {
+                scenarios.iter().map(parse).collect()
+            };
+            return scenarios.map(Input::Scenarios);
+        }
+        if let Some(scenario) = scenarios.first() {
+            bail!("{}: a scenario cannot be checked together with manifests", scenario.name);
+        }
+        let mut manifests = Manifests::read(&others).into_diagnostic()?;
+        let rules = self.rules.map_or_else(|| self.choose_rules(&manifests), Ok)?;
+        if !with_workloads {
+            manifests.forget_workloads();
+        }
+        Ok(Input::Manifests(Box::new(manifests), rules))
+    }
+
+    fn built_in(&self) -> Result<Vec<Scenario>> {
+        let mut scenarios = suite();
+        let Some(name) = &self.scenario else { return Ok(scenarios) };
+        let Some(at) = scenarios.iter().position(|scenario| scenario.name == *name) else {
+            let names: Vec<_> = scenarios.iter().map(|scenario| scenario.name.as_str()).collect();
+            bail!("there is no built-in scenario {name}; there are {}", names.join(", "));
+        };
+        Ok(vec![scenarios.swap_remove(at)])
+    }
+
+    fn choose_rules(&self, manifests: &Manifests) -> Result<Rules> {
+        let kai = manifests.unread.iter().find(|unread| unread.dialect == Some(Dialect::Kai));
+        match (Rules::suited_to(manifests).as_slice(), kai) {
+            ([rules], _) => Ok(*rules),
+            ([], Some(kai)) => bail!(
+                "{}: {} belongs to KAI Scheduler, whose rules are not modelled",
+                kai.origin,
+                kai.setting
+            ),
+            ([], None) => {
+                let given: Vec<_> = self
+                    .paths
+                    .iter()
+                    .chain(&self.kubeconfig)
+                    .map(|path| path.to_string_lossy())
+                    .collect();
+                bail!(
+                    "{}: no queue, workload or configuration of Quiesce, Volcano or Kueue was found",
+                    given.join(", ")
+                )
+            }
+            (several, _) => {
+                let names: Vec<_> = several.iter().map(|rules| rules.name()).collect();
+                bail!(
+                    "the input has objects of several schedulers: choose --rules {}",
+                    names.join(" or ")
+                )
+            }
+        }
+    }
+}
+
+/// A scenario is one document with `gangs`, which no Kubernetes object has at its top.
+fn is_scenario(source: &Source) -> bool {
+    #[derive(Deserialize)]
+    struct Top {
+        #[serde(rename = "gangs")]
+        _gangs: IgnoredAny,
+    }
+    source.text.contains("gangs") && serde_saphyr::from_str::<Top>(&source.text).is_ok()
+}
+
+fn parse(source: &Source) -> Result<Scenario> {
+    Scenario::parse(&source.text).map_err(|error| {
+        miette!("{}: {error}", Origin { line: error.line, ..Origin::file(&source.name) })
+    })
+}

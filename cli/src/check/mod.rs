@@ -1,0 +1,170 @@
+//! `quiesce check` and `quiesce explore`.
+
+pub mod explore;
+mod input;
+mod page;
+mod progress;
+mod text;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use miette::{IntoDiagnostic, Result, bail, miette};
+use quiesce_api::manifest::Manifests;
+use quiesce_model::rules::{self, Answer, Rules};
+use quiesce_model::{Options, Scenario, Subject, Verdict};
+use serde_json::json;
+
+use self::input::{Input, Selection};
+use self::progress::Progress;
+use crate::exit::Exit;
+
+/// The version of what `--json` prints.
+const JSON_VERSION: u32 = 1;
+
+/// Manifests can be of any size, so their search has limits even if none is asked for.
+const MANIFEST_SECONDS: u64 = 300;
+const MANIFEST_STATES: usize = 10_000_000;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// Leave out the input's workloads, and try small made-up sets of them.
+    #[arg(long)]
+    queues_only: bool,
+    /// Stop after this long, as inconclusive. For manifests the default is 300.
+    #[arg(long, value_name = "SECONDS")]
+    time_limit: Option<u64>,
+    /// Stop a search that has found more states than this, as inconclusive.
+    #[arg(long, value_name = "COUNT")]
+    state_limit: Option<usize>,
+    /// Print the result as JSON.
+    #[arg(long)]
+    json: bool,
+    /// Also write the result for manifests as a self-contained HTML page.
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+}
+
+/// The scheduler that the rules `quiesce` stand for.
+fn engine() -> impl Subject {
+    quiesce_model::Machines::new()
+}
+
+/// Errors name a file and a line, so they are printed whole for editors and CI to pick up.
+fn reported(result: Result<Exit>) -> Exit {
+    result.unwrap_or_else(|error| {
+        text::plain(error).lines().for_each(|line| eprintln!("error: {line}"));
+        Exit::BadInput
+    })
+}
+
+/// A violation outweighs a missing verdict.
+fn worst(exits: impl IntoIterator<Item = Exit>) -> Exit {
+    let weight = |exit: &Exit| (*exit == Exit::Violated, *exit == Exit::Inconclusive);
+    exits.into_iter().max_by_key(weight).unwrap_or(Exit::Holds)
+}
+
+fn word(exit: Exit) -> &'static str {
+    match exit {
+        Exit::Holds => "holds",
+        Exit::Violated => "violated",
+        Exit::BadInput | Exit::Inconclusive => "inconclusive",
+    }
+}
+
+fn save(path: &Path, contents: &str) -> Result<()> {
+    std::fs::write(path, contents).map_err(|cause| miette!("{}: {cause}", path.display()))
+}
+
+impl Arguments {
+    pub fn run(&self) -> Exit {
+        reported(self.selection.read(!self.queues_only).and_then(|input| match input {
+            Input::Scenarios(scenarios) => self.scenarios(&scenarios),
+            Input::Manifests(manifests, rules) => self.manifests(&manifests, rules),
+        }))
+    }
+
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.most_time = self.time_limit.map(Duration::from_secs);
+        options.most_states = self.state_limit.unwrap_or(options.most_states);
+        options
+    }
+
+    fn scenarios(&self, scenarios: &[Scenario]) -> Result<Exit> {
+        if self.queues_only || self.report.is_some() {
+            bail!("--queues-only and --report need manifests");
+        }
+        let (began, mut exits, mut results) = (Instant::now(), Vec::new(), Vec::new());
+        for scenario in scenarios {
+            let mut options = self.options();
+            options.most_time = options.most_time.map(|most| most.saturating_sub(began.elapsed()));
+            let progress = Progress::show(&scenario.name, &options.progress, options.most_time);
+            let report = quiesce_model::check(scenario, &engine(), &options).into_diagnostic()?;
+            drop(progress);
+            exits.push(match report.verdict {
+                Verdict::Holds => Exit::Holds,
+                Verdict::Violated(_) => Exit::Violated,
+                Verdict::Inconclusive { .. } => Exit::Inconclusive,
+            });
+            if !self.json {
+                text::print(text::scenario(&report));
+            }
+            let mut result = json!(report);
+            result["elapsedMs"] = json!(report.elapsed.as_millis());
+            results.push(result);
+        }
+        let held = exits.iter().filter(|exit| **exit == Exit::Holds).count();
+        let summary = format!("{held} of {} scenarios hold within their bounds", scenarios.len());
+        Ok(self.conclude(
+            worst(exits),
+            began,
+            json!({"rules": Rules::Quiesce, "scenarios": results}),
+            &summary,
+        ))
+    }
+
+    fn manifests(&self, manifests: &Manifests, rules: Rules) -> Result<Exit> {
+        let mut options = self.options();
+        options.most_time.get_or_insert(Duration::from_secs(MANIFEST_SECONDS));
+        options.most_states = self.state_limit.unwrap_or(MANIFEST_STATES);
+        let (began, progress) =
+            (Instant::now(), Progress::show(rules.name(), &options.progress, options.most_time));
+        let review = rules::review(manifests, rules, &engine(), &options).into_diagnostic()?;
+        drop(progress);
+        let exit = worst(review.findings.iter().map(|finding| match finding.answer {
+            Answer::Holds => Exit::Holds,
+            Answer::Violated => Exit::Violated,
+            Answer::Inconclusive { .. } => Exit::Inconclusive,
+        }));
+        if !self.json {
+            text::print(format_args!("{}\n", text::review(&review)));
+        }
+        self.conclude(exit, began, json!(review), &format!("Result under {rules}: {}", word(exit)));
+        if let Some(path) = &self.report {
+            save(path, &page::render(&review).into_diagnostic()?)?;
+        }
+        Ok(exit)
+    }
+
+    /// Prints the last line, or all of the JSON.
+    fn conclude(
+        &self,
+        exit: Exit,
+        began: Instant,
+        mut result: serde_json::Value,
+        summary: &str,
+    ) -> Exit {
+        if self.json {
+            result["version"] = json!(JSON_VERSION);
+            result["result"] = json!(word(exit));
+            result["elapsedMs"] = json!(began.elapsed().as_millis());
+            text::print(format_args!("{result:#}\n"));
+        } else {
+            text::print(format_args!("{summary} ({:.1?}).\n", began.elapsed()));
+        }
+        exit
+    }
+}

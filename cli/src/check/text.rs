@@ -1,0 +1,111 @@
+//! Results as text.
+
+use std::fmt::{self, Display, Formatter};
+use std::io::Write;
+
+use indicatif::HumanCount;
+use quiesce_api::manifest::Origin;
+use quiesce_model::rules::{Answer, Finding, Review};
+use quiesce_model::{Property, Report, Verdict};
+
+/// Text in which no name from the input can steer a terminal.
+pub fn plain(text: impl Display) -> String {
+    text.to_string().replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+}
+
+/// Prints. A reader that has gone away changes no verdict.
+pub fn print(text: impl Display) {
+    _ = std::io::stdout().write_all(plain(text).as_bytes());
+}
+
+pub fn scenario(report: &Report) -> impl Display {
+    fmt::from_fn(move |f| {
+        match &report.verdict {
+            Verdict::Holds => writeln!(f, "{}: holds", report.scenario)?,
+            Verdict::Violated(found) => writeln!(f, "{}: VIOLATED: {found}", report.scenario)?,
+            Verdict::Inconclusive { because } => {
+                writeln!(f, "{}: inconclusive: {because}", report.scenario)?
+            }
+        }
+        search(f, report)?;
+        writeln!(f)
+    })
+}
+
+fn search(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
+    let names = |properties: &[Property]| {
+        properties.iter().map(|p| p.name()).collect::<Vec<_>>().join(", ")
+    };
+    writeln!(f, "  properties  {}", names(&report.properties))?;
+    if !report.not_judged.is_empty() {
+        writeln!(f, "  not judged  {}", names(&report.not_judged))?;
+    }
+    writeln!(f, "  bounds      {}", report.bounds)?;
+    let extent = if report.verdict == Verdict::Holds { ", exhaustive" } else { "" };
+    writeln!(
+        f,
+        "  states      {} in {:.2?}{extent}",
+        HumanCount(report.states as u64),
+        report.elapsed
+    )
+}
+
+pub fn review(review: &Review) -> impl Display {
+    fmt::from_fn(move |f| {
+        writeln!(f, "Rules: {}", review.rules)?;
+        review.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {warning}"))?;
+        review.findings.iter().try_for_each(|found| finding(f, found))
+    })
+}
+
+fn finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
+    let found = finding.search.as_ref().and_then(|report| match &report.verdict {
+        Verdict::Violated(found) => Some(found),
+        _ => None,
+    });
+    write!(f, "\n{}: ", finding.name)?;
+    match &finding.answer {
+        Answer::Holds => writeln!(f, "holds")?,
+        Answer::Violated => writeln!(f, "VIOLATED")?,
+        Answer::Inconclusive { because } => writeln!(f, "inconclusive: {because}")?,
+    }
+    writeln!(f, "  covered     {}", finding.covered)?;
+    match &finding.search {
+        Some(report) => search(f, report)?,
+        None if finding.states > 0 => {
+            writeln!(f, "  states      {}", HumanCount(finding.states as u64))?
+        }
+        None => {}
+    }
+    for gap in &finding.not_modelled {
+        let weight = if gap.decisive { ", and could change the verdict" } else { "" };
+        writeln!(f, "  not modelled{weight}: {} ({})", gap.setting, gap.origin)?;
+    }
+    let Some(found) = found else { return Ok(()) };
+
+    writeln!(f, "\n{}\n\nThe workloads:", found.violation)?;
+    for actor in &finding.workloads {
+        let (name, queue) = (&actor.name, &actor.queue);
+        let at = |origin: &Option<Origin>, otherwise: &str| {
+            origin.as_ref().map_or(otherwise.into(), Origin::to_string)
+        };
+        let (declared, queue_declared) =
+            (at(&actor.origin, "made up"), at(&actor.queue_origin, "built in"));
+        writeln!(f, "  {name} ({declared}) in queue {queue} ({queue_declared}): {}", actor.shape)?;
+    }
+    let mut numbers = 1..;
+    for moments in finding.timeline.chunk_by(|a, b| a.repeats == b.repeats) {
+        writeln!(f, "\n{}", if moments[0].repeats { "Then, for ever:" } else { "The steps in:" })?;
+        for (moment, number) in moments.iter().zip(&mut numbers) {
+            writeln!(f, "{number:>4}. {}", moment.text)?;
+        }
+    }
+    match &finding.fix {
+        Some(fix) => {
+            let place =
+                fix.origin.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default();
+            writeln!(f, "\nA fix that passes the same check: {}{place}.", fix.change)
+        }
+        None => writeln!(f, "\nNo fix by a single setting was found within the limits."),
+    }
+}

@@ -1,0 +1,66 @@
+//! Input that is bad, incomplete or too much.
+
+use std::fs;
+
+use crate::volcano::{job, queue, rivals};
+use crate::{case, check, run};
+
+const SCENARIO: &str = "version: 1
+name: pair
+nodes: [{name: n1, allocatable: {cpu: 2}}]
+gangs: [{name: pair, members: [{count: 2, requests: {cpu: 1}}]}]
+expect: {running: {pair: 2}}
+";
+
+#[test]
+fn malformed_input_is_refused_with_file_line_and_cause() {
+    check(&case("mutual-reclaim").replacen("cpu: \"10\"", "cpu: ten", 1), &[])
+        .is(2, &["<stdin>:24: Node n1", "`ten` is not a quantity"]);
+    check("a: 1\nb: [\n", &[]).is(2, &["<stdin>:2: "]);
+    check(&SCENARIO.replace("count: 2", "count: two"), &[]).is(2, &["<stdin>:4: "]);
+    check("", &[]).is(2, &["no queue, workload or configuration"]);
+    run(&["no-such-file.yaml"], "").is(2, &["no-such-file.yaml: "]);
+    run(&["--rules", "slurm"], "").is(2, &["volcano@1.10"]);
+}
+
+#[test]
+fn everything_that_is_missing_is_named_at_once() {
+    let texts = [
+        "no configuration of Volcano's",
+        "no Node",
+        "<stdin>:2: default/red-job needs the Queue red",
+    ];
+    check(&job("red", 1, 1, 1), &[]).is(2, &texts);
+    check(&(case("kueue-overshoot") + &queue("red", "")), &[])
+        .is(2, &["--rules volcano@1.15 or kueue@0.19"]);
+}
+
+#[test]
+fn a_search_that_is_cut_short_is_inconclusive() {
+    let manifests = case("kueue-overshoot-control");
+    check(&manifests, &["--state-limit", "20"]).is(3, &["limit of 20 states"]);
+    check(&manifests, &["--time-limit", "0"]).is(3, &["limit of 0"]);
+    check(&manifests, &["--queues-only", "--state-limit", "500"]).is(3, &["limit of 500 states"]);
+    check(SCENARIO, &["--state-limit", "1"]).is(3, &["inconclusive"]);
+    check(&rivals(1, 4, 2_000_000_000, 1), &[]).is(3, &["4000000000 pods are more than"]);
+}
+
+#[test]
+fn a_folder_is_read_as_one_input() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("deep")).unwrap();
+    fs::write(folder.path().join("notes.txt"), "[").unwrap();
+    for (at, document) in case("kueue-overshoot").split("---\n").enumerate() {
+        let saved_on_windows = format!("\u{feff}{}", document.replace('\n', "\r\n"));
+        fs::write(folder.path().join(format!("deep/{at}.YML")), saved_on_windows).unwrap();
+    }
+    run(&[folder.path().to_str().unwrap()], "").is(1, &["3.YML:1)"]);
+}
+
+#[test]
+fn a_scenario_file_is_checked_as_it_stands() {
+    check(SCENARIO, &[])
+        .is(0, &["pair: holds", "properties  no-livelock", "bounds      watch lag 1", "states"]);
+    check(&SCENARIO.replace("cpu: 2", "cpu: 1"), &[]).is(1, &["progress"]);
+    run(&["--scenario", "kueue-5511"], "").is(0, &["1 of 1 scenarios hold"]);
+}

@@ -1,0 +1,128 @@
+//! Volcano's rules on clusters whose verdict follows from arithmetic.
+
+use crate::{case, check};
+
+const OLD: &[&str] = &["--rules", "volcano@1.10"];
+const NEW: &[&str] = &["--rules", "volcano@1.15"];
+
+const GANG_FIRST: &str = "[{plugins: [{name: priority}, {name: gang}, {name: conformance}]}, \
+                          {plugins: [{name: drf}, {name: predicates}, {name: proportion}]}]";
+
+pub fn config(actions: &str, tiers: &str) -> String {
+    format!("---\nactions: enqueue, allocate, {actions}\ntiers: {tiers}\n")
+}
+
+pub fn nodes(count: u32, cpu: u32) -> String {
+    let node = |n| {
+        format!(
+            "---\n{{apiVersion: v1, kind: Node, metadata: {{name: host{n}}}, status: {{allocatable: {{cpu: {cpu}}}}}}}\n"
+        )
+    };
+    (0..count).map(node).collect()
+}
+
+pub fn queue(name: &str, spec: &str) -> String {
+    format!(
+        "---\n{{apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {{name: {name}}}, spec: {{{spec}}}}}\n"
+    )
+}
+
+/// A job named after its queue.
+pub fn job(queue: &str, min: u32, replicas: u32, cpu: u32) -> String {
+    format!(
+        "---\n{{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, metadata: {{name: {queue}-job}}, \
+         spec: {{queue: {queue}, minAvailable: {min}, tasks: [{{name: w, replicas: {replicas}, \
+         template: {{spec: {{containers: [{{resources: {{requests: {{cpu: {cpu}}}}}}}]}}}}}}]}}}}\n"
+    )
+}
+
+/// Two queues of equal weight, each with an elastic job.
+pub fn rivals(node_count: u32, node_cpu: u32, replicas: u32, pod_cpu: u32) -> String {
+    let teams = ["red", "blue"].map(|team| queue(team, "") + &job(team, 1, replicas, pod_cpu));
+    config("reclaim", GANG_FIRST) + &nodes(node_count, node_cpu) + &teams.concat()
+}
+
+#[test]
+fn the_reported_case_loops_under_the_old_rules_only() {
+    let texts = [
+        "no-livelock",
+        "Then, for ever:",
+        "evicts default/",
+        "default/second (<stdin>:66) in queue a (<stdin>:43)",
+    ];
+    check(&case("mutual-reclaim"), OLD).is(1, &texts);
+    check(&case("mutual-reclaim"), &[]).is(0, &["Rules: volcano@1.15", "exhaustive"]);
+}
+
+#[test]
+fn it_loops_exactly_when_the_shares_promise_more_pods_than_fit() {
+    // Nodes, their size, replicas and a pod's size; then the pods promised and those that fit.
+    for (cluster, promised, fit) in [
+        ((3, 12, 3, 8), 4, 3),
+        ((3, 100, 2, 51), 4, 3),
+        ((3, 10, 3, 8), 2, 3),
+        ((2, 10, 3, 7), 2, 2),
+        ((1, 9, 3, 3), 2, 3),
+        ((2, 8, 3, 4), 4, 4),
+    ] {
+        let manifests = rivals(cluster.0, cluster.1, cluster.2, cluster.3);
+        let loops = promised > fit;
+        check(&manifests, OLD).is(loops.into(), &[if loops { "-job-w-" } else { "exhaustive" }]);
+        check(&manifests, NEW).is(0, &["exhaustive"]);
+    }
+}
+
+#[test]
+fn quiesce_comes_to_rest_where_volcano_loops() {
+    check(&rivals(3, 100, 2, 51), &["--rules", "quiesce"]).is(0, &["room-held", "exhaustive"]);
+}
+
+#[test]
+fn tier_order_and_reclaimable_decide() {
+    let looping = rivals(3, 100, 2, 51);
+    let one_tier = looping.replace("]}, {plugins: [", ", ");
+    check(&one_tier, OLD).is(0, &["exhaustive"]);
+    check(&looping.replace("spec: {}", "spec: {reclaimable: false}"), OLD).is(0, &["exhaustive"]);
+    check(&looping, OLD)
+        .is(1, &["passes the same check: set enableReclaimable: false for gang and conformance"]);
+}
+
+#[test]
+fn the_capacity_plugin_reclaims_only_up_to_what_is_deserved() {
+    let cluster = |deserved: u32| {
+        let teams = ["red", "blue"].map(|team| {
+            queue(team, &format!("deserved: {{cpu: {deserved}}}")) + &job(team, 1, 2, 2)
+        });
+        config("reclaim", &GANG_FIRST.replace("proportion", "capacity"))
+            + &nodes(1, 6)
+            + &teams.concat()
+    };
+    check(&cluster(3), OLD).is(0, &["exhaustive"]);
+    check(&cluster(4), OLD).is(1, &["guaranteed 8 cpu in all, but the nodes have 6"]);
+}
+
+#[test]
+fn without_priorities_jobs_of_one_queue_preempt_each_other() {
+    let jobs = job("red", 1, 1, 4) + &job("red", 1, 1, 4).replace("red-job", "other");
+    let cluster = |tiers| config("preempt", tiers) + &nodes(1, 4) + &queue("red", "") + &jobs;
+    check(
+        &cluster("[{plugins: [{name: gang, enablePreemptable: false}, {name: conformance}]}]"),
+        NEW,
+    )
+    .is(1, &["for ever"]);
+    check(&cluster("[{plugins: [{name: priority}, {name: gang, enablePreemptable: false}]}]"), NEW)
+        .is(0, &["exhaustive"]);
+}
+
+#[test]
+fn the_loop_is_found_from_the_queues_alone() {
+    check(&case("mutual-reclaim"), &[OLD, &["--queues-only"]].concat())
+        .is(1, &["(made up) in queue a"]);
+}
+
+#[test]
+fn a_plugin_that_is_not_modelled_leaves_no_verdict_unless_nothing_evicts() {
+    let manifests = rivals(1, 4, 1, 4).replace("{name: drf}", "{name: tdm}");
+    check(&manifests, NEW).is(3, &["could change the verdict: the plugin tdm (<stdin>:3)"]);
+    check(&manifests.replace("reclaim", "backfill"), NEW).is(0, &["not modelled: the plugin tdm"]);
+}

@@ -1,0 +1,3 @@
+//! Tests that read the folder `shared` beside the project.
+
+mod manifests;

@@ -1,0 +1,98 @@
+//! Nondeterminism in straight-line code: a rule asks for a choice, and is run again until every
+//! combination of answers has been given.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// How often one rule is run before the rest of its combinations are given up.
+const MOST_RUNS: usize = 1000;
+
+/// Remembers that some combinations were given up, so that no pass is claimed.
+#[derive(Debug, Default)]
+pub(super) struct Overflow(AtomicBool);
+
+impl Overflow {
+    pub fn record(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn happened(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// The answers of one run.
+#[derive(Default)]
+pub(super) struct Choices {
+    /// Each choice so far: the answer, and how many there are.
+    script: Vec<(usize, usize)>,
+    asked: usize,
+}
+
+impl Choices {
+    /// Every distinct result of a rule.
+    pub fn outcomes<T: Ord>(overflow: &Overflow, mut rule: impl FnMut(&mut Self) -> T) -> Vec<T> {
+        let mut choices = Self::default();
+        let mut outcomes = BTreeSet::new();
+        for run in 1.. {
+            choices.asked = 0;
+            outcomes.insert(rule(&mut choices));
+            while choices.script.pop_if(|(answer, count)| *answer + 1 == *count).is_some() {}
+            let Some((answer, _)) = choices.script.last_mut() else { break };
+            *answer += 1;
+            if run == MOST_RUNS {
+                overflow.record();
+                break;
+            }
+        }
+        outcomes.into_iter().collect()
+    }
+
+    /// Any one of the options, if there are any.
+    pub fn any<T>(&mut self, mut options: Vec<T>) -> Option<T> {
+        if options.len() < 2 {
+            return options.pop();
+        }
+        if self.asked == self.script.len() {
+            self.script.push((0, options.len()));
+        }
+        self.asked += 1;
+        Some(options.swap_remove(self.script[self.asked - 1].0))
+    }
+
+    /// The items in any order, except that those of one class keep theirs.
+    pub fn shuffle<T, C: PartialEq>(
+        &mut self,
+        mut items: Vec<T>,
+        class: impl Fn(&T) -> C,
+    ) -> Vec<T> {
+        let mut shuffled = Vec::with_capacity(items.len());
+        loop {
+            let leads = |at: &usize| items[..*at].iter().all(|it| class(it) != class(&items[*at]));
+            let Some(at) = self.any((0..items.len()).filter(leads).collect()) else {
+                return shuffled;
+            };
+            shuffled.push(items.remove(at));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_order_of_distinct_classes_is_given() {
+        let overflow = Overflow::default();
+        let orders = Choices::outcomes(&overflow, |c| c.shuffle(vec![10, 11, 20], |n| n / 10));
+        assert_eq!(orders, [[10, 11, 20], [10, 20, 11], [20, 10, 11]]);
+        assert!(!overflow.happened());
+    }
+
+    #[test]
+    fn too_many_combinations_are_reported() {
+        let overflow = Overflow::default();
+        Choices::outcomes(&overflow, |choices| choices.shuffle((0..8).collect(), |n: &u8| *n));
+        assert!(overflow.happened());
+    }
+}

@@ -1,0 +1,123 @@
+//! Kueue's cycles as decisions. A workload is a gang of one pod, and to bind it is to admit it.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use quiesce_api::manifest::{ManifestError, Manifests};
+use quiesce_api::{Action, Event, Object, Place, PodRef, Timer};
+
+use super::cycle::{Eviction, Queues, Status};
+use super::quota::Setup;
+use crate::rules::choices::Choices;
+use crate::{Scenario, Subject};
+
+/// Kueue in a scenario that was made from the same manifests. Queues do not change there, and no
+/// write fails.
+#[derive(Clone, Debug)]
+pub(in crate::rules) struct Kueue {
+    setup: Arc<Setup>,
+    scenario: Arc<Scenario>,
+    queues: Queues,
+    pods: Vec<PodRef>,
+    /// The timer for the next batch of requeueing is set.
+    batching: bool,
+    /// A cycle starts once the writes of the one before have landed.
+    unanswered: usize,
+}
+
+impl Kueue {
+    pub fn new(manifests: &Manifests, scenario: &Scenario) -> Result<Self, ManifestError> {
+        let setup = Setup::new(manifests)?.without_idle_pools();
+        Ok(Self {
+            queues: Queues::new(&setup),
+            pods: vec![PodRef::default(); setup.workloads.len()],
+            setup: Arc::new(setup),
+            scenario: Arc::new(scenario.clone()),
+            batching: false,
+            unanswered: 0,
+        })
+    }
+
+    pub fn overflowed(&self) -> bool {
+        self.setup.overflow.happened()
+    }
+
+    fn commit(&self, (queues, evictions): (Queues, Vec<Eviction>)) -> (Self, Vec<Action>) {
+        let admitted =
+            queues.admitted.iter().filter(|workload| !self.queues.admitted.contains(workload));
+        let place = |at: &usize| Place {
+            pod: self.pods[*at].clone(),
+            node: self.scenario.nodes[0].name.clone(),
+        };
+        let mut actions: Vec<_> =
+            admitted.map(|at| Action::Bind { places: vec![place(at)] }).collect();
+        let mut victims = BTreeMap::<_, Vec<_>>::new();
+        for (victim, claimant) in evictions {
+            victims
+                .entry(&self.scenario.gangs[claimant].name)
+                .or_default()
+                .push(self.pods[victim].clone());
+        }
+        actions.extend(
+            victims
+                .into_iter()
+                .map(|(gang, pods)| Action::Evict { pods, claimant: Some(gang.clone()) }),
+        );
+        let unanswered = actions.iter().map(|action| action.writes().len()).sum();
+        (Self { queues, unanswered, ..self.clone() }, actions)
+    }
+}
+
+impl Subject for Kueue {
+    fn handle(&mut self, event: &Event) {
+        match event {
+            // Kueue releases a victim's quota and queues it again in one step, so both wait here
+            // for the pod that replaces it.
+            Event::Seen { object: Object::Pod(pod) } if pod.node.is_none() => {
+                let at = self.scenario.gangs.iter().position(|gang| Some(&gang.name) == pod.gang());
+                if let Some(at) = at.filter(|at| {
+                    matches!(self.queues.status[*at], Status::Absent | Status::Evicted)
+                }) {
+                    self.pods[at] = pod.reference();
+                    self.queues.queue(&self.setup, at);
+                }
+            }
+            Event::Fired { .. } => {
+                self.batching = false;
+                self.queues.unpark();
+            }
+            Event::Answered { .. } => self.unanswered -= 1,
+            _ => {}
+        }
+    }
+
+    fn decisions(&self) -> Vec<(Self, Vec<Action>)> {
+        if self.queues.released && !self.batching {
+            let timer = Timer::Backoff("requeueing".into());
+            return vec![(
+                Self { batching: true, ..self.clone() },
+                vec![Action::SetTimer { timer, after_ms: 1000 }],
+            )];
+        }
+        if self.unanswered > 0 {
+            return Vec::new();
+        }
+        let outcomes = Choices::outcomes(&self.setup.overflow, |choices| {
+            let mut queues = self.queues.clone();
+            let evictions = queues.cycle(&self.setup, choices);
+            (queues, evictions)
+        });
+        outcomes
+            .into_iter()
+            .filter(|(queues, _)| *queues != self.queues)
+            .map(|outcome| self.commit(outcome))
+            .collect()
+    }
+}
+
+impl Hash for Kueue {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.queues, &self.pods, self.batching, self.unanswered).hash(hasher);
+    }
+}

@@ -1,0 +1,131 @@
+//! From manifests to a scenario, in which every workload starts unplaced and arrives at any time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quiesce_api::manifest::{Manifests, Workload};
+use quiesce_api::{Queue, ResourceName, Resources, RoleName};
+
+use super::name::Rules;
+use super::placement;
+use crate::scenario::{Arrival, Bounds, GangKind, GangSpec, MemberSpec, NodeSpec, Scenario};
+
+/// Gangs, their members and nodes keep the order that they have in the manifests.
+pub(super) fn of(name: &str, manifests: &Manifests, rules: Rules) -> Scenario {
+    let (nodes, gangs) = if rules == Rules::Kueue0_19 {
+        whole_workloads(manifests)
+    } else {
+        pods_on_nodes(manifests, rules)
+    };
+    let (queues, bounds) = match rules {
+        Rules::Quiesce => {
+            (manifests.queues.iter().map(|queue| queue.value.clone()).collect(), Bounds::default())
+        }
+        // The others decide in rounds, on whatever they have seen by then. Their quotas mean
+        // something else than Quiesce's, so the judge is told only the queues' names.
+        _ => {
+            let names: BTreeSet<_> =
+                manifests.workloads.iter().map(|workload| workload.queue.clone()).collect();
+            let queues = names.into_iter().map(|name| Queue { name, ..Queue::default() });
+            (queues.collect(), Bounds { lag: 0, batching: true, ..Bounds::default() })
+        }
+    };
+    Scenario { name: name.into(), nodes, queues, gangs, bounds, ..Scenario::default() }
+}
+
+fn gang(workload: &Workload) -> GangSpec {
+    GangSpec {
+        name: workload.name.clone(),
+        queue: Some(workload.queue.clone()),
+        priority: workload.priority,
+        arrives: Arrival::AnyTime,
+        namesakes: true,
+        ..GangSpec::default()
+    }
+}
+
+/// Each workload is one pod, on a node that has room for them all.
+fn whole_workloads(manifests: &Manifests) -> (Vec<NodeSpec>, Vec<GangSpec>) {
+    let mut node = NodeSpec { name: "quota".into(), ..NodeSpec::default() };
+    let mut gangs = Vec::new();
+    for workload in &manifests.workloads {
+        let member =
+            MemberSpec { count: 1, requests: workload.requests(), ..MemberSpec::default() };
+        node.allocatable += &member.requests;
+        gangs.push(GangSpec { kind: GangKind::Labelled, members: vec![member], ..gang(workload) });
+    }
+    (vec![node], gangs)
+}
+
+fn pods_on_nodes(manifests: &Manifests, rules: Rules) -> (Vec<NodeSpec>, Vec<GangSpec>) {
+    let roles = || manifests.workloads.iter().flat_map(|workload| &workload.roles);
+    let domains: BTreeSet<_> = roles()
+        .flat_map(|role| [&role.pod.topology.required, &role.pod.topology.preferred])
+        .flatten()
+        .collect();
+    let asked: BTreeSet<&ResourceName> =
+        roles().flat_map(|role| role.pod.requests.positive()).map(|(name, _)| name).collect();
+    let mut nodes = Vec::new();
+    for node in &manifests.nodes {
+        let mut room = node.allocatable.clone();
+        room -= manifests.foreign.get(&node.name).unwrap_or(&Resources::NONE);
+        let labels = node.labels.iter().filter(|(key, _)| domains.contains(key));
+        nodes.push(NodeSpec {
+            name: node.name.clone(),
+            allocatable: room
+                .iter()
+                .filter(|(name, _)| asked.contains(name))
+                .map(|(name, amount)| (name.clone(), amount))
+                .collect(),
+            labels: labels.map(|(key, value)| (key.to_string(), value.to_string())).collect(),
+            ..NodeSpec::default()
+        });
+    }
+
+    let ours = rules == Rules::Quiesce;
+    let mut gangs = Vec::new();
+    for workload in &manifests.workloads {
+        let honoured = workload.roles.iter().map(|role| u64::from(role.min)).sum::<u64>()
+            <= workload.min.into();
+        let mut members: Vec<MemberSpec> = Vec::new();
+        for (at, role) in workload.roles.iter().enumerate() {
+            // A scenario knows only node selectors, so the nodes that suit the role get a label.
+            let mut node_selector = BTreeMap::new();
+            if ours && !manifests.nodes.iter().all(|node| placement::admits(node, &role.pod)) {
+                node_selector.insert(format!("suits-{}-{at}", gangs.len()), "true".to_owned());
+                let suited = nodes
+                    .iter_mut()
+                    .zip(&manifests.nodes)
+                    .filter(|(_, node)| placement::admits(node, &role.pod));
+                suited.for_each(|(spec, _)| spec.labels.extend(node_selector.clone()));
+            }
+            let taken = members.iter().any(|members| members.role == role.name);
+            members.push(MemberSpec {
+                role: if taken {
+                    RoleName::new(format!("{}~{at}", role.name))
+                } else {
+                    role.name.clone()
+                },
+                count: role.replicas,
+                requests: role.pod.requests.clone(),
+                min: if honoured { role.min } else { 0 },
+                node_selector,
+                ..MemberSpec::default()
+            });
+        }
+        let mut gang = GangSpec {
+            min: Some(workload.min),
+            members,
+            awaits_admission: workload.awaits_admission,
+            ..gang(workload)
+        };
+        if let Some(pod) = workload.roles.first().map(|role| &role.pod).filter(|_| ours) {
+            gang.kind = if workload.undeclared { GangKind::Solo } else { GangKind::Group };
+            gang.min_resources = workload.min_resources.clone().unwrap_or_default();
+            gang.required_topology = pod.topology.required.as_ref().map(ToString::to_string);
+            gang.preferred_topology = pod.topology.preferred.as_ref().map(ToString::to_string);
+            (gang.never_evicts, gang.protected) = (pod.never_evicts, pod.protected);
+        }
+        gangs.push(gang);
+    }
+    (nodes, gangs)
+}

@@ -1,0 +1,25 @@
+//! Volcano's scheduler, written from the behaviour of releases 1.10.2 and 1.15.1.
+//!
+//! Volcano works in sessions. Each takes a snapshot and runs the configured actions on it, which
+//! ask the plugins. Whatever Go's map order or the scoring of nodes leaves open is a choice here.
+
+mod allocate;
+mod changes;
+mod config;
+mod enqueue;
+mod input;
+mod preempt;
+mod probes;
+mod reclaim;
+mod session;
+mod setup;
+mod shares;
+mod subject;
+mod victims;
+mod votes;
+
+pub(super) use changes::changes;
+pub(super) use config::Version;
+pub(super) use input::part;
+pub(super) use probes::{probes, scale_down, screen, sets};
+pub(super) use subject::Volcano;

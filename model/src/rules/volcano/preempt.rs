@@ -1,0 +1,132 @@
+//! The `preempt` action: evictions inside a queue.
+
+use super::allocate::Turn;
+use super::config::{Hook, Version};
+use super::session::{Session, Status, Task};
+use crate::rules::choices::Choices;
+
+impl Session<'_> {
+    /// Starving jobs preempt other jobs of their queue, then their own pods.
+    pub fn preempt(&mut self, choices: &mut Choices) {
+        let mut turns = self.turns(|job| self.is_starving(job));
+        let starving: Vec<_> = turns.iter().map(|turn| turn.job).collect();
+        let mut queues = self.queues_of(&turns);
+        let newer = self.setup.config.version == Version::V1_15;
+        if newer {
+            queues.sort_by(|a, b| self.queue_order(*a, *b));
+        } else if !turns.is_empty() {
+            queues = choices.shuffle(self.queues_of(&self.turns(|_| true)), |queue| *queue);
+        }
+        for queue in queues {
+            while let Some(mut turn) = self.take_turn(&mut turns, queue) {
+                let (job, before) = (turn.job, self.tasks.clone());
+                let rival =
+                    |other: &Task| other.job != job && self.setup.jobs[other.job].queue == queue;
+                while let Some(task) = turn.tasks.pop().filter(|_| self.is_starving(job)) {
+                    self.preempt_for(task, &rival, choices);
+                }
+                if !self.is_pipelined(job) {
+                    self.tasks = before;
+                }
+            }
+            for &job in
+                starving.iter().filter(|job| !newer || self.setup.jobs[**job].queue == queue)
+            {
+                let mut tasks = self.pending(job);
+                while tasks
+                    .pop()
+                    .is_some_and(|task| self.preempt_for(task, &|t| t.job == job, choices))
+                {
+                }
+                // 1.10 uses up the pending tasks of every job here, also of queues yet to come.
+                turns.retain(|turn| turn.job != job);
+                turns.extend((!tasks.is_empty() && !newer).then_some(Turn { job, tasks }));
+            }
+        }
+    }
+
+    /// Returns whether room was promised to the task.
+    fn preempt_for(
+        &mut self,
+        task: usize,
+        rival: &dyn Fn(&Task) -> bool,
+        choices: &mut Choices,
+    ) -> bool {
+        let newer = self.setup.config.version == Version::V1_15;
+        // A nominated node passes the predicates, which leave resources aside.
+        if newer && (self.role(task).never_evicts || self.tasks[task].nominated.is_some()) {
+            return false;
+        }
+        let mut nodes = self.nodes_for(task).collect();
+        loop {
+            let lists = |node| {
+                let yields = |other: &usize| {
+                    self.tasks[*other].status == Status::Running(node)
+                        && self.role(*other).preemptable
+                        && (self.role(*other).is_best_effort() || !self.role(task).is_best_effort())
+                        && rival(&self.tasks[*other])
+                };
+                let candidates: Vec<_> = (0..self.tasks.len()).filter(yields).collect();
+                self.victim_lists(Hook::Preemptable, task, &candidates)
+            };
+            let Some((node, victims)) = self.next_node(task, &mut nodes, lists, choices) else {
+                return false;
+            };
+            let before = self.tasks.clone();
+            if self.make_room(task, node, &victims, |s| {
+                s.is_allocatable(task) && s.fits_later(task, node, &[])
+            }) {
+                return true;
+            }
+            // 1.10 keeps evictions that did not help.
+            if newer {
+                self.tasks = before;
+            }
+        }
+    }
+
+    /// Evicts victims until there is enough, and then promises the room to the task.
+    pub fn make_room(
+        &mut self,
+        task: usize,
+        node: usize,
+        victims: &[usize],
+        enough: impl Fn(&Self) -> bool,
+    ) -> bool {
+        for victim in victims {
+            if enough(self) {
+                break;
+            }
+            self.evict(*victim, task);
+            if self.setup.config.version == Version::V1_15 {
+                self.tasks[task].nominated = Some(node);
+            }
+        }
+        let done = enough(self);
+        if done {
+            self.tasks[task].status = Status::Pipelined(node);
+        }
+        done
+    }
+
+    /// Takes out any one of the nodes on which the victims would leave room for the task.
+    pub fn next_node(
+        &self,
+        task: usize,
+        nodes: &mut Vec<usize>,
+        victim_lists: impl Fn(usize) -> Vec<Vec<usize>>,
+        choices: &mut Choices,
+    ) -> Option<(usize, Vec<usize>)> {
+        let suffices = |node, victims: &Vec<usize>| self.fits_later(task, node, victims);
+        nodes.retain(|node| victim_lists(*node).iter().any(|victims| suffices(*node, victims)));
+        loop {
+            let node = self.any_node(nodes.iter().copied(), choices)?;
+            nodes.retain(|other| *other != node);
+            if let Some(victims) =
+                choices.any(victim_lists(node)).filter(|victims| suffices(node, victims))
+            {
+                return Some((node, victims));
+            }
+        }
+    }
+}
