@@ -5,6 +5,7 @@ mod input;
 mod page;
 mod progress;
 mod text;
+mod trace;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -45,6 +46,9 @@ pub struct Arguments {
     /// Also write the result for manifests as a self-contained HTML page.
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
+    /// Write the first counterexample as a trace for `quiesce conform`.
+    #[arg(long, value_name = "FILE")]
+    save_trace: Option<PathBuf>,
 }
 
 /// The scheduler that the rules `quiesce` stand for.
@@ -98,6 +102,7 @@ impl Arguments {
             bail!("--queues-only and --report need manifests");
         }
         let (began, mut exits, mut results) = (Instant::now(), Vec::new(), Vec::new());
+        let mut first_trace = None;
         for scenario in scenarios {
             let mut options = self.options();
             options.most_time = options.most_time.map(|most| most.saturating_sub(began.elapsed()));
@@ -112,9 +117,13 @@ impl Arguments {
             if !self.json {
                 text::print(text::scenario(&report));
             }
+            first_trace = first_trace.or_else(|| trace::of_scenario(scenario, &report));
             let mut result = json!(report);
             result["elapsedMs"] = json!(report.elapsed.as_millis());
             results.push(result);
+        }
+        if let Some(path) = &self.save_trace {
+            trace::save(path, first_trace)?;
         }
         let held = exits.iter().filter(|exit| **exit == Exit::Holds).count();
         let summary = format!("{held} of {} scenarios hold within their bounds", scenarios.len());
@@ -143,6 +152,9 @@ impl Arguments {
             text::print(format_args!("{}\n", text::review(&review)));
         }
         self.conclude(exit, began, json!(review), &format!("Result under {rules}: {}", word(exit)));
+        if let Some(path) = &self.save_trace {
+            trace::save(path, trace::of_review(&review, manifests))?;
+        }
         if let Some(path) = &self.report {
             save(path, &page::render(&review).into_diagnostic()?)?;
         }

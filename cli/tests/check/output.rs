@@ -56,3 +56,22 @@ fn the_explorer_serves_readable_states_on_loopback() {
     assert!(address.starts_with("127.0.0.1:"), "{line}");
     assert!(reply.unwrap().contains("still to come from the watches"));
 }
+
+#[test]
+fn a_loop_is_saved_as_a_trace_with_its_order_and_quotas() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("loop.json");
+    let arguments = ["--save-trace", path.to_str().unwrap()];
+    check(&case("kueue-overshoot-control"), &arguments).is(0, &["is not written"]);
+    assert!(!path.exists());
+
+    check(&case("kueue-overshoot"), &arguments).is(1, &[]);
+    let trace = quiesce_conformance::Trace::parse(&std::fs::read_to_string(path).unwrap()).unwrap();
+    assert!(!trace.order.is_empty() && !trace.repeat.is_empty());
+    assert_eq!(trace.scenario.nodes[0].allocatable.to_string(), "3 cpu, 3 pods");
+    assert_eq!(trace.scenario.queues[0].guaranteed.to_string(), "2 cpu");
+    assert_eq!(
+        trace.cluster.unwrap().kueue_preemption.unwrap()["borrowWithinCohort"]["policy"],
+        "LowerPriority"
+    );
+}

@@ -1,5 +1,6 @@
 //! Tests against a real API server. `scripts/cluster-tests` runs them.
 
+mod checking;
 mod harness;
 mod scheduling;
 mod stage;

@@ -9,15 +9,7 @@ use super::name::Rules;
 pub(super) fn overdrawn(manifests: &Manifests, rules: Rules) -> Vec<String> {
     let mut promised = Resources::NONE;
     if rules == Rules::Kueue0_19 {
-        let kueue = &manifests.kueue;
-        let pools = kueue
-            .queues
-            .iter()
-            .map(|queue| &queue.pool)
-            .chain(kueue.cohorts.iter().map(|c| &c.value));
-        for quota in pools.flat_map(|pool| &pool.quotas) {
-            promised.set(&quota.resource, promised.get(&quota.resource) + quota.nominal);
-        }
+        promised = quota(manifests);
     } else {
         let own = manifests
             .queues
@@ -38,4 +30,16 @@ pub(super) fn overdrawn(manifests: &Manifests, rules: Rules) -> Vec<String> {
     };
     let short = promised.iter().filter(|(resource, amount)| *amount > present.get(resource));
     short.filter(|_| !manifests.nodes.is_empty()).map(sentence).collect()
+}
+
+/// All of Kueue's nominal quotas together.
+pub(super) fn quota(manifests: &Manifests) -> Resources {
+    let mut promised = Resources::NONE;
+    let kueue = &manifests.kueue;
+    let pools =
+        kueue.queues.iter().map(|queue| &queue.pool).chain(kueue.cohorts.iter().map(|c| &c.value));
+    for quota in pools.flat_map(|pool| &pool.quotas) {
+        promised.set(&quota.resource, promised.get(&quota.resource) + quota.nominal);
+    }
+    promised
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use quiesce_api::manifest::kueue::{Pool, Quota};
 use quiesce_api::manifest::{Manifests, Workload};
-use quiesce_api::{Queue, ResourceName, Resources, RoleName};
+use quiesce_api::{Quantity, Queue, ResourceName, Resources, RoleName};
 
 use super::name::Rules;
-use super::placement;
+use super::{guarantees, placement};
 use crate::scenario::{Arrival, Bounds, GangKind, GangSpec, MemberSpec, NodeSpec, Scenario};
 
 /// Gangs, their members and nodes keep the order that they have in the manifests.
@@ -16,20 +17,42 @@ pub(super) fn of(name: &str, manifests: &Manifests, rules: Rules) -> Scenario {
     } else {
         pods_on_nodes(manifests, rules)
     };
-    let (queues, bounds) = match rules {
-        Rules::Quiesce => {
-            (manifests.queues.iter().map(|queue| queue.value.clone()).collect(), Bounds::default())
+    let is_busy =
+        |queue: &Queue| manifests.workloads.iter().any(|workload| workload.queue == queue.name);
+    // The other schedulers take their queues from the manifests. These are for a replay.
+    let queues = match rules {
+        Rules::Quiesce => manifests.queues.iter().map(|queue| queue.value.clone()).collect(),
+        Rules::Kueue0_19 => {
+            manifests.kueue.queues.iter().map(|queue| flat(&queue.pool)).filter(is_busy).collect()
         }
-        // The others decide in rounds, on whatever they have seen by then. Their quotas mean
-        // something else than Quiesce's, so the judge is told only the queues' names.
-        _ => {
-            let names: BTreeSet<_> =
-                manifests.workloads.iter().map(|workload| workload.queue.clone()).collect();
-            let queues = names.into_iter().map(|name| Queue { name, ..Queue::default() });
-            (queues.collect(), Bounds { lag: 0, batching: true, ..Bounds::default() })
-        }
+        _ => manifests
+            .volcano
+            .queues
+            .iter()
+            .map(|queue| Queue { parent: None, closed: false, ..queue.served() })
+            .collect(),
+    };
+    // They decide in rounds, on whatever they have seen by then.
+    let bounds = match rules {
+        Rules::Quiesce => Bounds::default(),
+        _ => Bounds { lag: 0, batching: true, ..Bounds::default() },
     };
     Scenario { name: name.into(), nodes, queues, gangs, bounds, ..Scenario::default() }
+}
+
+/// A ClusterQueue as the nearest queue of a scenario, outside its cohorts.
+fn flat(pool: &Pool) -> Queue {
+    let amounts = |of: fn(&Quota) -> Option<Quantity>| {
+        pool.quotas.iter().filter_map(|q| Some((q.resource.clone(), of(q)?))).collect()
+    };
+    Queue {
+        name: pool.name.clone(),
+        weight: pool.weight.div_ceil(1_000_000_000) as u32,
+        reserved: amounts(|quota| Some(quota.nominal.saturating_sub(quota.lending_limit?))),
+        guaranteed: amounts(|quota| Some(quota.nominal)),
+        limit: amounts(|quota| Some(quota.nominal + quota.borrowing_limit?)),
+        ..Queue::default()
+    }
 }
 
 fn gang(workload: &Workload) -> GangSpec {
@@ -43,16 +66,20 @@ fn gang(workload: &Workload) -> GangSpec {
     }
 }
 
-/// Each workload is one pod, on a node that has room for them all.
+/// Each workload is one pod, on a node that stands for all of the quota.
 fn whole_workloads(manifests: &Manifests) -> (Vec<NodeSpec>, Vec<GangSpec>) {
     let mut node = NodeSpec { name: "quota".into(), ..NodeSpec::default() };
     let mut gangs = Vec::new();
     for workload in &manifests.workloads {
         let member =
             MemberSpec { count: 1, requests: workload.requests(), ..MemberSpec::default() };
-        node.allocatable += &member.requests;
         gangs.push(GangSpec { kind: GangKind::Labelled, members: vec![member], ..gang(workload) });
     }
+    node.allocatable = guarantees::quota(manifests);
+    node.allocatable.set(
+        &ResourceName::PODS,
+        Quantity(manifests.workloads.iter().map(|w| u128::from(w.size())).sum()),
+    );
     (vec![node], gangs)
 }
 

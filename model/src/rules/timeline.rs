@@ -63,7 +63,7 @@ pub(super) fn of<S: Subject>(
         let text = match step {
             Step::Deliver(_) | Step::Land(_) | Step::Answer(_) => None,
             Step::Fire(_) if teller.admits => {
-                Some("The workloads that were set aside are queued again.".into())
+                Some("The workloads that were set aside are due to be tried again.".into())
             }
             _ if teller.admits => None,
             _ => run.world().tell(step),

@@ -54,6 +54,9 @@ enum Need {
 /// A victim and its claimant.
 pub(super) type Eviction = (usize, usize);
 
+/// One cycle, or one batch of requeueing.
+pub(super) type Rule = fn(&mut Queues, &Setup, &mut Choices) -> Vec<Eviction>;
+
 impl Queues {
     pub fn new(setup: &Setup) -> Self {
         let status = vec![Status::Absent; setup.workloads.len()];
@@ -82,10 +85,21 @@ impl Queues {
         self.status[workload] = if barred { Status::Parked } else { Status::Queued };
     }
 
-    pub fn unpark(&mut self) {
+    /// A batch of requeueing. It wakes the scheduler, which is taken to get through the workloads
+    /// before the next exit: that takes milliseconds, and loops that need to hit such a gap on
+    /// every lap do not last on a real Kueue.
+    pub fn requeue(&mut self, setup: &Setup, choices: &mut Choices) -> Vec<Eviction> {
         self.released = false;
         let parked = self.status.iter_mut().filter(|status| **status == Status::Parked);
         parked.for_each(|status| *status = Status::Queued);
+        let mut evictions = Vec::new();
+        loop {
+            let before = self.status.clone();
+            evictions.extend(self.cycle(setup, choices));
+            if self.status == before {
+                return evictions;
+            }
+        }
     }
 
     /// Every head is judged against the same snapshot; then they take their turns.

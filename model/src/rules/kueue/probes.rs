@@ -6,7 +6,7 @@ use quiesce_api::manifest::kueue::ClusterQueue;
 use quiesce_api::manifest::{Dialect, Located, ManifestError, Manifests, Workload};
 use quiesce_api::{Quantity, ResourceName, Resources};
 
-use super::cycle::{Queues, Status};
+use super::cycle::{Queues, Rule, Status};
 use super::input::preempts;
 use super::quota::Setup;
 use crate::rules::choices::Choices;
@@ -144,23 +144,22 @@ pub(in crate::rules) fn screen(
 ) -> Result<Screened, ManifestError> {
     let setup = &Setup::new(tree)?.without_idle_pools();
     let screened = screen::screen(Queues::new(setup), gives_up, |queues| {
-        let cycle = |choices: &mut Choices| {
-            let mut next = queues.clone();
-            (!next.cycle(setup, choices).is_empty(), next)
+        let decide = |rule: Rule| {
+            Choices::outcomes(&setup.overflow, |choices| {
+                let mut next = queues.clone();
+                (!rule(&mut next, setup, choices).is_empty(), next)
+            })
         };
-        let mut steps = Choices::outcomes(&setup.overflow, cycle);
-        let mut change = |change: &dyn Fn(&mut Queues)| {
-            let mut next = queues.clone();
-            change(&mut next);
-            steps.push((false, next));
-        };
+        let mut steps = decide(Queues::cycle);
+        if queues.released {
+            steps.extend(decide(Queues::requeue));
+        }
         for (workload, status) in queues.status.iter().enumerate() {
             if matches!(status, Status::Absent | Status::Evicted) {
-                change(&|next| next.queue(setup, workload));
+                let mut next = queues.clone();
+                next.queue(setup, workload);
+                steps.push((false, next));
             }
-        }
-        if queues.released {
-            change(&Queues::unpark);
         }
         steps
     });

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use quiesce_api::manifest::{ManifestError, Manifests};
 use quiesce_api::{Action, Event, Object, Place, PodRef, Timer};
 
-use super::cycle::{Eviction, Queues, Status};
+use super::cycle::{Eviction, Queues, Rule, Status};
 use super::quota::Setup;
 use crate::rules::choices::Choices;
 use crate::{Scenario, Subject};
@@ -20,10 +20,17 @@ pub(in crate::rules) struct Kueue {
     scenario: Arc<Scenario>,
     queues: Queues,
     pods: Vec<PodRef>,
-    /// The timer for the next batch of requeueing is set.
-    batching: bool,
+    batch: Batch,
     /// A cycle starts once the writes of the one before have landed.
     unanswered: usize,
+}
+
+/// The next batch of requeueing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Batch {
+    None,
+    Timed,
+    Due,
 }
 
 impl Kueue {
@@ -34,7 +41,7 @@ impl Kueue {
             pods: vec![PodRef::default(); setup.workloads.len()],
             setup: Arc::new(setup),
             scenario: Arc::new(scenario.clone()),
-            batching: false,
+            batch: Batch::None,
             unanswered: 0,
         })
     }
@@ -65,7 +72,8 @@ impl Kueue {
                 .map(|(gang, pods)| Action::Evict { pods, claimant: Some(gang.clone()) }),
         );
         let unanswered = actions.iter().map(|action| action.writes().len()).sum();
-        (Self { queues, unanswered, ..self.clone() }, actions)
+        let batch = if queues.released { self.batch } else { Batch::None };
+        (Self { queues, batch, unanswered, ..self.clone() }, actions)
     }
 }
 
@@ -74,7 +82,7 @@ impl Subject for Kueue {
         match event {
             // Kueue releases a victim's quota and queues it again in one step, so both wait here
             // for the pod that replaces it.
-            Event::Seen { object: Object::Pod(pod) } if pod.node.is_none() => {
+            Event::Seen { object: Object::Pod(pod) } if pod.node.is_none() && !pod.terminating => {
                 let at = self.scenario.gangs.iter().position(|gang| Some(&gang.name) == pod.gang());
                 if let Some(at) = at.filter(|at| {
                     matches!(self.queues.status[*at], Status::Absent | Status::Evicted)
@@ -83,29 +91,27 @@ impl Subject for Kueue {
                     self.queues.queue(&self.setup, at);
                 }
             }
-            Event::Fired { .. } => {
-                self.batching = false;
-                self.queues.unpark();
-            }
+            Event::Fired { .. } => self.batch = Batch::Due,
             Event::Answered { .. } => self.unanswered -= 1,
             _ => {}
         }
     }
 
     fn decisions(&self) -> Vec<(Self, Vec<Action>)> {
-        if self.queues.released && !self.batching {
+        if self.queues.released && self.batch == Batch::None {
             let timer = Timer::Backoff("requeueing".into());
             return vec![(
-                Self { batching: true, ..self.clone() },
+                Self { batch: Batch::Timed, ..self.clone() },
                 vec![Action::SetTimer { timer, after_ms: 1000 }],
             )];
         }
         if self.unanswered > 0 {
             return Vec::new();
         }
+        let rule: Rule = if self.batch == Batch::Due { Queues::requeue } else { Queues::cycle };
         let outcomes = Choices::outcomes(&self.setup.overflow, |choices| {
             let mut queues = self.queues.clone();
-            let evictions = queues.cycle(&self.setup, choices);
+            let evictions = rule(&mut queues, &self.setup, choices);
             (queues, evictions)
         });
         outcomes
@@ -118,6 +124,6 @@ impl Subject for Kueue {
 
 impl Hash for Kueue {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (&self.queues, &self.pods, self.batching, self.unanswered).hash(hasher);
+        (&self.queues, &self.pods, self.batch, self.unanswered).hash(hasher);
     }
 }
