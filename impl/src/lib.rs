@@ -2,3 +2,6 @@
 
 #[cfg(feature = "cluster")]
 pub mod cluster;
+mod engine;
+
+pub use engine::{Engine, Settings};

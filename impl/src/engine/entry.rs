@@ -1,0 +1,120 @@
+//! One pod, and what the engine has done about it.
+
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use quiesce_api::{NodeName, Phase, Pod};
+
+/// The two moments for which room is counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Horizon {
+    /// With terminating pods and binds in flight. No bind may overfill this.
+    Now,
+    /// Once leaving pods are gone and claimants are bound. Nothing may overfill this.
+    Later,
+}
+
+impl Horizon {
+    pub const BOTH: [Self; 2] = [Self::Now, Self::Later];
+}
+
+/// One value for each horizon.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Horizons<T>([T; 2]);
+
+impl<T> Index<Horizon> for Horizons<T> {
+    type Output = T;
+
+    fn index(&self, horizon: Horizon) -> &T {
+        &self.0[horizon as usize]
+    }
+}
+
+impl<T> IndexMut<Horizon> for Horizons<T> {
+    fn index_mut(&mut self, horizon: Horizon) -> &mut T {
+        &mut self.0[horizon as usize]
+    }
+}
+
+/// The room that the engine has given a pod which the watch still shows unbound.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) enum Grant {
+    #[default]
+    None,
+    Claimed(NodeName),
+    /// A bind was sent. Only an answer or the watch ends this, never time.
+    Assumed(NodeName),
+    /// The bind's outcome is unknown, and it may still land.
+    Doubtful(NodeName),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) enum Eviction {
+    #[default]
+    None,
+    Sent,
+    /// It has to be sent again.
+    Owed,
+    /// The pod is no victim until a dry run passes.
+    Refused,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Entry {
+    pub pod: Arc<Pod>,
+    pub grant: Grant,
+    pub eviction: Eviction,
+    /// One bind has timed out without landing. A second counts as a refusal.
+    pub timed_out: bool,
+    /// A dry-run bind has passed since its gang's last refusal.
+    pub vetted: bool,
+    /// A question about it is in flight.
+    pub asking: bool,
+    /// Nothing is sent about it until its timer fires.
+    pub resting: bool,
+}
+
+impl Entry {
+    pub fn is_evicting(&self) -> bool {
+        matches!(self.eviction, Eviction::Sent | Eviction::Owed)
+    }
+
+    /// It will run, or go on running.
+    pub fn stays(&self) -> bool {
+        self.pod.phase == Phase::Active && !self.pod.terminating && !self.is_evicting()
+    }
+
+    /// It fills one of its gang's slots.
+    pub fn fills_slot(&self) -> bool {
+        match self.pod.phase {
+            Phase::Active => !self.pod.terminating,
+            Phase::Succeeded => true,
+            Phase::Failed => false,
+        }
+    }
+
+    pub fn claim(&self) -> Option<&NodeName> {
+        match &self.grant {
+            Grant::Claimed(node) => Some(node),
+            _ => None,
+        }
+    }
+
+    /// The node on which it takes room.
+    pub fn node(&self, horizon: Horizon) -> Option<&NodeName> {
+        let counts = match horizon {
+            Horizon::Now => self.pod.phase == Phase::Active && self.claim().is_none(),
+            Horizon::Later => self.stays(),
+        };
+        match &self.grant {
+            _ if !counts => None,
+            Grant::None => self.pod.node.as_ref(),
+            Grant::Claimed(node) | Grant::Assumed(node) | Grant::Doubtful(node) => Some(node),
+        }
+    }
+
+    /// It is still to be bound, whether or not room is claimed for it.
+    pub fn is_unbound(&self) -> bool {
+        self.stays() && self.node(Horizon::Now).is_none()
+    }
+}

@@ -1,0 +1,175 @@
+//! The engine: every scheduling decision, with no I/O, clock or thread.
+//!
+//! Events edit pods (`observe`), and each edit moves the books by its difference (`books`). A poll
+//! reviews held room (`held`), starts what can start (`start`), and does the chores that follow.
+
+mod books;
+mod chores;
+mod entry;
+mod filter;
+mod gang;
+mod held;
+mod nodes;
+mod observe;
+mod pack;
+mod queues;
+mod shares;
+mod standing;
+mod start;
+mod victims;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use quiesce_api::{
+    Action, Budget, BudgetName, Event, GangId, Kind, Ledger, Place, Scheduler, Timer, Uid,
+};
+
+use self::entry::{Entry, Horizons};
+use self::filter::Filters;
+use self::gang::Gang;
+use self::nodes::Nodes;
+use self::queues::Queues;
+
+/// The engine's delays. None of them is part of a decision.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Settings {
+    /// How long a gang that has lost a member may wait for repair before it is released.
+    pub grace: Duration,
+    /// How long missing members count as demand. It must outlast a controller's gap in
+    /// re-creating a victim; a Job's is at most six minutes.
+    pub forget: Duration,
+    /// The pause before a write that failed is sent again.
+    pub retry: Duration,
+    /// The pause between dry runs of a write that was refused.
+    pub probe: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            grace: Duration::from_secs(60),
+            forget: Duration::from_secs(600),
+            retry: Duration::from_millis(500),
+            probe: Duration::from_secs(5),
+        }
+    }
+}
+
+/// The scheduler's step function.
+///
+/// It decides nothing until every kind in [`Kind::REQUIRED`] has been listed. Its hash is its
+/// canonical view: it keeps no write id, deadline or counter, and all of its collections are in
+/// order of name, so equal views give equal actions.
+///
+/// ```
+/// use quiesce_api::{Event, Kind, Scheduler};
+/// use quiesce_scheduler::{Engine, Settings};
+///
+/// let mut engine = Engine::new(Settings::default());
+/// for kind in Kind::REQUIRED {
+///     engine.handle(&Event::Listed { kind, objects: Vec::new() });
+/// }
+/// assert!(engine.poll().is_empty());
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Engine {
+    settings: Settings,
+    listed: BTreeSet<Kind>,
+    /// It has decided at least once.
+    begun: bool,
+    pods: BTreeMap<Uid, Entry>,
+    /// Pods that an answer reported gone, until the watch agrees.
+    tombstones: BTreeSet<Uid>,
+    gangs: BTreeMap<GangId, Gang>,
+    nodes: Nodes,
+    queues: Queues,
+    budgets: BTreeMap<BudgetName, Arc<Budget>>,
+    filters: Horizons<Filters>,
+    /// The room held for the gang at the head of the line.
+    hold: Vec<Place>,
+    timers: BTreeSet<Timer>,
+
+    /// Gangs with pending members.
+    waiting: BTreeSet<GangId>,
+    /// Gangs with claimed room.
+    claimants: BTreeSet<GangId>,
+    /// Pods whose eviction has been decided and not yet seen.
+    evicting: BTreeSet<Uid>,
+
+    /// Something has changed that may let a waiting gang start.
+    stirred: bool,
+    /// Gangs and pods whose chores are to be looked at.
+    gang_chores: BTreeSet<GangId>,
+    pod_chores: BTreeSet<Uid>,
+    outbox: Vec<Action>,
+}
+
+impl Engine {
+    /// An engine that knows nothing yet.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, ..Self::default() }
+    }
+
+    /// Whether a poll has anything to look at.
+    pub fn has_work(&self) -> bool {
+        let chores = self.gang_chores.len() + self.pod_chores.len() + self.outbox.len();
+        self.is_listed() && (self.stirred || chores > 0)
+    }
+
+    fn is_listed(&self) -> bool {
+        Kind::REQUIRED.iter().all(|kind| self.listed.contains(kind))
+    }
+
+    /// Its books, as it has kept them step by step.
+    pub fn ledger(&self) -> Ledger {
+        Ledger {
+            pods: self.pods.keys().cloned().collect(),
+            nodes: self.nodes.ledger(),
+            queues: self.queues.ledger(),
+        }
+    }
+
+    fn set_timer(&mut self, timer: Timer, after: Duration) {
+        self.timers.insert(timer.clone());
+        self.outbox.push(Action::SetTimer {
+            timer,
+            after_ms: after.as_millis().try_into().unwrap_or(u64::MAX),
+        });
+    }
+
+    fn cancel_timer(&mut self, timer: Timer) {
+        if self.timers.remove(&timer) {
+            self.outbox.push(Action::CancelTimer { timer });
+        }
+    }
+}
+
+impl Scheduler for Engine {
+    fn handle(&mut self, event: &Event) {
+        self.observe(event);
+    }
+
+    fn poll(&mut self) -> Vec<Action> {
+        if !self.is_listed() {
+            return Vec::new();
+        }
+        if !std::mem::replace(&mut self.begun, true) {
+            self.restore_claims();
+        }
+        // Each start improves the ranking and each release empties a gang, so this ends.
+        loop {
+            while std::mem::take(&mut self.stirred) {
+                self.review_claims();
+                self.review_hold();
+                self.start_waiting();
+            }
+            self.do_chores();
+            if !self.stirred {
+                return std::mem::take(&mut self.outbox);
+            }
+        }
+    }
+}

@@ -1,0 +1,329 @@
+//! Taking in events.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use quiesce_api::{
+    Event, GangId, Group, Key, Kind, Object, Outcome, Phase, Pod, Timer, Uid, Write,
+};
+
+use super::Engine;
+use super::entry::{Entry, Eviction, Grant, Horizon};
+use super::queues::Tree;
+
+/// The gangs that an event has touched.
+type Touched = BTreeSet<GangId>;
+
+impl Engine {
+    pub(super) fn observe(&mut self, event: &Event) {
+        for horizon in Horizon::BOTH {
+            self.stirred |= self.filters[horizon].handle(event);
+        }
+        let mut touched = Touched::new();
+        match event {
+            Event::Seen { object } => self.see(object, &mut touched),
+            Event::Gone { key } => self.lose(key, &mut touched),
+            Event::Listed { kind, objects } => self.relist(*kind, objects, &mut touched),
+            Event::Answered { write, outcome } => self.answer(write, *outcome, &mut touched),
+            Event::Fired { timer } if self.timers.remove(timer) => self.fire(timer, &mut touched),
+            _ => {}
+        }
+        for id in touched {
+            self.recount_slots(&id);
+            self.gang_chores.insert(id);
+        }
+        if let Event::Listed { kind, .. } = event {
+            self.stirred = true;
+            self.listed.insert(*kind);
+        }
+    }
+
+    /// A relist reports no deletions, so they are found by comparing, and by UID.
+    fn relist(&mut self, kind: Kind, objects: &[Object], touched: &mut Touched) {
+        let mut absent: BTreeSet<Key> = match kind {
+            Kind::Node => self.nodes.all().map(|(node, _)| Key::Node(node.name.clone())).collect(),
+            Kind::Budget => self.budgets.keys().cloned().map(Key::Budget).collect(),
+            Kind::Pod => self.pods.values().map(|entry| Key::Pod(entry.pod.reference())).collect(),
+            Kind::Group => {
+                // The echo of an admission may be among the lost events.
+                self.gangs.values_mut().for_each(|gang| gang.admitting = false);
+                self.gangs
+                    .iter()
+                    .filter(|(_, gang)| gang.group.is_some())
+                    .map(|(id, _)| Key::Group(id.clone()))
+                    .collect()
+            }
+            Kind::Queue => {
+                let queues = objects.iter().filter_map(|object| match object {
+                    Object::Queue(queue) => Some((queue.name.clone(), queue.clone())),
+                    _ => None,
+                });
+                return self.set_tree(Tree::of(queues.collect()));
+            }
+            _ => return,
+        };
+        let mut tombstones = BTreeSet::new();
+        for object in objects {
+            absent.remove(&object.key());
+            if let Object::Pod(pod) = object {
+                tombstones.extend(self.tombstones.get(&pod.uid).cloned());
+            }
+        }
+        if kind == Kind::Pod {
+            self.tombstones = tombstones;
+        }
+        absent.iter().for_each(|key| self.lose(key, touched));
+        objects.iter().for_each(|object| self.see(object, touched));
+    }
+
+    fn see(&mut self, object: &Object, touched: &mut Touched) {
+        match object {
+            Object::Pod(pod) => self.see_pod(pod, touched),
+            Object::Node(node) => self.nodes.set(&node.name, Some(node.clone())),
+            Object::Group(group) => self.set_group(&group.name, Some(group.clone()), touched),
+            Object::Queue(queue) if self.queues.tree.declared.get(&queue.name) != Some(queue) => {
+                let mut declared = self.queues.tree.declared.clone();
+                declared.insert(queue.name.clone(), queue.clone());
+                self.set_tree(Tree::of(declared));
+            }
+            Object::Budget(budget) => {
+                self.budgets.insert(budget.name.clone(), budget.clone());
+                self.stirred = true;
+            }
+            _ => {}
+        }
+    }
+
+    fn lose(&mut self, key: &Key, touched: &mut Touched) {
+        self.stirred = true;
+        match key {
+            Key::Pod(pod) => {
+                self.tombstones.remove(&pod.uid);
+                self.lose_pod(&pod.uid, touched);
+            }
+            Key::Node(name) => self.nodes.set(name, None),
+            Key::Group(id) => self.set_group(id, None, touched),
+            Key::Queue(name) => {
+                let mut declared = self.queues.tree.declared.clone();
+                declared.remove(name);
+                self.set_tree(Tree::of(declared));
+            }
+            Key::Budget(name) => _ = self.budgets.remove(name),
+            _ => {}
+        }
+    }
+
+    fn set_tree(&mut self, tree: Tree) {
+        self.queues.tree = Arc::new(tree);
+        self.stirred = true;
+        self.gang_chores.extend(self.gangs.keys().cloned());
+    }
+
+    fn set_group(&mut self, id: &GangId, new: Option<Arc<Group>>, touched: &mut Touched) {
+        let old = self.gangs.get(id).and_then(|gang| gang.group.clone());
+        old.iter().for_each(|group| self.queues.promised -= &group.min_resources);
+        new.iter().for_each(|group| self.queues.promised += &group.min_resources);
+        self.stirred |= old != new;
+        let ended = old.is_some_and(|old| new.as_ref().is_none_or(|new| new.uid != old.uid));
+        self.edit_gang(id, |gang| {
+            gang.admitting &= !ended && new.as_ref().is_some_and(|group| group.awaits_admission);
+            gang.group = new;
+            if ended {
+                (gang.refused_at, gang.grown) = (None, false);
+            }
+        });
+        if ended {
+            self.forget(id);
+            self.clear_vetting(id);
+        }
+        touched.insert(id.clone());
+    }
+
+    fn see_pod(&mut self, pod: &Arc<Pod>, touched: &mut Touched) {
+        if self.tombstones.contains(&pod.uid) {
+            return;
+        }
+        let old = self.take_entry(&pod.uid);
+        let mut entry = Entry { pod: pod.clone(), ..old.clone().unwrap_or_default() };
+        let ending = pod.terminating || pod.phase != Phase::Active;
+        if ending || pod.node.is_some() {
+            (entry.grant, entry.timed_out, entry.vetted) = (Grant::None, false, false);
+        }
+        if ending {
+            entry.eviction = Eviction::None;
+        }
+        // The echo of a bind changes no sum, and is the commonest event of all.
+        let is_echo = old.as_ref().is_some_and(|old| {
+            Horizon::BOTH.iter().all(|horizon| old.node(*horizon) == entry.node(*horizon))
+                && *old.pod
+                    == Pod {
+                        node: old.pod.node.clone(),
+                        nominated: old.pod.nominated.clone(),
+                        ..(**pod).clone()
+                    }
+        });
+        self.stirred |= !is_echo;
+        touched.extend(old.iter().filter_map(|old| old.pod.gang().cloned()));
+        if let Some(id) = pod.gang() {
+            self.edit_gang(id, |gang| gang.membership = pod.membership.clone());
+            touched.insert(id.clone());
+        }
+        self.put_entry(entry);
+    }
+
+    fn lose_pod(&mut self, uid: &Uid, touched: &mut Touched) {
+        if let Some(entry) = self.take_entry(uid) {
+            touched.extend(entry.pod.gang().cloned());
+            self.pod_chores.remove(uid);
+            self.cancel_timer(Timer::Retry(uid.clone()));
+            self.stirred = true;
+        }
+    }
+
+    fn answer(&mut self, write: &Write, outcome: Outcome, touched: &mut Touched) {
+        match (write, write.pod()) {
+            (_, Some(pod)) if !self.pods.contains_key(&pod.uid) => {}
+            (_, Some(pod)) if outcome == Outcome::Gone => {
+                self.lose_pod(&pod.uid, touched);
+                self.tombstones.insert(pod.uid.clone());
+            }
+            (Write::Bind(_) | Write::Evict { .. }, _) if outcome == Outcome::Done => {}
+            (_, Some(pod)) => self.answer_about_pod(&pod.uid, write, outcome, touched),
+            (Write::Admit { gang: id } | Write::Confirm { gang: id, .. }, _) => {
+                let Some(gang) = self.gangs.get_mut(id) else { return };
+                let failed = outcome != Outcome::Done;
+                if matches!(write, Write::Admit { .. }) {
+                    gang.admitting &= !failed;
+                } else {
+                    gang.confirming = false;
+                    gang.grown |= failed && gang.group.is_some();
+                    self.stirred = true;
+                }
+                if failed {
+                    self.set_timer(Timer::Backoff(id.clone()), self.settings.retry);
+                }
+                touched.insert(id.clone());
+            }
+            _ => {}
+        }
+    }
+
+    fn answer_about_pod(
+        &mut self,
+        uid: &Uid,
+        write: &Write,
+        outcome: Outcome,
+        touched: &mut Touched,
+    ) {
+        use Outcome::{Done, Refused, Unknown};
+        let Some(mut entry) = self.take_entry(uid) else { return };
+        let before = entry.clone();
+        let (mut refused_at, mut rests) = (None, outcome != Done);
+        entry.asking &= matches!(write, Write::Bind(_) | Write::Evict { .. });
+        match (write, outcome, before.grant.clone()) {
+            (Write::Bind(_), Unknown, Grant::Assumed(node)) => {
+                (entry.grant, rests) = (Grant::Doubtful(node), false)
+            }
+            (Write::Bind(_), Refused, Grant::Assumed(node)) => refused_at = Some(node),
+            (Write::Settle { .. }, Refused, Grant::Doubtful(node)) if entry.timed_out => {
+                refused_at = Some(node)
+            }
+            // The bind has certainly not landed, for a passing reason: its room is kept for it.
+            (Write::Bind(_), _, Grant::Assumed(node)) => entry.grant = Grant::Claimed(node),
+            (Write::Settle { .. }, Refused, Grant::Doubtful(node)) => {
+                (entry.grant, entry.timed_out, rests) = (Grant::Claimed(node), true, false);
+            }
+            (Write::Settle { .. }, Done, Grant::Doubtful(node)) => {
+                entry.grant = Grant::Assumed(node)
+            }
+            (Write::TryBind(_), Done, _) => entry.vetted = entry.is_unbound(),
+            (Write::TryEvict { .. }, Done, _) if entry.eviction == Eviction::Refused => {
+                entry.eviction = Eviction::None
+            }
+            (Write::Evict { .. }, ..) if entry.eviction == Eviction::Sent => {
+                entry.eviction =
+                    if outcome == Refused { Eviction::Refused } else { Eviction::Owed };
+            }
+            (Write::Bind(_) | Write::Evict { .. }, ..) => rests = false,
+            _ => {}
+        }
+        if refused_at.is_some() || entry.claim().is_some() && !entry.stays() {
+            entry.grant = Grant::None;
+        }
+        if let Some(id) = entry.pod.gang() {
+            let gang = self.gangs.entry(id.clone()).or_default();
+            entry.vetted &= refused_at.is_none() && gang.refused_at.is_some();
+            if refused_at.is_some() {
+                // A gang is cancelled whole when a bind is refused, with no period of grace.
+                (gang.refused_at, gang.overdue) = (refused_at, true);
+            }
+            touched.insert(id.clone());
+        }
+        if rests && !std::mem::replace(&mut entry.resting, true) {
+            let pause = if outcome == Refused { self.settings.probe } else { self.settings.retry };
+            self.set_timer(Timer::Retry(uid.clone()), pause);
+        }
+        self.stirred |= (&entry.grant, entry.eviction, entry.vetted)
+            != (&before.grant, before.eviction, before.vetted);
+        self.pod_chores.insert(uid.clone());
+        self.put_entry(entry);
+    }
+
+    fn fire(&mut self, timer: &Timer, touched: &mut Touched) {
+        match timer {
+            Timer::Retry(uid) => {
+                self.edit(uid, |entry| entry.resting = false);
+                self.stirred |= self.pods.get(uid).is_some_and(Entry::is_unbound);
+                self.pod_chores.insert(uid.clone());
+            }
+            Timer::Grace(id) | Timer::Forget(id) | Timer::Backoff(id) => {
+                match timer {
+                    Timer::Grace(_) => self.edit_gang(id, |gang| gang.overdue = true),
+                    Timer::Forget(_) => self.forget(id),
+                    _ => {}
+                }
+                touched.insert(id.clone());
+            }
+            _ => {}
+        }
+    }
+
+    /// Counts a gang's demand and age afresh from the members that it has.
+    fn forget(&mut self, id: &GangId) {
+        let pods: Vec<Uid> =
+            self.gangs.get(id).iter().flat_map(|gang| &gang.pods).cloned().collect();
+        let entries: Vec<Entry> = pods.iter().filter_map(|uid| self.take_entry(uid)).collect();
+        self.edit_gang(id, |gang| gang.classes.clear());
+        entries.into_iter().for_each(|entry| self.put_entry(entry));
+        self.edit_gang(id, |gang| {
+            gang.classes.iter_mut().for_each(|class| class.declared = class.filled)
+        });
+        self.stirred = true;
+    }
+
+    /// Raises a gang's demand to the members it has. That waits for the end of an event, since in
+    /// the middle of a list a replacement can be counted beside the pod that it replaces.
+    fn recount_slots(&mut self, id: &GangId) {
+        let Some(gang) = self.gangs.get_mut(id) else { return };
+        let grew = gang.classes.iter().any(|class| class.filled > class.declared);
+        gang.grown |= grew && self.begun && gang.group.is_some() && gang.seated[Horizon::Now] > 0;
+        gang.classes.iter_mut().for_each(|class| class.declared = class.declared.max(class.filled));
+        gang.classes.sort();
+
+        // A refusal is forgiven once every slot is filled and every unbound member is vetted.
+        let doubted = |uid: &Uid| self.pods[uid].is_unbound() && !self.pods[uid].vetted;
+        if gang.refused_at.is_some()
+            && gang.total(|class| class.declared - class.filled) == 0
+            && !gang.pods.iter().any(doubted)
+        {
+            gang.refused_at = None;
+            self.clear_vetting(id);
+        }
+    }
+
+    fn clear_vetting(&mut self, id: &GangId) {
+        for uid in self.gangs.get(id).iter().flat_map(|gang| &gang.pods) {
+            self.pods.entry(uid.clone()).and_modify(|entry| entry.vetted = false);
+        }
+    }
+}
