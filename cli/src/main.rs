@@ -1,6 +1,7 @@
 //! The `quiesce` command: arguments and rendering only.
 
 mod check;
+mod cluster;
 mod exit;
 
 use std::process::ExitCode;
@@ -26,12 +27,18 @@ enum Command {
     Check(check::Arguments),
     /// Opens a scenario or manifests in Stateright's Explorer.
     Explore(check::explore::Arguments),
+    /// Runs the scheduler.
+    Run(cluster::run::Arguments),
+    /// Prints the CustomResourceDefinitions.
+    Crds,
 }
 
 fn run(command: Command) -> miette::Result<Exit> {
     match command {
         Command::Check(arguments) => Ok(arguments.run()),
         Command::Explore(arguments) => Ok(arguments.run()),
+        Command::Run(arguments) => cluster::run::run(arguments),
+        Command::Crds => cluster::crds::run(),
     }
 }
 

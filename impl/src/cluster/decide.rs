@@ -16,6 +16,7 @@ use super::report::{Nominations, Outbox};
 use super::source::Source;
 use super::timers::Timers;
 use super::{Options, Shared};
+use crate::Engine;
 
 /// A flood of events delays a decision by at most this many.
 const MOST_INPUTS_PER_ROUND: usize = 100_000;
@@ -34,7 +35,7 @@ pub enum Input {
 
 /// The engine and all that only its thread touches.
 pub struct Decider {
-    engine: Box<dyn Scheduler + Send>,
+    engine: Engine,
     options: Options,
     shared: Arc<Shared>,
     catalog: Catalog,
@@ -52,9 +53,9 @@ pub struct Decider {
 }
 
 impl Decider {
-    pub fn new(engine: Box<dyn Scheduler + Send>, options: Options, shared: Arc<Shared>) -> Self {
+    pub fn new(options: Options, shared: Arc<Shared>) -> Self {
         Self {
-            engine,
+            engine: Engine::new(options.settings.clone()),
             options,
             shared,
             catalog: Catalog::default(),

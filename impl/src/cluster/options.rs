@@ -8,6 +8,7 @@ use std::time::Duration;
 use quiesce_api::QueueName;
 
 use super::Election;
+use crate::Settings;
 
 /// Which cluster, and which part of it is this scheduler's.
 #[derive(Clone, Debug)]
@@ -46,6 +47,8 @@ impl Scope {
 pub struct Options {
     /// The cluster.
     pub scope: Scope,
+    /// The engine's settings.
+    pub settings: Settings,
     /// The Lease.
     pub election: Election,
     /// Where health and metrics are served.
@@ -62,6 +65,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             scope: Scope::default(),
+            settings: Settings::default(),
             election: Election::default(),
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
             dry_run: false,

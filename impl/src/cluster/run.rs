@@ -24,16 +24,13 @@ use super::server::Server;
 use super::source::Source;
 use super::watch::{self, Watch};
 use super::{Error, Options, Scope, Shared, takeover};
+use crate::{Engine, Settings};
 
 /// How long writes that are already decided get to finish after `stop`.
 const DRAIN: Duration = Duration::from_secs(10);
 
 /// Schedules until `stop` completes or the Lease is lost.
-pub async fn run(
-    engine: Box<dyn Scheduler + Send>,
-    options: Options,
-    stop: impl Future<Output = ()>,
-) -> Result<(), Error> {
+pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(), Error> {
     let Options { scope, election, listen, dry_run, .. } = &options;
     let server = Server::connect(scope.kubeconfig.as_deref(), scope.request_timeout).await?;
     let identity = identity();
@@ -51,7 +48,7 @@ pub async fn run(
     let mut stop = pin!(stop);
     if *dry_run {
         // The gate never opens.
-        return schedule(engine, &options, &sender, inputs, stop).await;
+        return schedule(&options, &sender, inputs, stop).await;
     }
 
     let lead = async {
@@ -71,7 +68,7 @@ pub async fn run(
     if leads {
         tokio::select! {
             lost = candidate.hold(&shared) => return Err(lost),
-            ended = schedule(engine, &options, &sender, inputs, stop) => ended?,
+            ended = schedule(&options, &sender, inputs, stop) => ended?,
         }
     }
     shared.gate.close();
@@ -83,7 +80,6 @@ pub async fn run(
 }
 
 async fn schedule(
-    engine: Box<dyn Scheduler + Send>,
     options: &Options,
     sender: &Arc<Sender>,
     inputs: mpsc::Receiver<Input>,
@@ -97,7 +93,7 @@ async fn schedule(
         let (server, scope, shared) = (server.clone(), scope.clone(), shared.clone());
         tasks.spawn(Watch { server, source, scope, shared }.run());
     }
-    let decider = Decider::new(engine, options.clone(), shared.clone());
+    let decider = Decider::new(options.clone(), shared.clone());
     let (ended, mut end) = oneshot::channel();
     std::thread::spawn(move || {
         decider.run(&inputs);
@@ -123,15 +119,15 @@ fn identity() -> String {
 }
 
 /// Lists the cluster once into a fresh engine. It writes nothing.
-pub async fn snapshot(engine: &mut impl Scheduler, scope: &Scope) -> Result<(), Error> {
+pub async fn snapshot(scope: &Scope) -> Result<Engine, Error> {
     let server = &Server::connect(scope.kubeconfig.as_deref(), scope.request_timeout).await?;
     let lists = Source::ALL.map(async |source| match watch::list(server, source, scope).await {
         Ok((records, _)) => Ok((source, Update::Listed(records))),
         Err(failure) => Err(Error::List { resource: source.name(), cause: failure.to_string() }),
     });
-    let mut catalog = Catalog::default();
+    let (mut catalog, mut engine) = (Catalog::default(), Engine::new(Settings::default()));
     for (source, list) in try_join_all(lists).await? {
         catalog.apply(source, list).iter().for_each(|event| engine.handle(event));
     }
-    Ok(())
+    Ok(engine)
 }

@@ -1,0 +1,53 @@
+//! The commands that talk to a cluster as its scheduler does.
+
+pub mod crds;
+pub mod run;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use miette::IntoDiagnostic;
+use quiesce_api::QueueName;
+use quiesce_scheduler::cluster::Scope;
+
+/// Which cluster, and which part of it is Quiesce's.
+#[derive(clap::Args)]
+pub struct ScopeArguments {
+    /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// A spec.schedulerName that Quiesce serves; repeat it for several
+    #[arg(long, value_name = "NAME", default_value = "quiesce", value_delimiter = ',')]
+    scheduler_name: Vec<String>,
+    /// Admit PodGroups that have no pods yet only in this queue; repeat it for several [default: all]
+    #[arg(long, value_name = "QUEUE", value_delimiter = ',')]
+    own_queue: Vec<String>,
+    /// The deadline of each request to the API server
+    #[arg(long, value_name = "TIME", default_value = "15s", value_parser = duration)]
+    request_timeout: Duration,
+}
+
+impl From<ScopeArguments> for Scope {
+    fn from(arguments: ScopeArguments) -> Self {
+        let mut scope = Self::default();
+        scope.kubeconfig = arguments.kubeconfig;
+        scope.schedulers = arguments.scheduler_name;
+        scope.owned_queues = arguments.own_queue.iter().map(QueueName::new).collect();
+        scope.request_timeout = arguments.request_timeout;
+        scope
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|it| it.try_into().ok());
+    let sensible = Duration::from_millis(1)..=Duration::from_secs(24 * 60 * 60);
+    parsed.filter(|it| sensible.contains(it)).ok_or("expected a time from 1ms to 24h, such as 15s")
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> miette::Result<T> {
+    let runtime = tokio::runtime::Runtime::new().into_diagnostic()?;
+    let result = runtime.block_on(work);
+    // A name look-up that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    Ok(result)
+}
