@@ -2,6 +2,7 @@
 
 mod check;
 mod cluster;
+mod conform;
 mod exit;
 
 use std::process::ExitCode;
@@ -31,6 +32,12 @@ enum Command {
     Run(cluster::run::Arguments),
     /// Prints the CustomResourceDefinitions.
     Crds,
+    /// Plays conformance traces to a scheduler.
+    Conform(conform::Conform),
+    /// Judges histories that `conform --save` recorded.
+    Judge(conform::Judge),
+    /// Runs the engine over the pipe protocol, for `conform --exec`.
+    Pipe,
 }
 
 fn run(command: Command) -> miette::Result<Exit> {
@@ -39,6 +46,9 @@ fn run(command: Command) -> miette::Result<Exit> {
         Command::Explore(arguments) => Ok(arguments.run()),
         Command::Run(arguments) => cluster::run::run(arguments),
         Command::Crds => cluster::crds::run(),
+        Command::Conform(conform) => conform.run(),
+        Command::Judge(judge) => judge.run(),
+        Command::Pipe => conform::pipe(),
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use quiesce_api::{Action, Event, Ledger, Scheduler};
 use quiesce_model::Property;
+use quiesce_scheduler::{Engine, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::Feature;
@@ -70,6 +71,14 @@ impl<S: Scheduler + Clone> InProcess<S> {
     #[must_use]
     pub fn with_ledger(self, audit: fn(&S) -> Option<Ledger>) -> Self {
         Self { audit, ..self }
+    }
+}
+
+impl InProcess<Engine> {
+    /// Quiesce's own engine.
+    pub fn quiesce() -> Self {
+        Self::new(Declaration::complete("quiesce"), Engine::new(Settings::default()))
+            .with_ledger(|engine| Some(engine.ledger()))
     }
 }
 

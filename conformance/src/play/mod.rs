@@ -7,7 +7,7 @@ mod story;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use quiesce_model::{Property, Run, Subject, Violation};
+use quiesce_model::{Property, Run, Step, Subject, Violation};
 
 use self::agenda::Agenda;
 pub(crate) use self::agenda::write_of;
@@ -58,6 +58,7 @@ struct Visit {
 fn follow(trace: &Trace, run: &mut Run) -> Verdict {
     let (mut agenda, mut story) = (Agenda::new(trace), Story::new(&trace.scenario));
     let mut visits: HashMap<u64, Visit> = HashMap::new();
+    let mut decisions = 0;
     story.exchanges(run.world(), run.prelude());
     while story.turn < MOST_STEPS {
         if let Some(violation) = run.violation() {
@@ -70,7 +71,10 @@ fn follow(trace: &Trace, run: &mut Run) -> Verdict {
         let (period, evicted) = (now.turn - last.turn, now.evictions - last.evictions);
         let laps = if period == last.period { last.laps + 1 } else { 1 };
         *last = Visit { period, laps, ..now };
-        if laps == LAPS && evicted > 0 {
+        if laps == LAPS && decisions >= period {
+            let reason = "the scheduler decides for ever, and lets nothing else happen".into();
+            return Verdict::Inconclusive { reason };
+        } else if laps == LAPS && evicted > 0 {
             let because = format!("the same state came back {LAPS} times, with evictions between");
             return story.fail(Violation { property: Property::NoLivelock, because }, Some(period));
         } else if laps == LAPS {
@@ -81,6 +85,7 @@ fn follow(trace: &Trace, run: &mut Run) -> Verdict {
             story.rest();
             return at_rest(run, story, None);
         };
+        decisions = if matches!(step, Step::Decide(_)) { decisions + 1 } else { 0 };
         story.step(run.world(), &step);
         let exchanges = run.take(&step);
         story.exchanges(run.world(), &exchanges);

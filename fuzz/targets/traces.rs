@@ -1,0 +1,20 @@
+//! Traces: no text panics, and one that is accepted reads back the same, can be played to the
+//! engine, and leaves a history that gets the same verdict.
+
+#![no_main]
+
+use libfuzzer_sys::fuzz_target;
+use quiesce_conformance::{History, InProcess, Runner, Trace};
+
+/// Larger traces are read but not played, to keep each execution short.
+const MOST_PODS: u32 = 8;
+
+fuzz_target!(|text: &str| {
+    let Ok(trace) = Trace::parse(text) else { return };
+    assert_eq!(Trace::parse(&trace.to_json()).as_ref(), Ok(&trace));
+    if trace.scenario.gangs.iter().map(|gang| gang.size()).sum::<u32>() <= MOST_PODS {
+        let (judgement, history) = Runner::new(InProcess::quiesce()).record(&trace);
+        let saved = serde_json::to_string(&history).unwrap();
+        assert_eq!(History::parse(&saved).unwrap().judge(), judgement);
+    }
+});
