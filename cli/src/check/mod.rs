@@ -53,7 +53,7 @@ pub struct Arguments {
 
 /// The scheduler that the rules `quiesce` stand for.
 fn engine() -> impl Subject {
-    quiesce_model::Machines::new()
+    quiesce_conformance::Production::new()
 }
 
 /// Errors name a file and a line, so they are printed whole for editors and CI to pick up.

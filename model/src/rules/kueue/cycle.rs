@@ -85,13 +85,19 @@ impl Queues {
         self.status[workload] = if barred { Status::Parked } else { Status::Queued };
     }
 
-    /// A batch of requeueing. It wakes the scheduler, which is taken to get through the workloads
-    /// before the next exit: that takes milliseconds, and loops that need to hit such a gap on
-    /// every lap do not last on a real Kueue.
+    /// A batch of requeueing. The scheduler is taken to have dealt with the last exit before it,
+    /// and to get through the batch before the next. Both take milliseconds, and loops that need
+    /// to hit such a gap on every lap do not last on a real Kueue.
     pub fn requeue(&mut self, setup: &Setup, choices: &mut Choices) -> Vec<Eviction> {
+        let mut evictions = self.cycle_until_still(setup, choices);
         self.released = false;
         let parked = self.status.iter_mut().filter(|status| **status == Status::Parked);
         parked.for_each(|status| *status = Status::Queued);
+        evictions.extend(self.cycle_until_still(setup, choices));
+        evictions
+    }
+
+    fn cycle_until_still(&mut self, setup: &Setup, choices: &mut Choices) -> Vec<Eviction> {
         let mut evictions = Vec::new();
         loop {
             let before = self.status.clone();

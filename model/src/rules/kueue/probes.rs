@@ -13,7 +13,7 @@ use crate::rules::choices::Choices;
 use crate::rules::part::{Probes, choose_pairs, probe};
 use crate::rules::screen::{self, Screened};
 
-const MOST_PAIRS: usize = 50;
+const MOST_PAIRS: usize = 25;
 
 pub(in crate::rules) fn probes(tree: &Manifests) -> Probes {
     let queues = &tree.kueue.queues;
