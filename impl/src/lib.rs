@@ -4,4 +4,7 @@
 pub mod cluster;
 mod engine;
 
-pub use engine::{Engine, Settings};
+pub use engine::{
+    Cause, Engine, Explanation, GangStatus, Holder, Misfit, Obstacle, QueueProblem, QueueStatus,
+    QueueTree, Settings,
+};

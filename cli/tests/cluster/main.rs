@@ -2,5 +2,6 @@
 
 mod checking;
 mod harness;
+mod placement;
 mod scheduling;
 mod stage;

@@ -3,9 +3,12 @@
 //! Events edit pods (`observe`), and each edit moves the books by its difference (`books`). A poll
 //! reviews held room (`held`), starts what can start (`start`), and does the chores that follow.
 
+#[cfg(feature = "cluster")]
+mod bindings;
 mod books;
 mod chores;
 mod entry;
+mod explain;
 mod filter;
 mod gang;
 mod held;
@@ -27,7 +30,13 @@ use quiesce_api::{
 };
 
 use self::entry::{Entry, Horizons};
+pub use self::explain::{
+    Cause, Explanation, GangStatus, Holder, Obstacle, QueueProblem, QueueStatus, QueueTree,
+};
+#[cfg(feature = "cluster")]
+pub(crate) use self::filter::Binding;
 use self::filter::Filters;
+pub use self::filter::Misfit;
 use self::gang::Gang;
 use self::nodes::Nodes;
 use self::queues::Queues;

@@ -34,7 +34,7 @@ pub const QUIESCE: &str = env!("CARGO_BIN_EXE_quiesce");
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// What a test may leave behind and the next must not see, as group, version and kind.
-const EMPTIED: [(&str, &str, &str); 16] = [
+const EMPTIED: [(&str, &str, &str); 18] = [
     ("admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration"),
     ("", "v1", "Pod"),
     ("", "v1", "Node"),
@@ -44,7 +44,9 @@ const EMPTIED: [(&str, &str, &str); 16] = [
     ("policy", "v1", "PodDisruptionBudget"),
     ("coordination.k8s.io", "v1", "Lease"),
     ("scheduling.k8s.io", "v1", "PriorityClass"),
+    ("storage.k8s.io", "v1", "CSIDriver"),
     ("storage.k8s.io", "v1", "CSINode"),
+    ("storage.k8s.io", "v1", "CSIStorageCapacity"),
     ("storage.k8s.io", "v1", "StorageClass"),
     ("storage.k8s.io", "v1", "VolumeAttachment"),
     ("scheduling.volcano.sh", "v1beta1", "PodGroup"),
@@ -147,6 +149,8 @@ impl Cluster {
             "kind": "KubeSchedulerConfiguration",
             "leaderElection": {"leaderElect": false},
             "clientConnection": {"kubeconfig": self.kubeconfig(), "qps": 1000, "burst": 1000},
+            // Nobody provisions volumes here, so waiting for one is pointless.
+            "profiles": [{"pluginConfig": [{"name": "VolumeBinding", "args": {"bindTimeoutSeconds": 1}}]}],
         });
         let path = self.plane().folder().join("kube-scheduler.json");
         fs::write(&path, configuration.to_string()).unwrap();

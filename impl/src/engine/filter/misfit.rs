@@ -42,10 +42,10 @@ pub enum Misfit {
     #[error("the spread over {0} would pass its maxSkew")]
     Spread(Text),
     /// This claim does not exist, is not the pod's own, is being deleted or has lost its volume.
-    #[error("volume claim {0} is missing, being deleted or without its volume")]
+    #[error("volume claim {0} is missing, lost or being deleted")]
     ClaimMissing(Text),
-    /// This claim waits for the volume controller.
-    #[error("volume claim {0} is not bound yet")]
+    /// This claim waits for the volume controller, or its volume has not been seen.
+    #[error("volume claim {0} has no volume yet")]
     ClaimUnbound(Text),
     /// This `ReadWriteOncePod` claim is in use.
     #[error("volume claim {0} is ReadWriteOncePod and in use")]

@@ -29,6 +29,11 @@ pub(super) fn has_topology(pod: &Constraints, node: &Node) -> Result<(), Misfit>
 }
 
 impl Filters {
+    /// Whether some placed pod has anti-affinity, so that the labels of any pod may matter.
+    pub(crate) fn repels(&self) -> bool {
+        !self.placed.repellents.0.is_empty()
+    }
+
     pub(super) fn ports(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
         pod.constraints.ports.iter().try_for_each(|wanted| {
             let mut taken = self.pods_on(&node.name).flat_map(|other| &other.constraints.ports);

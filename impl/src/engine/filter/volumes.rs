@@ -23,6 +23,10 @@ pub(crate) struct Binding {
     pub uid: Uid,
     /// The volume that it gets. If absent, one is made for the pod's node.
     pub volume: Option<Text>,
+    /// That volume names the claim already, though perhaps not its identity.
+    pub reserved: bool,
+    /// The choice is written, and only the volume controller or a provisioner is awaited.
+    pub under_way: bool,
 }
 
 /// How far a claim has come.
@@ -41,8 +45,7 @@ impl Filters {
             match catalogue.source(catalogue.mounted(pod, mount)?)? {
                 Source::Fixed(volume) => ensure(reaches(node, volume), elsewhere),
                 Source::Open(claim) => {
-                    let pinned = claim.selected_node.as_ref().is_some_and(|it| *it != node.name);
-                    ensure(!pinned || is_shared(claim), elsewhere)?;
+                    ensure(!is_pinned_away(claim, node), elsewhere)?;
                     let found = catalogue.can_make(claim, node)
                         || catalogue.suitable(claim).any(|volume| reaches(node, volume));
                     ensure(found, || Misfit::NoVolume(claim.name.clone()))
@@ -83,22 +86,32 @@ impl Filters {
 
     /// What must happen to the claims of a pod that has room, before it is bound there.
     pub(crate) fn bindings(&self, pod: &Pod, node: &Node) -> Result<Vec<Binding>, Misfit> {
-        self.volumes_alone(pod, node)?;
         let mut bindings = Vec::new();
         for mount in &pod.constraints.mounts {
             let claim = self.catalogue.mounted(pod, mount)?;
-            let volume = match self.catalogue.source(claim)? {
+            let source = self.catalogue.source(claim)?;
+            let elsewhere = || Misfit::VolumeElsewhere(claim.name.clone());
+            let (volume, under_way) = match source {
+                Source::Fixed(volume) if !reaches(node, volume) => return Err(elsewhere()),
                 Source::Fixed(_) if claim.bound => continue,
-                Source::Fixed(volume) => Some(volume.name.clone()),
+                Source::Open(_) if is_pinned_away(claim, node) => return Err(elsewhere()),
+                Source::Fixed(volume) => (Some(volume.name.clone()), volume.claim_uid.is_some()),
                 Source::Open(_) => {
                     let mut memo = self.memo.open();
                     let allotment = memo.allotment.get_or_insert_with(|| self.allot());
-                    allotment.by_claim.get(&claim.name).cloned()
+                    (allotment.by_claim.get(&claim.name).cloned(), claim.selected_node.is_some())
                 }
             };
-            let possible = volume.is_some() || self.catalogue.can_make(claim, node);
+            // Reported capacity may already be less by the very volume that is being made.
+            let possible = under_way || volume.is_some() || self.catalogue.can_make(claim, node);
             ensure(possible, || Misfit::NoVolume(claim.name.clone()))?;
-            bindings.push(Binding { claim: claim.name.clone(), uid: claim.uid.clone(), volume });
+            bindings.push(Binding {
+                claim: claim.name.clone(),
+                uid: claim.uid.clone(),
+                volume,
+                reserved: matches!(source, Source::Fixed(_)),
+                under_way,
+            });
         }
         Ok(bindings)
     }
@@ -134,13 +147,13 @@ impl Catalogue {
     }
 
     fn source<'a>(&'a self, claim: &'a VolumeClaim) -> Result<Source<'a>, Misfit> {
+        let unbound = || Misfit::ClaimUnbound(claim.name.clone());
         if claim.bound {
             let volume = claim.volume.as_ref().and_then(|name| self.volumes.get(name));
-            let missing = || Misfit::ClaimMissing(claim.name.clone());
-            return volume.map(|volume| Source::Fixed(volume)).ok_or_else(missing);
+            return volume.map(|volume| Source::Fixed(volume)).ok_or_else(unbound);
         }
         let waits = self.classes.get(&claim.wants.class).is_some_and(|class| class.waits);
-        ensure(waits && claim.volume.is_none(), || Misfit::ClaimUnbound(claim.name.clone()))?;
+        ensure(waits && claim.volume.is_none(), unbound)?;
         let mut meant = self.index.meant.of(&claim.name).filter_map(|name| self.volumes.get(name));
         let own = meant.find(|volume| {
             volume.claim_uid.as_ref().is_none_or(|uid| *uid == claim.uid) && holds(volume, claim)
@@ -191,6 +204,10 @@ fn holds(volume: &Volume, claim: &VolumeClaim) -> bool {
 /// for which the volume is made. Each is bound only once the volume exists and is in its reach.
 fn is_shared(claim: &VolumeClaim) -> bool {
     [Access::ReadOnlyMany, Access::ReadWriteMany].iter().any(|it| claim.wants.access.contains(it))
+}
+
+fn is_pinned_away(claim: &VolumeClaim, node: &Node) -> bool {
+    claim.selected_node.as_ref().is_some_and(|it| *it != node.name) && !is_shared(claim)
 }
 
 fn reaches(node: &Node, volume: &Volume) -> bool {

@@ -1,0 +1,105 @@
+//! Status: who runs, who waits and why. These queries change nothing, and are meant for an engine
+//! that has been polled.
+
+mod cause;
+mod diagnose;
+mod queues;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use quiesce_api::{GangId, PodRef, QueueName};
+use serde::Serialize;
+
+pub use self::cause::{Cause, Explanation, Holder, Obstacle, QueueProblem};
+use self::diagnose::Diagnosis;
+pub use self::queues::{QueueStatus, QueueTree};
+use super::Engine;
+
+/// How a gang is doing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GangStatus {
+    /// Its name.
+    pub gang: GangId,
+    /// Its queue, once its declaration is known.
+    pub queue: Option<QueueName>,
+    /// How many members must start together.
+    pub min: usize,
+    /// How many members are bound, or being bound, and stay.
+    pub running: usize,
+    /// How many members have succeeded.
+    pub succeeded: usize,
+    /// The members that wait to be bound, whether or not room is held for them.
+    pub pending: Vec<PodRef>,
+    /// Why it waits, if it does.
+    pub explanation: Option<Explanation>,
+    /// More nodes would let it start.
+    pub wants_nodes: bool,
+}
+
+impl Engine {
+    /// Every gang, in order of name.
+    pub fn gangs(&self) -> Vec<GangStatus> {
+        let mut diagnosis = Diagnosis::of(self);
+        self.gangs.keys().map(|id| self.status(id, &mut diagnosis)).collect()
+    }
+
+    /// One gang, if it is known.
+    pub fn gang(&self, id: &GangId) -> Option<GangStatus> {
+        self.gangs.contains_key(id).then(|| self.status(id, &mut Diagnosis::of(self)))
+    }
+
+    /// Why a gang waits; nothing if it does not, or is not known.
+    pub fn explain(&self, id: &GangId) -> Option<Explanation> {
+        self.gang(id)?.explanation
+    }
+
+    /// The gangs that a `namespace/name` stands for: the gang of that name, else that of the pod,
+    /// else those of the owner.
+    pub fn find(&self, name: &str) -> Vec<GangId> {
+        let name = GangId::new(name);
+        let (namespace, name) = (name.namespace(), name.name());
+        let exact = GangId::within(namespace, name);
+        let pods = self.pods.values().map(|entry| &entry.pod);
+        let mut named = pods.filter(|pod| pod.name.as_str() == exact.as_str());
+        let known = self.gangs.get_key_value(&exact).map(|(id, _)| id);
+        if let Some(id) = known.or_else(|| named.find_map(|pod| pod.gang())) {
+            return vec![id.clone()];
+        }
+        let owned =
+            |id: &&GangId| id.namespace() == namespace && id.name().split(':').nth(1) == Some(name);
+        self.gangs.keys().filter(owned).cloned().collect()
+    }
+
+    fn status(&self, id: &GangId, diagnosis: &mut Diagnosis<'_>) -> GangStatus {
+        let gang = &self.gangs[id];
+        let unbound =
+            gang.classes.iter().flat_map(|class| class.claimed.iter().chain(&class.pending));
+        let explanation = diagnosis.explain(id);
+        GangStatus {
+            gang: id.clone(),
+            queue: gang.queue().cloned(),
+            min: gang.min(),
+            running: gang.total(|class| class.bound.len()),
+            succeeded: gang.total(|class| class.succeeded),
+            pending: unbound.map(|member| self.reference(&member.uid)).collect(),
+            wants_nodes: explanation.as_ref().is_some_and(|it| it.cause.wants_nodes()),
+            explanation,
+        }
+    }
+}
+
+impl fmt::Display for GangStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { gang, min, running, succeeded, .. } = self;
+        let queue =
+            self.queue.as_ref().map(|queue| format!(" in queue {queue}")).unwrap_or_default();
+        let pending = self.pending.len();
+        write!(f, "{gang}{queue}: {running} running, {pending} pending, {succeeded} succeeded")?;
+        write!(f, ", minimum {min}")?;
+        self.explanation.iter().try_for_each(|explanation| write!(f, "\n{explanation}"))
+    }
+}
