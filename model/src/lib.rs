@@ -18,6 +18,7 @@ mod search;
 mod story;
 mod subject;
 mod suite;
+mod sweep;
 mod system;
 mod world;
 
@@ -30,5 +31,6 @@ pub use scenario::{Scenario, ScenarioError};
 pub use story::Counterexample;
 pub use subject::Subject;
 pub use suite::suite;
+pub use sweep::{Sweep, SweepReport};
 pub use system::Exchange;
 pub use world::{Origin, PodId, Step, World, tell_action};

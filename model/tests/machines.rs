@@ -1,6 +1,10 @@
 //! The machines keep every property in every built-in scenario, and each seeded defect is caught.
 
-use quiesce_model::{Machines, Options, Verdict, check, suite};
+use quiesce_model::scenario::Situation;
+use quiesce_model::{
+    Counterexample, Defect, Machines, Options, Property, Run, Scenario, Sweep, Verdict, check,
+    suite,
+};
 
 #[test]
 fn the_machines_pass_the_suite() {
@@ -17,4 +21,149 @@ fn the_machines_pass_the_suite() {
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+fn named(name: &str) -> Scenario {
+    suite().into_iter().find(|scenario| scenario.name == name).unwrap()
+}
+
+fn counterexample(
+    scenario: &Scenario,
+    defect: Defect,
+    property: Property,
+) -> Option<Counterexample> {
+    let mut options = Options::judging([property]);
+    (options.cross_check, options.most_states) = (false, 200_000);
+    match check(scenario, &Machines::with(defect), &options).unwrap().verdict {
+        Verdict::Violated(found) => Some(found),
+        _ => None,
+    }
+}
+
+/// A scenario in which the defect shows.
+fn witness(defect: Defect) -> &'static str {
+    use Defect::*;
+    match defect {
+        StaleSecondPassTimer | UncheckedSecondPass | LateCleanUp => "kueue-5511",
+        GivesUpOnMissingVictim => "kueue-5511-victim",
+        UnpinnedWrites => "namesake",
+        CacheKeyedByName | RelistWithoutDiff => "kubernetes-85726",
+        AssumptionExpires => "kubernetes-106361",
+        IgnoresTerminating | NeverEvicts => "volcano-4607",
+        WarmFailover => "kubernetes-137308",
+        IgnoresLimits => "limit-forces-preemption",
+        LendsReserved => "reserved-is-never-lent",
+        BindsOneByOne => "scheduler-plugins-930",
+        IgnoresDomains => "topology-replacement",
+        NeverReleases => "kai-2208",
+        ForgetsSucceeded => "kai-1968",
+        AnyPendingPodReclaims => "volcano-3869",
+        StarvingOnly => "whole-gang-victims",
+        DemandFromLivePods => "demand-survives-eviction",
+        NoDryRun => "gang-refused-member",
+        EvictsTooMany => "kubernetes-130974",
+        BreaksGangs => "elastic-gang-goes-whole",
+        EqualPriorityPreempts => "equal-priority-waits",
+        RepeatsEvictions => "kubernetes-134249",
+        RoomNotHeld => "kueue-13662",
+        KeepsUselessClaims => "refused-eviction",
+        NoEvictionRetry => "kueue-7665",
+        NoHoldForWaiting => "endless-arrivals",
+        StaleMinimum => "volcano-6010",
+        _ => panic!("{defect} has no witness"),
+    }
+}
+
+#[test]
+fn each_defect_is_caught_by_its_property() {
+    let escapes = |defect: &&Defect| {
+        counterexample(&named(witness(**defect)), **defect, defect.caught_by()).is_none()
+    };
+    let escaped: Vec<_> = Defect::ALL.iter().filter(escapes).collect();
+    assert!(escaped.is_empty(), "{escaped:?}");
+}
+
+#[test]
+fn each_property_catches_some_defect() {
+    for property in Property::ALL {
+        let caught = match property {
+            Property::RankingImproves => {
+                counterexample(&named("whole-gang-victims"), Defect::StarvingOnly, property)
+                    .is_some()
+            }
+            _ => Defect::ALL.iter().any(|defect| defect.caught_by() == property),
+        };
+        assert!(caught, "{property}");
+    }
+}
+
+#[test]
+fn the_stale_timer_is_shown_by_a_shortest_trace() {
+    let (scenario, defect) = (named("kueue-5511"), Defect::StaleSecondPassTimer);
+    let found = counterexample(&scenario, defect, Property::NoDeletedScheduled).unwrap();
+    assert_eq!(found.story.last().unwrap(), "The timer for w1-0 fires.", "{found}");
+
+    // No run of fewer steps breaks the property.
+    let mut paths = vec![Vec::new()];
+    while let Some(path) = paths.pop() {
+        let mut run =
+            Run::new(&scenario, &Machines::with(defect), &[Property::NoDeletedScheduled].into())
+                .unwrap();
+        path.iter().for_each(|step| _ = run.take(step));
+        assert_eq!(run.violation(), None);
+        if path.len() + 1 < found.steps.len() {
+            paths.extend(run.steps().into_iter().map(|step| [path.clone(), vec![step]].concat()));
+        }
+    }
+}
+
+#[test]
+fn a_livelock_is_told_as_the_steps_in_and_then_the_loop() {
+    let found =
+        counterexample(&named("volcano-3869"), Defect::AnyPendingPodReclaims, Property::NoLivelock)
+            .unwrap();
+    let cycle = found.cycle_story.join("\n");
+    assert!(cycle.contains("evicts first-") && cycle.contains("evicts second-"), "{found}");
+}
+
+#[test]
+fn a_search_that_is_cut_short_is_inconclusive() {
+    let mut options = Options::default();
+    options.most_states = 10;
+    let report = check(&named("volcano-3869"), &Machines::new(), &options).unwrap();
+    assert!(matches!(report.verdict, Verdict::Inconclusive { .. }));
+}
+
+#[test]
+fn a_scenario_that_never_reaches_its_situation_fails() {
+    let mut scenario = named("kai-1968");
+    scenario.expect.reaches = vec![Situation::Eviction];
+    let report = check(&scenario, &Machines::new(), &Options::default()).unwrap();
+    assert!(
+        matches!(report.verdict, Verdict::Violated(found) if found.violation.property == Property::Progress)
+    );
+}
+
+#[test]
+fn the_machines_pass_the_quick_sweep() {
+    for sweep in Sweep::quick() {
+        let report = sweep.check(&Machines::new(), &Options::default());
+        println!("{} clusters, {} states", report.covered, report.states);
+        if let Verdict::Violated(found) = &report.verdict {
+            panic!("{}\n{found}", serde_json::to_string(&report.scenario).unwrap());
+        }
+        assert_eq!((report.verdict, report.covered), (Verdict::Holds, report.clusters));
+    }
+}
+
+#[test]
+fn the_quick_sweep_alone_catches_each_defect_of_the_eviction_rule() {
+    let escapes = |defect: &&Defect| {
+        let caught = |sweep: &Sweep| {
+            sweep.check(&Machines::with(**defect), &Options::judging([defect.caught_by()])).verdict
+        };
+        !Sweep::quick().iter().any(|sweep| matches!(caught(sweep), Verdict::Violated(_)))
+    };
+    let escaped: Vec<_> = Defect::OF_THE_EVICTION_RULE.iter().filter(escapes).collect();
+    assert!(escaped.is_empty(), "{escaped:?}");
 }

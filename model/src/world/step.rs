@@ -246,7 +246,10 @@ impl World {
             Step::Drop(write) => _ = self.take(write, |stage| stage == Stage::TimedOut),
             Step::FailWrite(write) => self.give_up(write, Outcome::Failed, &mut effects),
             Step::TimeOut(write) => self.give_up(write, Outcome::Unknown, &mut effects),
-            Step::Create(slot) => self.create(*slot, known),
+            Step::Create(slot) => {
+                self.finish_stale_writes(*slot, &known, &mut effects);
+                self.create(*slot, known);
+            }
             Step::Exit(pod) | Step::Complete(pod) => self.remove_pod(*pod),
             Step::Collect(pod) | Step::DeletePod(pod) => {
                 self.pod(*pod).into_iter().for_each(|pod| self.delete_pod(pod));

@@ -1,6 +1,6 @@
 //! The scheduler's writes, on their way to the store and back.
 
-use quiesce_api::{Action, Event, NodeName, Outcome, Place, PodRef, Write};
+use quiesce_api::{Action, Event, NodeName, Outcome, Place, PodRef, Uid, Write};
 
 use super::store::{GangState, PodId, PodState};
 use super::{Delivery, Effects, World};
@@ -104,6 +104,33 @@ impl World {
             self.put(write.clone(), Stage::TimedOut);
         }
         effects.deliveries.push(answered(write, outcome));
+    }
+
+    /// Ends the writes to a slot's pods whose deletion the scheduler has already learnt of. They can
+    /// change nothing, and left in flight for any number of re-creations they would have no bound.
+    pub(super) fn finish_stale_writes(
+        &mut self,
+        slot: u16,
+        known: impl Fn(&Uid) -> bool,
+        effects: &mut Effects,
+    ) {
+        let is_stale = |request: &&Request| {
+            let pod = request
+                .write
+                .pod()
+                .filter(|pod| !known(&pod.uid))
+                .and_then(|pod| PodId::of(&pod.uid));
+            pod.is_some_and(|pod| pod.slot == slot && self.pod(pod).is_none())
+        };
+        let stale: Vec<Request> = self.state.requests.iter().filter(is_stale).cloned().collect();
+        for Request { write, stage } in stale {
+            self.take(&write, |other| other == stage);
+            effects.deliveries.extend(match stage {
+                Stage::Sent => Some(answered(&write, Outcome::Gone)),
+                Stage::Landed(outcome) => Some(answered(&write, outcome)),
+                Stage::TimedOut => None,
+            });
+        }
     }
 
     /// What the API server does with a write.

@@ -1,0 +1,4 @@
+//! The production engine, held to the model.
+
+mod histories;
+mod refinement;
