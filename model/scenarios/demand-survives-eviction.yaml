@@ -1,11 +1,10 @@
 version: 1
 name: demand-survives-eviction
-about: Two gangs that do not fit together. If a victim's demand died with it, the shares would swing.
-nodes: [{name: n1, allocatable: {cpu: 3}}]
+about: No two of these gangs fit together. If a victim's demand died with it, the shares would swing.
+nodes: [{name: n1, allocatable: {cpu: 4}}]
 queues: [{name: a}, {name: b}]
 gangs:
-  - {name: one, queue: a, kind: solo, members: [{count: 1, requests: {cpu: 2}}]}
-  - {name: two, queue: b, kind: solo, members: [{count: 1, requests: {cpu: 2}}]}
-  - {name: three, queue: a, kind: solo, members: [{count: 1, requests: {cpu: 3}}]}
-script: [deletePod: {gang: one, member: 0}]
-expect: {total: 1}
+  - {name: one, queue: a, priority: 1, arrives: anyTime, members: [{count: 1, requests: {cpu: 3}}]}
+  - {name: two, queue: b, priority: 1, arrives: anyTime, members: [{count: 1, requests: {cpu: 3}}]}
+  - {name: three, queue: b, arrives: anyTime, members: [{count: 1, requests: {cpu: 2}}]}
+expect: {total: 1, reaches: [eviction]}

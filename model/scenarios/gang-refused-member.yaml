@@ -9,4 +9,4 @@ gangs:
       - {role: good, count: 1, requests: {cpu: 1}}
       - {role: bad, count: 1, requests: {cpu: 1}, refuseBinds: true}
   - {name: other, members: [{count: 1, requests: {cpu: 2}}]}
-expect: {running: {pair: 0, other: 1}, evictions: 1, reaches: [refusedBind]}
+expect: {running: {pair: 0, other: 1}, evictions: [1, 2], reaches: [refusedBind]}

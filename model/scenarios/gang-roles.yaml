@@ -12,4 +12,4 @@ gangs:
       - {role: master, count: 1, min: 1, requests: {cpu: 1}}
   - {name: urgent, priority: 10, members: [{count: 1, requests: {cpu: 1, gpu: 1}}]}
 script: [settle, submit: urgent]
-expect: {running: {training: 3, urgent: 1}, evictions: 1}
+expect: {running: {training: [2, 3], urgent: 1}, evictions: [0, 1]}

@@ -11,4 +11,4 @@ gangs:
 bounds:
   mostFaults: 1
   faults: {podDeletion: 1, gangDeletion: 1, podSuccess: 1, podFailure: 1, nodeLoss: 1, failedWrite: 1, lostAnswer: 1, relist: 1, restart: 1}
-expect: {running: {claim: 2, loan: 0}, evictions: 2, reaches: [writeToDeleted, lateWrite, partialGang]}
+expect: {running: {claim: 2, loan: 0}, evictions: [2, 4], reaches: [writeToDeleted, lateWrite, partialGang]}

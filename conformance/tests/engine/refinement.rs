@@ -1,6 +1,7 @@
 //! Every interleaving of small clusters.
 
 use quiesce_conformance::Production;
+use quiesce_model::scenario::{Between, Fault};
 use quiesce_model::{Options, Sweep, Verdict, check, suite};
 
 fn complaint(verdict: Verdict) -> Option<String> {
@@ -32,4 +33,16 @@ fn the_engine_passes_the_quick_sweep() {
         }
         assert_eq!(report.covered, report.clusters);
     }
+}
+
+/// The machines may start a gang that a waiting claimant then evicts. The engine does better.
+#[test]
+fn a_restart_evicts_nothing_extra() {
+    let mut scenario =
+        suite().into_iter().find(|scenario| scenario.name == "reclaim-under-every-fault").unwrap();
+    scenario.bounds.faults = [(Fault::Restart, 1)].into();
+    scenario.expect.evictions = Some(Between::Exactly(2));
+    scenario.expect.reaches.clear();
+    let report = check(&scenario, &Production::new(), &Options::default()).unwrap();
+    assert_eq!(complaint(report.verdict), None);
 }

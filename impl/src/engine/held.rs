@@ -227,6 +227,11 @@ impl Engine {
         let Some(holder) = self.holder().filter(|holder| holder.gang != contender.gang) else {
             return false;
         };
+        // A running gang must get the members that it declared, or it might never finish.
+        let gang = &self.gangs[&contender.gang];
+        if gang.charge(Horizon::Later) != gang.taken[Horizon::Later] {
+            return false;
+        }
         let ranks = [contender.clone(), holder];
         let standings = self.walk(&ranks, Some(1)).standings;
         standings[0] != Round::Own && (standings[0], &ranks[0]) > (standings[1], &ranks[1])

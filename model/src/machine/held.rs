@@ -75,6 +75,10 @@ impl Cache {
         if !self.hold_stands(&self.hold) || gang(pods) == gang(&held) {
             return false;
         }
+        // A running gang must get the members that it declared, or it might never finish.
+        if gang(pods).is_some_and(|gang| self.is_owed_room(gang)) {
+            return false;
+        }
         let both = self.counting(pods.iter().chain(&held));
         let units = both.units();
         match (unit_gained(&units, pods), unit_gained(&units, &held)) {

@@ -97,6 +97,19 @@ impl Cache {
         charges
     }
 
+    /// Whether a running gang takes less than it is charged.
+    pub fn is_owed_room(&self, gang: &GangId) -> bool {
+        let its_own =
+            |known: &Known| known.pod.gang() == Some(gang) && known.seat(When::Later).is_some();
+        let taken: Resources = self
+            .pods
+            .values()
+            .filter(|known| its_own(known))
+            .map(|known| &known.pod.requests)
+            .sum();
+        self.charges(its_own).values().any(|charge| *charge != taken)
+    }
+
     /// What a queue, or the whole cluster, keeps from others: its charges, or more if reserved.
     fn footprint(&self, queue: Option<&Queue>, charges: &Charges) -> Resources {
         let mut footprint =

@@ -119,6 +119,7 @@ impl Machines {
                 moves.extend(cache.binds(&pods, usize::MAX).into_iter().filter(allowed));
             }
         }
+        let holds = !self.has(Defect::NoHoldForWaiting) && !self.has(Defect::StarvingOnly);
         let mut line = Vec::new();
         for want in self.wants() {
             let before = moves.len();
@@ -127,7 +128,7 @@ impl Machines {
                 let claims = cache.claims(&want.pods, self.waived(), usize::MAX).into_iter();
                 moves.extend(claims.filter(|claim| self.would_make(claim) && allowed(claim)));
             }
-            if moves.len() == before && want.starving && !self.has(Defect::NoHoldForWaiting) {
+            if moves.len() == before && want.starving && holds {
                 line.push(want);
             }
         }
@@ -146,7 +147,8 @@ impl Machines {
             Some(Defect::NeverEvicts) => victims.is_empty(),
             Some(Defect::RoomNotHeld) => !victims.is_empty(),
             // Without the order, claimants would only displace each other.
-            Some(Defect::StarvingOnly | Defect::AnyPendingPodReclaims) => displaced.is_empty(),
+            Some(Defect::StarvingOnly) => displaced.is_empty(),
+            Some(Defect::AnyPendingPodReclaims) => displaced.is_empty() && !victims.is_empty(),
             _ => true,
         }
     }

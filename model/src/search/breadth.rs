@@ -133,6 +133,10 @@ impl<'a> Search<'a> {
         let judges_livelock =
             self.system.first.mind.judge.promised().contains(&Property::NoLivelock);
         self.graph.fair_components().iter().find_map(|component| {
+            if component.is_trap {
+                let because = "the scheduler never stops deciding, so the world cannot move on";
+                return Some(Ending::CutShort(because.into()));
+            }
             let (start, violation) = match component.evicts() {
                 true if judges_livelock => (
                     component.states[0],

@@ -43,6 +43,8 @@ pub(super) struct Component<'a> {
     graph: &'a Graph,
     /// In order.
     pub states: Vec<u32>,
+    /// It has no fair cycle after all, and no way out either: no fair run goes on from here.
+    pub is_trap: bool,
 }
 
 impl Graph {
@@ -112,9 +114,15 @@ impl Graph {
             return None;
         }
         states.sort_unstable();
-        let component = Component { graph: self, states: states.to_vec() };
+        let component = Component { graph: self, states: states.to_vec(), is_trap: false };
         let inner = states.iter().flat_map(|state| component.inner_edges(*state));
-        self.neglected(states, inner).is_empty().then_some(component)
+        if self.neglected(states, inner).is_empty() {
+            return Some(component);
+        }
+        let mut edges = states.iter().flat_map(|state| self.edges(*state));
+        let is_trap =
+            edges.all(|edge| edge.to == NOWHERE || states.binary_search(&edge.to).is_ok());
+        is_trap.then_some(Component { is_trap, ..component })
     }
 }
 

@@ -117,3 +117,9 @@ fn components_agree_with_mutual_reachability_on_seeded_graphs() {
         assert_eq!(fair(&graph(7, &edges)), Vec::from_iter(expected));
     }
 }
+
+#[test]
+fn an_unfair_cycle_with_no_way_out_is_a_trap() {
+    let graph = graph(2, &[(0, 1, 0), (1, 0, 0), (0, NOWHERE, 2), (1, NOWHERE, 2)]);
+    assert!(graph.fair_components()[0].is_trap);
+}
