@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use miette::{IntoDiagnostic, Result, bail, miette};
 use quiesce_api::manifest::Manifests;
 use quiesce_model::rules::{self, Answer, Rules};
-use quiesce_model::{Options, Scenario, Subject, Verdict};
+use quiesce_model::{Machines, Options, Scenario, Subject, Sweep, Verdict};
 use serde_json::json;
 
 use self::input::{Input, Selection};
@@ -34,6 +34,9 @@ pub struct Arguments {
     /// Leave out the input's workloads, and try small made-up sets of them.
     #[arg(long)]
     queues_only: bool,
+    /// Sweep wide families of small clusters, with the engine and with the model's machines.
+    #[arg(long, conflicts_with_all = ["Selection", "queues_only", "report", "save_trace"])]
+    deep: bool,
     /// Stop after this long, as inconclusive. For manifests the default is 300.
     #[arg(long, value_name = "SECONDS")]
     time_limit: Option<u64>,
@@ -70,6 +73,14 @@ fn worst(exits: impl IntoIterator<Item = Exit>) -> Exit {
     exits.into_iter().max_by_key(weight).unwrap_or(Exit::Holds)
 }
 
+fn exit_of(verdict: &Verdict) -> Exit {
+    match verdict {
+        Verdict::Holds => Exit::Holds,
+        Verdict::Violated(_) => Exit::Violated,
+        Verdict::Inconclusive { .. } => Exit::Inconclusive,
+    }
+}
+
 fn word(exit: Exit) -> &'static str {
     match exit {
         Exit::Holds => "holds",
@@ -84,6 +95,9 @@ fn save(path: &Path, contents: &str) -> Result<()> {
 
 impl Arguments {
     pub fn run(&self) -> Exit {
+        if self.deep {
+            return self.sweeps();
+        }
         reported(self.selection.read(!self.queues_only).and_then(|input| match input {
             Input::Scenarios(scenarios) => self.scenarios(&scenarios),
             Input::Manifests(manifests, rules) => self.manifests(&manifests, rules),
@@ -109,11 +123,7 @@ impl Arguments {
             let progress = Progress::show(&scenario.name, &options.progress, options.most_time);
             let report = quiesce_model::check(scenario, &engine(), &options).into_diagnostic()?;
             drop(progress);
-            exits.push(match report.verdict {
-                Verdict::Holds => Exit::Holds,
-                Verdict::Violated(_) => Exit::Violated,
-                Verdict::Inconclusive { .. } => Exit::Inconclusive,
-            });
+            exits.push(exit_of(&report.verdict));
             if !self.json {
                 text::print(text::scenario(&report));
             }
@@ -133,6 +143,43 @@ impl Arguments {
             json!({"rules": Rules::Quiesce, "scenarios": results}),
             &summary,
         ))
+    }
+
+    fn sweeps(&self) -> Exit {
+        let (began, mut exits, mut results, mut states) =
+            (Instant::now(), Vec::new(), Vec::new(), 0);
+        let sweeps = Sweep::deep();
+        let mut left = 2 * sweeps.len() as u32;
+        for (subject, sweep) in
+            ["engine", "machines"].into_iter().flat_map(|s| sweeps.iter().map(move |w| (s, w)))
+        {
+            // Each sweep gets its part of the time, so that a limit cuts them all and skips none.
+            let mut options = self.options();
+            options.most_time =
+                options.most_time.map(|most| most.saturating_sub(began.elapsed()) / left);
+            left -= 1;
+            let progress = Progress::show(subject, &options.progress, options.most_time);
+            let report = match subject {
+                "engine" => sweep.check(&engine(), &options),
+                _ => sweep.check(&Machines::new(), &options),
+            };
+            drop(progress);
+            if !self.json {
+                text::print(text::sweep(subject, &report));
+            }
+            states += report.states;
+            exits.push(exit_of(&report.verdict));
+            let mut result = json!(report);
+            result["subject"] = json!(subject);
+            results.push(result);
+        }
+        let exit = worst(exits);
+        self.conclude(
+            exit,
+            began,
+            json!({"sweeps": results}),
+            &format!("Result over {states} states: {}", word(exit)),
+        )
     }
 
     fn manifests(&self, manifests: &Manifests, rules: Rules) -> Result<Exit> {

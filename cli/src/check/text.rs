@@ -6,7 +6,7 @@ use std::io::Write;
 use indicatif::HumanCount;
 use quiesce_api::manifest::Origin;
 use quiesce_model::rules::{Answer, Finding, Review};
-use quiesce_model::{Property, Report, Verdict};
+use quiesce_model::{Property, Report, SweepReport, Verdict};
 
 /// Text in which no name from the input can steer a terminal.
 pub fn plain(text: impl Display) -> String {
@@ -20,16 +20,30 @@ pub fn print(text: impl Display) {
 
 pub fn scenario(report: &Report) -> impl Display {
     fmt::from_fn(move |f| {
-        match &report.verdict {
-            Verdict::Holds => writeln!(f, "{}: holds", report.scenario)?,
-            Verdict::Violated(found) => writeln!(f, "{}: VIOLATED: {found}", report.scenario)?,
-            Verdict::Inconclusive { because } => {
-                writeln!(f, "{}: inconclusive: {because}", report.scenario)?
-            }
-        }
+        headline(f, &report.scenario, &report.verdict)?;
         search(f, report)?;
         writeln!(f)
     })
+}
+
+pub fn sweep(subject: &str, report: &SweepReport) -> impl Display {
+    fmt::from_fn(move |f| {
+        headline(f, subject, &report.verdict)?;
+        if let (Verdict::Violated(_), Some(scenario)) = (&report.verdict, &report.scenario) {
+            writeln!(f, "  scenario    {}", serde_json::json!(scenario))?;
+        }
+        writeln!(f, "  bounds      {}", report.bounds)?;
+        writeln!(f, "  covered     {} of {} clusters", report.covered, report.clusters)?;
+        writeln!(f, "  states      {}\n", HumanCount(report.states))
+    })
+}
+
+fn headline(f: &mut Formatter<'_>, name: &str, verdict: &Verdict) -> fmt::Result {
+    match verdict {
+        Verdict::Holds => writeln!(f, "{name}: holds"),
+        Verdict::Violated(found) => writeln!(f, "{name}: VIOLATED: {found}"),
+        Verdict::Inconclusive { because } => writeln!(f, "{name}: inconclusive: {because}"),
+    }
 }
 
 fn search(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {

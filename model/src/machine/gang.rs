@@ -204,6 +204,9 @@ impl Cache {
 /// A member, by the position of its shape, and whatever goes with it.
 pub(crate) type Of<T> = (usize, T);
 
+/// Those picked, and the rest.
+type Split<T> = (Vec<Of<T>>, Vec<Of<T>>);
+
 impl<'a> Gang<'a> {
     /// Members that are bound, being bound or have claimed room, and are not leaving.
     pub fn placed(&self) -> Vec<Of<&'a Known>> {
@@ -229,11 +232,7 @@ impl<'a> Gang<'a> {
     /// Picks from `offered`, in order, the fewest that bring the succeeded members and `have` to
     /// the minimum: first what each role needs, then anyone. Returns the picked and the rest, or
     /// nothing if there are too few.
-    pub fn pick<T>(
-        &self,
-        have: &[Of<&Known>],
-        offered: Vec<Of<T>>,
-    ) -> Option<(Vec<Of<T>>, Vec<Of<T>>)> {
+    pub fn pick<T>(&self, have: &[Of<&Known>], offered: Vec<Of<T>>) -> Option<Split<T>> {
         let role = |shape: usize| &self.shapes[shape].0.role;
         let mut short: BTreeMap<&RoleName, usize> = self
             .group

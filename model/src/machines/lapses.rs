@@ -79,17 +79,11 @@ impl Machines {
                     .pods
                     .retain(|uid, known| *uid != place.pod.uid || known.binding.is_none());
             }
-            (
-                D::IgnoresTerminating | D::ForgetsSucceeded,
-                Event::Seen { object: Object::Pod(pod) },
-            ) => {
-                if if defect == D::IgnoresTerminating {
-                    pod.terminating
-                } else {
-                    pod.phase == Phase::Succeeded
-                } {
-                    return Some(seen(Pod { phase: Phase::Failed, ..(**pod).clone() }));
-                }
+            (_, Event::Seen { object: Object::Pod(pod) })
+                if defect == D::IgnoresTerminating && pod.terminating
+                    || defect == D::ForgetsSucceeded && pod.phase == Phase::Succeeded =>
+            {
+                return Some(seen(Pod { phase: Phase::Failed, ..(**pod).clone() }));
             }
             (D::RepeatsEvictions, Event::Answered { write: Write::Evict { pod }, .. }) => {
                 self.cache.edit([pod], |known| known.eviction = Eviction::Owed);
