@@ -46,8 +46,8 @@ impl<'a> Player<'a> {
         let (mut scripted, mut deleted) = (BTreeSet::new(), BTreeSet::new());
         for change in &scenario.script {
             match change {
-                Change::Delete(gang) => drop(deleted.insert(gang)),
-                Change::Submit(gang) if !deleted.contains(gang) => drop(scripted.insert(gang)),
+                Change::Delete(gang) => _ = deleted.insert(gang),
+                Change::Submit(gang) if !deleted.contains(gang) => _ = scripted.insert(gang),
                 _ => {}
             }
         }

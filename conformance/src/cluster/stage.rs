@@ -167,8 +167,8 @@ impl Stage {
     }
 
     /// Changes what the controller keeps, and returns when the pods that follow from it exist.
-    async fn change_job(&self, gang: &GangId, change: impl FnOnce(&mut Kept)) -> Result<(), Error> {
-        self.shared.send_modify(|state| drop(state.jobs.get_mut(gang).map(change)));
+    async fn change_job(&self, gang: &GangId, change: impl FnMut(&mut Kept)) -> Result<(), Error> {
+        self.shared.send_modify(|state| state.jobs.get_mut(gang).into_iter().for_each(change));
         let all_exist = |state: &State| state.expected.is_empty() && state.vacancy().is_none();
         self.wait("the API server did not accept a job's pods", all_exist).await
     }
