@@ -1,6 +1,5 @@
 //! `quiesce run` under faults. Each test ends at rest, and its whole record is judged.
 
-
 use quiesce_api::{Membership, Pod};
 use quiesce_conformance::cluster::{Job, Profile, Stage};
 use serde_json::json;
@@ -8,6 +7,10 @@ use serde_json::json;
 use crate::harness::{
     Cluster, Fate, Process, Proxy, Webhook, assert_holds, cpu, eventually, is_write_to, node,
 };
+
+/// The arguments of a replica whose Lease soon passes to the next.
+pub const REPLICA: &[&str] =
+    &["--lease-duration=4s", "--renew-deadline=3s", "--retry-period=300ms"];
 
 /// A cluster with one node of four CPUs.
 async fn start() -> (Cluster, Proxy, Stage) {
@@ -29,7 +32,7 @@ async fn runs(stage: &Stage, gang: &str, count: usize) {
 /// Lets two of a gang's four binds land, and kills the scheduler.
 async fn crash_while_binding(cluster: &Cluster, proxy: &Proxy, stage: &mut Stage) {
     proxy.hold_after("/binding", 2);
-    let mut scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+    let mut scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
     stage.submit(gang("wide", 4)).await.unwrap();
     runs(stage, "wide", 2).await;
     scheduler.kill();
@@ -52,7 +55,7 @@ async fn a_gang_half_bound_at_a_crash_is_completed() {
     let (cluster, proxy, mut stage) = start().await;
     crash_while_binding(&cluster, &proxy, &mut stage).await;
 
-    let _scheduler = cluster.quiesce(ALONE);
+    let _scheduler = cluster.quiesce(REPLICA);
     runs(&stage, "wide", 4).await;
     assert_eq!(assert_holds(&mut stage).await.evictions().count(), 0);
 }
@@ -63,7 +66,7 @@ async fn a_gang_half_bound_at_a_crash_is_released_if_its_room_is_taken() {
     crash_while_binding(&cluster, &proxy, &mut stage).await;
     stage.submit(foreign(1)).await.unwrap();
 
-    let _scheduler = cluster.quiesce(ALONE);
+    let _scheduler = cluster.quiesce(REPLICA);
     runs(&stage, "wide", 0).await;
     let record = assert_holds(&mut stage).await;
     assert_eq!((record.binds().count(), record.evictions().count()), (2, 2));
@@ -72,7 +75,7 @@ async fn a_gang_half_bound_at_a_crash_is_released_if_its_room_is_taken() {
 #[tokio::test]
 async fn a_gang_half_evicted_at_a_crash_loses_each_member_once() {
     let (cluster, proxy, mut stage) = start().await;
-    let mut scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+    let mut scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
     stage.submit(gang("low", 4)).await.unwrap();
     runs(&stage, "low", 4).await;
     proxy.hold_after("/eviction", 2);
@@ -80,7 +83,7 @@ async fn a_gang_half_evicted_at_a_crash_loses_each_member_once() {
     runs(&stage, "low", 2).await;
     scheduler.kill();
 
-    let _scheduler = cluster.quiesce(ALONE);
+    let _scheduler = cluster.quiesce(REPLICA);
     runs(&stage, "high", 3).await;
     let record = assert_holds(&mut stage).await;
     assert_eq!((record.running("low"), record.evictions().count()), (0, 4));
@@ -88,9 +91,9 @@ async fn a_gang_half_evicted_at_a_crash_loses_each_member_once() {
 
 /// Starts a leader behind the proxy, and then a second replica.
 async fn two_replicas(cluster: &Cluster, proxy: &Proxy, stage: &mut Stage) -> [Process; 2] {
-    let leader = cluster.quiesce_with(&proxy.kubeconfig, ELECTED);
+    let leader = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
     stage.rest().await.unwrap();
-    [leader, cluster.quiesce(ELECTED)]
+    [leader, cluster.quiesce(REPLICA)]
 }
 
 #[tokio::test]
@@ -137,7 +140,7 @@ async fn a_leader_paused_past_its_lease_overfills_nothing() {
 #[tokio::test]
 async fn scheduling_goes_on_after_the_api_server_restarts() {
     let (mut cluster, proxy, mut stage) = start().await;
-    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
     proxy.hold_after("/binding", 2);
     stage.submit(gang("low", 4)).await.unwrap();
     runs(&stage, "low", 2).await;
@@ -155,7 +158,7 @@ async fn scheduling_goes_on_after_the_api_server_restarts() {
 #[tokio::test]
 async fn deletions_lost_with_a_watch_are_found_by_the_relist() {
     let (cluster, proxy, mut stage) = start().await;
-    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
     for (name, priority) in [("running", 10), ("ghost", 5), ("next", 0)] {
         stage.submit(gang(name, 4).with_priority(priority)).await.unwrap();
         stage.rest().await.unwrap();
@@ -182,7 +185,7 @@ async fn throttling_timeouts_and_lost_replies_repeat_no_eviction() {
         let kind = ["/binding", "/eviction"].iter().position(|end| is_write_to(path, end));
         kind.map_or(Fate::Pass, |kind| turns[kind].next().unwrap())
     });
-    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
 
     stage.submit(gang("low", 4)).await.unwrap();
     runs(&stage, "low", 4).await;
@@ -200,7 +203,7 @@ async fn throttling_timeouts_and_lost_replies_repeat_no_eviction() {
 async fn a_gang_with_a_refused_bind_is_released_and_blocks_nobody() {
     let (cluster, _, mut stage) = start().await;
     let webhook = Webhook::refusing_binds_of(&cluster, "doomed-2").await;
-    let _scheduler = cluster.quiesce(ALONE);
+    let _scheduler = cluster.quiesce(REPLICA);
 
     stage.submit(gang("doomed", 3).with_priority(10)).await.unwrap();
     eventually("a bind is refused", async || (webhook.refusals() > 0).then_some(())).await;
@@ -228,7 +231,7 @@ async fn undecodable_objects_stop_nothing_else() {
     };
     stage.submit(gang("listed", 2)).await.unwrap();
     garbage("in-the-list");
-    let scheduler = cluster.quiesce(ALONE);
+    let scheduler = cluster.quiesce(REPLICA);
     runs(&stage, "listed", 2).await;
 
     garbage("in-the-watch");

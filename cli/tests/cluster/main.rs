@@ -1,7 +1,10 @@
 //! Tests against a real API server. `scripts/cluster-tests` runs them.
 
 mod checking;
+mod conform;
+mod faults;
 mod harness;
 mod placement;
 mod scheduling;
+mod soak;
 mod stage;

@@ -10,7 +10,7 @@ use quiesce_conformance::cluster::{Job, Profile, Stage};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::faults::ALONE;
+use crate::faults::REPLICA;
 use crate::harness::{Cluster, Fate, Proxy, assert_holds, cpu, node};
 
 const QUEUES: [&str; 3] = ["a", "b", "c"];
@@ -51,13 +51,14 @@ async fn every_property_holds_and_memory_stays_flat() {
     let cluster = Cluster::take().await;
     let proxy = Proxy::start(&cluster).await;
     proxy.rule(flaky(seed));
-    let mut scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+    let mut scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
     let mut stage = Stage::open(cluster.client.clone(), Profile::Quiesce).await.unwrap();
     for name in ["n1", "n2", "n3", "n4"] {
         stage.put_node(&node(name, 4)).await.unwrap();
     }
     for name in QUEUES {
-        let queue = Queue { name: name.into(), guaranteed: cpu(4), limit: cpu(10), ..Queue::default() };
+        let queue =
+            Queue { name: name.into(), guaranteed: cpu(4), limit: cpu(10), ..Queue::default() };
         stage.put_queue(&queue).await.unwrap();
     }
 
@@ -71,7 +72,7 @@ async fn every_property_holds_and_memory_stays_flat() {
         match roll {
             0..4 if may_crash => {
                 scheduler.kill();
-                scheduler = cluster.quiesce_with(&proxy.kubeconfig, ALONE);
+                scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
             }
             0..6 => proxy.mute_watches(),
             6..20 if proxy.is_muted() => proxy.expire_watches(),
@@ -100,8 +101,11 @@ async fn every_property_holds_and_memory_stays_flat() {
 
     let record = assert_holds(&mut stage).await;
     let (binds, evictions) = (record.binds().count(), record.evictions().count());
-    let peaks: Vec<_> = memory.chunks(memory.len().div_ceil(6)).flat_map(|part| part.iter().max()).collect();
-    println!("seed {seed}: {steps} steps, {binds} binds, {evictions} evictions, peak KiB {peaks:?}");
+    let peaks: Vec<_> =
+        memory.chunks(memory.len().div_ceil(6)).flat_map(|part| part.iter().max()).collect();
+    println!(
+        "seed {seed}: {steps} steps, {binds} binds, {evictions} evictions, peak KiB {peaks:?}"
+    );
     assert!(binds > 0 && evictions > 0);
     assert!(*peaks[peaks.len() - 1] <= peaks[1] + peaks[1] / 10, "memory grows: {peaks:?} KiB");
 }

@@ -58,7 +58,7 @@ const EMPTIED: [(&str, &str, &str); 18] = [
 static SHARED: Mutex<Option<ControlPlane>> = Mutex::const_new(None);
 
 /// One test's turn on the control plane. It starts with no nodes, pods, groups or queues, and
-/// with Volcano's and scheduler-plugins' CRDs. Namespaces and other CRDs stay between tests.
+/// with our, Volcano's and scheduler-plugins' CRDs. Namespaces and other CRDs stay between tests.
 pub struct Cluster {
     plane: MutexGuard<'static, Option<ControlPlane>>,
     /// A client that may do anything.
@@ -77,6 +77,8 @@ impl Cluster {
         let cluster = Self { plane, client };
         if fresh {
             cluster.install_crds(include_str!("crds.yaml"));
+            let ours = Command::new(QUIESCE).arg("crds").output().unwrap().stdout;
+            cluster.install_crds(&String::from_utf8(ours).unwrap());
         } else {
             cluster.empty().await;
         }
@@ -144,9 +146,15 @@ impl Cluster {
 
     /// Starts the real kube-scheduler, under its usual name `default-scheduler`.
     pub fn kube_scheduler(&self) -> Process {
+        self.kube_scheduler_named("default-scheduler")
+    }
+
+    /// Starts the real kube-scheduler for the pods that name `scheduler`.
+    pub fn kube_scheduler_named(&self, scheduler: &str) -> Process {
         let configuration = json!({
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
+            "profiles": [{"schedulerName": scheduler}],
             "leaderElection": {"leaderElect": false},
             "clientConnection": {"kubeconfig": self.kubeconfig(), "qps": 1000, "burst": 1000},
             // Nobody provisions volumes here, so waiting for one is pointless.
