@@ -8,9 +8,9 @@ use crate::harness::{
     Cluster, Fate, Process, Proxy, Webhook, assert_holds, cpu, eventually, is_write_to, node,
 };
 
-/// The arguments of a replica whose Lease soon passes to the next.
+/// The arguments of a replica whose Lease and whose patience with a partial gang are short.
 pub const REPLICA: &[&str] =
-    &["--lease-duration=4s", "--renew-deadline=3s", "--retry-period=300ms"];
+    &["--lease-duration=4s", "--renew-deadline=3s", "--retry-period=300ms", "--grace=8s"];
 
 /// A cluster with one node of four CPUs.
 async fn start() -> (Cluster, Proxy, Stage) {

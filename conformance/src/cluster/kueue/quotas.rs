@@ -3,6 +3,8 @@
 //! Kueue knows no nodes: what a cohort tree holds is the sum of its nominal quotas. So each queue
 //! gets its guarantee less its children's, and a cohort at the top gets the rest of the nodes.
 
+use std::sync::Arc;
+
 use quiesce_api::{Quantity, Queue, QueueName, ResourceName, Resources};
 use serde_json::{Value, json};
 
@@ -30,6 +32,23 @@ pub(super) fn objects(
         let flavors = json!([{"name": flavor.name, "resources": resources}]);
         (!covered.is_empty()).then(|| json!([{"coveredResources": covered, "flavors": flavors}]))
     };
+    // A lone queue would otherwise borrow all that it uses, and a borrower may not preempt.
+    let mut queues = queues.clone();
+    if let [queue] = &mut queues.values_mut().collect::<Vec<_>>()[..] {
+        let whole = covered
+            .iter()
+            .map(|name| {
+                (
+                    (*name).clone(),
+                    queue
+                        .limit
+                        .named(name)
+                        .map_or(capacity.get(name), |limit| limit.min(capacity.get(name))),
+                )
+            })
+            .collect();
+        Arc::make_mut(queue).guaranteed = whole;
+    }
     let children = |parent: Option<&QueueName>| {
         queues
             .values()
