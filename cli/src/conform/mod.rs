@@ -1,6 +1,7 @@
 //! `quiesce conform`, `quiesce judge` and `quiesce pipe`.
 
 mod input;
+mod live;
 mod output;
 
 use std::io;
@@ -16,6 +17,7 @@ use quiesce_conformance::{
     Declaration, History, InProcess, Judgement, Report, Runner, Trace, generate,
 };
 
+use self::live::Live;
 use self::output::Output;
 use crate::exit::Exit;
 
@@ -42,6 +44,8 @@ pub struct Conform {
     #[arg(long, conflicts_with_all = ["exec", "save", "json", "junit"])]
     list: bool,
     #[command(flatten)]
+    cluster: live::Arguments,
+    #[command(flatten)]
     output: Output,
 }
 
@@ -53,11 +57,17 @@ impl Conform {
         if self.list {
             return output::list(&traces);
         }
+        if let Some(mut live) = Live::connect(&self.cluster)? {
+            return self.run_each(&traces, live.declaration().clone(), |trace| live.run(trace));
+        }
         let mut runner = match &self.exec {
             Some(line) => Runner::new(self.spawn(line)?),
             None => Runner::new(InProcess::quiesce()),
         };
-        self.run_each(&traces, runner.declaration().clone(), |trace| Ok(runner.run(trace)))
+        self.run_each(&traces, runner.declaration().clone(), |trace| {
+            let (judgement, history) = runner.run(trace);
+            Ok((judgement, Some(history)))
+        })
     }
 
     fn spawn(&self, line: &str) -> Result<Child> {
@@ -74,7 +84,7 @@ impl Conform {
         &self,
         traces: &[Trace],
         scheduler: Declaration,
-        mut run: impl FnMut(&Trace) -> Result<(Judgement, History)>,
+        mut run: impl FnMut(&Trace) -> Result<(Judgement, Option<History>)>,
     ) -> Result<Exit> {
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}");
         let bar = ProgressBar::new(traces.len() as u64).with_style(style.into_diagnostic()?);
@@ -82,7 +92,7 @@ impl Conform {
         for trace in traces {
             bar.set_message(trace.name().to_owned());
             let (judgement, history) = run(trace)?;
-            if let Some(folder) = &self.save {
+            if let (Some(folder), Some(history)) = (&self.save, history) {
                 output::save(folder, &judgement, &history)?;
             }
             results.push(judgement);

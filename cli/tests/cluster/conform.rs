@@ -63,13 +63,13 @@ async fn a_scheduler_without_gangs_fails_a_gang_trace_live_and_offline() {
     let cluster = Cluster::take().await;
     let _scheduler = cluster.kube_scheduler_named("quiesce");
     let folder = tempfile::tempdir().unwrap();
-    let (trace, histories) =
+    let (trace, saved) =
         (format!("{TRACES}/gang-does-not-fit.json"), folder.path().to_str().unwrap());
 
-    let (status, live, errors) = conform(&cluster, "quiesce", &[&trace, "--HISTORY", histories]);
+    let (status, live, errors) = conform(&cluster, "quiesce", &[&trace, "--save", saved]);
     assert_eq!(status, 1, "{live:#}{errors}");
-    let history = std::fs::read_dir(histories).unwrap().next().unwrap().unwrap().path();
-    let (status, offline, _) = quiesce(&["judge", history.to_str().unwrap()]);
+    let histories = format!("{saved}/histories");
+    let (status, offline, _) = quiesce(&["judge", &histories]);
     assert_eq!((status, &offline["results"]), (1, &live["results"]));
 }
 

@@ -154,11 +154,13 @@ impl Cluster {
         let configuration = json!({
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
-            "profiles": [{"schedulerName": scheduler}],
             "leaderElection": {"leaderElect": false},
             "clientConnection": {"kubeconfig": self.kubeconfig(), "qps": 1000, "burst": 1000},
             // Nobody provisions volumes here, so waiting for one is pointless.
-            "profiles": [{"pluginConfig": [{"name": "VolumeBinding", "args": {"bindTimeoutSeconds": 1}}]}],
+            "profiles": [{
+                "schedulerName": scheduler,
+                "pluginConfig": [{"name": "VolumeBinding", "args": {"bindTimeoutSeconds": 1}}],
+            }],
         });
         let path = self.plane().folder().join("kube-scheduler.json");
         fs::write(&path, configuration.to_string()).unwrap();

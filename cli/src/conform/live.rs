@@ -1,0 +1,90 @@
+//! `quiesce conform --kubeconfig`: traces against the scheduler on a cluster.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use miette::{IntoDiagnostic, miette};
+use quiesce_conformance::cluster::{self, Profile};
+use quiesce_conformance::{Declaration, History, Judgement, Trace};
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+#[derive(Args)]
+#[group(id = "cluster")]
+pub struct Arguments {
+    /// Drive the scheduler that runs on this cluster.
+    #[arg(long, value_name = "FILE", requires = "profile", conflicts_with_all = ["exec", "list"])]
+    kubeconfig: Option<PathBuf>,
+    /// Which scheduler that is.
+    #[arg(long, requires = "kubeconfig", value_parser = profiles())]
+    profile: Option<Profile>,
+    /// Run even if the cluster has nodes of its own.
+    #[arg(long, requires = "kubeconfig")]
+    allow_real_nodes: bool,
+    /// How long the scheduler may take to start a probe, to come to rest, or to act on a timer.
+    #[arg(long, value_name = "SECONDS", default_value_t = 90, requires = "kubeconfig")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    patience: u32,
+}
+
+fn profiles() -> impl TypedValueParser<Value = Profile> {
+    let named = |name: String| Profile::ALL.into_iter().find(|it| it.name() == name).ok_or(name);
+    PossibleValuesParser::new(Profile::ALL.map(Profile::name)).try_map(named)
+}
+
+/// The cluster's runner, behind calls that block.
+pub struct Live {
+    runner: cluster::Runner,
+    interrupted: watch::Receiver<bool>,
+    runtime: Runtime,
+}
+
+impl Live {
+    /// Connects, if the arguments name a cluster.
+    pub fn connect(arguments: &Arguments) -> miette::Result<Option<Self>> {
+        let (Some(path), Some(profile)) = (&arguments.kubeconfig, arguments.profile) else {
+            return Ok(None);
+        };
+        let runtime = Runtime::new().into_diagnostic()?;
+        let patience = Duration::from_secs(arguments.patience.into());
+        let runner = runtime.block_on(cluster::Runner::connect(path, profile, patience));
+        let runner = runner.into_diagnostic()?;
+        if !arguments.allow_real_nodes {
+            match runtime.block_on(runner.refuse_real_nodes()) {
+                Err(error @ cluster::Error::RealNode(_)) => {
+                    return Err(miette!(
+                        help = "use an empty cluster, or --allow-real-nodes",
+                        "{error}"
+                    ));
+                }
+                other => other.into_diagnostic()?,
+            }
+        }
+        let (interrupt, interrupted) = watch::channel(false);
+        for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+            let mut signals = runtime.block_on(async { signal(kind) }).into_diagnostic()?;
+            let interrupt = interrupt.clone();
+            runtime.spawn(async move {
+                signals.recv().await;
+                interrupt.send_replace(true);
+            });
+        }
+        Ok(Some(Self { runner, interrupted, runtime }))
+    }
+
+    pub fn declaration(&self) -> &Declaration {
+        self.runner.declaration()
+    }
+
+    /// Plays a trace. After Ctrl-C it cleans up, and every further trace is inconclusive.
+    pub fn run(&mut self, trace: &Trace) -> miette::Result<(Judgement, Option<History>)> {
+        if *self.interrupted.borrow() {
+            return Ok((Judgement::inconclusive(trace, "interrupted"), None));
+        }
+        let stop = async { drop(self.interrupted.wait_for(|stop| *stop).await) };
+        self.runtime.block_on(self.runner.run(trace, stop)).into_diagnostic()
+    }
+}
