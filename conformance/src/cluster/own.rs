@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 
 use super::api::{Address, Grace, Kind};
 use super::objects::RUN;
-use super::{Error, Stage, kueue};
+use super::{Error, Stage, kubelet, kueue};
+
+/// Admission forbids a pod until its own cache has the pod's new PriorityClass and ServiceAccount.
+const ADMISSION_ATTEMPTS: u32 = 25;
 
 impl Stage {
     /// Removes everything that the stage created.
@@ -47,7 +50,14 @@ impl Stage {
         } else {
             // Noted first, so that it is removed even if the run is interrupted before the answer.
             self.created.push(address.clone());
-            address.create(&self.client, body.clone()).await?;
+            let mut attempts = 0..ADMISSION_ATTEMPTS;
+            while let Err(error) = address.create(&self.client, body.clone()).await {
+                let may_pass = address.kind == Kind::POD && error.code() == Some(403);
+                if !may_pass || attempts.next().is_none() {
+                    return Err(error);
+                }
+                tokio::time::sleep(kubelet::RETRY).await;
+            }
         }
         if address.kind == Kind::VOLCANO_QUEUE || (known && address.kind == Kind::NODE) {
             address.patch_status(&self.client, &json!({"status": body["status"]})).await?;

@@ -12,6 +12,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::server::TlsStream;
@@ -33,7 +34,12 @@ impl Webhook {
         });
         let certificates = CertificateDer::pem_slice_iter(&chain).map(Result::unwrap).collect();
         let key = PrivateKeyDer::from_pem_slice(&key).unwrap();
-        let tls = ServerConfig::builder().with_no_client_auth().with_single_cert(certificates, key);
+        let tls = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()));
+        let tls = tls
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(certificates, key);
         let tcp = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("https://{}/", tcp.local_addr().unwrap());
 
