@@ -32,6 +32,10 @@ enum Command {
     Run(cluster::run::Arguments),
     /// Prints the CustomResourceDefinitions.
     Crds,
+    /// Says why a gang waits.
+    Explain(cluster::explain::Arguments),
+    /// Shows the queue tree, and who uses what.
+    Queues(cluster::Look),
     /// Plays conformance traces to a scheduler.
     Conform(conform::Conform),
     /// Judges histories that `conform --save` recorded.
@@ -46,6 +50,8 @@ fn run(command: Command) -> miette::Result<Exit> {
         Command::Explore(arguments) => Ok(arguments.run()),
         Command::Run(arguments) => cluster::run::run(arguments),
         Command::Crds => cluster::crds::run(),
+        Command::Explain(arguments) => cluster::explain::run(arguments),
+        Command::Queues(look) => cluster::queues::run(look),
         Command::Conform(conform) => conform.run(),
         Command::Judge(judge) => judge.run(),
         Command::Pipe => conform::pipe(),

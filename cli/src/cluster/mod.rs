@@ -1,14 +1,20 @@
 //! The commands that talk to a cluster as its scheduler does.
 
 pub mod crds;
+pub mod explain;
+pub mod queues;
 pub mod run;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use miette::IntoDiagnostic;
 use quiesce_api::QueueName;
-use quiesce_scheduler::cluster::Scope;
+use quiesce_scheduler::Engine;
+use quiesce_scheduler::cluster::{self, Scope};
+
+use crate::exit::Exit;
 
 /// Which cluster, and which part of it is Quiesce's.
 #[derive(clap::Args)]
@@ -36,6 +42,27 @@ impl From<ScopeArguments> for Scope {
         scope.request_timeout = arguments.request_timeout;
         scope
     }
+}
+
+/// The arguments of a command that only looks.
+#[derive(clap::Args)]
+pub struct Look {
+    #[command(flatten)]
+    scope: ScopeArguments,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Look {
+    fn snapshot(self) -> miette::Result<Engine> {
+        block_on(cluster::snapshot(&self.scope.into()))?.into_diagnostic()
+    }
+}
+
+fn print(text: impl std::fmt::Display) -> miette::Result<Exit> {
+    writeln!(std::io::stdout(), "{text}").into_diagnostic()?;
+    Ok(Exit::Holds)
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -4,6 +4,7 @@ mod checking;
 mod conform;
 mod faults;
 mod harness;
+mod operation;
 mod placement;
 mod scheduling;
 mod soak;

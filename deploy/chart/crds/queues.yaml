@@ -110,7 +110,7 @@ spec:
                 maxProperties: 64
                 type: object
               runningGangs:
-                description: How many gangs are at their minimum.
+                description: How many gangs have members that run.
                 format: int64
                 maximum: 4294967295
                 minimum: 0
@@ -134,7 +134,7 @@ spec:
                 maxProperties: 64
                 type: object
               waitingGangs:
-                description: How many are not.
+                description: How many have members that wait.
                 format: int64
                 maximum: 4294967295
                 minimum: 0

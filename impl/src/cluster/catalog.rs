@@ -79,6 +79,15 @@ impl Catalog {
         }
     }
 
+    /// Every pod.
+    pub fn pods(&self) -> impl Iterator<Item = &Pod> {
+        let records = self.of(Kind::Pod).flat_map(|(_, records)| records.values());
+        records.filter_map(|record| match &record.content {
+            Content::Object(Object::Pod(pod)) => Some(&**pod),
+            _ => None,
+        })
+    }
+
     /// The record behind the object that the engine knows by this name.
     pub fn find(&self, kind: Kind, name: &str) -> Option<(Address, &Record)> {
         self.of(kind).find_map(|(source, records)| {

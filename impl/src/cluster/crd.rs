@@ -22,9 +22,9 @@ pub struct QueueStatus {
     pub borrowed: Resources,
     /// What waiting pods ask for.
     pub waiting: Resources,
-    /// How many gangs are at their minimum.
+    /// How many gangs have members that run.
     pub running_gangs: u32,
-    /// How many are not.
+    /// How many have members that wait.
     pub waiting_gangs: u32,
 }
 

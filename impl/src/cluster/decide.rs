@@ -15,7 +15,7 @@ use super::notice::Notice;
 use super::report::{Nominations, Outbox};
 use super::source::Source;
 use super::timers::Timers;
-use super::{Options, Shared};
+use super::{Options, Shared, status};
 use crate::Engine;
 
 /// A flood of events delays a decision by at most this many.
@@ -245,6 +245,16 @@ impl Decider {
         let leaves = |pod: &PodRef| self.catalog.pod(pod).is_none_or(|pod| pod.terminating);
         for (pod, cause) in self.evictions.sweep(leaves) {
             self.evicted(&pod, &cause);
+        }
+        let (gangs, queues) = (self.engine.gangs(), self.engine.queues().0);
+        self.shared.metrics.reviewed(&gangs, &queues);
+        if !self.shared.dry_run {
+            self.outbox.replace(status::patches(
+                &gangs,
+                &queues,
+                &self.catalog,
+                &self.options.scope,
+            ));
         }
         // Deciding keeps nine tenths of the thread, however large the cluster.
         self.next_review = started + self.options.status_interval.max(started.elapsed() * 10);

@@ -1,5 +1,7 @@
 //! Prometheus metrics. No label names a pod or a gang.
 
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use prometheus_client::encoding::text::encode;
@@ -8,9 +10,10 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use quiesce_api::{Outcome, Write};
+use quiesce_api::{Outcome, ResourceName, Write};
 
 use super::source::Source;
+use crate::{GangStatus, QueueStatus};
 
 type Labelled<M> = Family<Vec<(&'static str, String)>, M>;
 
@@ -27,6 +30,10 @@ pub struct Metrics {
     write_times: Histogram,
     evictions: Labelled<Counter>,
     reports: Labelled<Counter>,
+    gangs: Labelled<Gauge>,
+    queues: Labelled<Gauge<f64, AtomicU64>>,
+    /// Keeps a scrape from seeing the queues half replaced.
+    replacing: Mutex<()>,
 }
 
 impl Metrics {
@@ -49,6 +56,9 @@ impl Metrics {
             write_times: add(r, "write_seconds", "Time from dispatch to answer", seconds()),
             evictions: add(r, "evictions", "Evicted pods", Family::default()),
             reports: add(r, "reports", "Status patches and Events", Family::default()),
+            gangs: add(r, "gangs", "Gangs by whether they wait", Family::default()),
+            queues: add(r, "queue_resources", "In cores, bytes or units", Family::default()),
+            replacing: Mutex::new(()),
             registry,
         }
     }
@@ -95,9 +105,36 @@ impl Metrics {
         self.evictions.get_or_create(&vec![("rule", rule.into())]).inc();
     }
 
+    pub fn reviewed(&self, gangs: &[GangStatus], queues: &[QueueStatus]) {
+        let waiting = gangs.iter().filter(|gang| gang.explanation.is_some()).count();
+        for (state, count) in [("waiting", waiting), ("served", gangs.len() - waiting)] {
+            let count = count.try_into().unwrap_or(i64::MAX);
+            self.gangs.get_or_create(&vec![("state", state.into())]).set(count);
+        }
+        let _replacing = self.replacing.lock();
+        self.queues.clear();
+        for QueueStatus { name, guaranteed, used, borrowed, waiting, .. } in queues {
+            let amounts = ["guaranteed", "used", "borrowed", "waiting"];
+            for (amount, resources) in
+                amounts.into_iter().zip([guaranteed, used, borrowed, waiting])
+            {
+                for (resource, quantity) in resources.iter() {
+                    let labels = vec![
+                        ("queue", name.to_string()),
+                        ("resource", resource.to_string()),
+                        ("amount", amount.into()),
+                    ];
+                    let unit = if *resource == ResourceName::CPU { 1000.0 } else { 1.0 };
+                    self.queues.get_or_create(&labels).set(quantity.0 as f64 / unit);
+                }
+            }
+        }
+    }
+
     /// The text that is scraped.
     pub fn render(&self, leads: bool) -> String {
         self.leader.set(leads.into());
+        let _replacing = self.replacing.lock();
         let mut text = String::new();
         encode(&mut text, &self.registry).expect("writing to a string cannot fail");
         text

@@ -30,6 +30,7 @@ mod run;
 mod send;
 mod server;
 mod source;
+mod status;
 mod takeover;
 mod timers;
 mod watch;

@@ -30,6 +30,10 @@ impl Notice {
         Self::new(pod, ["Normal", "Scheduled", "Binding"], note)
     }
 
+    pub fn waiting(pod: &PodRef, why: &str) -> Self {
+        Self::new(pod, ["Warning", "FailedScheduling", "Scheduling"], why.into())
+    }
+
     pub fn evicted(pod: &PodRef, cause: &Cause) -> Self {
         let why = match cause.claimant() {
             Some(claimant) => format!("for gang {claimant}"),

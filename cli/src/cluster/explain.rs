@@ -1,0 +1,30 @@
+//! `quiesce explain`.
+
+use miette::miette;
+use serde_json::json;
+
+use super::{Look, print};
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A gang, one of its pods or their owner; without a namespace, in `default`
+    #[arg(value_name = "NAMESPACE/NAME")]
+    name: String,
+    #[command(flatten)]
+    look: Look,
+}
+
+pub fn run(Arguments { name, look }: Arguments) -> miette::Result<Exit> {
+    let as_json = look.json;
+    let engine = look.snapshot()?;
+    let gangs: Vec<_> = engine.find(&name).iter().filter_map(|gang| engine.gang(gang)).collect();
+    if gangs.is_empty() {
+        let help = "check the namespace, and pass the scheduler's own --scheduler-name";
+        return Err(miette!(help = help, "{name} is no gang, pod or owner that Quiesce serves"));
+    }
+    if as_json {
+        return print(json!({"version": 1, "gangs": gangs}));
+    }
+    print(gangs.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n"))
+}
