@@ -12,6 +12,7 @@ use super::dispatch::Job;
 use super::evictions::{Cause, Evictions};
 use super::gate::Lane;
 use super::notice::Notice;
+use super::prebind::{Next, Prebinder};
 use super::report::{Nominations, Outbox};
 use super::source::Source;
 use super::timers::Timers;
@@ -25,6 +26,8 @@ const MOST_INPUTS_PER_ROUND: usize = 100_000;
 pub enum Input {
     Watched(Source, Update),
     Answered(Write, Outcome),
+    /// A write about a volume of this pod failed.
+    Unprepared(PodRef, Outcome),
     /// A report ended.
     Reported,
     /// A patch failed, so some status is not what it should be.
@@ -43,6 +46,7 @@ pub struct Decider {
     outbox: Outbox,
     nominations: Nominations,
     evictions: Evictions,
+    prebinder: Prebinder,
     unanswered: usize,
     /// The engine has heard something since it was last polled.
     informed: bool,
@@ -63,6 +67,7 @@ impl Decider {
             outbox: Outbox::default(),
             nominations: Nominations::default(),
             evictions: Evictions::default(),
+            prebinder: Prebinder::default(),
             unanswered: 0,
             informed: false,
             outdated: false,
@@ -75,8 +80,14 @@ impl Decider {
     pub fn run(mut self, inbox: &Receiver<Input>) {
         while !(self.stopping && self.unanswered == 0 && self.outbox.is_idle()) {
             let review = self.outdated.then_some(self.next_review);
-            let wake =
-                self.timers.next().into_iter().chain(review).min().filter(|_| !self.stopping);
+            let wake = self
+                .timers
+                .next()
+                .into_iter()
+                .chain(review)
+                .chain(self.prebinder.deadline())
+                .min()
+                .filter(|_| !self.stopping);
             let first = match wake {
                 Some(wake) => {
                     inbox.recv_timeout(wake.saturating_duration_since(Instant::now())).ok()
@@ -115,10 +126,12 @@ impl Decider {
                 self.answered(&write, outcome);
                 self.tell(&Event::Answered { write, outcome });
             }
+            Input::Unprepared(pod, outcome) => self.prebinder.failed(&pod, outcome),
             Input::Reported => self.outbox.finish(),
             Input::Outdated => self.outdated = true,
             Input::Stop => {
                 self.stopping = true;
+                self.unanswered -= self.prebinder.abandon();
                 self.outbox.replace([]);
             }
         }
@@ -139,6 +152,7 @@ impl Decider {
             self.shared.health.synced();
             self.outdated = true;
         }
+        self.prebind(started);
         self.nominate();
     }
 
@@ -154,6 +168,9 @@ impl Decider {
                 for Place { pod, node } in &places {
                     info!(pod = %pod.name, %node, dry_run, "bind");
                     self.outbox.forget(pod);
+                }
+                if !dry_run && self.prebinder.holds(&places, &self.engine) {
+                    return self.unanswered += places.len();
                 }
             }
             Action::Claim { places, victims, displaced } => {
@@ -203,6 +220,20 @@ impl Decider {
             _ => None,
         };
         self.shared.gate.submit(Lane::Urgent, Job::Write(write, group));
+    }
+
+    /// Moves on the binds that wait for volumes.
+    fn prebind(&mut self, now: Instant) {
+        let submit = |job| self.shared.gate.submit(Lane::Urgent, job);
+        for next in self.prebinder.advance(&self.engine, &self.catalog, now) {
+            match next {
+                Next::Patch(patch) => submit(Job::Prebind(patch)),
+                Next::Bind(place) => submit(Job::Write(Write::Bind(place), None)),
+                Next::Answer(place, outcome) => {
+                    self.shared.tell(Input::Answered(Write::Bind(place), outcome));
+                }
+            }
+        }
     }
 
     fn nominate(&mut self) {

@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use super::decide::Input;
 use super::feed::Head;
 use super::notice::Notice;
+use super::prebind::Prebind;
 use super::report::{Patch, Report};
 use super::send::{Sender, Step};
 use super::server::Request;
@@ -28,6 +29,8 @@ pub enum Job {
     Write(Write, Option<Address>),
     /// Room is held for a pod, or no longer.
     Nominate(Patch),
+    /// A claim is given a volume or a node.
+    Prebind(Prebind),
     Report(Report),
 }
 
@@ -58,6 +61,10 @@ async fn run(sender: Arc<Sender>, job: Job) {
         Job::Nominate(patch) => match sender.patch(&patch).await {
             Ok(()) | Err(Outcome::Gone) => return,
             Err(_) => Input::Outdated,
+        },
+        Job::Prebind(prebind) => match sender.prebind(&prebind).await {
+            Ok(()) => return,
+            Err(outcome) => Input::Unprepared(prebind.pod, outcome),
         },
         Job::Report(report) => {
             let outcome = sender.report(&report).await.err().unwrap_or(Outcome::Done);

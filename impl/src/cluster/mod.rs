@@ -25,6 +25,7 @@ mod metrics;
 mod notice;
 mod options;
 mod outcome;
+mod prebind;
 mod report;
 mod run;
 mod send;

@@ -112,6 +112,13 @@ impl<'a> Packer<'a> {
             }
     }
 
+    /// Other pods' anti-affinity, that of fellow members too, can tell equal members apart.
+    fn alike(&self, a: &Pod, b: &Pod) -> bool {
+        interchangeable(a, b)
+            && (!self.social || a.labels == b.labels)
+            && self.filters[Horizon::Later].repels_alike(a, b)
+    }
+
     /// Seats the next member.
     fn push(&mut self, node: &'a Node) {
         let pod = self.pods[self.seats.len()];
@@ -149,7 +156,9 @@ impl<'a> Packer<'a> {
 
     /// Equal members go on from the node where the one before them stopped.
     fn greedy(&mut self) -> bool {
-        for run in self.pods.clone().chunk_by(|a, b| interchangeable(a, b)) {
+        let pods = self.pods.clone();
+        let runs: Vec<_> = pods.chunk_by(|a, b| self.alike(a, b)).collect();
+        for run in runs {
             let (first, mut candidates) = (self.seats.len(), self.candidates(run[0]).peekable());
             while self.seats.len() < first + run.len() {
                 match candidates.peek().copied() {
@@ -183,7 +192,7 @@ impl<'a> Packer<'a> {
     /// Tries the domains of each shared label in turn, the tightest that could do first.
     fn search(&mut self, labels: &'a [Shared]) -> bool {
         let Some((shared, others)) = labels.split_first() else {
-            let equal = self.pods.iter().all(|pod| interchangeable(pod, self.pods[0]));
+            let equal = self.pods.iter().all(|pod| self.alike(pod, self.pods[0]));
             return self.greedy() || {
                 self.truncate(0);
                 !equal && self.pods.len() <= MOST_TO_BACKTRACK && self.backtrack()

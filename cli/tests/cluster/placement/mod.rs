@@ -3,6 +3,7 @@
 mod case;
 mod differential;
 mod storage;
+mod volumes;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};

@@ -200,7 +200,9 @@ impl Engine {
                     .or(lacks.map(Obstacle::Lacks))
                     .or_else(|| misfit(filters.admits(pod, node)))
             };
-            if fit > 0 && !interchangeable(pod, &pods[fit - 1]) {
+            let alike =
+                |last: &Arc<Pod>| interchangeable(pod, last) && filters.repels_alike(pod, last);
+            if !pods[..fit].last().is_some_and(alike) {
                 from = 0;
             }
             let Some(at) = (from..nodes.len()).find(|at| obstacle(&nodes[*at]).is_none()) else {

@@ -8,7 +8,9 @@ use crate::{Engine, Settings};
 /// An engine that has decided on two nodes of 4 cpu, in two racks, and on these objects.
 fn engine(objects: impl IntoIterator<Item = Value>) -> Engine {
     let mut engine = Engine::new(Settings::default());
-    Kind::REQUIRED.map(|kind| engine.handle(&Event::Listed { kind, objects: Vec::new() }));
+    for kind in Kind::REQUIRED {
+        engine.handle(&Event::Listed { kind, objects: Vec::new() });
+    }
     let node =
         |it| json!({"node": {"name": it, "allocatable": {"cpu": 4}, "labels": {"rack": it}}});
     for object in ["a", "b"].map(node).into_iter().chain(objects) {
@@ -88,6 +90,18 @@ fn what_no_node_can_mend_buys_none() {
     let private = queue(json!({"name": "q", "namespaces": ["other"]}));
     expect(&[private.clone(), one("q", json!({}))], "QueueUnavailable", "namespace");
     expect(&[private, one("typo", json!({}))], "QueueUnavailable", "typo does not exist");
+}
+
+#[test]
+fn anti_affinity_to_one_member_holds_back_its_gang() {
+    let shunned = json!([{"key": "part", "operator": "Exists"}]);
+    let term = json!({"selector": shunned, "namespaces": ["n"], "topologyKey": "rack"});
+    let shy = |it| {
+        gang(it, "default", 1, 1, json!({"node": it, "constraints": {"antiAffinity": [term]}}))
+    };
+    let mut members = gang("g", "default", 2, 1, json!({}));
+    members[1]["pod"]["labels"] = json!({"part": "last"});
+    expect(&[shy("a"), shy("b"), members], "Unschedulable", "has anti-affinity to it (2)");
 }
 
 #[test]

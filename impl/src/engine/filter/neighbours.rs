@@ -29,6 +29,14 @@ pub(super) fn has_topology(pod: &Constraints, node: &Node) -> Result<(), Misfit>
 }
 
 impl Filters {
+    /// Whether the anti-affinity of placed pods keeps both pods from the same nodes.
+    pub(crate) fn repels_alike(&self, a: &Pod, b: &Pod) -> bool {
+        let keys = self.placed.repellents.0.values();
+        let mut terms = keys.flat_map(|domains| domains.keys().flat_map(|value| domains.of(value)));
+        a.labels == b.labels
+            || terms.all(|it| self.catalogue.selects(it, a) == self.catalogue.selects(it, b))
+    }
+
     /// Whether some placed pod has anti-affinity, so that the labels of any pod may matter.
     pub(crate) fn repels(&self) -> bool {
         !self.placed.repellents.0.is_empty()
