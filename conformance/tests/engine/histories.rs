@@ -77,7 +77,7 @@ fn cluster(nodes: Range<usize>, gangs: Range<usize>) -> impl Strategy<Value = Sc
             bounds: Bounds {
                 lag: 4,
                 late_answers: true,
-                batching: size % 2 == 0,
+                batching: size.is_multiple_of(2),
                 most_faults: None,
                 faults: Fault::ALL.map(|fault| (fault, 3)).into(),
             },

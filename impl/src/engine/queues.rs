@@ -74,7 +74,10 @@ impl Tree {
 
     /// The position of a queue that can run gangs.
     pub fn leaf(&self, name: &QueueName) -> Option<usize> {
-        self.positions.get(name).copied().filter(|at| self.branches[*at].children.is_empty())
+        // With no queue object at all, everything runs in `default`.
+        let at =
+            if self.declared.is_empty() { self.tops.first() } else { self.positions.get(name) };
+        at.copied().filter(|at| self.branches[*at].children.is_empty())
     }
 
     /// A branch's ancestors from the top, then itself.
@@ -158,9 +161,11 @@ impl Queues {
         for at in branches {
             let branch = &self.tree.branches[*at];
             let mut own = self.footprints(&branch.children, trial);
-            if let (Some(account), Some(horizon)) =
-                (self.accounts.get(&branch.queue.name), trial.horizon)
-            {
+            let accounts = match &branch.queue.name {
+                _ if self.tree.declared.is_empty() => self.accounts.range::<QueueName, _>(..),
+                name => self.accounts.range::<QueueName, _>(name..=name),
+            };
+            for ((_, account), horizon) in accounts.zip(trial.horizon.into_iter().cycle()) {
                 own.iter_mut().for_each(|own| *own += &account.charged[horizon]);
             }
             if *at == trial.leaf {

@@ -27,9 +27,14 @@ impl Cache {
         self.all_queues().filter(move |queue| queue.parent.as_ref() == parent)
     }
 
+    /// With no queue object at all, everything runs in `default`.
+    pub fn home<'a>(&self, queue: &'a QueueName) -> &'a QueueName {
+        if self.queues.is_empty() { &DEFAULT.name } else { queue }
+    }
+
     /// From the top down to a queue that can run gangs: a leaf whose ancestors all exist.
     pub fn path(&self, leaf: &QueueName) -> Option<Vec<&Queue>> {
-        let mut path = Vec::new();
+        let (mut path, leaf) = (Vec::new(), self.home(leaf));
         let mut next = Some(leaf);
         while let Some(name) = next {
             let queue = self
@@ -92,7 +97,7 @@ impl Cache {
             }
             self.queue_of(gang)
                 .into_iter()
-                .for_each(|queue| *charges.entry(queue).or_default() += &taken);
+                .for_each(|queue| *charges.entry(self.home(queue)).or_default() += &taken);
         }
         charges
     }

@@ -127,7 +127,8 @@ impl Cache {
         for gang in self.gangs() {
             if let Some(path) = self.path(gang.queue) {
                 units.extend(units_of(&gang, &path));
-                *demand.entry(gang.queue).or_default() += &gang.size_of(&gang.open_slots());
+                *demand.entry(self.home(gang.queue)).or_default() +=
+                    &gang.size_of(&gang.open_slots());
             }
         }
         units.sort_by(|a, b| a.rank.cmp(&b.rank));
