@@ -57,7 +57,7 @@ fn witness(defect: Defect) -> &'static str {
         IgnoresDomains => "topology-replacement",
         NeverReleases => "kai-2208",
         ForgetsSucceeded => "kai-1968",
-        AnyPendingPodReclaims => "volcano-3869",
+        AnyPendingPodReclaims => "mutual-reclaim-smallest",
         StarvingOnly => "whole-gang-victims",
         DemandFromLivePods => "demand-survives-eviction",
         NoDryRun => "gang-refused-member",
@@ -119,9 +119,12 @@ fn the_stale_timer_is_shown_by_a_shortest_trace() {
 
 #[test]
 fn a_livelock_is_told_as_the_steps_in_and_then_the_loop() {
-    let found =
-        counterexample(&named("volcano-3869"), Defect::AnyPendingPodReclaims, Property::NoLivelock)
-            .unwrap();
+    let found = counterexample(
+        &named("mutual-reclaim-smallest"),
+        Defect::AnyPendingPodReclaims,
+        Property::NoLivelock,
+    )
+    .unwrap();
     let cycle = found.cycle_story.join("\n");
     assert!(cycle.contains("evicts first-") && cycle.contains("evicts second-"), "{found}");
 }

@@ -17,7 +17,7 @@ use crate::world::{Origin, Step};
 
 /// How often, in states, progress is reported.
 const PACE: u32 = 256;
-/// Cycles are first looked for after this many states, and again each time they have quadrupled.
+/// Cycles are first looked for after this many states, and again each time they have doubled.
 const FIRST_CYCLE_SEARCH: u32 = 1024;
 
 pub(crate) enum Ending {
@@ -94,7 +94,7 @@ impl<'a> Search<'a> {
             self.graph.add_state(edges.drain(..));
 
             if id == next_cycle_search {
-                next_cycle_search = next_cycle_search.saturating_mul(4);
+                next_cycle_search = next_cycle_search.saturating_mul(2);
                 if let Some(found) = self.bad_cycle() {
                     return found;
                 }

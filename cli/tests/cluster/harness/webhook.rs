@@ -34,6 +34,7 @@ impl Webhook {
         });
         let certificates = CertificateDer::pem_slice_iter(&chain).map(Result::unwrap).collect();
         let key = PrivateKeyDer::from_pem_slice(&key).unwrap();
+        #[allow(deprecated, reason = "ring is the provider that kube already links")]
         let tls = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()));
         let tls = tls
             .with_safe_default_protocol_versions()
