@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quiesce_model::scenario::{Change, GangKind, GangSpec};
+use quiesce_model::scenario::{Arrival, Change, GangKind, GangSpec};
 use quiesce_model::{Origin, Property};
 
 use crate::{Declaration, Feature, Trace};
@@ -61,7 +61,14 @@ impl Profile {
         let mut steps = trace.order.iter().chain(&trace.repeat);
         let has_order = (trace.order.is_empty() || !trace.repeat.is_empty())
             && steps.all(|step| step.origin() != Origin::Fault);
+        // kube-scheduler 1.34 does not try a pod again when the curtain that stopped it is raised.
+        let waits_at_start = |gang: &GangSpec| {
+            gang.arrives == Arrival::AtStart
+                && !scenario.script.contains(&Change::Submit(gang.name.clone()))
+                && gang.members.iter().any(|members| members.on.len() < members.count as usize)
+        };
         has_order
+            && (self != Self::KubeScheduler || !scenario.gangs.iter().any(waits_at_start))
             && (self != Self::Kueue || scenario.nodes.len() == 1)
             && scenario.gangs.iter().all(|gang| self.can_declare(gang))
             && scenario.script.iter().all(|change| match change {

@@ -103,9 +103,10 @@ impl<'a> Packer<'a> {
                 !shared.binds(pod) || node.labels.get(&shared.label) == Some(value)
             })
             && match self.room {
+                // As in Kubernetes, affinity is to the pods that are there, terminating or not.
                 Room::Free => {
-                    later.admits(pod, node).is_ok()
-                        && !self.filters[Horizon::Now].clashes(pod, node)
+                    self.filters[Horizon::Now].admits(pod, node).is_ok()
+                        && !later.clashes(pod, node)
                 }
                 Room::Freeing => later.admits(pod, node).is_ok(),
                 Room::Eventual => later.admits_alone(pod, node).is_ok(),
@@ -125,7 +126,9 @@ impl<'a> Packer<'a> {
         *self.tried.entry(&node.name).or_default() += &pod.requests;
         self.seats.push(node);
         if self.social {
-            self.filters[Horizon::Later].insert(pod, &node.name);
+            Horizon::BOTH
+                .into_iter()
+                .for_each(|horizon| self.filters[horizon].insert(pod, &node.name));
         }
     }
 
@@ -135,7 +138,9 @@ impl<'a> Packer<'a> {
             let pod = self.pods[self.seats.len()];
             *self.tried.entry(&node.name).or_default() -= &pod.requests;
             if self.social {
-                self.filters[Horizon::Later].remove(pod, &node.name);
+                Horizon::BOTH
+                    .into_iter()
+                    .for_each(|horizon| self.filters[horizon].remove(pod, &node.name));
             }
         }
     }

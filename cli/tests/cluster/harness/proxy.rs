@@ -80,15 +80,20 @@ impl Proxy {
         *self.inner.rule.lock().unwrap() = Box::new(rule);
     }
 
-    /// Passes `count` writes to a subresource, dry runs aside, and holds the later ones.
-    pub fn hold_after(&self, subresource: &'static str, mut count: usize) {
-        self.rule(move |path| match count.checked_sub(1) {
-            _ if !is_write_to(path, subresource) => Fate::Pass,
-            Some(left) => {
-                count = left;
-                Fate::Pass
+    /// Passes the writes to a subresource of the first `count` pods, and holds the others', dry
+    /// runs aside. Pods are counted, not writes, because a bind is sent again after a conflict.
+    pub fn hold_after(&self, subresource: &'static str, count: usize) {
+        let mut passed = std::collections::BTreeSet::new();
+        self.rule(move |path| {
+            let pod = path.split('?').next().unwrap_or(path);
+            if !is_write_to(path, subresource) || passed.contains(pod) {
+                return Fate::Pass;
             }
-            None => Fate::Hold,
+            if passed.len() == count {
+                return Fate::Hold;
+            }
+            passed.insert(pod.to_owned());
+            Fate::Pass
         });
     }
 

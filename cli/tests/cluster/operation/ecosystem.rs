@@ -57,6 +57,8 @@ async fn a_crd_is_discovered_while_running_and_a_queue_admits_only_its_namespace
     let cluster = Cluster::take().await;
     cluster.kubectl(&["delete", "--ignore-not-found", "--filename=-"], CRDS);
     create(&cluster, &[node("n", 8), in_queue("welcome", "open"), in_queue("stranger", "private")]);
+    // Without any queue at all, both would run in `default`.
+    create(&cluster, &[object("scheduling.volcano.sh/v1beta1", "Queue", "other", json!({}))]);
     let _scheduler = cluster.quiesce(&[]);
     waiting(&cluster, "welcome").await;
 
