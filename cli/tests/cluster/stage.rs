@@ -7,6 +7,9 @@ use crate::harness::{Cluster, cpu, node};
 #[tokio::test]
 async fn a_victim_exits_and_is_created_again() {
     let cluster = Cluster::take().await;
+    let kinds = "nodes,pods,priorityclasses,namespaces";
+    let inventory = || cluster.kubectl(&["get", kinds, "--all-namespaces", "--output=name"], "");
+    let before = inventory();
     let _scheduler = cluster.kube_scheduler();
     let mut stage = Stage::open(cluster.client.clone(), Profile::KubeScheduler).await.unwrap();
     let low = Job::gang("low", "default", 1, 1, &cpu(1));
@@ -25,7 +28,5 @@ async fn a_victim_exits_and_is_created_again() {
     assert_eq!(record.members("low").count(), 1);
 
     stage.close().await.unwrap();
-    let kinds = "nodes,pods,priorityclasses,namespaces";
-    let left = cluster.kubectl(&["get", kinds, "--all-namespaces", "--output=name"], "");
-    assert!(!left.contains("quiesce-"), "{left}");
+    assert_eq!(inventory(), before);
 }

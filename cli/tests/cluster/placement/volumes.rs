@@ -49,14 +49,16 @@ async fn set_up(cluster: &Cluster, provisioner: &str) {
     }
 }
 
-async fn make_volume(cluster: &Cluster, name: &str, node: &str) {
+/// A `provisioned` volume is made for the claim of its name, so no other claim can take it.
+async fn make_volume(cluster: &Cluster, name: &str, node: &str, provisioned: bool) {
+    let claim = provisioned.then(|| json!({"namespace": "default", "name": name}));
     let near = json!({"matchExpressions": [{"key": HOST, "operator": "In", "values": [node]}]});
     let volume = json!({
         "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name},
         "spec": {
             "storageClassName": "late", "accessModes": ["ReadWriteOnce"],
             "capacity": {"storage": "1Gi"}, "local": {"path": "/data"},
-            "nodeAffinity": {"required": {"nodeSelectorTerms": [near]}},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [near]}}, "claimRef": claim,
         },
         "status": {"phase": "Available"},
     });
@@ -91,7 +93,7 @@ async fn each_member_gets_a_local_volume_of_its_own_and_follows_it() {
     let cluster = Cluster::take().await;
     set_up(&cluster, "kubernetes.io/no-provisioner").await;
     for node in ["a", "b"] {
-        make_volume(&cluster, node, node).await;
+        make_volume(&cluster, node, node, false).await;
     }
     let _quiesce = cluster.quiesce(&[]);
 
@@ -116,14 +118,14 @@ async fn a_gang_waits_whole_for_its_provisioner_and_asks_again_when_turned_down(
     };
 
     let nodes = selected().await;
-    make_volume(&cluster, "first", &nodes[0]).await;
+    make_volume(&cluster, "first", &nodes[0], true).await;
     complete(&cluster, "first", "first").await;
     change_claim(&cluster, "second", json!({"metadata": {"annotations": {SELECTED_NODE: null}}}))
         .await;
     let nodes = selected().await;
     assert!(nothing_is_bound(&cluster).await, "{}", quiesce.log());
 
-    make_volume(&cluster, "second", &nodes[1]).await;
+    make_volume(&cluster, "second", &nodes[1], true).await;
     complete(&cluster, "second", "second").await;
     assert_eq!(each(&cluster, "Pod", |pod| &pod["spec"]["nodeName"]).await, nodes);
 }

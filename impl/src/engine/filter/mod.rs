@@ -23,6 +23,7 @@ use catalogue::Catalogue;
 pub use misfit::Misfit;
 use neighbours::Repellents;
 use tally::{Counts, Memo};
+#[cfg(feature = "cluster")]
 pub(crate) use volumes::Binding;
 
 /// What the hard constraints need to know of a cluster.
