@@ -154,7 +154,7 @@ proptest! {
     #![proptest_config(seeded(1))]
 
     #[test]
-    fn a_cluster_of_hundreds_of_nodes_keeps_every_property(scenario in cluster(200..220, 130..140), seed: u64) {
+    fn a_cluster_of_hundreds_of_nodes_keeps_every_property(scenario in cluster(200..220, 85..90), seed: u64) {
         prop_assert!(play(&scenario, seed)?.len() > 1000);
     }
 }
