@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quiesce_api::{Access, Mount, Node, Pod, Text, Uid, Volume, VolumeClaim};
+use quiesce_api::{Access, Mount, Node, Pod, Text, Volume, VolumeClaim};
 
 use super::misfit::{Misfit, ensure};
 use super::tally::Allotment;
@@ -21,7 +21,7 @@ pub(crate) struct Binding {
     /// The claim's `namespace/name`.
     pub claim: Text,
     /// The claim's identity.
-    pub uid: Uid,
+    pub uid: quiesce_api::Uid,
     /// The volume that it gets. If absent, one is made for the pod's node.
     pub volume: Option<Text>,
     /// That volume names the claim already, though perhaps not its identity.
