@@ -43,14 +43,7 @@ impl<'a> Player<'a> {
         for queue in &scenario.queues {
             stage.put_queue(queue).await?;
         }
-        let (mut scripted, mut deleted) = (BTreeSet::new(), BTreeSet::new());
-        for change in &scenario.script {
-            match change {
-                Change::Delete(gang) => _ = deleted.insert(gang),
-                Change::Submit(gang) if !deleted.contains(gang) => _ = scripted.insert(gang),
-                _ => {}
-            }
-        }
+        let scripted = scenario.scripted_gangs();
         let unscripted = scenario.gangs.iter().filter(|gang| !scripted.contains(&gang.name));
         let (first, late): (Vec<_>, Vec<_>) =
             unscripted.partition(|gang| gang.arrives == Arrival::AtStart);

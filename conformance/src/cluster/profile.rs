@@ -64,7 +64,7 @@ impl Profile {
         // kube-scheduler 1.34 does not try a pod again when the curtain that stopped it is raised.
         let waits_at_start = |gang: &GangSpec| {
             gang.arrives == Arrival::AtStart
-                && !scenario.script.contains(&Change::Submit(gang.name.clone()))
+                && !scenario.scripted_gangs().contains(&gang.name)
                 && gang.members.iter().any(|members| members.on.len() < members.count as usize)
         };
         has_order

@@ -4,7 +4,7 @@ mod bounds;
 mod expect;
 mod validate;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use quiesce_api::{GangId, NodeName, Queue, QueueName, Resources, RoleName};
 use schemars::JsonSchema;
@@ -46,6 +46,19 @@ pub struct Scenario {
 impl Scenario {
     /// The version of the format that this release writes.
     pub const VERSION: u32 = 1;
+
+    /// The gangs that wait for the script: its first word on each of them is `submit`.
+    pub fn scripted_gangs(&self) -> BTreeSet<&GangId> {
+        let (mut scripted, mut deleted) = (BTreeSet::new(), BTreeSet::new());
+        for change in &self.script {
+            match change {
+                Change::Delete(gang) => _ = deleted.insert(gang),
+                Change::Submit(gang) if !deleted.contains(gang) => _ = scripted.insert(gang),
+                _ => {}
+            }
+        }
+        scripted
+    }
 }
 
 impl Default for Scenario {

@@ -71,15 +71,12 @@ impl Cast {
             members.push(first..slots.len());
         }
         let mut queues: Vec<_> = scenario.queues.iter().cloned().map(Arc::new).collect();
-        let (mut scripted, mut deleted) = (BTreeSet::new(), BTreeSet::new());
         for change in &scenario.script {
-            match change {
-                Change::SetQueue(queue) => queues.push(Arc::new(queue.clone())),
-                Change::Delete(gang) => _ = deleted.insert(gang),
-                Change::Submit(gang) if !deleted.contains(gang) => _ = scripted.insert(gangs[gang]),
-                _ => {}
+            if let Change::SetQueue(queue) = change {
+                queues.push(Arc::new(queue.clone()));
             }
         }
+        let scripted = scenario.scripted_gangs().into_iter().map(|gang| gangs[gang]).collect();
         Self { scenario: scenario.clone(), slots, members, queues, scripted, nodes, gangs }
     }
 
