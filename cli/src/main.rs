@@ -4,6 +4,7 @@ mod check;
 mod cluster;
 mod conform;
 mod exit;
+mod simulate;
 
 use std::process::ExitCode;
 
@@ -42,6 +43,8 @@ enum Command {
     Judge(conform::Judge),
     /// Runs the engine over the pipe protocol, for `conform --exec`.
     Pipe,
+    /// Replays a job trace through the engine, to see what a change of quota would do.
+    Simulate(simulate::Arguments),
 }
 
 fn run(command: Command) -> miette::Result<Exit> {
@@ -55,6 +58,7 @@ fn run(command: Command) -> miette::Result<Exit> {
         Command::Conform(conform) => conform.run(),
         Command::Judge(judge) => judge.run(),
         Command::Pipe => conform::pipe(),
+        Command::Simulate(arguments) => Ok(arguments.run()),
     }
 }
 

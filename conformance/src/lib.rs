@@ -40,6 +40,7 @@ mod production;
 mod report;
 mod runner;
 mod shrink;
+pub mod simulate;
 mod trace;
 mod verdict;
 

@@ -4,7 +4,7 @@ pub mod explore;
 mod input;
 mod page;
 mod progress;
-mod text;
+pub mod text;
 mod trace;
 
 use std::path::{Path, PathBuf};

@@ -1,0 +1,165 @@
+//! Holding the engine to the model while the trace plays.
+//!
+//! The model's judge recounts everything at every event, which a long trace cannot afford. But
+//! whether one action is safe depends only on the gangs that it names and on sums: what is taken
+//! on its nodes and in each queue. So each action goes to a fresh judge that is shown those gangs,
+//! and one stand-in pod for each sum. The sums are the store's, not the engine's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use quiesce_api::{
+    Action, Event, Kind, Ledger, Membership, Node, NodeName, Object, Place, Pod, PodRef, Write,
+};
+use quiesce_model::{Judge, Property, Violation};
+
+use super::store::Store;
+
+/// No job asks for a domain, so `topology` could not fail and is not claimed.
+const SAFETY: [Property; 5] = [
+    Property::NoDeletedScheduled,
+    Property::CacheConverges,
+    Property::NodeCapacity,
+    Property::QuotaLimit,
+    Property::GangStart,
+];
+const POLICIES: [Property; 4] = [
+    Property::EvictionJustified,
+    Property::RoomHeld,
+    Property::NoLostWakeup,
+    Property::GuaranteeHonoured,
+];
+
+/// The node that stands for all which an action does not name. No real one can be called so.
+const ELSEWHERE: &str = "(other nodes)";
+
+pub(super) struct Audit {
+    /// With `policies` it hears everything. Otherwise it knows only the queues, and is copied.
+    judge: Judge,
+    policies: bool,
+    /// Some queue has a limit or a reservation, so what the queues take matters.
+    rationed: bool,
+    gpus: u64,
+    pub actions: u64,
+}
+
+/// The places of an action, and every pod that it places or evicts.
+pub(super) fn named(action: &Action) -> (&[Place], Vec<&PodRef>) {
+    let (places, evicted): (&[Place], Vec<&PodRef>) = match action {
+        Action::Bind { places } | Action::Hold { places } => (places, Vec::new()),
+        Action::Claim { places, victims, .. } => (places, victims.iter().map(|v| &v.pod).collect()),
+        Action::Evict { pods, .. } => (&[], pods.iter().collect()),
+        Action::Send { write: Write::Bind(place) } => (std::slice::from_ref(place), Vec::new()),
+        Action::Send { write } => (&[], Vec::from_iter(write.pod())),
+        _ => (&[], Vec::new()),
+    };
+    (places, places.iter().map(|place| &place.pod).chain(evicted).collect())
+}
+
+impl Audit {
+    pub fn new(store: &Store, policies: bool) -> Self {
+        let promised = SAFETY.into_iter().chain(POLICIES.into_iter().filter(|_| policies));
+        let mut judge = Judge::new(promised.collect());
+        [Kind::Queue, Kind::Budget].into_iter().for_each(|kind| judge.hear(&store.list(kind)));
+        let mut queues = store.cluster.queues.values();
+        let rationed = queues.any(|queue| !queue.limit.is_empty() || !queue.reserved.is_empty());
+        Self { judge, policies, rationed, gpus: store.cluster.gpus(), actions: 0 }
+    }
+
+    pub fn properties(&self) -> Vec<Property> {
+        self.judge.promised().iter().copied().collect()
+    }
+
+    pub fn hear(&mut self, event: &Event) {
+        if self.policies {
+            self.judge.hear(event);
+        }
+    }
+
+    /// Judges an action that the store has not carried out yet.
+    pub fn watch(&mut self, action: &Action, store: &Store) -> Result<(), Violation> {
+        let (places, pods) = named(action);
+        self.actions += u64::from(!pods.is_empty());
+        match pods[..] {
+            _ if self.policies => self.judge.watch(action),
+            [] => Ok(()),
+            _ => self.shown(places, &pods, store).watch(action),
+        }
+    }
+
+    /// A judge that knows these pods' gangs, and everything else as sums.
+    fn shown(&self, places: &[Place], pods: &[&PodRef], store: &Store) -> Judge {
+        let cluster = store.cluster;
+        let jobs: BTreeSet<usize> = pods.iter().filter_map(|pod| store.job_of(pod)).collect();
+        let gangs = || jobs.iter().map(|job| &store.gangs[job]);
+
+        let taken = |node| store.on_node.get(node).copied().unwrap_or_default();
+        let known = places.iter().filter(|place| cluster.nodes.contains_key(&place.node));
+        let mut on_node: BTreeMap<_, _> = known.map(|it| (&it.node, taken(&it.node))).collect();
+        let queues = store.in_queue.iter().filter(|_| self.rationed);
+        let mut in_queue: BTreeMap<_, _> = queues.map(|(name, gpus)| (name, *gpus)).collect();
+        let mut pods = Vec::new();
+        for gang in gangs() {
+            for pod in &gang.pods {
+                if let Some(node) = &pod.node {
+                    let sums = [on_node.get_mut(node), in_queue.get_mut(&gang.group.queue)];
+                    sums.into_iter().flatten().for_each(|sum| *sum -= store.size_of(pod));
+                }
+                pods.push(Object::Pod(pod.clone()));
+            }
+        }
+
+        let mut stand_in = |membership, node: &NodeName, gpus| {
+            let name = format!("({})", pods.len());
+            pods.push(Object::Pod(Arc::new(Pod {
+                name: name.as_str().into(),
+                uid: name.as_str().into(),
+                membership,
+                requests: cluster.amount(gpus),
+                node: Some(node.clone()),
+                ..Pod::default()
+            })));
+        };
+        let (mut nodes, mut elsewhere) = (Vec::new(), self.gpus);
+        for (name, gpus) in on_node {
+            stand_in(Membership::Foreign, name, gpus);
+            nodes.push(Object::Node(cluster.nodes[name].clone()));
+            // The judge takes foreign pods off the supply, but the queues' sums count these too.
+            elsewhere = elsewhere + gpus - cluster.size_of(&cluster.nodes[name]);
+        }
+        let name = NodeName::new(ELSEWHERE);
+        for (queue, gpus) in in_queue.into_iter().filter(|(_, gpus)| *gpus > 0) {
+            let gang = queue.as_str().into();
+            stand_in(Membership::Solo { gang, queue: queue.clone() }, &name, gpus);
+        }
+        let allocatable = cluster.amount(elsewhere);
+        nodes.push(Object::Node(Arc::new(Node { name, allocatable, ..Node::default() })));
+
+        let groups = gangs().map(|gang| Object::Group(gang.group.clone())).collect();
+        let mut judge = self.judge.clone();
+        for (kind, objects) in [(Kind::Node, nodes), (Kind::Group, groups), (Kind::Pod, pods)] {
+            judge.hear(&Event::Listed { kind, objects });
+        }
+        judge
+    }
+
+    /// Judges a moment at which every event has been heard and the engine has nothing left to do.
+    pub fn at_rest(&self) -> Result<(), Violation> {
+        self.judge.at_rest()
+    }
+}
+
+/// Compares the engine's books with a recount of the whole store.
+pub(super) fn recount(books: &Ledger, store: &Store) -> Result<(), Violation> {
+    let mut judge = Judge::new(BTreeSet::new());
+    [Kind::Group, Kind::Pod].into_iter().for_each(|kind| judge.hear(&store.list(kind)));
+    let truth = judge.recount();
+    let part = match books {
+        _ if books.pods != truth.pods => "which pods exist",
+        _ if books.nodes != truth.nodes => "what is taken on the nodes",
+        _ if books.queues != truth.queues => "what the queues take",
+        _ => return Ok(()),
+    };
+    let because = format!("the engine's books and the store differ on {part}");
+    Err(Violation { property: Property::CacheConverges, because })
+}

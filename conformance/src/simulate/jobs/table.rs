@@ -1,0 +1,148 @@
+//! Finding the header, and the cells below it.
+
+use std::fmt::Display;
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+use quiesce_api::Text;
+use quiesce_api::manifest::Origin;
+
+use super::{InputError, MOST_JOBS};
+
+const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+/// How far down the header is looked for.
+const MOST_TITLE_ROWS: usize = 20;
+/// How much of a cell a message shows.
+const SHOWN: usize = 40;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Column {
+    Submitted,
+    Duration,
+    Gpus,
+    Queue,
+    Priority,
+}
+
+impl Column {
+    const ALL: [Self; 5] =
+        [Self::Submitted, Self::Duration, Self::Gpus, Self::Queue, Self::Priority];
+    const REQUIRED: [Self; 3] = [Self::Submitted, Self::Duration, Self::Gpus];
+
+    /// Its headers. Where a file has several, the earliest in this list counts.
+    fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Submitted => &["submit_time", "submitted", "timestamp"],
+            Self::Duration => &["duration", "duration_seconds", "duration_s"],
+            Self::Gpus => &["num_gpus", "gpus"],
+            Self::Queue => &["queue", "cluster"],
+            Self::Priority => &["priority"],
+        }
+    }
+
+    fn positions(self, header: &StringRecord) -> Vec<usize> {
+        let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let under = |name: &&str| -> Vec<usize> {
+            (0..header.len()).filter(|at| letters(&header[*at]) == letters(name)).collect()
+        };
+        self.names().iter().map(under).find(|found| !found.is_empty()).unwrap_or_default()
+    }
+}
+
+/// The cells of the columns that are read, without empty rows.
+pub(super) struct Table {
+    file: Origin,
+    pub delimiter: u8,
+    pub lines: Vec<u64>,
+    headers: [Text; Column::ALL.len()],
+    cells: [Vec<Text>; Column::ALL.len()],
+}
+
+/// The rows that are not empty, each with its line. Line ends must be `\n`.
+fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, StringRecord)> {
+    let mut reader = ReaderBuilder::new();
+    reader.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
+    // Reading text from memory into rows of any length cannot fail.
+    let records = reader.from_reader(text.as_bytes()).into_records().map_while(Result::ok);
+    records.filter(|row| row.iter().any(|cell| !cell.is_empty())).filter_map(|row| {
+        // A row's position is that of the blank lines before it.
+        let from = row.position()?;
+        let blank = text.bytes().skip(from.byte() as usize).take_while(|byte| *byte == b'\n');
+        Some((from.line() + blank.count() as u64, row))
+    })
+}
+
+impl Table {
+    pub fn read(file: &Origin, text: &str) -> Result<Self, InputError> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let error = |line, cause| InputError::at(&Origin { line, ..file.clone() }, cause);
+
+        let present = |row: &StringRecord| {
+            Column::REQUIRED.iter().filter(|column| !column.positions(row).is_empty()).count()
+        };
+        let candidates = DELIMITERS.into_iter().flat_map(|delimiter| {
+            rows(&text, delimiter).take(MOST_TITLE_ROWS + 1).map(move |row| (delimiter, row))
+        });
+        let best = candidates.min_by_key(|(_, (_, row))| std::cmp::Reverse(present(row)));
+        let Some((delimiter, (header_line, header))) = best.filter(|it| present(&it.1.1) > 0)
+        else {
+            let cause = "there is no header with the columns timestamp, duration and num_gpus";
+            return Err(error(None, cause.into()));
+        };
+
+        let mut table = Self {
+            file: file.clone(),
+            delimiter,
+            lines: Vec::new(),
+            headers: Default::default(),
+            cells: Default::default(),
+        };
+        let mut positions = Vec::new();
+        for column in Column::ALL {
+            let cause = match column.positions(&header)[..] {
+                [at] => {
+                    table.headers[column as usize] = header[at].into();
+                    positions.push((column, at));
+                    continue;
+                }
+                [] if !Column::REQUIRED.contains(&column) => continue,
+                [] => format!("the header has no column {}", column.names().join(" or ")),
+                [at, ..] => format!("the header has the column {} twice", &header[at]),
+            };
+            return Err(error(Some(header_line), cause));
+        }
+
+        let width = |row: &StringRecord| {
+            (0..row.len()).rfind(|at| !row[*at].is_empty()).map_or(0, |last| last + 1)
+        };
+        let quotes_pair = text.matches('"').count().is_multiple_of(2);
+        for (line, row) in rows(&text, delimiter).skip_while(|(line, _)| *line <= header_line) {
+            let cause = if table.lines.len() == MOST_JOBS {
+                format!("there are more than {MOST_JOBS} jobs")
+            } else if !quotes_pair && row.iter().any(|cell| cell.contains('\n')) {
+                "a quotation mark is not closed".into()
+            } else if width(&row) > header.len() || positions.iter().any(|it| it.1 >= row.len()) {
+                format!("the row has {} cells and the header {}", row.len(), header.len())
+            } else {
+                table.lines.push(line);
+                for (column, at) in &positions {
+                    table.cells[*column as usize].push(row[*at].into());
+                }
+                continue;
+            };
+            return Err(error(Some(line), cause));
+        }
+        Ok(table)
+    }
+
+    /// One cell for each row, or none if the file lacks the column.
+    pub fn column(&self, column: Column) -> &[Text] {
+        &self.cells[column as usize]
+    }
+
+    pub fn error(&self, column: Column, row: usize, cause: impl Display) -> InputError {
+        let (header, cell) = (&self.headers[column as usize], &self.column(column)[row]);
+        let shown: String = cell.chars().take(SHOWN).collect();
+        let origin = Origin { line: Some(self.lines[row]), ..self.file.clone() };
+        InputError::at(&origin, format!("{header} {shown:?} {cause}"))
+    }
+}

@@ -1,0 +1,230 @@
+//! The run itself. Watches do not lag and writes do not fail: the checker covers those.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use quiesce_api::{Action, Event, Outcome, Scheduler, Write};
+use quiesce_model::Violation;
+use quiesce_scheduler::Engine;
+
+use super::agenda::{Agenda, Due};
+use super::audit::{self, Audit};
+use super::figures::{Figures, Log, Stage, Stranded, Verdict};
+use super::store::Store;
+use super::{Cluster, Jobs, Millis, Settings};
+
+/// A recount costs as much as all pods, so it waits for at least as many events, and this many.
+const EVENTS_BETWEEN_RECOUNTS: usize = 1000;
+/// With no job submitted or finished, this many evictions for each job that exists are given up on.
+const MOST_EVICTIONS_EACH: usize = 100;
+/// How many of the jobs that can never start are explained.
+const MOST_EXPLAINED: usize = 5;
+/// Keeps sums of moments far from overflow.
+const LONGEST_DELAY: Millis = 1 << 36;
+
+/// How far a job that exists has come.
+struct Progress {
+    stage: Stage,
+    since: Millis,
+    saved: Millis,
+}
+
+pub(super) struct Replay<'a, S> {
+    scheduler: S,
+    jobs: &'a Jobs,
+    settings: &'a Settings,
+    store: Store<'a>,
+    audit: Audit,
+    agenda: Agenda,
+    now: Millis,
+    progress: BTreeMap<usize, Progress>,
+    log: Log<'a>,
+    events_since_recount: usize,
+    evictions_in_a_row: usize,
+}
+
+fn millis(duration: Duration) -> Millis {
+    duration.as_millis().min(LONGEST_DELAY.into()) as Millis
+}
+
+impl<'a, S: Scheduler + Borrow<Engine>> Replay<'a, S> {
+    pub fn new(scheduler: S, jobs: &'a Jobs, cluster: &'a Cluster, settings: &'a Settings) -> Self {
+        let store = Store::new(cluster);
+        Self {
+            scheduler,
+            jobs,
+            settings,
+            audit: Audit::new(&store, settings.policies),
+            store,
+            agenda: Agenda::default(),
+            now: 0,
+            progress: BTreeMap::new(),
+            log: Log::new(jobs),
+            events_since_recount: 0,
+            evictions_in_a_row: 0,
+        }
+    }
+
+    pub fn run(mut self, finished: &dyn Fn()) -> Figures {
+        let verdict = self.play(finished).err().unwrap_or(Verdict::Holds);
+        let stranded = self.progress.keys().filter(|_| verdict == Verdict::Holds);
+        let stranded = stranded.take(MOST_EXPLAINED).map(|job| self.explain(*job)).collect();
+        for (job, Progress { stage, since, .. }) in &self.progress {
+            self.log.spend(*job, *stage, *since..self.now);
+        }
+        let (properties, actions) = (self.audit.properties(), self.audit.actions);
+        Figures { verdict, properties, actions, stranded, ..self.log.sum_up(self.store.cluster) }
+    }
+
+    /// Any verdict but a pass ends the run at once.
+    fn play(&mut self, finished: &dyn Fn()) -> Result<(), Verdict> {
+        let began = Instant::now();
+        self.agenda.set(Due::Submission(0), 0);
+        while let Some(now) = self.agenda.next_moment() {
+            self.now = now;
+            while let Some(due) = self.agenda.take(now) {
+                self.happen(due, finished);
+            }
+            while !self.store.news.is_empty() {
+                self.decide()?;
+                self.keep_within_limits(began)?;
+            }
+            if self.events_since_recount >= self.store.pod_count().max(EVENTS_BETWEEN_RECOUNTS) {
+                self.recount()?;
+            }
+            if self.is_judged_at_rest() {
+                self.audit.at_rest().map_err(|violation| self.violated(violation, None))?;
+            }
+        }
+        self.recount()
+    }
+
+    /// The policies of rest hold whenever no victim is on its way out.
+    fn is_judged_at_rest(&self) -> bool {
+        self.settings.policies && self.progress.values().all(|job| job.stage != Stage::Leaving)
+    }
+
+    fn keep_within_limits(&self, began: Instant) -> Result<(), Verdict> {
+        let because = match self.settings.most_time {
+            Some(most) if began.elapsed() >= most => {
+                let waiting = self.progress.values().filter(|job| job.stage == Stage::Waiting);
+                format!("the time limit was reached while {} jobs waited", waiting.count())
+            }
+            _ if self.evictions_in_a_row > MOST_EVICTIONS_EACH * self.progress.len() => {
+                let count = self.evictions_in_a_row;
+                format!("{count} evictions went by with no job submitted or finished")
+            }
+            _ => return Ok(()),
+        };
+        Err(Verdict::Inconclusive { because })
+    }
+
+    fn recount(&mut self) -> Result<(), Verdict> {
+        self.events_since_recount = 0;
+        audit::recount(&self.scheduler.borrow().ledger(), &self.store)
+            .map_err(|violation| self.violated(violation, None))
+    }
+
+    fn violated(&self, violation: Violation, job: Option<usize>) -> Verdict {
+        let line = job.map(|job| self.jobs.all[job].line);
+        Verdict::Violated { violation, second: self.now / 1000, line }
+    }
+
+    fn explain(&self, job: usize) -> Stranded {
+        let explanation = self.scheduler.borrow().explain(&self.store.gangs[&job].group.name);
+        let because = explanation.map(|it| it.to_string()).unwrap_or_default();
+        Stranded { line: self.jobs.all[job].line, because }
+    }
+
+    fn happen(&mut self, due: Due, finished: &dyn Fn()) {
+        match due {
+            Due::Submission(job) => {
+                self.store.create(job, &self.jobs.all[job]);
+                let waiting = Progress { stage: Stage::Waiting, since: self.now, saved: 0 };
+                self.progress.insert(job, waiting);
+                if let Some(next) = self.jobs.all.get(job + 1) {
+                    self.agenda.set(Due::Submission(job + 1), next.submitted);
+                }
+                self.evictions_in_a_row = 0;
+            }
+            Due::Finish(job) => {
+                if let Some(Progress { stage, since, .. }) = self.progress.remove(&job) {
+                    self.log.spend(job, stage, since..self.now);
+                }
+                self.log.finish(job);
+                self.store.delete(job);
+                self.evictions_in_a_row = 0;
+                finished();
+            }
+            Due::Exit(job) => {
+                self.enter(job, Stage::Waiting);
+                self.store.renew_pods(job, &self.jobs.all[job]);
+            }
+            Due::Timer(timer) => self.store.news.push(Event::Fired { timer }),
+        }
+    }
+
+    fn enter(&mut self, job: usize, stage: Stage) {
+        if let Some(progress) = self.progress.get_mut(&job) {
+            self.log.spend(job, progress.stage, progress.since..self.now);
+            (progress.stage, progress.since) = (stage, self.now);
+        }
+    }
+
+    /// Tells the scheduler all news, and carries out what it decides once that has been judged.
+    fn decide(&mut self) -> Result<(), Verdict> {
+        for event in std::mem::take(&mut self.store.news) {
+            self.scheduler.handle(&event);
+            self.audit.hear(&event);
+            self.events_since_recount += 1;
+        }
+        for action in self.scheduler.poll() {
+            let job = audit::named(&action).1.first().and_then(|pod| self.store.job_of(pod));
+            self.audit.watch(&action, &self.store).map_err(|it| self.violated(it, job))?;
+            action.writes().into_iter().for_each(|write| self.land(write));
+            match action {
+                Action::SetTimer { timer, after_ms } => {
+                    self.agenda.set(Due::Timer(timer), self.now + after_ms.min(LONGEST_DELAY));
+                }
+                Action::CancelTimer { timer } => self.agenda.cancel(&Due::Timer(timer)),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn land(&mut self, write: Write) {
+        let job = write.pod().and_then(|pod| self.store.job_of(pod));
+        match (&write, job.map(|job| (job, self.progress[&job].stage))) {
+            (Write::Bind(place), Some((job, stage))) => {
+                self.store.bind(&place.pod, &place.node);
+                // The judge has seen to it that the rest of the gang is bound in the same action.
+                if stage == Stage::Waiting {
+                    self.start(job);
+                }
+            }
+            (Write::Evict { .. }, Some((job, Stage::Running))) => self.evict(job),
+            _ => {}
+        }
+        self.store.news.push(Event::Answered { write, outcome: Outcome::Done });
+    }
+
+    fn start(&mut self, job: usize) {
+        self.enter(job, Stage::Running);
+        let left = self.jobs.all[job].duration - self.progress[&job].saved;
+        self.agenda.set(Due::Finish(job), self.now + left);
+    }
+
+    fn evict(&mut self, job: usize) {
+        let (ran, exit_time) = (self.now - self.progress[&job].since, self.settings.exit_time);
+        let unsaved = self.settings.checkpoint.map_or(ran, |every| ran % millis(every).max(1));
+        self.progress.entry(job).and_modify(|progress| progress.saved += ran - unsaved);
+        self.log.evict(job, unsaved);
+        self.enter(job, Stage::Leaving);
+        self.store.terminate(job);
+        self.agenda.cancel(&Due::Finish(job));
+        self.agenda.set(Due::Exit(job), self.now + millis(exit_time));
+        self.evictions_in_a_row += 1;
+    }
+}

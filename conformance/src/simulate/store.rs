@@ -1,0 +1,161 @@
+//! The simulated API server: the objects of the jobs that exist, and the events that report them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use quiesce_api::{
+    Event, GangId, Group, Key, Kind, Membership, NodeName, Object, Pod, PodName, PodRef, QueueName,
+    Timestamp, Uid,
+};
+
+use super::Cluster;
+use super::jobs::Job;
+
+/// A job's objects.
+pub(super) struct Gang {
+    pub group: Arc<Group>,
+    pub pods: Vec<Arc<Pod>>,
+}
+
+pub(super) struct Store<'a> {
+    pub cluster: &'a Cluster,
+    /// By position in the trace.
+    pub gangs: BTreeMap<usize, Gang>,
+    /// Each pod's job, and its position in that.
+    owners: BTreeMap<Uid, (usize, usize)>,
+    uids_given: u64,
+    /// The GPUs that bound pods take, terminating ones included.
+    pub on_node: BTreeMap<NodeName, u64>,
+    pub in_queue: BTreeMap<QueueName, u64>,
+    /// What the scheduler has yet to be told.
+    pub news: Vec<Event>,
+}
+
+impl<'a> Store<'a> {
+    pub fn new(cluster: &'a Cluster) -> Self {
+        let mut store = Self {
+            cluster,
+            gangs: BTreeMap::new(),
+            owners: BTreeMap::new(),
+            uids_given: 0,
+            on_node: BTreeMap::new(),
+            in_queue: BTreeMap::new(),
+            news: Vec::new(),
+        };
+        store.news = Kind::REQUIRED.map(|kind| store.list(kind)).into();
+        store
+    }
+
+    pub fn list(&self, kind: Kind) -> Event {
+        let (cluster, gangs) = (self.cluster, self.gangs.values());
+        let objects = match kind {
+            Kind::Node => cluster.nodes.values().cloned().map(Object::Node).collect(),
+            Kind::Queue => {
+                cluster.queues.values().map(|q| Object::Queue(q.clone().into())).collect()
+            }
+            Kind::Group => gangs.map(|gang| Object::Group(gang.group.clone())).collect(),
+            Kind::Pod => gangs.flat_map(|gang| &gang.pods).cloned().map(Object::Pod).collect(),
+            _ => Vec::new(),
+        };
+        Event::Listed { kind, objects }
+    }
+
+    pub fn pod_count(&self) -> usize {
+        self.owners.len()
+    }
+
+    pub fn job_of(&self, pod: &PodRef) -> Option<usize> {
+        self.owners.get(&pod.uid).map(|(job, _)| *job)
+    }
+
+    pub fn size_of(&self, pod: &Pod) -> u64 {
+        self.cluster.gpus_in(&pod.requests).unwrap_or_default()
+    }
+
+    fn uid(&mut self) -> Uid {
+        self.uids_given += 1;
+        Uid::new(self.uids_given.to_string())
+    }
+
+    /// Ages are in whole seconds and ties break by name, so names are in order of submission.
+    pub fn create(&mut self, at: usize, job: &Job) {
+        let group = Arc::new(Group {
+            name: GangId::within("trace", &format!("job-{:07}", at + 1)),
+            uid: self.uid(),
+            created: Timestamp((job.submitted / 1000) as i64),
+            queue: job.queue.clone(),
+            min: job.gpus.div_ceil(self.cluster.pod_size) as u32,
+            ..Group::default()
+        });
+        self.news.push(Event::Seen { object: Object::Group(group.clone()) });
+        self.gangs.insert(at, Gang { group, pods: Vec::new() });
+        self.renew_pods(at, job);
+    }
+
+    /// Replaces the job's pods, if it has any, by pending ones.
+    pub fn renew_pods(&mut self, at: usize, job: &Job) {
+        self.delete_pods(at);
+        let (group, size) = (self.gangs[&at].group.clone(), self.cluster.pod_size);
+        let mut pods = Vec::new();
+        for index in 0..group.min {
+            let pod = Arc::new(Pod {
+                name: PodName::new(format!("{}-{index}", group.name)),
+                uid: self.uid(),
+                created: group.created,
+                membership: Membership::Group { gang: group.name.clone() },
+                index: Some(index),
+                priority: job.priority,
+                requests: self.cluster.amount(size.min(job.gpus - u64::from(index) * size)),
+                ..Pod::default()
+            });
+            self.owners.insert(pod.uid.clone(), (at, pods.len()));
+            self.news.push(Event::Seen { object: Object::Pod(pod.clone()) });
+            pods.push(pod);
+        }
+        self.gangs.insert(at, Gang { group, pods });
+    }
+
+    pub fn delete(&mut self, at: usize) {
+        self.delete_pods(at);
+        if let Some(gang) = self.gangs.remove(&at) {
+            self.news.push(Event::Gone { key: Key::Group(gang.group.name.clone()) });
+        }
+    }
+
+    fn delete_pods(&mut self, at: usize) {
+        let Some(gang) = self.gangs.get_mut(&at) else { return };
+        let queue = gang.group.queue.clone();
+        for pod in std::mem::take(&mut gang.pods) {
+            if let Some(node) = &pod.node {
+                let gpus = self.size_of(&pod);
+                *self.on_node.entry(node.clone()).or_default() -= gpus;
+                *self.in_queue.entry(queue.clone()).or_default() -= gpus;
+            }
+            self.owners.remove(&pod.uid);
+            self.news.push(Event::Gone { key: Key::Pod(pod.reference()) });
+        }
+    }
+
+    fn edit(&mut self, job: usize, member: usize, change: impl FnOnce(&mut Pod)) {
+        if let Some(gang) = self.gangs.get_mut(&job) {
+            change(Arc::make_mut(&mut gang.pods[member]));
+            self.news.push(Event::Seen { object: Object::Pod(gang.pods[member].clone()) });
+        }
+    }
+
+    pub fn bind(&mut self, pod: &PodRef, node: &NodeName) {
+        let Some(&(job, member)) = self.owners.get(&pod.uid) else { return };
+        let gang = &self.gangs[&job];
+        let gpus = self.size_of(&gang.pods[member]);
+        *self.on_node.entry(node.clone()).or_default() += gpus;
+        *self.in_queue.entry(gang.group.queue.clone()).or_default() += gpus;
+        self.edit(job, member, |pod| pod.node = Some(node.clone()));
+    }
+
+    /// A job that loses one pod ends them all.
+    pub fn terminate(&mut self, job: usize) {
+        for member in 0..self.gangs[&job].pods.len() {
+            self.edit(job, member, |pod| pod.terminating = true);
+        }
+    }
+}
