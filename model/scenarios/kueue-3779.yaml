@@ -2,8 +2,7 @@ version: 1
 name: kueue-3779
 about: >-
   Priority and fair share disagree about a borrower and a best-effort pod, and must not evict in
-  turn. The report asks for at most one eviction. Quiesce's rule makes two: the small gang takes its
-  queue's guarantee, which leaves the big one above the fair share for the best-effort pod to reclaim.
+  turn: either one eviction lets the small gang in, or nothing happens.
 nodes: [{name: n1, allocatable: {cpu: 300m}}]
 queues:
   - {name: a, guaranteed: {cpu: 150m}}
@@ -15,4 +14,4 @@ gangs:
   - {name: small, queue: a, priority: 10, members: [{count: 1, requests: {cpu: 50m}}]}
 script: [submit: small]
 bounds: {lag: 2, lateAnswers: true}
-expect: {total: 2, evictions: [0, 2]}
+expect: {total: 2, evictions: [0, 1]}

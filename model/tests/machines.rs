@@ -64,6 +64,7 @@ fn witness(defect: Defect) -> &'static str {
         EvictsTooMany => "kubernetes-130974",
         BreaksGangs => "elastic-gang-goes-whole",
         EqualPriorityPreempts => "equal-priority-waits",
+        ReclaimsAboveShare => "kueue-3779",
         RepeatsEvictions => "kubernetes-134249",
         RoomNotHeld => "kueue-13662",
         KeepsUselessClaims => "refused-eviction",

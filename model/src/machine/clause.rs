@@ -53,6 +53,7 @@ clauses! {
         Placed: "{} is evicted although it is no placed member of a known gang in a known queue",
         Outranks: "{} is evicted for a claimant that does not outrank it",
         Guarantee: "{} is evicted from outside the queue whose guarantee covers it",
+        Share: "{} is evicted within its queue's fair share, for a queue that is above its own",
         Reclaimable: "{} is evicted from a queue that is not reclaimable",
         Priority: "{} is evicted within its queue by a claimant of too low a priority",
         Unprotected: "{} is evicted although it is protected or its eviction was refused",

@@ -4,7 +4,7 @@
 //! whole gangs can be victims it still loops, so the claimant must also outrank its victim.
 
 use super::clause::Clause;
-use super::standing::Unit;
+use super::standing::{Round, Unit};
 
 /// Every reason why `claimant` may not evict `victim`, which is in another queue.
 pub(super) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
@@ -14,6 +14,9 @@ pub(super) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
         (Clause::Outranks, claimant.outranks(victim)),
         // Nobody outside a queue takes what that queue's guarantee covers.
         (Clause::Guarantee, !guarded),
+        // A small gang can take the guarantee of a queue that has more than its due already.
+        // Reclaiming for it would only expose its neighbours to being reclaimed in turn.
+        (Clause::Share, !(claimant.oversteps && victim.standing == Round::FairShare)),
         (Clause::Reclaimable, left_behind.all(|queue| queue.reclaimable)),
     ])
 }

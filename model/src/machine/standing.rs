@@ -55,6 +55,9 @@ pub(crate) struct Unit<'a> {
     whole: bool,
     /// It goes only with the rest of its gang.
     pub takes_the_gang: bool,
+    /// Its queue has more than both its guarantee and its fair share, of a resource that it asks
+    /// for and that the guarantee names.
+    pub oversteps: bool,
     size: Resources,
     /// Its queue's ancestors from the top, then its queue.
     pub path: Vec<&'a Queue>,
@@ -90,6 +93,7 @@ fn units_of<'a>(gang: &Gang<'a>, path: &[&'a Queue]) -> Vec<Unit<'a>> {
         rank,
         whole: true,
         takes_the_gang: false,
+        oversteps: false,
         size,
         path: path.to_vec(),
         pods: members.iter().map(|(_, known)| *known).collect(),
@@ -170,8 +174,28 @@ impl Cache {
                 }
             }
         }
+        self.mark_overstepping(&mut units, &demand);
         units.sort_by_key(|unit| unit.standing);
         units
+    }
+
+    fn mark_overstepping(&self, units: &mut [Unit], demand: &Demand) {
+        let guaranteed = units.iter().filter(|unit| !guarantee(unit.queue()).is_empty());
+        let paths: BTreeMap<_, _> =
+            guaranteed.map(|unit| (unit.queue().name.clone(), unit.path.clone())).collect();
+        for path in paths.into_values() {
+            let queue = path[path.len() - 1];
+            let inside = |unit: &Unit| unit.queue().name == queue.name;
+            let placed: Resources = units.iter().filter(|it| inside(it)).map(|it| &it.size).sum();
+            for (name, guaranteed) in guarantee(queue).positive() {
+                let share = || self.share(&self.supply(), &path, demand).get(name);
+                if placed.get(name) > guaranteed && placed.get(name) > share() {
+                    let asking =
+                        units.iter_mut().filter(|it| inside(it) && it.size.get(name).0 > 0);
+                    asking.for_each(|unit| unit.oversteps = true);
+                }
+            }
+        }
     }
 
     fn budget<'a>(

@@ -84,6 +84,8 @@ defects! {
     BreaksGangs "breaks-gangs" => EvictionJustified,
     /// A minimum yields to an older gang of equal priority.
     EqualPriorityPreempts "equal-priority-preempts" => EvictionJustified,
+    /// kueue#3779: a queue above its fair share reclaims from one within its own.
+    ReclaimsAboveShare "reclaims-above-share" => EvictionJustified,
     /// An eviction in flight is sent again.
     RepeatsEvictions "repeats-evictions" => EvictionJustified,
     /// Freed room goes to whoever fits first.
@@ -119,8 +121,11 @@ impl Defect {
             Self::IgnoresLimits => &[Clause::Limit],
             Self::LendsReserved => &[Clause::Reserved],
             Self::BindsOneByOne => &[Clause::Minimum, Clause::Improves],
-            Self::AnyPendingPodReclaims => &[Clause::Starving, Clause::Outranks, Clause::Improves],
-            Self::StarvingOnly => &[Clause::Outranks, Clause::Improves],
+            Self::AnyPendingPodReclaims => {
+                &[Clause::Starving, Clause::Outranks, Clause::Share, Clause::Improves]
+            }
+            Self::StarvingOnly => &[Clause::Outranks, Clause::Share, Clause::Improves],
+            Self::ReclaimsAboveShare => &[Clause::Share],
             Self::EvictsTooMany => &[Clause::NoneToSpare],
             Self::BreaksGangs => &[Clause::WholeGang],
             Self::EqualPriorityPreempts => &[Clause::Priority],
