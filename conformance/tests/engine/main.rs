@@ -1,4 +1,5 @@
 //! The production engine, held to the model.
 
 mod histories;
+mod recounted;
 mod refinement;

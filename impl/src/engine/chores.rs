@@ -3,7 +3,7 @@
 use quiesce_api::{Action, GangId, Place, Timer, Uid, Write};
 
 use super::Engine;
-use super::entry::{Eviction, Grant};
+use super::entry::{Entry, Eviction, Grant};
 
 impl Engine {
     pub(super) fn do_chores(&mut self) {
@@ -25,7 +25,7 @@ impl Engine {
         // Nothing is evicted because an object is missing from the cache.
         let known = gang.queue().is_some_and(|queue| self.queues.tree.leaf(queue).is_some());
         if !(known && gang.is_partial()) {
-            self.gangs.entry(id.clone()).and_modify(|gang| gang.overdue = false);
+            self.gangs.get_mut(id).into_iter().for_each(|gang| gang.overdue = false);
             self.cancel_timer(grace);
         } else if gang.overdue {
             let members = gang
@@ -38,8 +38,8 @@ impl Engine {
                 .map(|e| e.pod.reference())
                 .collect();
             if !pods.is_empty() {
-                pods.iter()
-                    .for_each(|pod| self.edit(&pod.uid, |entry| entry.eviction = Eviction::Sent));
+                let evict = |entry: &mut Entry| entry.eviction = Eviction::Sent;
+                self.edit_members(pods.iter().map(|pod| (&pod.uid, evict)));
                 self.outbox.push(Action::Evict { pods, claimant: None });
                 self.gang_chores.insert(id.clone());
                 self.stirred = true;
@@ -72,6 +72,7 @@ impl Engine {
         let Some(group) = &gang.group else {
             if gang.pods.is_empty() && gang.classes.is_empty() && !gang.confirming {
                 self.gangs.remove(id);
+                self.register.outdate(id);
             }
             return self.cancel_timer(backoff);
         };

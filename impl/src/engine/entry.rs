@@ -22,6 +22,12 @@ impl Horizon {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Horizons<T>([T; 2]);
 
+impl<T> Horizons<T> {
+    pub fn from_fn(value: impl FnMut(Horizon) -> T) -> Self {
+        Self(Horizon::BOTH.map(value))
+    }
+}
+
 impl<T> Index<Horizon> for Horizons<T> {
     type Output = T;
 

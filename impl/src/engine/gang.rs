@@ -9,6 +9,7 @@ use quiesce_api::{
 };
 
 use super::entry::{Entry, Horizon, Horizons};
+use super::sort::Sorts;
 
 /// A member, ordered by rank.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,8 +25,8 @@ impl Member {
     }
 }
 
-/// Members that are interchangeable. Classes order as the gang's slots do.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Members that are interchangeable.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Class {
     pub priority: Reverse<i32>,
     /// The earliest creation of any member it has had.
@@ -41,9 +42,16 @@ pub(super) struct Class {
     pub bound: BTreeSet<Member>,
     pub claimed: BTreeSet<Member>,
     pub pending: BTreeSet<Member>,
+    /// Of its pending members.
+    pub sorts: Sorts,
 }
 
 impl Class {
+    /// Where its slots come among the gang's.
+    pub fn order(&self) -> impl Ord + use<'_> {
+        (self.priority, self.since, &self.role, &self.requests)
+    }
+
     pub fn placed(&self) -> usize {
         self.bound.len() + self.claimed.len()
     }
@@ -188,12 +196,6 @@ impl Gang {
     /// It holds room and is below its minimum, even with what it has claimed.
     pub fn is_partial(&self) -> bool {
         self.total(|class| class.bound.len()) > 0 && !self.is_whole()
-    }
-
-    /// What its minimum counts for in standings: fixed slots, whichever members make it up.
-    pub fn minimum_size(&self) -> Resources {
-        let open = self.counts(Class::open);
-        self.size(&self.complete(|_| 0, &open).unwrap_or(open))
     }
 
     /// What its queue is charged if its members take `taken`. Until one of them succeeds, that is

@@ -7,9 +7,11 @@ use quiesce_api::{Action, GangId, NodeName, Place, Resources};
 
 use super::Engine;
 use super::entry::{Grant, Horizon};
-use super::gang::Class;
+use super::gang::{Class, Member};
 use super::pack::{Party, Room};
-use super::standing::{Rank, Round};
+use super::rank::Rank;
+use super::standing::Standings;
+use super::walk::Round;
 
 impl Engine {
     /// The cluster is the only store: claims survive a restart as the pods' nominated nodes.
@@ -74,11 +76,7 @@ impl Engine {
     }
 
     fn set_claim(&mut self, places: &[Place], claimed: bool) {
-        for place in places {
-            self.edit(&place.pod.uid, |entry| {
-                entry.grant = if claimed { Grant::Claimed(place.node.clone()) } else { Grant::None }
-            });
-        }
+        self.set_grants(places, if claimed { Grant::Claimed } else { |_| Grant::None });
     }
 
     /// Gives up the claims that are of no use, the worst first, and binds those whose room is free.
@@ -102,6 +100,7 @@ impl Engine {
                 }
             }
         }
+        let mut standings = Standings::default();
         for (rank, mut party, places) in standing.into_iter().rev() {
             if places.iter().any(|place| self.pods[&place.pod.uid].resting) {
                 continue;
@@ -109,7 +108,7 @@ impl Engine {
             self.set_claim(&places, false);
             if self.is_free(&rank.gang, &party, &places) {
                 self.bind(places);
-            } else if !self.try_bind(&rank, &mut party) {
+            } else if !self.try_bind(&mut standings, &rank, &mut party) {
                 self.set_claim(&places, true);
             }
         }
@@ -119,7 +118,7 @@ impl Engine {
     fn could_start(&self, id: &GangId, party: &Party) -> bool {
         let gang = &self.gangs[id];
         let among = |class: &Class| {
-            class.pending.iter().filter(|m| party.pods.iter().any(|pod| pod.uid == m.uid)).count()
+            party.pods.iter().filter(|pod| class.pending.contains(&Member::of(pod))).count()
         };
         self.open_leaf(id).is_some()
             && party.pods.iter().all(|pod| {
@@ -181,10 +180,7 @@ impl Engine {
     pub(super) fn holder(&self) -> Option<Rank> {
         let pod = &self.pods.get(&self.hold.first()?.pod.uid)?.pod;
         let (id, gang) = self.gangs.get_key_value(pod.gang()?)?;
-        let class = gang
-            .classes
-            .iter()
-            .position(|class| class.pending.iter().any(|member| member.uid == pod.uid));
+        let class = gang.classes.iter().position(|class| class.pending.contains(&Member::of(pod)));
         Some(Rank::of(id, gang, class.filter(|_| gang.is_solo())))
     }
 
@@ -223,7 +219,7 @@ impl Engine {
 
     /// With both counted as placed, a contender passes the head of the line if it outranks it or
     /// its own queue's guarantee covers it.
-    pub(super) fn yields_to_hold(&self, contender: &Rank) -> bool {
+    pub(super) fn yields_to_hold(&mut self, standings: &mut Standings, contender: &Rank) -> bool {
         let Some(holder) = self.holder().filter(|holder| holder.gang != contender.gang) else {
             return false;
         };
@@ -232,8 +228,12 @@ impl Engine {
         if gang.charge(Horizon::Later) != gang.taken[Horizon::Later] {
             return false;
         }
-        let ranks = [contender.clone(), holder];
-        let standings = self.walk(&ranks, Some(1)).standings;
-        standings[0] != Round::Own && (standings[0], &ranks[0]) > (standings[1], &ranks[1])
+        let Some((own, holder)) = self.next_run(contender).zip(self.next_run(&holder)) else {
+            return false;
+        };
+        self.refresh(standings);
+        let standing = standings.beside(self, &own, &holder);
+        standing != Round::Own
+            && (standing, contender) > (standings.of(self, &holder), &holder.rank)
     }
 }

@@ -2,7 +2,9 @@
 //!
 //! Events edit pods (`observe`), and each edit moves the books by its difference (`books`). A poll
 //! reviews held room (`held`), starts what can start (`start`), and does the chores that follow.
+//! Two indexes keep a poll from visiting every node and gang: `vacancies` and `register`.
 
+mod answers;
 #[cfg(feature = "cluster")]
 mod bindings;
 mod books;
@@ -15,11 +17,22 @@ mod held;
 mod nodes;
 mod observe;
 mod pack;
+mod packer;
+mod prey;
 mod queues;
+mod rank;
+mod recount;
+mod register;
 mod shares;
+mod sign;
+mod sort;
 mod standing;
 mod start;
+mod table;
+mod tree;
+mod vacancies;
 mod victims;
+mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -40,6 +53,8 @@ pub use self::filter::Misfit;
 use self::gang::Gang;
 use self::nodes::Nodes;
 use self::queues::Queues;
+use self::register::Register;
+use self::table::{Lazy, Table};
 
 /// The engine's delays. None of them is part of a decision.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -70,8 +85,8 @@ impl Default for Settings {
 /// The scheduler's step function.
 ///
 /// It decides nothing until every kind in [`Kind::REQUIRED`] has been listed. Its hash is its
-/// canonical view: it keeps no write id, deadline or counter, and all of its collections are in
-/// order of name, so equal views give equal actions.
+/// canonical view: it keeps no write id, deadline or counter, and its ties break by name, so
+/// equal views give equal actions.
 ///
 /// ```
 /// use quiesce_api::{Event, Kind, Scheduler};
@@ -89,7 +104,7 @@ pub struct Engine {
     listed: BTreeSet<Kind>,
     /// It has decided at least once.
     begun: bool,
-    pods: BTreeMap<Uid, Entry>,
+    pods: Table<Uid, Entry>,
     /// Pods that an answer reported gone, until the watch agrees.
     tombstones: BTreeSet<Uid>,
     gangs: BTreeMap<GangId, Gang>,
@@ -101,6 +116,7 @@ pub struct Engine {
     hold: Vec<Place>,
     timers: BTreeSet<Timer>,
 
+    register: Lazy<Register, GangId>,
     /// Gangs with pending members.
     waiting: BTreeSet<GangId>,
     /// Gangs with claimed room.

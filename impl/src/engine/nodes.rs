@@ -1,11 +1,14 @@
-//! Room on nodes, indexed by what is free.
+//! Nodes, and what is taken on each.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quiesce_api::{Node, NodeName, Quantity, ResourceName, Resources};
 
 use super::entry::{Horizon, Horizons};
+use super::sign::Sign;
+use super::table::Lazy;
+use super::vacancies::Vacancies;
 
 /// A node and what pods take on it. Pods can be on a node that is not known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -27,42 +30,11 @@ impl Host {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Nodes {
     hosts: BTreeMap<NodeName, Host>,
-    /// The nodes on which some of a resource will be free later, tightest first.
-    by_free: BTreeSet<(ResourceName, Quantity, NodeName)>,
+    vacancies: Lazy<Vacancies, NodeName>,
     /// What all known nodes offer.
     pub supply: Resources,
     /// What all other schedulers' pods will go on taking.
     pub foreign: Resources,
-}
-
-/// Adds or takes away.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Sign {
-    Plus,
-    Minus,
-}
-
-impl Sign {
-    pub fn apply(self, sum: &mut Resources, part: &Resources) {
-        match self {
-            Self::Plus => *sum += part,
-            Self::Minus => *sum -= part,
-        }
-    }
-
-    pub fn count(self, count: &mut usize) {
-        match self {
-            Self::Plus => *count += 1,
-            Self::Minus => *count -= 1,
-        }
-    }
-
-    pub fn enrol<T: Ord>(self, set: &mut BTreeSet<T>, item: T) {
-        match self {
-            Self::Plus => set.insert(item),
-            Self::Minus => set.remove(&item),
-        };
-    }
 }
 
 impl Nodes {
@@ -76,34 +48,43 @@ impl Nodes {
         self.hosts.values().filter_map(|host| Some((host.node.as_deref()?, host)))
     }
 
-    /// The resource of which `requests` take the greatest part of the cluster's.
-    pub fn scarcest<'a>(&self, requests: &'a Resources) -> Option<(&'a ResourceName, Quantity)> {
-        requests
-            .positive()
-            .max_by_key(|(resource, amount)| (amount.0 << 32) / self.supply.get(resource).0.max(1))
+    /// The resource of which `requests` take the greatest part of the cluster's, and how much of
+    /// it. If they ask for nothing, that is none of a resource without a name.
+    pub fn scarcest(&self, requests: &Resources) -> (ResourceName, Quantity) {
+        let part = |(resource, amount): &(&ResourceName, Quantity)| {
+            (amount.0 << 32) / self.supply.get(resource).0.max(1)
+        };
+        let scarcest = requests.positive().max_by_key(part);
+        scarcest.map(|(resource, amount)| (resource.clone(), amount)).unwrap_or_default()
     }
 
-    /// The nodes that will have at least this much free, tightest first.
-    pub fn with_free<'a>(
-        &'a self,
-        resource: &'a ResourceName,
-        least: Quantity,
-    ) -> impl Iterator<Item = (&'a Node, &'a Host)> {
-        let from = self.by_free.range((resource.clone(), least, NodeName::default())..);
-        from.take_while(move |(other, ..)| other == resource)
-            .filter_map(|(.., name)| self.get(name))
+    /// Brings the index of free room up to date.
+    pub fn refresh(&mut self) -> &mut Arc<Vacancies> {
+        for name in std::mem::take(&mut self.vacancies.stale) {
+            Arc::make_mut(&mut self.vacancies.index).file(&name, self.hosts.get(&name));
+        }
+        &mut self.vacancies.index
+    }
+
+    /// The index of free room, as of the last [`Nodes::refresh`].
+    pub fn vacancies(&self) -> &Vacancies {
+        &self.vacancies.index
+    }
+
+    /// By how much `size` exceeds all that will be free later.
+    pub fn deficit(&mut self, size: &Resources) -> Resources {
+        let mut deficit = size.clone();
+        deficit -= &self.refresh().free;
+        deficit
     }
 
     pub fn set(&mut self, name: &NodeName, node: Option<Arc<Node>>) {
-        let old = self.hosts.get(name).and_then(|host| host.node.clone());
-        let mut either = Resources::NONE;
-        for (node, sign) in [(&old, Sign::Minus), (&node, Sign::Plus)] {
-            if let Some(node) = node {
-                sign.apply(&mut self.supply, &node.allocatable);
-                either.raise_to(&node.allocatable);
-            }
+        let old = self.hosts.get(name).and_then(|host| host.node.as_ref());
+        for (node, sign) in Sign::of_change(old, node.as_ref()) {
+            sign.apply(&mut self.supply, &node.allocatable);
         }
-        self.change(name, &either, |host| host.node = node);
+        self.vacancies.outdate(name);
+        self.change(name, |host| host.node = node);
     }
 
     pub fn charge(
@@ -115,11 +96,13 @@ impl Nodes {
         sign: Sign,
     ) {
         let stays = horizon == Horizon::Later;
+        if stays {
+            self.vacancies.outdate(name);
+        }
         if stays && foreign {
             sign.apply(&mut self.foreign, requests);
         }
-        let none = Resources::NONE;
-        self.change(name, if stays { requests } else { &none }, |host| {
+        self.change(name, |host| {
             sign.apply(&mut host.taken[horizon], requests);
             if stays && foreign {
                 sign.apply(&mut host.foreign, requests);
@@ -127,25 +110,19 @@ impl Nodes {
         });
     }
 
-    /// Changes a host, and keeps the index right for the resources that the change can touch.
-    fn change(&mut self, name: &NodeName, touched: &Resources, change: impl FnOnce(&mut Host)) {
+    fn change(&mut self, name: &NodeName, change: impl FnOnce(&mut Host)) {
         let host = self.hosts.entry(name.clone()).or_default();
-        let mut index = |host: &Host, sign: Sign| {
-            for (resource, _) in
-                touched.positive().filter(|(resource, _)| host.free(resource).0 > 0)
-            {
-                sign.enrol(
-                    &mut self.by_free,
-                    (resource.clone(), host.free(resource), name.clone()),
-                );
-            }
-        };
-        index(host, Sign::Minus);
         change(host);
-        index(host, Sign::Plus);
         if *host == Host::default() {
             self.hosts.remove(name);
         }
+    }
+
+    /// The same nodes with no pod on them.
+    pub fn emptied(&self) -> Self {
+        let mut emptied = Self::default();
+        self.hosts.iter().for_each(|(name, host)| emptied.set(name, host.node.clone()));
+        emptied
     }
 
     pub fn ledger(&self) -> BTreeMap<NodeName, Resources> {

@@ -1,18 +1,17 @@
-//! Taking in events.
+//! Taking in what the watches and timers report.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use quiesce_api::{
-    Event, GangId, Group, Key, Kind, Object, Outcome, Phase, Pod, Timer, Uid, Write,
-};
+use quiesce_api::{Event, GangId, Group, Key, Kind, Object, Phase, Pod, Timer, Uid};
 
 use super::Engine;
 use super::entry::{Entry, Eviction, Grant, Horizon};
-use super::queues::Tree;
+use super::table::Lazy;
+use super::tree::Tree;
 
 /// The gangs that an event has touched.
-type Touched = BTreeSet<GangId>;
+pub(super) type Touched = BTreeSet<GangId>;
 
 impl Engine {
     pub(super) fn observe(&mut self, event: &Event) {
@@ -30,6 +29,7 @@ impl Engine {
         }
         for id in touched {
             self.recount_slots(&id);
+            self.register.outdate(&id);
             self.gang_chores.insert(id);
         }
         if let Event::Listed { kind, .. } = event {
@@ -114,7 +114,8 @@ impl Engine {
     }
 
     fn set_tree(&mut self, tree: Tree) {
-        self.queues.tree = Arc::new(tree);
+        self.queues.set_tree(tree);
+        self.register = Lazy { index: Arc::default(), stale: self.gangs.keys().cloned().collect() };
         self.stirred = true;
         self.gang_chores.extend(self.gangs.keys().cloned());
     }
@@ -143,8 +144,8 @@ impl Engine {
         if self.tombstones.contains(&pod.uid) {
             return;
         }
-        let old = self.take_entry(&pod.uid);
-        let mut entry = Entry { pod: pod.clone(), ..old.clone().unwrap_or_default() };
+        let old = self.pods.get(&pod.uid);
+        let mut entry = Entry { pod: pod.clone(), ..old.cloned().unwrap_or_default() };
         let ending = pod.terminating || pod.phase != Phase::Active;
         if ending || pod.node.is_some() {
             (entry.grant, entry.timed_out, entry.vetted) = (Grant::None, false, false);
@@ -153,120 +154,34 @@ impl Engine {
             entry.eviction = Eviction::None;
         }
         // The echo of a bind changes no sum, and is the commonest event of all.
-        let is_echo = old.as_ref().is_some_and(|old| {
+        let is_echo = old.is_some_and(|old| {
             Horizon::BOTH.iter().all(|horizon| old.node(*horizon) == entry.node(*horizon))
-                && *old.pod
-                    == Pod {
-                        node: old.pod.node.clone(),
-                        nominated: old.pod.nominated.clone(),
-                        ..(**pod).clone()
-                    }
+                && differ_in_place_alone(&old.pod, pod)
         });
-        self.stirred |= !is_echo;
-        touched.extend(old.iter().filter_map(|old| old.pod.gang().cloned()));
+        touched.extend(old.and_then(|old| old.pod.gang().cloned()));
+        if is_echo {
+            self.replace_entry(entry);
+        } else {
+            self.take_entry(&pod.uid);
+            self.put_entry(entry);
+            self.stirred = true;
+        }
         if let Some(id) = pod.gang() {
-            self.edit_gang(id, |gang| gang.membership = pod.membership.clone());
+            if self.gangs[id].membership != pod.membership {
+                self.edit_gang(id, |gang| gang.membership = pod.membership.clone());
+                self.stirred = true;
+            }
             touched.insert(id.clone());
         }
-        self.put_entry(entry);
     }
 
-    fn lose_pod(&mut self, uid: &Uid, touched: &mut Touched) {
+    pub(super) fn lose_pod(&mut self, uid: &Uid, touched: &mut Touched) {
         if let Some(entry) = self.take_entry(uid) {
             touched.extend(entry.pod.gang().cloned());
             self.pod_chores.remove(uid);
             self.cancel_timer(Timer::Retry(uid.clone()));
             self.stirred = true;
         }
-    }
-
-    fn answer(&mut self, write: &Write, outcome: Outcome, touched: &mut Touched) {
-        match (write, write.pod()) {
-            (_, Some(pod)) if !self.pods.contains_key(&pod.uid) => {}
-            (_, Some(pod)) if outcome == Outcome::Gone => {
-                self.lose_pod(&pod.uid, touched);
-                self.tombstones.insert(pod.uid.clone());
-            }
-            (Write::Bind(_) | Write::Evict { .. }, _) if outcome == Outcome::Done => {}
-            (_, Some(pod)) => self.answer_about_pod(&pod.uid, write, outcome, touched),
-            (Write::Admit { gang: id } | Write::Confirm { gang: id, .. }, _) => {
-                let Some(gang) = self.gangs.get_mut(id) else { return };
-                let failed = outcome != Outcome::Done;
-                if matches!(write, Write::Admit { .. }) {
-                    gang.admitting &= !failed;
-                } else {
-                    gang.confirming = false;
-                    gang.grown |= failed && gang.group.is_some();
-                    self.stirred = true;
-                }
-                if failed {
-                    self.set_timer(Timer::Backoff(id.clone()), self.settings.retry);
-                }
-                touched.insert(id.clone());
-            }
-            _ => {}
-        }
-    }
-
-    fn answer_about_pod(
-        &mut self,
-        uid: &Uid,
-        write: &Write,
-        outcome: Outcome,
-        touched: &mut Touched,
-    ) {
-        use Outcome::{Done, Refused, Unknown};
-        let Some(mut entry) = self.take_entry(uid) else { return };
-        let before = entry.clone();
-        let (mut refused_at, mut rests) = (None, outcome != Done);
-        entry.asking &= matches!(write, Write::Bind(_) | Write::Evict { .. });
-        match (write, outcome, before.grant.clone()) {
-            (Write::Bind(_), Unknown, Grant::Assumed(node)) => {
-                (entry.grant, rests) = (Grant::Doubtful(node), false)
-            }
-            (Write::Bind(_), Refused, Grant::Assumed(node)) => refused_at = Some(node),
-            (Write::Settle { .. }, Refused, Grant::Doubtful(node)) if entry.timed_out => {
-                refused_at = Some(node)
-            }
-            // The bind has certainly not landed, for a passing reason: its room is kept for it.
-            (Write::Bind(_), _, Grant::Assumed(node)) => entry.grant = Grant::Claimed(node),
-            (Write::Settle { .. }, Refused, Grant::Doubtful(node)) => {
-                (entry.grant, entry.timed_out, rests) = (Grant::Claimed(node), true, false);
-            }
-            (Write::Settle { .. }, Done, Grant::Doubtful(node)) => {
-                entry.grant = Grant::Assumed(node)
-            }
-            (Write::TryBind(_), Done, _) => entry.vetted = entry.is_unbound(),
-            (Write::TryEvict { .. }, Done, _) if entry.eviction == Eviction::Refused => {
-                entry.eviction = Eviction::None
-            }
-            (Write::Evict { .. }, ..) if entry.eviction == Eviction::Sent => {
-                entry.eviction =
-                    if outcome == Refused { Eviction::Refused } else { Eviction::Owed };
-            }
-            (Write::Bind(_) | Write::Evict { .. }, ..) => rests = false,
-            _ => {}
-        }
-        if refused_at.is_some() || entry.claim().is_some() && !entry.stays() {
-            entry.grant = Grant::None;
-        }
-        if let Some(id) = entry.pod.gang() {
-            let gang = self.gangs.entry(id.clone()).or_default();
-            entry.vetted &= refused_at.is_none() && gang.refused_at.is_some();
-            if refused_at.is_some() {
-                // A gang is cancelled whole when a bind is refused, with no period of grace.
-                (gang.refused_at, gang.overdue) = (refused_at, true);
-            }
-            touched.insert(id.clone());
-        }
-        if rests && !std::mem::replace(&mut entry.resting, true) {
-            let pause = if outcome == Refused { self.settings.probe } else { self.settings.retry };
-            self.set_timer(Timer::Retry(uid.clone()), pause);
-        }
-        self.stirred |= (&entry.grant, entry.eviction, entry.vetted)
-            != (&before.grant, before.eviction, before.vetted);
-        self.pod_chores.insert(uid.clone());
-        self.put_entry(entry);
     }
 
     fn fire(&mut self, timer: &Timer, touched: &mut Touched) {
@@ -308,7 +223,7 @@ impl Engine {
         let grew = gang.classes.iter().any(|class| class.filled > class.declared);
         gang.grown |= grew && self.begun && gang.group.is_some() && gang.seated[Horizon::Now] > 0;
         gang.classes.iter_mut().for_each(|class| class.declared = class.declared.max(class.filled));
-        gang.classes.sort();
+        gang.classes.sort_by(|a, b| a.order().cmp(&b.order()));
 
         // A refusal is forgiven once every slot is filled and every unbound member is vetted.
         let doubted = |uid: &Uid| self.pods[uid].is_unbound() && !self.pods[uid].vetted;
@@ -326,4 +241,16 @@ impl Engine {
             self.pods.entry(uid.clone()).and_modify(|entry| entry.vetted = false);
         }
     }
+}
+
+fn differ_in_place_alone(a: &Pod, b: &Pod) -> bool {
+    // The pattern names every field, so a new one cannot be overlooked.
+    macro_rules! equal {
+        ($($field:ident)*) => {{
+            let Pod { $($field,)* node: _, nominated: _ } = a;
+            $(*$field == b.$field)&&*
+        }};
+    }
+    equal!(name uid created membership role index priority requests phase terminating gated
+        never_evicts protected labels topology constraints)
 }

@@ -1,110 +1,15 @@
-//! The queue tree, what is charged to it, and its limits.
+//! What is charged to each queue, and whether limits and reservations admit more.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quiesce_api::{GangId, Group, Queue, QueueName, Resources};
+use quiesce_api::{GangId, Quantity, QueueName, ResourceName, Resources};
 
 use super::Engine;
 use super::entry::{Horizon, Horizons};
 use super::gang::Gang;
-use super::nodes::Sign;
-
-/// A queue that hangs from the top.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Branch {
-    pub queue: Arc<Queue>,
-    /// What is guaranteed, which includes what is reserved.
-    pub guarantee: Resources,
-    /// Its ancestors from the top and then itself, as positions in the tree.
-    pub path: Vec<usize>,
-    pub children: Vec<usize>,
-}
-
-/// The queues, parents before children. One whose ancestor is missing or is itself is left out.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Tree {
-    pub declared: BTreeMap<QueueName, Arc<Queue>>,
-    pub branches: Vec<Branch>,
-    pub tops: Vec<usize>,
-    positions: BTreeMap<QueueName, usize>,
-    reserved: Resources,
-}
-
-impl Default for Tree {
-    fn default() -> Self {
-        Self::of(BTreeMap::new())
-    }
-}
-
-impl Tree {
-    pub fn of(declared: BTreeMap<QueueName, Arc<Queue>>) -> Self {
-        let implicit = (!declared.contains_key(&QueueName::DEFAULT)).then(Arc::<Queue>::default);
-        let mut under: BTreeMap<Option<QueueName>, Vec<Arc<Queue>>> = BTreeMap::new();
-        for queue in declared.values().cloned().chain(implicit) {
-            under.entry(queue.parent.clone()).or_default().push(queue);
-        }
-        let mut branches: Vec<Branch> = Vec::new();
-        let mut grow = |branches: &mut Vec<Branch>,
-                        parent: Option<QueueName>,
-                        above: Vec<usize>|
-         -> Vec<usize> {
-            let first = branches.len();
-            for queue in under.remove(&parent).unwrap_or_default() {
-                let mut guarantee = Resources::NONE;
-                guarantee.raise_to(&queue.guaranteed);
-                guarantee.raise_to(&queue.reserved);
-                let path = [above.as_slice(), &[branches.len()]].concat();
-                branches.push(Branch { queue, guarantee, path, children: Vec::new() });
-            }
-            (first..branches.len()).collect()
-        };
-        let tops = grow(&mut branches, None, Vec::new());
-        let mut at = 0;
-        while let Some((name, path)) =
-            branches.get(at).map(|branch| (branch.queue.name.clone(), branch.path.clone()))
-        {
-            branches[at].children = grow(&mut branches, Some(name), path);
-            at += 1;
-        }
-        let positions = branches.iter().map(|branch| branch.queue.name.clone()).zip(0..).collect();
-        let reserved = declared.values().map(|queue| &queue.reserved).sum();
-        Self { declared, branches, tops, positions, reserved }
-    }
-
-    /// The position of a queue that can run gangs.
-    pub fn leaf(&self, name: &QueueName) -> Option<usize> {
-        // With no queue object at all, everything runs in `default`.
-        let at =
-            if self.declared.is_empty() { self.tops.first() } else { self.positions.get(name) };
-        at.copied().filter(|at| self.branches[*at].children.is_empty())
-    }
-
-    /// A branch's ancestors from the top, then itself.
-    pub fn path(&self, at: usize) -> impl Iterator<Item = &Branch> {
-        self.branches[at].path.iter().map(|step| &self.branches[*step])
-    }
-
-    /// The leaf, if it and all above it are open to the gang's namespace.
-    pub fn open_leaf(&self, name: &QueueName, gang: &GangId) -> Option<usize> {
-        let admits = |queue: &Queue| {
-            !queue.closed
-                && queue
-                    .namespaces
-                    .as_ref()
-                    .is_none_or(|all| all.iter().any(|n| n == gang.namespace()))
-        };
-        self.leaf(name).filter(|leaf| self.path(*leaf).all(|branch| admits(&branch.queue)))
-    }
-
-    /// Whether a group could ever run within its limits. When it runs is decided for its pods.
-    pub fn could_run(&self, group: &Group) -> bool {
-        let within = |branch: &Branch| {
-            branch.queue.limit.iter().all(|(name, most)| group.min_resources.get(name) <= most)
-        };
-        self.open_leaf(&group.queue, &group.name).is_some_and(|leaf| self.path(leaf).all(within))
-    }
-}
+use super::sign::Sign;
+use super::tree::Tree;
 
 /// What the gangs of one queue have.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -115,12 +20,32 @@ pub(super) struct Account {
     pub charged: Horizons<Resources>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+/// One gang's part of an account.
+type Bill = Option<(QueueName, Account)>;
+
+impl Gang {
+    pub fn bill(&self) -> Bill {
+        let queue = self.queue().filter(|_| Horizon::BOTH.iter().any(|at| self.seated[*at] > 0))?;
+        let charged = Horizons::from_fn(|horizon| self.charge(horizon));
+        Some((queue.clone(), Account { taken: self.taken[Horizon::Now].clone(), charged }))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Queues {
     pub tree: Arc<Tree>,
     pub accounts: BTreeMap<QueueName, Account>,
     /// The sum of all groups' `min_resources`.
     pub promised: Resources,
+    /// For each branch and lastly the cluster: its own charges and its children's footprints. A
+    /// branch's footprint is what it keeps from all others: this, or more where more is reserved.
+    inside: Horizons<Vec<Resources>>,
+}
+
+impl Default for Queues {
+    fn default() -> Self {
+        Self::new(Arc::default())
+    }
 }
 
 /// A change to one leaf's charges.
@@ -133,20 +58,55 @@ struct Trial {
 }
 
 impl Queues {
-    pub fn book(&mut self, gang: &Gang, sign: Sign) {
-        let Some(queue) =
-            gang.queue().filter(|_| Horizon::BOTH.iter().any(|h| gang.seated[*h] > 0))
-        else {
+    pub fn new(tree: Arc<Tree>) -> Self {
+        let inside = Horizons::from_fn(|_| tree.idle.clone());
+        Self { tree, accounts: BTreeMap::new(), promised: Resources::NONE, inside }
+    }
+
+    pub fn set_tree(&mut self, tree: Tree) {
+        let old = std::mem::replace(self, Self::new(Arc::new(tree)));
+        self.promised = old.promised;
+        old.accounts.into_iter().for_each(|account| self.rebill(None, Some(account)));
+    }
+
+    pub fn rebill(&mut self, old: Bill, new: Bill) {
+        if old == new {
             return;
-        };
-        let account = self.accounts.entry(queue.clone()).or_default();
-        sign.apply(&mut account.taken, &gang.taken[Horizon::Now]);
-        for horizon in Horizon::BOTH {
-            sign.apply(&mut account.charged[horizon], &gang.charge(horizon));
         }
-        if *account == Account::default() {
-            self.accounts.remove(queue);
+        for ((queue, part), sign) in Sign::of_change(old, new) {
+            let account = self.accounts.entry(queue.clone()).or_default();
+            sign.apply(&mut account.taken, &part.taken);
+            for horizon in Horizon::BOTH {
+                sign.apply(&mut account.charged[horizon], &part.charged[horizon]);
+            }
+            if *account == Account::default() {
+                self.accounts.remove(&queue);
+            }
+            if let Some(at) = self.tree.position(&queue) {
+                Horizon::BOTH
+                    .into_iter()
+                    .for_each(|it| self.spread(at, it, &part.charged[it], sign));
+            }
         }
+    }
+
+    /// Carries a change of charges up the tree, less what falls within reservations.
+    fn spread(&mut self, at: usize, horizon: Horizon, change: &Resources, sign: Sign) {
+        let (inside, mut change) = (&mut self.inside[horizon], change.clone());
+        for at in self.tree.branches[at].path.iter().rev() {
+            let idle = |inside: &Resources| {
+                let mut idle = self.tree.branches[*at].queue.reserved.clone();
+                idle -= inside;
+                idle
+            };
+            let before = idle(&inside[*at]);
+            sign.apply(&mut inside[*at], &change);
+            let after = idle(&inside[*at]);
+            let (more, less) = if sign == Sign::Plus { (after, before) } else { (before, after) };
+            change += &more;
+            change -= &less;
+        }
+        sign.apply(&mut inside[self.tree.branches.len()], &change);
     }
 
     pub fn ledger(&self) -> BTreeMap<QueueName, Resources> {
@@ -154,39 +114,22 @@ impl Queues {
         used.map(|(name, account)| (name.clone(), account.taken.clone())).collect()
     }
 
-    /// What some branches keep from all others, before and after a trial: their charges, or more
-    /// where more is reserved.
-    fn footprints(&self, branches: &[usize], trial: &Trial) -> [Resources; 2] {
-        let mut sums = [Resources::NONE, Resources::NONE];
-        for at in branches {
-            let branch = &self.tree.branches[*at];
-            let mut own = self.footprints(&branch.children, trial);
-            let accounts = match &branch.queue.name {
-                _ if self.tree.declared.is_empty() => self.accounts.range::<QueueName, _>(..),
-                name => self.accounts.range::<QueueName, _>(name..=name),
-            };
-            for ((_, account), horizon) in accounts.zip(trial.horizon.into_iter().cycle()) {
-                own.iter_mut().for_each(|own| *own += &account.charged[horizon]);
-            }
-            if *at == trial.leaf {
-                own[1] -= &trial.less;
-                own[1] += &trial.more;
-            }
-            for (sum, mut own) in sums.iter_mut().zip(own) {
-                own.raise_to(&branch.queue.reserved);
-                *sum += &own;
+    /// Whether a trial takes the footprint of a branch, or lastly of the cluster, past `most`. A
+    /// limit that was lowered below what is in use stops only what would add to it.
+    fn passes(&self, top: usize, trial: &Trial, resource: &ResourceName, most: Quantity) -> bool {
+        let branches = &self.tree.branches;
+        let inside = trial.horizon.map_or(&self.tree.idle, |horizon| &self.inside[horizon]);
+        let (mut before, mut after) = (trial.less.get(resource), trial.more.get(resource));
+        for at in branches[trial.leaf].path.iter().rev().copied().chain([branches.len()]) {
+            let sum = inside[at].get(resource);
+            let floor =
+                branches.get(at).map(|it| it.queue.reserved.get(resource)).unwrap_or_default();
+            (before, after) = (sum.max(floor), (sum.saturating_sub(before) + after).max(floor));
+            if at == top {
+                break;
             }
         }
-        sums
-    }
-
-    /// A limit that was lowered below what is in use stops only what would add to it.
-    fn passes(&self, branches: &[usize], trial: &Trial, limit: &Resources) -> bool {
-        if limit.is_empty() {
-            return false;
-        }
-        let [before, after] = self.footprints(branches, trial);
-        limit.iter().any(|(name, most)| after.get(name) > most.max(before.get(name)))
+        after > most.max(before)
     }
 }
 
@@ -213,17 +156,18 @@ impl Engine {
         })
     }
 
-    /// The queue whose limit the gang would pass by taking `size` more.
+    /// The highest branch whose limit the gang would pass by taking `size` more.
     pub(super) fn limit_passed(
         &self,
         id: &GangId,
         size: &Resources,
         horizon: Horizon,
-    ) -> Option<&Queue> {
-        let (trial, tree) = (self.trial(id, size, Some(horizon))?, &self.queues.tree);
-        let passed =
-            |at: &&usize| self.queues.passes(&[**at], &trial, &tree.branches[**at].queue.limit);
-        tree.branches[trial.leaf].path.iter().find(passed).map(|at| &*tree.branches[*at].queue)
+    ) -> Option<usize> {
+        let (trial, branches) = (self.trial(id, size, Some(horizon))?, &self.queues.tree.branches);
+        branches[trial.leaf].path.iter().copied().find(|at| {
+            let mut limit = branches[*at].queue.limit.iter();
+            limit.any(|(resource, most)| self.queues.passes(*at, &trial, resource, most))
+        })
     }
 
     /// Whether `size` more would take room that is idle but reserved or promised. Without a
@@ -234,12 +178,14 @@ impl Engine {
         size: &Resources,
         horizon: Option<Horizon>,
     ) -> bool {
-        let named = self.queues.promised.iter().chain(self.queues.tree.reserved.iter());
-        let left = named.map(|(name, _)| {
-            (name.clone(), self.nodes.supply.get(name).saturating_sub(self.nodes.foreign.get(name)))
-        });
-        self.trial(id, size, horizon).is_some_and(|trial| {
-            self.queues.passes(&self.queues.tree.tops, &trial, &left.collect())
+        let (queues, nodes) = (&self.queues, &self.nodes);
+        let mut named = queues.promised.iter().chain(queues.tree.reserved.iter()).peekable();
+        let trial = named.peek().and_then(|_| self.trial(id, size, horizon));
+        trial.is_some_and(|trial| {
+            named.any(|(resource, _)| {
+                let left = nodes.supply.get(resource).saturating_sub(nodes.foreign.get(resource));
+                queues.passes(queues.tree.branches.len(), &trial, resource, left)
+            })
         })
     }
 

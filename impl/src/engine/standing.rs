@@ -1,270 +1,134 @@
-//! Standings: the order in which units are covered, which decides who may evict whom.
-//!
-//! Equal members are walked as one run, so a walk costs by the gang and not by the pod. A unit's
-//! standing depends only on the units before it, so one walk also tells where each contender
-//! would stand if it alone were placed.
+//! Standings across the cluster, worked out only as far as somebody asks.
 
-use std::cmp::Reverse;
-use std::ops::Range;
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::Arc;
 
-use quiesce_api::{GangId, Resources, Timestamp};
+use quiesce_api::GangId;
 
 use super::Engine;
-use super::gang::{Class, Counts, Gang};
-use super::shares::Appetites;
+use super::rank::{Rank, Run};
+use super::walk::{Budgets, Round, Span, Walk};
 
-/// The rounds, earliest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Round {
-    /// The queue's own guarantee.
-    Own,
-    /// The queue's part of the guarantee of its ancestor at a depth, and then the rest of that.
-    Inherited(Reverse<usize>, bool),
-    Fair,
-    Spare,
+/// What has been worked out during one pass. [`Engine::refresh`] keeps it right.
+#[derive(Default)]
+pub(super) struct Standings {
+    budgets: Budgets,
+    /// By family.
+    walks: BTreeMap<usize, Walk>,
+    /// The head of the line, and its family's walk with it counted as placed.
+    with_holder: Option<(Rank, Walk)>,
+    worst: Worst,
 }
 
-/// Where a run of units comes in the fixed order of ranks.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank {
-    pub surplus: bool,
-    pub priority: Reverse<i32>,
-    age: Timestamp,
-    pub gang: GangId,
-    /// The class of single members; none for a gang's minimum.
-    pub class: Option<usize>,
+/// The placed units from the worst up, as far as they have been looked for.
+#[derive(Default)]
+struct Worst {
+    spans: Vec<Span>,
+    /// Spare units are looked for from the last rank up, and this run was the latest.
+    reached: Option<Arc<Run>>,
+    complete: bool,
 }
 
-impl Rank {
-    pub fn of(id: &GangId, gang: &Gang, class: Option<usize>) -> Self {
-        let surplus = class.is_some() && !gang.is_solo();
-        Self {
-            surplus,
-            priority: Reverse(gang.priority()),
-            age: gang.age(),
-            gang: id.clone(),
-            class,
-        }
-    }
-}
-
-impl Gang {
-    /// How many placed members of each class make up its minimum.
-    pub fn minimum(&self) -> Counts {
-        let placed = self.counts(Class::placed);
-        if self.is_solo() {
-            self.counts(|_| 0)
-        } else {
-            self.complete(|_| 0, &placed).unwrap_or(placed)
-        }
-    }
-}
-
-/// Placed units of one run that one round covers.
-#[derive(Clone, Debug)]
-pub(super) struct Span {
-    pub round: Round,
-    pub rank: Rank,
-    pub leaf: usize,
-    /// For single members, their positions among the placed members of their class.
-    pub members: Range<usize>,
-}
-
-pub(super) struct Walk {
-    /// Every placed unit, best first.
-    pub spans: Vec<Span>,
-    /// Each contender's standing.
-    pub standings: Vec<Round>,
-}
-
-struct Run {
-    rank: Rank,
-    /// The contender that it stands for; it comes after the placed members of its class.
-    contender: Option<usize>,
-    leaf: usize,
-    size: Resources,
-    uncovered: Range<usize>,
-    /// The gang's position, if the run is or must wait for a minimum.
-    minimum: Option<usize>,
-}
-
-impl Engine {
-    /// Walks the placed units and the contenders. A contender spends no budget unless it is the
-    /// one `counted` as placed.
-    pub(super) fn walk(&self, contenders: &[Rank], counted: Option<usize>) -> Walk {
-        let tree = &*self.queues.tree;
-        let (mut runs, demand) = self.runs(contenders);
-        // A guarantee protects against other queues. With none in sight it would only keep a gang
-        // that is too big for it from preempting the smaller ones that it covers.
-        let contested = demand.iter().filter(|demand| !demand.is_empty()).count() > 1;
-        let depth = tree.branches.last().map_or(0, |deepest| deepest.path.len() - 1);
-        let inherited = (0..depth)
-            .rev()
-            .flat_map(|depth| [false, true].map(|rest| Round::Inherited(Reverse(depth), rest)));
-        let guarantees = [Round::Own].into_iter().chain(inherited).filter(|_| contested);
-
-        let appetites = Appetites::new(tree, demand);
-        let mut spent = vec![Resources::NONE; tree.branches.len()];
-        let mut minimum_covered = vec![false; self.gangs.len()];
-        let mut walk = Walk { spans: Vec::new(), standings: vec![Round::Spare; contenders.len()] };
-        for round in guarantees.chain([Round::Fair, Round::Spare]) {
-            let budgets = self.budgets_of(round, &appetites);
-            runs.retain_mut(|run| {
-                let waits =
-                    run.rank.surplus && run.minimum.is_some_and(|gang| !minimum_covered[gang]);
-                let fitting = match &budgets[run.leaf] {
-                    _ if round == Round::Spare => usize::MAX,
-                    Some(budget) if !waits => budget.fitting(&run.size, &spent),
-                    _ => 0,
-                };
-                let count = fitting.min(run.uncovered.len());
-                if count == 0 {
-                    return true;
-                }
-                let members = run.uncovered.start..run.uncovered.start + count;
-                run.uncovered.start = members.end;
-                match run.contender {
-                    Some(contender) => walk.standings[contender] = round,
-                    None => walk.spans.push(Span {
-                        round,
-                        rank: run.rank.clone(),
-                        leaf: run.leaf,
-                        members,
-                    }),
-                }
-                if run.contender.is_none() || run.contender == counted {
-                    tree.branches[run.leaf]
-                        .path
-                        .iter()
-                        .for_each(|at| spent[*at].add_times(&run.size, count));
-                    run.minimum.into_iter().for_each(|gang| minimum_covered[gang] = true);
-                }
-                !run.uncovered.is_empty()
-            });
-        }
-        walk
-    }
-
-    /// The runs in order of rank, and each queue's declared demand.
-    fn runs(&self, contenders: &[Rank]) -> (Vec<Run>, Vec<Resources>) {
-        let tree = &self.queues.tree;
-        let mut demand = vec![Resources::NONE; tree.branches.len()];
-        let mut by_gang: Vec<usize> = (0..contenders.len()).collect();
-        by_gang.sort_by_key(|at| &contenders[*at].gang);
-        let mut by_gang = by_gang.into_iter().peekable();
-        let mut runs = Vec::new();
-        for (position, (id, gang)) in self.gangs.iter().enumerate() {
-            let own: Vec<usize> =
-                std::iter::from_fn(|| by_gang.next_if(|at| contenders[*at].gang == *id)).collect();
-            let Some(leaf) = gang.queue().and_then(|queue| tree.leaf(queue)) else { continue };
-            gang.classes
-                .iter()
-                .for_each(|class| demand[leaf].add_times(&class.requests, class.open()));
-            if gang.seated[super::entry::Horizon::Later] == 0 && own.is_empty() {
-                continue;
-            }
-            let in_minimum = gang.minimum();
-            let minimum = in_minimum.iter().any(|count| *count > 0).then_some(position);
-            let mut add = |class: Option<usize>, uncovered: Range<usize>, contender| {
-                let size = class.map_or_else(
-                    || gang.minimum_size(),
-                    |class| gang.classes[class].requests.clone(),
-                );
-                runs.push(Run {
-                    rank: Rank::of(id, gang, class),
-                    contender,
-                    leaf,
-                    size,
-                    uncovered,
-                    minimum,
-                });
-            };
-            if minimum.is_some() {
-                add(None, 0..1, None);
-            }
-            for (at, class) in gang
-                .classes
-                .iter()
-                .enumerate()
-                .filter(|(at, class)| class.placed() > in_minimum[*at])
-            {
-                add(Some(at), in_minimum[at]..class.placed(), None);
-            }
-            own.into_iter().for_each(|at| add(contenders[at].class, 0..1, Some(at)));
-        }
-        // A partial gang that contends is already a unit, and stands where that does.
-        let behind = |run: &Run| run.contender.is_some() == run.rank.class.is_some();
-        runs.sort_by(|a, b| (&a.rank, behind(a)).cmp(&(&b.rank, behind(b))));
-        (runs, demand)
-    }
-
-    /// The budget that each leaf draws on in a round.
-    fn budgets_of(&self, round: Round, appetites: &Appetites) -> Vec<Option<Budget>> {
-        let tree = &self.queues.tree;
-        let mut shares = vec![Resources::NONE; tree.branches.len()];
-        match round {
-            Round::Fair => appetites.divide(&self.nodes.supply, &tree.tops, &mut shares),
-            Round::Inherited(Reverse(depth), false) => {
-                let ancestors =
-                    tree.branches.iter().filter(|branch| branch.path.len() == depth + 1);
-                ancestors.for_each(|branch| {
-                    appetites.divide(&branch.guarantee, &branch.children, &mut shares)
-                });
-            }
-            _ => {}
-        }
-        let named_by = |siblings: &[usize]| -> Resources {
-            siblings.iter().map(|at| &tree.branches[*at].guarantee).sum()
-        };
-        let (tops, under): (_, Vec<_>) =
-            (named_by(&tree.tops), tree.branches.iter().map(|b| named_by(&b.children)).collect());
-        let budget = |(leaf, share): (usize, Resources)| {
-            let path = &tree.branches[leaf].path;
-            let named = |depth: usize| {
-                Some(depth.checked_sub(1).map_or(&tops, |above| &under[path[above]]).clone())
-            };
-            let whole = |at: usize, depth| Budget {
-                spender: at,
-                amount: tree.branches[at].guarantee.clone(),
-                named: named(depth),
-            };
-            match round {
-                Round::Own => Some(whole(leaf, path.len() - 1)),
-                Round::Inherited(Reverse(depth), _) if depth + 1 >= path.len() => None,
-                Round::Inherited(Reverse(depth), false) => {
-                    Some(Budget { spender: leaf, amount: share, named: named(depth) })
-                }
-                Round::Inherited(Reverse(depth), true) => Some(whole(path[depth], depth)),
-                Round::Fair => Some(Budget { spender: leaf, amount: share, named: None }),
-                Round::Spare => None,
-            }
-        };
-        shares.into_iter().enumerate().map(budget).collect()
-    }
-}
-
-/// What a queue may have covered by the end of a round.
-struct Budget {
-    spender: usize,
-    amount: Resources,
-    /// A guarantee looks only at the resources that some sibling's names, and only at units that
-    /// ask for one of them.
-    named: Option<Resources>,
-}
-
-impl Budget {
-    /// How many units of this size fit in what is left.
-    fn fitting(&self, size: &Resources, spent: &[Resources]) -> usize {
-        let asked = size
-            .positive()
-            .filter(|(name, _)| self.named.as_ref().is_none_or(|named| named.get(name).0 > 0));
-        let counts = asked.map(|(name, each)| {
-            self.amount.get(name).saturating_sub(spent[self.spender].get(name)).0 / each.0
+impl Standings {
+    fn walk(&mut self, engine: &Engine, leaf: usize) -> (&Walk, &mut Budgets) {
+        let family = engine.queues.tree.branches[leaf].family;
+        let walk = self.walks.entry(family).or_insert_with(|| {
+            let runs = engine.register.index.families.get(&family).into_iter().flatten();
+            Walk::of(engine, &mut self.budgets, family, runs)
         });
-        match counts.min() {
-            Some(count) => count.try_into().unwrap_or(usize::MAX),
-            None if self.named.is_some() => 0,
-            None => usize::MAX,
+        (walk, &mut self.budgets)
+    }
+
+    /// Takes note that a gang's placed units have changed.
+    pub fn replace(&mut self, engine: &Engine, old: &[Arc<Run>], new: &[Arc<Run>]) {
+        let Some(run) = old.first().or(new.first()).filter(|_| old != new) else { return };
+        (self.with_holder, self.worst) = Default::default();
+        let family = engine.queues.tree.branches[run.leaf].family;
+        let Some(mut walk) = self.walks.remove(&family) else { return };
+        // A backlog starts in order, and a unit that stands last moves no other.
+        if old.is_empty() && new.len() == 1 && run.count == 1 {
+            let round = walk.standing(engine, &mut self.budgets, run);
+            let span = Span { round, run: run.clone(), members: run.first..run.first + 1 };
+            if walk.spans.last().is_none_or(|last| last.position() < span.position()) {
+                walk.push(engine, span);
+                self.walks.insert(family, walk);
+            }
         }
+    }
+
+    /// Where one more unit would stand.
+    pub fn of(&mut self, engine: &Engine, run: &Run) -> Round {
+        let (walk, budgets) = self.walk(engine, run.leaf);
+        walk.standing(engine, budgets, run)
+    }
+
+    /// The same, with the head of the line counted as placed too.
+    pub fn beside(&mut self, engine: &Engine, run: &Run, holder: &Run) -> Round {
+        let family = |run: &Run| engine.queues.tree.branches[run.leaf].family;
+        if family(run) != family(holder) {
+            return self.of(engine, run);
+        }
+        self.with_holder.take_if(|(rank, _)| *rank != holder.rank);
+        let (_, walk) = self.with_holder.get_or_insert_with(|| {
+            let (placed, holder) =
+                (engine.register.index.families.get(&family(run)), Arc::new(holder.clone()));
+            let mut runs: Vec<_> = placed.into_iter().flatten().collect();
+            runs.insert(runs.partition_point(|run| run.rank <= holder.rank), &holder);
+            (
+                holder.rank.clone(),
+                Walk::of(engine, &mut self.budgets, family(run), runs.into_iter()),
+            )
+        });
+        walk.standing(engine, &mut self.budgets, run)
+    }
+
+    /// Whether one more unit leaves its queue with more than both its guarantee and its fair
+    /// share, of a resource that the guarantee names.
+    pub fn oversteps(&mut self, engine: &Engine, run: &Run) -> bool {
+        let (walk, budgets) = self.walk(engine, run.leaf);
+        let mut placed = walk.spent(run.leaf, walk.spans.len()).clone();
+        if run.rank.class.is_some() || walk.spans_of(&run.rank).next().is_none() {
+            placed += &run.size;
+        }
+        let Some(share) = budgets.of(engine, Round::Fair, run.leaf) else { return false };
+        engine.queues.tree.branches[run.leaf].guarantee.positive().any(|(name, guaranteed)| {
+            run.size.get(name).0 > 0 && placed.get(name) > guaranteed.max(share.amount.get(name))
+        })
+    }
+
+    /// A gang's placed units.
+    pub fn of_gang(&mut self, engine: &Engine, id: &GangId) -> Vec<Span> {
+        let mut spans = Vec::new();
+        for run in engine.register.index.runs_of(id) {
+            spans.extend(self.walk(engine, run.leaf).0.spans_of(&run.rank).cloned());
+        }
+        spans
+    }
+
+    /// The span that is `at` from the worst, if it comes after `position`.
+    pub fn worst(&mut self, engine: &Engine, at: usize, position: (Round, &Rank)) -> Option<Span> {
+        while self.worst.spans.len() <= at && !self.worst.complete {
+            let end = self.worst.reached.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
+            let mut rest = engine.register.index.runs.range::<Arc<Run>, _>((Bound::Unbounded, end));
+            match rest.next_back() {
+                Some(run) if (Round::Spare, &run.rank) <= position => return None,
+                Some(run) => {
+                    let spare =
+                        self.walk(engine, run.leaf).0.find(Round::Spare, &run.rank).cloned();
+                    self.worst.spans.extend(spare);
+                    self.worst.reached = Some(run.clone());
+                }
+                // Every family that has placed something has been walked by now.
+                None => {
+                    let all = self.walks.values().flat_map(|walk| &walk.spans);
+                    let mut covered: Vec<_> = all.filter(|it| it.round != Round::Spare).collect();
+                    covered.sort_by(|a, b| b.position().cmp(&a.position()));
+                    self.worst.spans.extend(covered.into_iter().cloned());
+                    self.worst.complete = true;
+                }
+            }
+        }
+        self.worst.spans.get(at).filter(|span| span.position() > position).cloned()
     }
 }

@@ -1,51 +1,78 @@
 //! Starting what waits, in order of standing.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use quiesce_api::{Action, GangId, NodeName, Place, Pod};
 
 use super::Engine;
 use super::entry::{Entry, Grant, Horizon};
-use super::gang::Class;
-use super::pack::{Party, Room, interchangeable};
-use super::standing::{Rank, Walk};
+use super::gang::{Class, Member};
+use super::pack::{Party, Room};
+use super::rank::{Rank, Run};
+use super::register::Lane;
+use super::sort::Sort;
+use super::standing::Standings;
+use super::walk::Round;
 
-/// The contenders of one pass, and their standings once somebody has asked.
+/// How a contender fared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Attempt {
+    Started,
+    /// So are all that are like it.
+    Stuck,
+    /// Other pods' anti-affinity selects it, and may not select its like.
+    Repelled,
+}
+
+/// The contenders that are still to be tried in one pass.
+#[derive(Default)]
 struct Line {
-    ranks: Vec<Rank>,
-    walk: Option<Walk>,
+    order: BTreeMap<(Round, Rank), Arc<Lane>>,
+    standings: Standings,
+    /// Within one queue the ranks are order enough, and standings wait for an eviction.
+    several_queues: bool,
+}
+
+impl Line {
+    fn standing(&mut self, engine: &Engine, rank: &Rank, lane: &Lane) -> Round {
+        let run = || Run::next(rank, &engine.gangs[&rank.gang], lane.leaf);
+        if self.several_queues { self.standings.of(engine, &run()) } else { Round::Spare }
+    }
+
+    fn join(&mut self, engine: &Engine, rank: &Rank, lane: &Arc<Lane>) {
+        let standing = self.standing(engine, rank, lane);
+        self.order.insert((standing, rank.clone()), lane.clone());
+    }
 }
 
 impl Engine {
-    /// One pass over the waiting gangs. Whatever starts stirs the engine for another, since it can
-    /// change what the others may do.
+    /// One pass over the first contender of each lane. Whatever starts stirs the engine for
+    /// another, since it can change what the others may do.
     pub(super) fn start_waiting(&mut self) {
-        let mut stuck = BTreeSet::new();
-        'standings: loop {
-            let mut ranks: Vec<Rank> =
-                self.waiting.iter().flat_map(|id| self.contenders(id)).collect();
-            ranks.retain(|rank| !stuck.contains(rank));
-            ranks.sort();
-            let mut line = Line { ranks, walk: None };
-            let mut order: Vec<usize> = (0..line.ranks.len()).collect();
-            // Within one queue the ranks are order enough, and standings wait for an eviction.
-            let queue = |at: &usize| self.gangs[&line.ranks[*at].gang].queue();
-            let several_queues = order.iter().any(|at| queue(at) != queue(&0));
-            if several_queues {
-                let walk = line.walk.insert(self.walk(&line.ranks, None));
-                order.sort_by_key(|at| walk.standings[*at]);
+        let mut line = Line::default();
+        self.nodes.refresh();
+        self.refresh(&mut line.standings);
+        let leaves = || self.register.index.heads().map(|(_, lane)| lane.leaf);
+        line.several_queues = leaves().min() != leaves().max();
+        self.register.index.heads().for_each(|(rank, lane)| line.join(self, rank, lane));
+
+        while let Some(((standing, rank), lane)) = line.order.pop_first() {
+            // An earlier start of this pass may have evicted the gang, or spent its budget.
+            let contends = self.register.index.contenders(&rank.gang).iter().any(|it| it.0 == rank);
+            if contends && line.standing(self, &rank, &lane) > standing {
+                line.join(self, &rank, &lane);
+                continue;
             }
-            for at in order {
-                while self.try_start(&mut line, at) {
-                    line.walk = None;
-                    if several_queues {
-                        continue 'standings;
-                    }
-                }
-                stuck.insert(line.ranks[at].clone());
+            let attempt = contends.then(|| self.try_start(&mut line.standings, &rank));
+            let changed = self.refresh(&mut line.standings);
+            let register = &self.register.index;
+            for (rank, lane) in changed.iter().flat_map(|id| register.contenders(id)) {
+                line.join(self, rank, lane);
             }
-            return;
+            let next = register.behind(&rank, &lane).filter(|_| attempt != Some(Attempt::Stuck));
+            next.into_iter().for_each(|next| line.join(self, next, &lane));
         }
     }
 
@@ -72,10 +99,19 @@ impl Engine {
         id: &GangId,
         class: &'a Class,
     ) -> impl Iterator<Item = &'a Entry> + use<'a> {
+        self.ready_after(id, class, Bound::Unbounded)
+    }
+
+    fn ready_after<'a>(
+        &'a self,
+        id: &GangId,
+        class: &'a Class,
+        after: Bound<&Member>,
+    ) -> impl Iterator<Item = &'a Entry> + use<'a> {
         let gang = &self.gangs[id];
         class
             .pending
-            .iter()
+            .range((after, Bound::Unbounded))
             .map(|member| &self.pods[&member.uid])
             .filter(|entry| gang.may_place(entry) && !entry.resting)
     }
@@ -84,76 +120,80 @@ impl Engine {
     pub(super) fn missing_members(&self, id: &GangId) -> Option<Vec<Arc<Pod>>> {
         let gang = &self.gangs[id];
         gang.complete(Class::placed, &gang.counts(|class| class.pending.len()))?;
-        let counts =
-            gang.complete(Class::placed, &gang.counts(|class| self.ready(id, class).count()))?;
-        let members = gang
-            .classes
-            .iter()
-            .zip(counts)
-            .flat_map(|(class, count)| self.ready(id, class).take(count));
+        let ready = |class| self.ready(id, class).take(gang.min()).collect();
+        let ready: Vec<Vec<&Entry>> = gang.classes.iter().map(ready).collect();
+        let counts = gang.complete(Class::placed, &Vec::from_iter(ready.iter().map(Vec::len)))?;
+        let members = ready.iter().zip(counts).flat_map(|(ready, count)| &ready[..count]);
         Some(members.map(|entry| entry.pod.clone()).collect())
             .filter(|pods: &Vec<_>| !pods.is_empty())
     }
 
-    fn try_start(&mut self, line: &mut Line, at: usize) -> bool {
-        let rank = line.ranks[at].clone();
-        // An earlier contender of this pass may have evicted the gang.
-        if !self.contenders(&rank.gang).contains(&rank) {
-            return false;
-        }
+    fn try_start(&mut self, standings: &mut Standings, rank: &Rank) -> Attempt {
         let Some(class) = rank.class else {
-            return self
-                .missing_members(&rank.gang)
-                .is_some_and(|pods| self.try_party(line, at, pods));
+            let pods = self.missing_members(&rank.gang);
+            return pods.map_or(Attempt::Stuck, |pods| self.try_party(standings, rank, pods));
         };
-        let mut tried: Vec<Arc<Pod>> = Vec::new();
+        // One member of each sort is tried, and further ones only if they are repelled otherwise.
+        let (mut stuck, mut repelled) = (foldhash::HashSet::default(), Vec::<Arc<Pod>>::new());
+        let mut after = Bound::Unbounded;
         loop {
-            let like = |pod: &Pod, old: &Pod| {
-                old.uid == pod.uid
-                    || interchangeable(old, pod) && old.never_evicts == pod.never_evicts
+            let (members, filters) = (&self.gangs[&rank.gang].classes[class], &self.filters);
+            let is_new = |pod: &&Arc<Pod>| {
+                let like = |old: &Arc<Pod>| {
+                    Sort::of(old) == Sort::of(pod)
+                        && Horizon::BOTH.iter().all(|at| filters[*at].repels_alike(old, pod))
+                };
+                !stuck.contains(&Sort::of(pod)) && !repelled.iter().any(like)
             };
-            let mut ready = self.ready(&rank.gang, &self.gangs[&rank.gang].classes[class]);
-            let next = ready
-                .find(|entry| !tried.iter().any(|old| like(&entry.pod, old)))
-                .map(|entry| entry.pod.clone());
-            drop(ready);
-            let Some(pod) = next else { return false };
-            if self.try_party(line, at, vec![pod.clone()]) {
-                return true;
+            let mut rest = self.ready_after(&rank.gang, members, after.as_ref()).map(|it| &it.pod);
+            let next =
+                (stuck.len() < members.sorts.len()).then(|| rest.find(is_new)).flatten().cloned();
+            drop(rest);
+            let Some(pod) = next else {
+                return if repelled.is_empty() { Attempt::Stuck } else { Attempt::Repelled };
+            };
+            after = Bound::Excluded(Member::of(&pod));
+            match self.try_party(standings, rank, vec![pod.clone()]) {
+                Attempt::Started => return Attempt::Started,
+                Attempt::Stuck => _ = stuck.insert(Sort::of(&pod)),
+                Attempt::Repelled => repelled.push(pod),
             }
-            tried.push(pod);
         }
     }
 
-    fn try_party(&mut self, line: &mut Line, at: usize, pods: Vec<Arc<Pod>>) -> bool {
-        let (rank, mut party) = (line.ranks[at].clone(), Party::new(pods, false));
-        if self.try_bind(&rank, &mut party) {
-            return true;
+    fn try_party(
+        &mut self,
+        standings: &mut Standings,
+        rank: &Rank,
+        pods: Vec<Arc<Pod>>,
+    ) -> Attempt {
+        let mut party = Party::new(pods, false);
+        if self.try_bind(standings, rank, &mut party) {
+            return Attempt::Started;
         }
-        let Some(leaf) = self.open_leaf(&rank.gang).filter(|_| !rank.surplus) else { return false };
-        let gang = &self.gangs[&rank.gang];
-        let running =
-            gang.classes.iter().filter(|_| !gang.is_solo()).flat_map(|class| &class.bound);
-        let evicts = !running
-            .map(|member| &self.pods[&member.uid].pod)
-            .chain(&party.pods)
-            .any(|pod| pod.never_evicts);
-        let walk = line.walk.get_or_insert_with(|| self.walk(&line.ranks, None));
-        let prey = self.prey(&walk.spans, walk.standings[at], &rank, leaf, evicts);
+        if let Some(run) = self.next_run(rank).filter(|_| !rank.surplus) {
+            if self.claim(standings, run, &mut party) {
+                return Attempt::Started;
+            }
+            self.try_hold(rank, &party);
+        }
+        let repelled =
+            |pod: &Arc<Pod>| Horizon::BOTH.iter().any(|at| self.filters[*at].repels_pod(pod));
+        if party.pods.iter().any(repelled) { Attempt::Repelled } else { Attempt::Stuck }
+    }
 
-        // Whether it may pass the head of the line takes a walk, so that is asked only if it helps.
-        party.yields = false;
-        let hopeful = !prey.is_empty() || self.pack(&party, Room::Freeing).is_some();
-        party.yields = hopeful && self.yields_to_hold(&rank);
-        if hopeful && self.claim(&rank, &party, &prey) {
-            return true;
-        }
-        self.try_hold(&rank, &party);
-        false
+    /// The unit that a contender would add.
+    pub(super) fn next_run(&self, rank: &Rank) -> Option<Run> {
+        Some(Run::next(rank, &self.gangs[&rank.gang], self.open_leaf(&rank.gang)?))
     }
 
     /// Binds a party in room that is free.
-    pub(super) fn try_bind(&mut self, rank: &Rank, party: &mut Party) -> bool {
+    pub(super) fn try_bind(
+        &mut self,
+        standings: &mut Standings,
+        rank: &Rank,
+        party: &mut Party,
+    ) -> bool {
         if !Horizon::BOTH.iter().all(|horizon| self.quota_admits(&rank.gang, &party.size, *horizon))
         {
             return false;
@@ -162,7 +202,7 @@ impl Engine {
         let mut places = self.pack(party, Room::Free);
         if places.is_none() && !self.hold.is_empty() {
             party.yields = false;
-            places = self.pack(party, Room::Free).filter(|_| !self.yields_to_hold(rank));
+            places = self.pack(party, Room::Free).filter(|_| !self.yields_to_hold(standings, rank));
         }
         places.map(|places| self.bind(places)).is_some()
     }
@@ -172,17 +212,24 @@ impl Engine {
         self.outbox.push(Action::Bind { places });
     }
 
+    pub(super) fn set_grants(&mut self, places: &[Place], grant: fn(NodeName) -> Grant) {
+        self.edit_members(places.iter().map(|place| {
+            (&place.pod.uid, move |entry: &mut Entry| entry.grant = grant(place.node.clone()))
+        }));
+    }
+
     /// Gives members of one gang their room, for good.
     pub(super) fn grant(&mut self, places: &[Place], grant: fn(NodeName) -> Grant) {
-        places.iter().for_each(|place| {
-            self.edit(&place.pod.uid, |entry| entry.grant = grant(place.node.clone()))
-        });
-        if self.hold.iter().any(|held| {
-            self.pods.get(&held.pod.uid).is_some_and(|entry| entry.grant != Grant::None)
-        }) {
+        self.set_grants(places, grant);
+        let gang = self.pods[&places[0].pod.uid].pod.gang();
+        let mut held =
+            self.hold.iter().filter_map(|place| self.pods.get(&place.pod.uid)).peekable();
+        if held.peek().is_some_and(|first| first.pod.gang() == gang)
+            && held.any(|entry| entry.grant != Grant::None)
+        {
             self.hold.clear();
         }
-        self.gang_chores.extend(self.pods[&places[0].pod.uid].pod.gang().cloned());
+        self.gang_chores.extend(gang.cloned());
         self.stirred = true;
     }
 }

@@ -1,130 +1,76 @@
-//! Whose room a starving gang takes.
+//! Making room for a starving gang, with the fewest and cheapest victims.
 
 use std::collections::BTreeSet;
 
-use quiesce_api::{Action, NodeName, Place, Rule, Uid, Victim};
+use quiesce_api::{Action, Place, Uid, Victim};
 
 use super::Engine;
-use super::entry::{Eviction, Grant, Horizon};
+use super::entry::{Entry, Eviction, Grant, Horizon};
 use super::pack::{Party, Room};
-use super::standing::{Rank, Round, Span};
+use super::prey::{Hunter, Prey};
+use super::rank::{Rank, Run};
+use super::standing::Standings;
 
 /// How many victim sets are tried before the disruption budgets are taken to forbid them all.
 const MOST_ATTEMPTS: usize = 64;
-
-/// A unit that the claimant may take.
-#[derive(Clone, Debug)]
-pub(super) struct Prey {
-    pub rank: Rank,
-    rule: Rule,
-    /// Each pod, with its node if it only claims room there.
-    pub pods: Vec<(Uid, Option<NodeName>)>,
-}
-
-impl Prey {
-    /// The pods that would be evicted, not merely displaced.
-    fn evicted(&self) -> impl Iterator<Item = &Uid> {
-        self.pods.iter().filter(|(_, claim)| claim.is_none()).map(|(uid, _)| uid)
-    }
-}
+/// Before more units than this are tried, it pays to ask whether the party could ever fit.
+const MANY: usize = 64;
 
 impl Engine {
-    /// Whether the rules of reclaim or preemption let a claimant evict units that it outranks.
-    fn yields_to(&self, victim: &Span, claimant: &Rank, leaf: usize) -> bool {
-        if victim.leaf == leaf {
-            let (own, theirs) = (claimant.priority.0, victim.rank.priority.0);
-            return own > theirs || own == theirs && victim.rank.surplus;
+    /// Claims room for a party if permitted victims, or pods that are leaving anyway, make enough.
+    pub(super) fn claim(&mut self, standings: &mut Standings, run: Run, party: &mut Party) -> bool {
+        let (rank, deficit) = (run.rank.clone(), self.nodes.deficit(&party.size));
+        let limited = self.limit_passed(&rank.gang, &party.size, Horizon::Later);
+        party.yields = false;
+        let is_freeing = limited.is_none() && self.pack(party, Room::Freeing).is_some();
+        if is_freeing {
+            party.yields = self.yields_to_hold(standings, &rank);
+            if self.claim_from(&rank, party, &[]) {
+                return true;
+            }
         }
-        let branches = &self.queues.tree.branches;
-        let (theirs, own) = (&branches[victim.leaf].path, &branches[leaf].path);
-        let shared = theirs.iter().zip(own).take_while(|(a, b)| a == b).count();
-        let guaranteed = match victim.round {
-            Round::Own => true,
-            Round::Inherited(depth, _) => depth.0 >= shared,
-            Round::Fair | Round::Spare => false,
-        };
-        !guaranteed && theirs[shared..].iter().all(|at| branches[*at].queue.reclaimable)
-    }
+        let gang = &self.gangs[&rank.gang];
+        let running =
+            gang.classes.iter().filter(|_| !gang.is_solo()).flat_map(|class| &class.bound);
+        let mut members = running.map(|member| &self.pods[&member.uid].pod).chain(&party.pods);
+        let evicts = !members.any(|pod| pod.never_evicts);
+        self.refresh(standings);
+        let hunter = Hunter::new(self, standings, run, evicts)
+            .filter(|hunter| hunter.has_hope(self, standings, deficit.clone(), limited));
+        let Some(hunter) = hunter else { return false };
+        party.yields = self.yields_to_hold(standings, &rank);
 
-    /// The units that a claimant may take, cheapest first: claimed room, which costs no work, and
-    /// then from the worst standing up. A gang's surplus always comes before its minimum.
-    pub(super) fn prey(
-        &self,
-        spans: &[Span],
-        standing: Round,
-        claimant: &Rank,
-        leaf: usize,
-        evicts: bool,
-    ) -> Vec<Prey> {
-        let outranked =
-            spans.iter().rev().take_while(|span| (span.round, &span.rank) > (standing, claimant));
-        let (mut prey, mut pinned) = (Vec::new(), BTreeSet::new());
-        for span in outranked.filter(|span| span.rank.gang != claimant.gang) {
-            let (id, gang) = (&span.rank.gang, &self.gangs[&span.rank.gang]);
-            let permitted = evicts && self.yields_to(span, claimant, leaf);
-            if !permitted && !self.claimants.contains(id) {
-                pinned.insert(id);
-                continue;
+        // The list of prey grows only while it falls short, so a claim costs by what it needs.
+        let mut least = 1;
+        loop {
+            let prey = hunter.prey(self, standings, deficit.clone(), least);
+            if self.claim_from(&rank, party, &prey) {
+                return true;
             }
-            let placed = |class: usize| {
-                let members = gang.classes[class].bound.iter().chain(&gang.classes[class].claimed);
-                members.map(|member| (member.uid.clone(), self.pods[&member.uid].claim().cloned()))
-            };
-            let units: Vec<Vec<_>> = match span.rank.class {
-                Some(class) => placed(class)
-                    .take(span.members.end)
-                    .skip(span.members.start)
-                    .map(|pod| vec![pod])
-                    .collect(),
-                None if pinned.contains(id) => continue,
-                None => vec![
-                    gang.minimum()
-                        .into_iter()
-                        .enumerate()
-                        .flat_map(|(class, count)| placed(class).take(count))
-                        .collect(),
-                ],
-            };
-            let rule = if span.leaf == leaf { Rule::Preemption } else { Rule::Reclaim };
-            for pods in units.into_iter().rev() {
-                let unit = Prey { rank: span.rank.clone(), rule, pods };
-                let exposed = |(uid, _): &(Uid, _)| {
-                    !self.pods[uid].pod.protected && self.pods[uid].eviction != Eviction::Refused
-                };
-                let affordable = |uid| {
-                    self.budgets
-                        .values()
-                        .all(|budget| budget.allowed > 0 || !budget.covers(&self.pods[uid].pod))
-                };
-                if unit.evicted().next().is_none()
-                    || permitted && unit.pods.iter().all(exposed) && unit.evicted().all(affordable)
-                {
-                    prey.push(unit);
-                } else {
-                    pinned.insert(id);
-                }
+            if prey.len() < least || prey.len() > MANY && self.pack(party, Room::Eventual).is_none()
+            {
+                return false;
             }
+            least = 4 * prey.len();
         }
-        prey.sort_by_key(|unit| unit.evicted().next().is_some());
-        prey
     }
 
     fn take(&mut self, unit: &Prey) {
-        for (uid, claim) in &unit.pods {
-            self.edit(uid, |entry| match claim {
+        self.edit_members(unit.pods.iter().map(|(uid, claim)| {
+            (uid, move |entry: &mut Entry| match claim {
                 Some(_) => entry.grant = Grant::None,
                 None => entry.eviction = Eviction::Sent,
-            });
-        }
+            })
+        }));
     }
 
     fn spare(&mut self, unit: &Prey) {
-        for (uid, claim) in &unit.pods {
-            self.edit(uid, |entry| match claim {
+        self.edit_members(unit.pods.iter().map(|(uid, claim)| {
+            (uid, move |entry: &mut Entry| match claim {
                 Some(node) => entry.grant = Grant::Claimed(node.clone()),
                 None => entry.eviction = Eviction::None,
-            });
-        }
+            })
+        }));
     }
 
     /// Takes the cheapest units that make room, with none to spare. If there are none, nothing
@@ -156,7 +102,7 @@ impl Engine {
         for unit in prey[..count].iter().rev() {
             if !whole_gangs.contains(&unit.rank.gang) {
                 self.spare(unit);
-                if admitted(self) {
+                if self.nodes.deficit(&party.size).is_empty() && admitted(self) {
                     if self.fits_at(&places, party.yields, Room::Freeing) {
                         continue;
                     }
@@ -187,8 +133,8 @@ impl Engine {
         self.budgets.values().find_map(drawing).unwrap_or_default()
     }
 
-    /// Claims room for a party if permitted victims, or pods that are leaving anyway, make enough.
-    pub(super) fn claim(&mut self, claimant: &Rank, party: &Party, prey: &[Prey]) -> bool {
+    /// Claims room if some of `prey` make enough within the disruption budgets.
+    fn claim_from(&mut self, claimant: &Rank, party: &Party, prey: &[Prey]) -> bool {
         let mut attempts = vec![prey.iter().collect::<Vec<_>>()];
         for _ in 0..MOST_ATTEMPTS {
             let Some(prey) = attempts.pop() else { break };

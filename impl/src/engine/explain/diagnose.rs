@@ -74,7 +74,8 @@ impl<'a> Diagnosis<'a> {
         };
         let Some(pods) = pods else { return Some(engine.unready(gang)) };
         let size: Resources = pods.iter().map(|pod| &pod.requests).sum();
-        if let Some(queue) = engine.limit_passed(id, &size, Horizon::Later) {
+        if let Some(at) = engine.limit_passed(id, &size, Horizon::Later) {
+            let queue = &engine.queues.tree.branches[at].queue;
             let mut taken = gang.taken[Horizon::Later].clone();
             taken += &size;
             let mut needed = gang.charge_for(taken);

@@ -40,7 +40,7 @@ pub(crate) struct Filters {
 /// The pods that have room.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Placed {
-    pods: BTreeMap<(NodeName, Uid), Arc<Pod>>,
+    pods: BTreeMap<NodeName, BTreeMap<Uid, Arc<Pod>>>,
     repellents: Repellents,
     /// For each claim, the nodes of the pods that mount it.
     mounts: Counts<Text, NodeName>,
@@ -53,12 +53,10 @@ enum Change {
     Remove,
 }
 
-/// Nodes and pods are hashed by name alone, because the engine hashes their contents itself.
+/// The engine hashes nodes and pods itself.
 impl Hash for Filters {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.catalogue.hash(state);
-        self.placed.pods.len().hash(state);
-        self.placed.pods.keys().for_each(|place| place.hash(state));
     }
 }
 
@@ -83,7 +81,9 @@ impl Filters {
     /// Notes that a pod has room on a node, which need not be known.
     pub(crate) fn insert(&mut self, pod: &Arc<Pod>, node: &NodeName) {
         let pods = &mut Arc::make_mut(&mut self.placed).pods;
-        if let Some(old) = pods.insert((node.clone(), pod.uid.clone()), pod.clone()) {
+        if let Some(old) =
+            pods.entry(node.clone()).or_default().insert(pod.uid.clone(), pod.clone())
+        {
             self.count(&old, node, Change::Remove);
         }
         self.count(pod, node, Change::Add);
@@ -92,9 +92,17 @@ impl Filters {
     /// Undoes [`Filters::insert`].
     pub(crate) fn remove(&mut self, pod: &Arc<Pod>, node: &NodeName) {
         let pods = &mut Arc::make_mut(&mut self.placed).pods;
-        if let Some(old) = pods.remove(&(node.clone(), pod.uid.clone())) {
-            self.count(&old, node, Change::Remove);
+        let Some(here) = pods.get_mut(node) else { return };
+        let old = here.remove(&pod.uid);
+        if here.is_empty() {
+            pods.remove(node);
         }
+        old.into_iter().for_each(|old| self.count(&old, node, Change::Remove));
+    }
+
+    /// The same cluster with no pod in it.
+    pub(crate) fn emptied(&self) -> Self {
+        Self { placed: Arc::default(), ..self.clone() }
     }
 
     /// Whether the pod could run on the node if there were no other pods.
@@ -137,14 +145,14 @@ impl Filters {
     }
 
     fn pods_on<'a>(&'a self, node: &'a NodeName) -> impl Iterator<Item = &'a Arc<Pod>> {
-        let from = self.placed.pods.range((node.clone(), Uid::default())..);
-        from.take_while(move |((on, _), _)| on == node).map(|(_, pod)| pod)
+        self.placed.pods.get(node).into_iter().flat_map(BTreeMap::values)
     }
 
     /// Every pod on a known node. One on an unknown node is in no domain.
     fn located(&self) -> impl Iterator<Item = (&Pod, &Node)> {
-        let pods = self.placed.pods.iter();
-        pods.filter_map(|((node, _), pod)| Some((&**pod, &**self.nodes.get(node)?)))
+        let known =
+            self.placed.pods.iter().filter_map(|(at, pods)| Some((self.nodes.get(at)?, pods)));
+        known.flat_map(|(node, pods)| pods.values().map(|pod| (&**pod, &**node)))
     }
 
     fn count(&mut self, pod: &Pod, node: &NodeName, change: Change) {

@@ -9,9 +9,14 @@ use super::misfit::{Misfit, ensure};
 use super::tally::{Counts, remembered};
 use super::{Catalogue, Change, Filters};
 
-/// The anti-affinity terms of placed pods, by node label and its value.
+/// The anti-affinity terms of placed pods.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Repellents(BTreeMap<Text, Counts<Text, PodTerm>>);
+pub(super) struct Repellents {
+    /// By node label and its value.
+    domains: BTreeMap<Text, Counts<Text, PodTerm>>,
+    /// Wherever they are.
+    all: Counts<(), PodTerm>,
+}
 
 /// The placed pods that some terms all select, by each term's node label and its value.
 #[derive(Debug)]
@@ -31,15 +36,19 @@ pub(super) fn has_topology(pod: &Constraints, node: &Node) -> Result<(), Misfit>
 impl Filters {
     /// Whether the anti-affinity of placed pods keeps both pods from the same nodes.
     pub(crate) fn repels_alike(&self, a: &Pod, b: &Pod) -> bool {
-        let keys = self.placed.repellents.0.values();
-        let mut terms = keys.flat_map(|domains| domains.keys().flat_map(|value| domains.of(value)));
+        let mut terms = self.placed.repellents.all.of(&());
         a.labels == b.labels
             || terms.all(|it| self.catalogue.selects(it, a) == self.catalogue.selects(it, b))
     }
 
     /// Whether some placed pod has anti-affinity, so that the labels of any pod may matter.
     pub(crate) fn repels(&self) -> bool {
-        !self.placed.repellents.0.is_empty()
+        !self.placed.repellents.all.is_empty()
+    }
+
+    /// Whether the anti-affinity of some placed pod selects this one.
+    pub(crate) fn repels_pod(&self, pod: &Pod) -> bool {
+        self.placed.repellents.all.of(&()).any(|term| self.catalogue.selects(term, pod))
     }
 
     pub(super) fn ports(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
@@ -69,7 +78,7 @@ impl Filters {
             let near = self.selected(slice::from_ref(term), |found| found.is_near(key, node));
             ensure(!near, || Misfit::AntiAffinity(key.clone()))?;
         }
-        self.placed.repellents.0.iter().try_for_each(|(key, domains)| {
+        self.placed.repellents.domains.iter().try_for_each(|(key, domains)| {
             let mut terms = node.labels.get(key).into_iter().flat_map(|value| domains.of(value));
             let repelled = terms.any(|term| self.catalogue.selects(term, pod));
             ensure(!repelled, || Misfit::Repelled(key.clone()))
@@ -130,10 +139,11 @@ impl Repellents {
     pub(super) fn count(&mut self, pod: &Pod, node: &Node, change: Change) {
         for term in &pod.constraints.anti_affinity {
             if let Some((key, value)) = node.labels.get_key_value(&term.topology_key) {
-                let domains = self.0.entry(key.clone()).or_default();
+                self.all.count(&(), term, change);
+                let domains = self.domains.entry(key.clone()).or_default();
                 domains.count(value, term, change);
                 if domains.is_empty() {
-                    self.0.remove(key);
+                    self.domains.remove(key);
                 }
             }
         }

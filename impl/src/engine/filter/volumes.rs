@@ -16,7 +16,7 @@ const ZONE_LABELS: [(&str, &str); 2] = [
 
 /// What must happen to one unbound claim before its pod is bound.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg(feature = "cluster")]
+#[cfg(any(test, feature = "cluster"))]
 pub(crate) struct Binding {
     /// The claim's `namespace/name`.
     pub claim: Text,
@@ -86,7 +86,7 @@ impl Filters {
     }
 
     /// What must happen to the claims of a pod that has room, before it is bound there.
-    #[cfg(feature = "cluster")]
+    #[cfg(any(test, feature = "cluster"))]
     pub(crate) fn bindings(&self, pod: &Pod, node: &Node) -> Result<Vec<Binding>, Misfit> {
         let mut bindings = Vec::new();
         for mount in &pod.constraints.mounts {

@@ -1,0 +1,155 @@
+//! The queue tree.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use quiesce_api::{GangId, Group, Queue, QueueName, Resources};
+
+/// A queue that hangs from the top.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Branch {
+    pub queue: Arc<Queue>,
+    /// What is guaranteed, which includes what is reserved.
+    pub guarantee: Resources,
+    /// Its ancestors from the top and then itself, as positions in the tree.
+    pub path: Vec<usize>,
+    pub children: Vec<usize>,
+    /// Its highest ancestor that has a guarantee, or else itself. Only within a family does one
+    /// queue's unit spend a budget that another's draws on.
+    pub family: usize,
+    pub siblings: Arc<Siblings>,
+}
+
+/// Sums over the children of one parent.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Siblings {
+    pub guaranteed: Resources,
+    pub reserved: Resources,
+}
+
+impl Branch {
+    pub fn parent(&self) -> Option<usize> {
+        self.path.iter().rev().nth(1).copied()
+    }
+}
+
+fn guarantee(queue: &Queue) -> Resources {
+    let mut guarantee = Resources::NONE;
+    guarantee.raise_to(&queue.guaranteed);
+    guarantee.raise_to(&queue.reserved);
+    guarantee
+}
+
+/// The queues, parents before children. One whose ancestor is missing or is itself is left out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Tree {
+    pub declared: BTreeMap<QueueName, Arc<Queue>>,
+    pub branches: Vec<Branch>,
+    positions: BTreeMap<QueueName, usize>,
+    /// What all queues reserve.
+    pub reserved: Resources,
+    /// For each branch and lastly the cluster, what the queues below it keep while nothing runs.
+    pub idle: Vec<Resources>,
+}
+
+/// The rest follows from the declarations.
+impl Hash for Tree {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.declared.hash(state);
+    }
+}
+
+impl Default for Tree {
+    fn default() -> Self {
+        Self::of(BTreeMap::new())
+    }
+}
+
+impl Tree {
+    pub fn of(declared: BTreeMap<QueueName, Arc<Queue>>) -> Self {
+        let implicit = (!declared.contains_key(&QueueName::DEFAULT)).then(Arc::<Queue>::default);
+        let mut under: BTreeMap<Option<QueueName>, Vec<Arc<Queue>>> = BTreeMap::new();
+        for queue in declared.values().cloned().chain(implicit) {
+            under.entry(queue.parent.clone()).or_default().push(queue);
+        }
+        let mut branches: Vec<Branch> = Vec::new();
+        let mut grow = |branches: &mut Vec<Branch>,
+                        parent: Option<QueueName>,
+                        above: Vec<usize>|
+         -> Vec<usize> {
+            let first = branches.len();
+            let queues = under.remove(&parent).unwrap_or_default();
+            let mut siblings = Siblings::default();
+            for queue in &queues {
+                siblings.guaranteed += &guarantee(queue);
+                siblings.reserved += &queue.reserved;
+            }
+            let siblings = Arc::new(siblings);
+            let head = above.iter().copied().find(|at| !branches[*at].guarantee.is_empty());
+            for queue in queues {
+                branches.push(Branch {
+                    guarantee: guarantee(&queue),
+                    queue,
+                    path: [above.as_slice(), &[branches.len()]].concat(),
+                    children: Vec::new(),
+                    family: head.unwrap_or(branches.len()),
+                    siblings: siblings.clone(),
+                });
+            }
+            (first..branches.len()).collect()
+        };
+        grow(&mut branches, None, Vec::new());
+        let mut at = 0;
+        while let Some((name, path)) =
+            branches.get(at).map(|branch| (branch.queue.name.clone(), branch.path.clone()))
+        {
+            branches[at].children = grow(&mut branches, Some(name), path);
+            at += 1;
+        }
+        let positions = branches.iter().map(|branch| branch.queue.name.clone()).zip(0..).collect();
+        let reserved = declared.values().map(|queue| &queue.reserved).sum();
+        let mut idle = vec![Resources::NONE; branches.len() + 1];
+        for (at, branch) in branches.iter().enumerate().rev() {
+            let mut kept = idle[at].clone();
+            kept.raise_to(&branch.queue.reserved);
+            idle[branch.parent().unwrap_or(branches.len())] += &kept;
+        }
+        Self { declared, branches, positions, reserved, idle }
+    }
+
+    pub fn position(&self, name: &QueueName) -> Option<usize> {
+        // With no queue object at all, everything runs in `default`.
+        if self.declared.is_empty() { Some(0) } else { self.positions.get(name).copied() }
+    }
+
+    /// The position of a queue that can run gangs.
+    pub fn leaf(&self, name: &QueueName) -> Option<usize> {
+        self.position(name).filter(|at| self.branches[*at].children.is_empty())
+    }
+
+    /// A branch's ancestors from the top, then itself.
+    pub fn path(&self, at: usize) -> impl Iterator<Item = &Branch> {
+        self.branches[at].path.iter().map(|step| &self.branches[*step])
+    }
+
+    /// The leaf, if it and all above it are open to the gang's namespace.
+    pub fn open_leaf(&self, name: &QueueName, gang: &GangId) -> Option<usize> {
+        let admits = |queue: &Queue| {
+            !queue.closed
+                && queue
+                    .namespaces
+                    .as_ref()
+                    .is_none_or(|all| all.iter().any(|n| n == gang.namespace()))
+        };
+        self.leaf(name).filter(|leaf| self.path(*leaf).all(|branch| admits(&branch.queue)))
+    }
+
+    /// Whether a group could ever run within its limits. When it runs is decided for its pods.
+    pub fn could_run(&self, group: &Group) -> bool {
+        let within = |branch: &Branch| {
+            branch.queue.limit.iter().all(|(name, most)| group.min_resources.get(name) <= most)
+        };
+        self.open_leaf(&group.queue, &group.name).is_some_and(|leaf| self.path(leaf).all(within))
+    }
+}

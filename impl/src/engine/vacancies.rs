@@ -1,0 +1,113 @@
+//! The index of free room: nodes and their domains, in order of what will be free on them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use quiesce_api::{Node, NodeName, Quantity, ResourceName, Resources, Text};
+
+use super::entry::Horizon;
+use super::nodes::Host;
+use super::sign::Sign;
+use super::table::Table;
+
+/// How many orders are kept up. Each costs a little whenever room is taken or freed.
+const MOST_ORDERS: usize = 32;
+
+/// What an order goes by: the node label whose values are its domains, and a resource. Without a
+/// label, the cluster is one domain.
+pub(super) type Criterion = (Option<Text>, ResourceName);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Vacancies {
+    filed: Table<NodeName, Vacancy>,
+    /// What will be free on all nodes together.
+    pub free: Resources,
+    /// Only those that somebody has asked for.
+    orders: BTreeMap<Criterion, Order>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Vacancy {
+    node: Arc<Node>,
+    free: Resources,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Order {
+    pub domains: BTreeMap<Text, Domain>,
+    /// The domains, tightest first.
+    pub by_free: BTreeSet<(u128, Text)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Domain {
+    pub supply: u128,
+    pub free: u128,
+    /// Tightest first.
+    pub nodes: BTreeSet<(Quantity, NodeName)>,
+}
+
+impl Vacancies {
+    /// Takes note of a host as it is now.
+    pub fn file(&mut self, name: &NodeName, host: Option<&Host>) {
+        let new = host.and_then(|host| {
+            let node = host.node.clone()?;
+            let mut free = node.allocatable.clone();
+            free -= &host.taken[Horizon::Later];
+            Some(Vacancy { node, free })
+        });
+        let old = self.filed.remove(name);
+        if old != new {
+            for (vacancy, sign) in Sign::of_change(old.as_ref(), new.as_ref()) {
+                sign.apply(&mut self.free, &vacancy.free);
+                self.orders.iter_mut().for_each(|(by, order)| order.book(by, vacancy, sign));
+            }
+        }
+        self.filed.extend(new.map(|new| (name.clone(), new)));
+    }
+
+    /// Makes sure that these orders are kept.
+    pub fn keep(self: &mut Arc<Self>, wanted: &BTreeSet<Criterion>) {
+        if wanted.iter().all(|by| self.orders.contains_key(by)) {
+            return;
+        }
+        let Self { filed, orders, .. } = Arc::make_mut(self);
+        if orders.len() >= MOST_ORDERS {
+            orders.retain(|by, _| wanted.contains(by));
+        }
+        for by in wanted {
+            orders.entry(by.clone()).or_insert_with(|| {
+                let mut order = Order::default();
+                filed.values().for_each(|vacancy| order.book(by, vacancy, Sign::Plus));
+                order
+            });
+        }
+    }
+
+    pub fn criteria(&self) -> BTreeSet<Criterion> {
+        self.orders.keys().cloned().collect()
+    }
+
+    /// An order that is [kept](Vacancies::keep).
+    pub fn order(&self, label: Option<&Text>, resource: ResourceName) -> &Order {
+        &self.orders[&(label.cloned(), resource)]
+    }
+}
+
+impl Order {
+    fn book(&mut self, (label, resource): &Criterion, vacancy: &Vacancy, sign: Sign) {
+        let (node, free) = (&vacancy.node, vacancy.free.get(resource));
+        let value = label.as_ref().map_or(Some(Text::default()), |it| node.labels.get(it).cloned());
+        let Some(value) = value else { return };
+        let domain = self.domains.entry(value.clone()).or_default();
+        self.by_free.remove(&(domain.free, value.clone()));
+        sign.add(&mut domain.supply, node.allocatable.get(resource).0);
+        sign.add(&mut domain.free, free.0);
+        sign.enrol(&mut domain.nodes, (free, node.name.clone()));
+        if domain.nodes.is_empty() {
+            self.domains.remove(&value);
+        } else {
+            self.by_free.insert((domain.free, value));
+        }
+    }
+}
