@@ -12,6 +12,7 @@ use super::entry::{Horizon, Horizons};
 use super::filter::Filters;
 use super::nodes::{Host, Nodes};
 use super::pack::{Party, Room, interchangeable};
+use super::vacancies::emptiest_first;
 
 /// Unequal members are searched with backtracking if there are at most this many of them, and for
 /// at most this many tries.
@@ -155,7 +156,7 @@ impl<'a> Packer<'a> {
         let Some(domain) = order.domains.get(&value) else { return Box::new(std::iter::empty()) };
         let seat = |(_, name): &(_, NodeName)| nodes.get(name);
         match self.room {
-            Room::Eventual => Box::new(domain.nodes.iter().rev().filter_map(seat)),
+            Room::Eventual => Box::new(emptiest_first(&domain.nodes).filter_map(seat)),
             _ => Box::new(domain.nodes.range((amount, NodeName::default())..).filter_map(seat)),
         }
     }
@@ -171,7 +172,7 @@ impl<'a> Packer<'a> {
         match (&shared.allowed, self.room) {
             (Some(allowed), _) => Box::new(allowed.iter().filter(could_do)),
             (None, Room::Eventual) => {
-                Box::new(order.by_free.iter().rev().map(value).filter(could_do))
+                Box::new(emptiest_first(&order.by_free).map(value).filter(could_do))
             }
             (None, _) => Box::new(order.by_free.range((needed.0, Text::default())..).map(value)),
         }

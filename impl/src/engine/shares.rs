@@ -162,7 +162,8 @@ impl Appetites {
                 });
                 (resource.clone(), Quantity(base + level[branch.tier()].offer(thirst)))
             };
-            supply.positive().map(part).collect()
+            // A queue keeps its base even where nothing reaches its parent.
+            supply.iter().map(part).collect()
         })
     }
 }

@@ -47,6 +47,15 @@ pub(super) struct Domain {
     pub nodes: BTreeSet<(Quantity, NodeName)>,
 }
 
+/// Names in order of most free room. Ties still break by name.
+pub(super) fn emptiest_first<Free: Copy + Ord, Name: Default + Ord>(
+    by_free: &BTreeSet<(Free, Name)>,
+) -> impl Iterator<Item = &(Free, Name)> {
+    let less = |(free, _): &&(Free, Name)| by_free.range(..(*free, Name::default())).next_back();
+    std::iter::successors(by_free.last(), less)
+        .flat_map(|last| by_free.range(&(last.0, Name::default())..=last))
+}
+
 impl Vacancies {
     /// Takes note of a host as it is now.
     pub fn file(&mut self, name: &NodeName, host: Option<&Host>) {
