@@ -2,23 +2,25 @@
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use stateright::Model;
 
+use crate::mind::{Memo, Minds};
 use crate::property::Property;
 use crate::scenario::{Bounds, Scenario, ScenarioError};
 use crate::search::breadth::{Ending, Search};
 use crate::search::stateright::{Checked, Opinion};
 use crate::story::Counterexample;
 use crate::subject::Subject;
-use crate::system::System;
+use crate::system::{State, System};
 
-/// How many states of the scheduler a search keeps at hand.
-const REMEMBERED: usize = 30_000;
+/// Stateright gets one more thread for each so many states.
+const STATES_PER_THREAD: usize = 10_000;
 
 /// What to judge, and when to give up.
 #[derive(Clone, Debug)]
@@ -30,8 +32,10 @@ pub struct Options {
     pub most_states: usize,
     /// A search that takes longer than this is inconclusive.
     pub most_time: Option<Duration>,
-    /// Whether Stateright searches too, on a second thread, and must agree.
+    /// Whether Stateright repeats a complete search, and must agree.
     pub cross_check: bool,
+    /// How many threads search. The result does not depend on it.
+    pub threads: NonZeroUsize,
     /// Kept at the number of states found so far.
     pub progress: Arc<AtomicU64>,
 }
@@ -50,6 +54,7 @@ impl Options {
             most_states: 20_000_000,
             most_time: None,
             cross_check: true,
+            threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             progress: Arc::default(),
         }
     }
@@ -89,9 +94,18 @@ pub struct Report {
     pub states: usize,
     /// How many steps were taken between them.
     pub transitions: u64,
+    /// How many distinct states the scheduler was in, counting those between two of its steps.
+    #[serde(skip)]
+    pub scheduler_states: usize,
     /// How long it took.
     #[serde(skip)]
     pub elapsed: Duration,
+    /// The part of that which went into finding and judging fair cycles.
+    #[serde(skip)]
+    pub elapsed_on_cycles: Duration,
+    /// The part of that which went into Stateright's search.
+    #[serde(skip)]
+    pub elapsed_on_cross_check: Duration,
 }
 
 /// Explores every interleaving of the scenario with the scheduler.
@@ -116,46 +130,52 @@ pub fn check<S: Subject>(
     subject: &S,
     options: &Options,
 ) -> Result<Report, ScenarioError> {
-    let system = || System::new(scenario, subject, &options.properties, REMEMBERED);
-    let second = options.cross_check.then(system).transpose()?;
-    Ok(search(&system()?, second, options))
+    let (system, first) = System::start(scenario, subject, &options.properties, Memo::new)?;
+    Ok(search(Arc::new(system), &first, options))
 }
 
-fn search(system: &System, second: Option<System>, options: &Options) -> Report {
+fn search(system: Arc<System>, first: &State, options: &Options) -> Report {
     let began = Instant::now();
-    let abandoned = Arc::new(AtomicBool::new(false));
-    let second = second.map(|system| Checked { system, abandoned: abandoned.clone() });
-    let second = second.map(|model| std::thread::spawn(|| model.opinion()));
-    let mut search = Search::new(system);
-    let ending = search.run(options);
-    abandoned.store(!matches!(ending, Ending::Exhausted), Ordering::Relaxed);
-    let opinion =
-        second.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+    let deadline = options.most_time.and_then(|most| began.checked_add(most));
+    let mut search = Search::new(&system, first, options);
+    let mut ending = search.run(deadline);
+    let (states, transitions) = (search.states(), search.transitions);
+    let (missed, elapsed_on_cycles) = (search.unreached.first().copied(), search.cycle_time);
+    drop(search);
 
-    let own =
-        Opinion { states: search.states(), safe: true, reaches_all: search.unreached.is_empty() };
-    let missed =
-        search.unreached.first().filter(|_| options.properties.contains(&Property::Progress));
-    let verdict = match (ending, opinion, missed) {
-        (Ending::Found { violation, steps, cycle }, ..) => {
-            Verdict::Violated(Counterexample::tell(system, violation, steps, cycle))
+    let searched = began.elapsed();
+    if options.cross_check && matches!(ending, Ending::Exhausted) {
+        let own = Opinion { states, safe: true, reaches_all: missed.is_none() };
+        let threads = options.threads.get().min(1 + states / STATES_PER_THREAD);
+        let other =
+            Checked { system: system.clone(), first: first.clone(), deadline }.opinion(threads);
+        ending = match options.most_time {
+            _ if other == own => Ending::Exhausted,
+            Some(most) if began.elapsed() >= most => Ending::at_limit(format!("{most:?}")),
+            _ => Ending::CutShort(format!(
+                "the two searches disagree: {own:?}, and Stateright's {other:?}"
+            )),
+        };
+    }
+    let elapsed_on_cross_check = began.elapsed() - searched;
+
+    let violated = |violation, steps, cycle| {
+        Verdict::Violated(Counterexample::tell(&system, first, violation, steps, cycle))
+    };
+    let verdict = match (ending, missed) {
+        (Ending::Found { violation, steps, cycle }, _) => violated(violation, steps, cycle),
+        (Ending::CutShort(because), _) => Verdict::Inconclusive { because },
+        (Ending::Exhausted, Some(missed)) if options.properties.contains(&Property::Progress) => {
+            let because = format!("no run reaches {}", missed.words());
+            violated(Property::Progress.broken(because), Vec::new(), Vec::new())
         }
-        (Ending::CutShort(because), ..) => Verdict::Inconclusive { because },
-        (Ending::Exhausted, Some(other), _) if other != own => Verdict::Inconclusive {
-            because: format!("the two searches disagree: {own:?}, and Stateright's {other:?}"),
-        },
-        (Ending::Exhausted, _, Some(situation)) => {
-            let violation =
-                Property::Progress.broken(format!("no run reaches {}", situation.words()));
-            Verdict::Violated(Counterexample::tell(system, violation, Vec::new(), Vec::new()))
-        }
-        (Ending::Exhausted, _, None) => Verdict::Holds,
+        (Ending::Exhausted, _) => Verdict::Holds,
     };
 
-    let scenario = system.first.world.scenario();
+    let scenario = first.world.scenario();
     let endless = scenario.gangs.iter().any(|gang| gang.endless);
     let (not_judged, properties) = options.properties.iter().partition(|property| match property {
-        Property::CacheConverges => endless || system.first.mind.ledger.is_none(),
+        Property::CacheConverges => endless || system.minds.books(&first.mind).is_none(),
         Property::GangWhole | Property::NoLostWakeup | Property::GuaranteeHonoured => endless,
         _ => false,
     });
@@ -165,9 +185,12 @@ fn search(system: &System, second: Option<System>, options: &Options) -> Report 
         properties,
         not_judged,
         bounds: scenario.bounds.clone(),
-        states: search.states(),
-        transitions: search.transitions,
+        states,
+        transitions,
+        scheduler_states: system.minds.len(),
         elapsed: began.elapsed(),
+        elapsed_on_cycles,
+        elapsed_on_cross_check,
     }
 }
 
@@ -178,7 +201,37 @@ pub fn explore<S: Subject>(
     properties: &BTreeSet<Property>,
     address: SocketAddr,
 ) -> Result<(), ScenarioError> {
-    let system = System::new(scenario, subject, properties, REMEMBERED)?;
-    Checked { system, abandoned: Arc::default() }.checker().serve(address);
+    let (system, first) = System::start(scenario, subject, properties, Memo::new)?;
+    Checked { system: Arc::new(system), first, deadline: None }.checker().serve(address);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Defect, Machines, suite};
+
+    fn outcome(name: &str, subject: &Machines, threads: usize, minds: usize) -> impl Eq + use<> {
+        let scenario = suite().into_iter().find(|scenario| scenario.name == name).unwrap();
+        let options = Options { threads: threads.try_into().unwrap(), ..Options::default() };
+        let memo = |first, scenario: &_| Memo::keeping(minds, first, scenario);
+        let (system, first) = System::start(&scenario, subject, &options.properties, memo).unwrap();
+        let report = search(Arc::new(system), &first, &options);
+        assert!(!matches!(report.verdict, Verdict::Inconclusive { .. }), "{:?}", report.verdict);
+        (report.verdict, report.states, report.transitions)
+    }
+
+    #[test]
+    fn the_result_depends_neither_on_the_threads_nor_on_how_many_minds_are_kept() {
+        for (name, subject) in [
+            ("preemption-under-two-faults", Machines::new()),
+            ("kubernetes-137308", Machines::with(Defect::WarmFailover)),
+            ("gang-refused-member", Machines::with(Defect::NoDryRun)),
+        ] {
+            assert!(
+                outcome(name, &subject, 1, 100_000) == outcome(name, &subject, 4, 50),
+                "{name}"
+            );
+        }
+    }
 }

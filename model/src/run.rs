@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use quiesce_api::Ledger;
 
 use crate::judge::Judge;
+use crate::mind::{Current, Direct};
 use crate::property::{Property, Violation};
 use crate::scenario::{Scenario, ScenarioError, Situation};
 use crate::subject::{Subject, fingerprint};
@@ -14,11 +15,10 @@ use crate::world::{Step, World};
 /// The checker's world and judge along a single path: for traces, property tests and fuzzing.
 ///
 /// The subject is asked for its decisions once for each state that it is in, and is handed each
-/// event on a clone of itself. A scheduler behind a pipe can therefore take part as a subject
-/// whose hash changes with every event and decision.
+/// event once. A scheduler behind a pipe can therefore take part as a subject.
 pub struct Run {
-    system: System,
-    state: State,
+    system: System<Direct>,
+    state: State<Current>,
     evictions: u64,
 }
 
@@ -29,8 +29,9 @@ impl Run {
         subject: &S,
         promised: &BTreeSet<Property>,
     ) -> Result<Self, ScenarioError> {
-        let system = System::new(scenario, subject, promised, 1)?;
-        Ok(Self { state: system.first.clone(), system, evictions: 0 })
+        let hold = |mind, _: &_| (Direct, Current::from(mind));
+        let (system, state) = System::start(scenario, subject, promised, hold)?;
+        Ok(Self { system, state, evictions: 0 })
     }
 
     /// What passed while the scheduler started.
@@ -66,7 +67,8 @@ impl Run {
 
     /// Judges the run as at rest: no step of the system is left, or they only repeat.
     pub fn at_rest(&self) -> Result<(), Violation> {
-        self.violation().map_or_else(|| self.state.at_rest(), |violation| Err(violation.clone()))
+        self.violation()
+            .map_or_else(|| self.system.at_rest(&self.state), |violation| Err(violation.clone()))
     }
 
     /// How many evictions have landed.
@@ -76,7 +78,7 @@ impl Run {
 
     /// Whether the run is in this situation now.
     pub fn shows(&self, situation: Situation) -> bool {
-        self.state.shows(situation)
+        self.system.shows(&self.state, situation)
     }
 
     /// A hash of the world and of all that the scheduler has reason to know, but not of the
@@ -92,7 +94,7 @@ impl Run {
 
     /// The judge.
     pub fn judge(&self) -> &Judge {
-        &self.state.mind.judge
+        &self.state.mind.mind.judge
     }
 
     /// The scheduler's own books, if it opens them.

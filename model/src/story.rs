@@ -28,13 +28,14 @@ pub struct Counterexample {
 impl Counterexample {
     pub(crate) fn tell(
         system: &System,
+        first: &State,
         violation: Violation,
         steps: Vec<Step>,
         cycle: Vec<Step>,
     ) -> Self {
         // Which event came when explains a stale cache, and only clutters a loop.
         let in_full = violation.property != Property::NoLivelock;
-        let mut state = system.first.clone();
+        let mut state = first.clone();
         let mut story: Vec<String> = system.prelude.iter().filter_map(deed).collect();
         story.extend(narrate(system, &mut state, &steps, in_full));
         let cycle_story = narrate(system, &mut state, &cycle, in_full);

@@ -35,11 +35,14 @@ pub trait Subject: Clone + Debug + Hash + Send + Sync + 'static {
     }
 }
 
+/// A subject after a decision, and that decision.
+pub(crate) type Choice = (Box<dyn AnySubject>, Vec<Action>);
+
 /// A [`Subject`] of any type, so that the search is compiled once.
 pub(crate) trait AnySubject: Debug + Send + Sync {
     fn boxed(&self) -> Box<dyn AnySubject>;
     fn hear(&mut self, event: &Event);
-    fn choices(&self) -> Vec<(Box<dyn AnySubject>, Vec<Action>)>;
+    fn choices(&self) -> Vec<Choice>;
     fn books(&self) -> Option<Ledger>;
     fn restarted(&self) -> Box<dyn AnySubject>;
     fn fingerprint(&self) -> u64;
@@ -77,7 +80,7 @@ impl<S: Subject> AnySubject for Erased<S> {
         self.now.handle(event);
     }
 
-    fn choices(&self) -> Vec<(Box<dyn AnySubject>, Vec<Action>)> {
+    fn choices(&self) -> Vec<Choice> {
         self.now.decisions().into_iter().map(|(next, actions)| (self.with(next), actions)).collect()
     }
 

@@ -1,18 +1,15 @@
 //! The world, a scheduler and the judge as one transition system.
 
 use std::collections::BTreeSet;
-use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use quiesce_api::{Action, Event, Ledger};
+use quiesce_api::{Action, Event, Ledger, Uid};
 
 use crate::judge::Judge;
-use crate::machine::cache::Eviction;
-use crate::mind::{Memo, Mind};
+use crate::mind::{Memo, Mind, MindId, Minds};
 use crate::property::{Property, Violation};
 use crate::scenario::{Scenario, ScenarioError, Situation};
-use crate::subject::{Erased, Subject, fingerprint};
+use crate::subject::{Erased, Subject};
 use crate::world::{Effects, Origin, PodId, Step, World};
 
 /// Forced decisions are folded into the step that causes them, up to this many.
@@ -30,52 +27,67 @@ pub enum Exchange {
     Action(Action),
 }
 
-#[derive(Clone)]
-pub(crate) struct State {
+#[derive(PartialEq, Hash)]
+pub(crate) struct State<H = MindId> {
     pub world: World,
-    pub mind: Arc<Mind>,
+    pub mind: H,
     /// A state that breaks a property has no successors.
     pub broken: Option<Arc<Violation>>,
 }
 
-pub(crate) struct System {
-    pub first: State,
-    /// What passed while the scheduler started.
-    pub prelude: Vec<Exchange>,
-    memo: Mutex<Memo>,
+impl Clone for State {
+    fn clone(&self) -> Self {
+        Self { world: self.world.clone(), mind: self.mind, broken: self.broken.clone() }
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.world.clone_from(&source.world);
+        (self.mind, self.broken) = (source.mind, source.broken.clone());
+    }
 }
 
-impl System {
-    /// `remembered` bounds the memo of the scheduler's steps.
-    pub fn new<S: Subject>(
+pub(crate) struct System<M = Memo> {
+    pub minds: M,
+    pub promised: BTreeSet<Property>,
+    /// What passed while the scheduler started.
+    pub prelude: Vec<Exchange>,
+}
+
+type Log<'a, 'b> = &'a mut Option<&'b mut Vec<Exchange>>;
+
+/// Whether any of these steps is the system's own.
+fn is_restless(steps: &[Step]) -> bool {
+    steps.iter().any(|step| step.origin() == Origin::System)
+}
+
+impl<M: Minds> System<M> {
+    /// The system and its first state. `hold` takes the scheduler before it has heard anything.
+    pub fn start<S: Subject>(
         scenario: &Scenario,
         subject: &S,
         promised: &BTreeSet<Property>,
-        remembered: usize,
-    ) -> Result<Self, ScenarioError> {
+        hold: impl FnOnce(Mind, &Scenario) -> (M, M::Handle),
+    ) -> Result<(Self, State<M::Handle>), ScenarioError> {
         let mut world = World::new(scenario)?;
         world.pins_writes = subject.pins_writes();
-        let mut memo = Memo::new(remembered);
-        let mind = memo.intern(Box::new(Erased::new(subject)), Judge::new(promised.clone()));
+        let judge = Judge::new(promised.clone());
+        let (minds, mind) = hold(Mind { subject: Box::new(Erased::new(subject)), judge }, scenario);
+        let system = Self { minds, promised: promised.clone(), prelude: Vec::new() };
         let (effects, mut prelude) = (world.begin(), Vec::new());
         let mut first = State { world, mind, broken: None };
-        first.absorb(effects, &mut memo, &mut Some(&mut prelude));
-        Ok(Self { first, prelude, memo: Mutex::new(memo) })
-    }
-
-    fn memo(&self) -> MutexGuard<'_, Memo> {
-        self.memo.lock().unwrap_or_else(PoisonError::into_inner)
+        system.absorb(&mut first, effects, &mut Some(&mut prelude));
+        Ok((Self { prelude, ..system }, first))
     }
 
     /// Every step that is enabled, and how many of the first of them can be taken next. A
     /// scheduler that does not batch decides before anything else happens; the other steps stay
     /// enabled as far as fairness is concerned.
-    pub fn enabled(&self, state: &State, steps: &mut Vec<Step>) -> usize {
+    pub fn enabled(&self, state: &State<M::Handle>, steps: &mut Vec<Step>) -> usize {
         steps.clear();
         if state.broken.is_some() {
             return 0;
         }
-        let decisions = self.memo().decisions(&state.mind).len();
+        let decisions = self.minds.choices(&state.mind);
         steps.extend((0..decisions as u32).map(Step::Decide));
         state.world.steps(decisions > 0, steps);
         if decisions > 0 && !state.world.scenario().bounds.batching {
@@ -88,151 +100,112 @@ impl System {
     /// Takes a step, and says whether an eviction landed.
     pub fn advance(
         &self,
-        state: &mut State,
+        state: &mut State<M::Handle>,
         step: &Step,
         mut log: Option<&mut Vec<Exchange>>,
     ) -> bool {
-        let mut memo = self.memo();
         if let Step::Decide(choice) = step {
-            state.decide(*choice as usize, &mut memo, &mut log);
+            self.decide(state, *choice as usize, &mut log);
         }
-        let effects = state.world.apply(step, |uid| state.mind.knows(uid));
+        let effects = state.world.apply(step, |pod| self.minds.knows(&state.mind, pod));
         let evicted = effects.evicted;
-        state.absorb(effects, &mut memo, &mut log);
+        self.absorb(state, effects, &mut log);
         evicted
     }
-}
 
-type Log<'a, 'b> = &'a mut Option<&'b mut Vec<Exchange>>;
-
-/// Whether any of these steps is the system's own.
-pub(crate) fn is_restless(steps: &[Step]) -> bool {
-    steps.iter().any(|step| step.origin() == Origin::System)
-}
-
-impl State {
-    fn absorb(&mut self, effects: Effects, memo: &mut Memo, log: Log) {
-        effects.violations.into_iter().for_each(|violation| self.fail(violation));
+    fn absorb(&self, state: &mut State<M::Handle>, effects: Effects, log: Log) {
+        effects.violations.into_iter().for_each(|violation| self.fail(state, violation));
         if effects.restarted {
-            self.mind = memo.restart(&self.mind);
+            self.minds.restart(&mut state.mind);
             log.iter_mut().for_each(|log| log.push(Exchange::Restart));
         }
-        self.fold_decisions(memo, log);
+        self.fold_decisions(state, log);
         for delivery in &effects.deliveries {
-            self.mind = memo.hear(&self.mind, fingerprint(delivery), || self.world.event(delivery));
-            log.iter_mut().for_each(|log| log.push(Exchange::Event(self.world.event(delivery))));
-            if let Some(uid) = &self.mind.ghost {
-                let who =
-                    PodId::of(uid).map_or_else(|| uid.to_string(), |pod| self.world.name_of(pod));
-                self.fail(Property::NoDeletedScheduled.broken(format!(
-                    "the scheduler keeps or queues {who}, which it knows to be deleted"
-                )));
+            self.minds.hear(&mut state.mind, delivery, &state.world);
+            log.iter_mut().for_each(|log| log.push(Exchange::Event(state.world.event(delivery))));
+            if let Some(uid) = self.minds.ghost(&state.mind) {
+                let who = name(&state.world, &uid);
+                let because =
+                    format!("the scheduler keeps or queues {who}, which it knows to be deleted");
+                self.fail(state, Property::NoDeletedScheduled.broken(because));
             }
-            self.fold_decisions(memo, log);
+            self.fold_decisions(state, log);
         }
     }
 
-    fn fold_decisions(&mut self, memo: &mut Memo, log: Log) {
+    fn fold_decisions(&self, state: &mut State<M::Handle>, log: Log) {
         for _ in 0..MOST_FOLDED {
-            if self.broken.is_some()
-                || self.world.scenario().bounds.batching
-                || memo.decisions(&self.mind).len() != 1
+            if state.broken.is_some()
+                || state.world.scenario().bounds.batching
+                || self.minds.choices(&state.mind) != 1
             {
                 return;
             }
-            self.decide(0, memo, log);
+            self.decide(state, 0, log);
         }
     }
 
-    fn decide(&mut self, choice: usize, memo: &mut Memo, log: Log) {
-        let mind = self.mind.clone();
-        let decision = &memo.decisions(&mind)[choice];
-        decision.actions.iter().for_each(|action| self.world.perform(action));
-        log.iter_mut()
-            .for_each(|log| log.extend(decision.actions.iter().cloned().map(Exchange::Action)));
-        self.mind = decision.next.clone();
-        if let Err(violation) = &decision.verdict {
-            self.fail(violation.clone());
+    fn decide(&self, state: &mut State<M::Handle>, choice: usize, log: Log) {
+        let verdict = self.minds.decide(&mut state.mind, choice, |actions| {
+            actions.iter().for_each(|action| state.world.perform(action));
+            log.iter_mut()
+                .for_each(|log| log.extend(actions.iter().cloned().map(Exchange::Action)));
+        });
+        if let Err(violation) = verdict {
+            self.fail(state, violation);
         }
     }
 
-    fn fail(&mut self, violation: Violation) {
-        if self.broken.is_none() && self.mind.judge.promised().contains(&violation.property) {
-            self.broken = Some(Arc::new(violation));
+    fn fail(&self, state: &mut State<M::Handle>, violation: Violation) {
+        if state.broken.is_none() && self.promised.contains(&violation.property) {
+            state.broken = Some(Arc::new(violation));
         }
     }
 
-    /// Judges this state as terminal, or as part of a fair cycle without evictions.
-    pub fn at_rest(&self) -> Result<(), Violation> {
-        let judge = &self.mind.judge;
+    /// Judges a state as terminal, or as part of a fair cycle without evictions.
+    pub fn at_rest(&self, state: &State<M::Handle>) -> Result<(), Violation> {
+        let judged = |found: Option<Violation>| {
+            found.filter(|found| self.promised.contains(&found.property)).map_or(Ok(()), Err)
+        };
         // While arrivals go on for ever nothing is at rest, and only progress can be asked for.
-        if !self.world.scenario().gangs.iter().any(|gang| gang.endless) {
-            let drift = self.mind.ledger.as_ref().and_then(|ledger| self.drift(ledger));
-            judge.first(drift.map(|because| Property::CacheConverges.broken(because)))?;
-            self.mind.at_rest()?;
+        if !state.world.scenario().gangs.iter().any(|gang| gang.endless) {
+            judged(self.minds.books(&state.mind).and_then(|books| drift(&state.world, &books)))?;
+            self.minds.at_rest(&state.mind)?;
         }
-        judge.first(self.world.missed_progress())
+        judged(state.world.missed_progress())
     }
 
-    fn drift(&self, ledger: &Ledger) -> Option<String> {
-        let truth = self.world.recount();
-        if let Some(uid) = ledger.pods.symmetric_difference(&truth.pods).next() {
-            let who = PodId::of(uid).map_or_else(|| uid.to_string(), |pod| self.world.name_of(pod));
-            return Some(format!(
-                "the cache and the store disagree for good on whether {who} exists"
-            ));
+    /// Judges a state in which `steps` are enabled: as at rest, if none of them is the system's.
+    pub fn verdict(&self, state: &State<M::Handle>, steps: &[Step]) -> Result<(), Violation> {
+        match &state.broken {
+            Some(violation) => Err(Violation::clone(violation)),
+            None if is_restless(steps) => Ok(()),
+            None => self.at_rest(state),
         }
-        (*ledger != truth).then(|| {
-            format!(
-                "the cache charges {:?} {:?}, and a recount {:?} {:?}",
-                ledger.nodes, ledger.queues, truth.nodes, truth.queues
-            )
-        })
     }
 
-    pub fn shows(&self, situation: Situation) -> bool {
-        let cache = &self.mind.judge.cache;
-        match situation {
-            Situation::Claim => cache.pods.values().any(|known| known.claimed.is_some()),
-            Situation::Hold => !cache.hold.is_empty(),
-            Situation::PartialGang => cache.gangs().iter().any(|gang| gang.is_partial()),
-            Situation::RefusedBind => {
-                cache.memories.values().any(|memory| memory.refused_at.is_some())
-            }
-            Situation::RefusedEviction => {
-                cache.pods.values().any(|known| known.eviction == Eviction::Refused)
-            }
-            _ => self.world.shows(situation),
-        }
+    pub fn shows(&self, state: &State<M::Handle>, situation: Situation) -> bool {
+        state.world.shows(situation).unwrap_or_else(|| self.minds.shows(&state.mind, situation))
     }
 }
 
-impl Hash for State {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (&self.world, self.mind.fingerprint, &self.broken).hash(hasher);
-    }
+fn name(world: &World, uid: &Uid) -> String {
+    PodId::of(uid).map_or_else(|| uid.to_string(), |pod| world.name_of(pod))
 }
 
-impl PartialEq for State {
-    fn eq(&self, other: &Self) -> bool {
-        (&self.world, self.mind.fingerprint, &self.broken)
-            == (&other.world, other.mind.fingerprint, &other.broken)
-    }
-}
-
-impl fmt::Debug for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cache = &self.mind.judge.cache;
-        let claims = cache
-            .pods
-            .values()
-            .filter_map(|known| Some(format!("{} on {}", known.pod.name, known.claimed.as_ref()?)));
-        let hold = cache.hold.iter().map(|place| format!("{} on {}", place.pod.name, place.node));
-        f.debug_struct("State")
-            .field("world", &self.world)
-            .field("room held for claimants", &claims.collect::<Vec<_>>())
-            .field("room held for the head of the line", &hold.collect::<Vec<_>>())
-            .field("broken", &self.broken.as_ref().map(ToString::to_string))
-            .finish()
-    }
+/// How the scheduler's books differ from a recount of the store.
+fn drift(world: &World, ledger: &Ledger) -> Option<Violation> {
+    let truth = world.recount();
+    let because = match ledger.pods.symmetric_difference(&truth.pods).next() {
+        Some(uid) => format!(
+            "the cache and the store disagree for good on whether {} exists",
+            name(world, uid)
+        ),
+        None if *ledger == truth => return None,
+        None => format!(
+            "the cache charges {:?} {:?}, and a recount {:?} {:?}",
+            ledger.nodes, ledger.queues, truth.nodes, truth.queues
+        ),
+    };
+    Some(Property::CacheConverges.broken(because))
 }

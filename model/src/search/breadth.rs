@@ -1,22 +1,24 @@
 //! Breadth-first search that keeps the graph, so that it finds shortest traces and fair cycles.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use foldhash::fast::FixedState;
 
-use super::cycles::{Edge, Graph, NOWHERE};
+use super::cycles::{Component, Edge, Graph, NOWHERE};
+use super::expand::{Expansion, Ids, Piece, Stop, Target, duty};
 use crate::check::Options;
 use crate::property::{Property, Violation};
 use crate::scenario::Situation;
 use crate::subject::fingerprint;
-use crate::system::{State, System, is_restless};
-use crate::world::{Origin, Step};
+use crate::system::{State, System};
+use crate::world::Step;
 
-/// How often, in states, progress is reported.
-const PACE: u32 = 256;
+/// The most states that are expanded before the results are merged.
+const BATCH: usize = 4096;
 /// Cycles are first looked for after this many states, and again each time they have doubled.
 const FIRST_CYCLE_SEARCH: u32 = 1024;
 
@@ -26,26 +28,45 @@ pub(crate) enum Ending {
     CutShort(String),
 }
 
+impl Ending {
+    pub fn at_limit(limit: String) -> Self {
+        Self::CutShort(format!("the search stopped at its limit of {limit}"))
+    }
+}
+
 pub(crate) struct Search<'a> {
     system: &'a System,
-    ids: HashMap<u64, u32, FixedState>,
+    first: &'a State,
+    options: &'a Options,
+    ids: Ids,
     parents: Vec<u32>,
-    duties: HashMap<Step, u32, FixedState>,
+    /// The states that have a number and are not in the graph yet, in order.
+    frontier: VecDeque<State>,
+    duties: HashMap<u64, u32, FixedState>,
     graph: Graph,
+    /// States on fair cycles that have been judged as at rest.
+    resting: HashSet<u32, FixedState>,
     pub transitions: u64,
     pub unreached: BTreeSet<Situation>,
+    /// The time spent on cycles.
+    pub cycle_time: Duration,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(system: &'a System) -> Self {
+    pub fn new(system: &'a System, first: &'a State, options: &'a Options) -> Self {
         Self {
             system,
-            ids: HashMap::from_iter([(fingerprint(&system.first), 0)]),
+            first,
+            options,
+            ids: HashMap::from_iter([(fingerprint(first), 0)]),
             parents: vec![0],
+            frontier: [first.clone()].into(),
             duties: HashMap::default(),
             graph: Graph::default(),
+            resting: HashSet::default(),
             transitions: 0,
-            unreached: system.first.world.scenario().expect.reaches.iter().copied().collect(),
+            unreached: first.world.scenario().expect.reaches.iter().copied().collect(),
+            cycle_time: Duration::ZERO,
         }
     }
 
@@ -53,110 +74,101 @@ impl<'a> Search<'a> {
         self.parents.len()
     }
 
-    pub fn run(&mut self, options: &Options) -> Ending {
-        let began = Instant::now();
-        let mut frontier = VecDeque::from([self.system.first.clone()]);
-        let (mut steps, mut edges, mut next_cycle_search) =
-            (Vec::new(), Vec::new(), FIRST_CYCLE_SEARCH);
-        for id in 0.. {
-            let Some(state) = frontier.pop_front() else { break };
-            let takeable = self.system.enabled(&state, &mut steps);
-            let verdict = match &state.broken {
-                Some(violation) => Err((**violation).clone()),
-                None if is_restless(&steps) => Ok(()),
-                None => state.at_rest(),
-            };
-            if let Err(violation) = verdict {
-                return Ending::Found { violation, steps: self.replay(id).1, cycle: Vec::new() };
+    pub fn run(&mut self, deadline: Option<Instant>) -> Ending {
+        while !self.frontier.is_empty() {
+            let batch = self.frontier.drain(..self.frontier.len().min(BATCH)).collect();
+            let (system, ids, unreached) = (self.system, &self.ids, &self.unreached);
+            let pieces = Expansion { system, ids, unreached, deadline }
+                .of(batch, self.options.threads.get());
+            if let Break(ending) = pieces.into_iter().try_for_each(|piece| self.merge(piece)) {
+                return ending;
             }
-            self.unreached.retain(|situation| !state.shows(*situation));
-
-            for (at, step) in steps.iter().enumerate() {
-                let (mut to, mut evicts) = (NOWHERE, false);
-                if at < takeable {
-                    let mut next = state.clone();
-                    evicts = self.system.advance(&mut next, step, None);
-                    self.transitions += 1;
-                    to = match self.ids.entry(fingerprint(&next)) {
-                        Entry::Occupied(known) => *known.get(),
-                        Entry::Vacant(new) => {
-                            self.parents.push(id);
-                            frontier.push_back(next);
-                            *new.insert(self.parents.len() as u32 - 1)
-                        }
-                    };
-                }
-                // Every other step draws on a budget, so it is on no cycle and nothing forces it.
-                if step.origin() == Origin::System {
-                    edges.push(Edge::new(to, self.duty(step), evicts));
-                }
-            }
-            self.graph.add_state(edges.drain(..));
-
-            if id == next_cycle_search {
-                next_cycle_search = next_cycle_search.saturating_mul(2);
-                if let Some(found) = self.bad_cycle() {
-                    return found;
-                }
-            }
-            if id % PACE == 0 {
-                options.progress.store(self.states() as u64, Ordering::Relaxed);
-            }
-            let limit = match options.most_time {
-                _ if self.states() > options.most_states.min(NOWHERE as usize / 2) => {
-                    format!("{} states", options.most_states)
-                }
-                Some(most) if began.elapsed() >= most => format!("{most:?}"),
-                _ => continue,
-            };
-            return self.bad_cycle().unwrap_or(Ending::CutShort(format!(
-                "the search stopped at its limit of {limit}"
-            )));
+            self.options.progress.store(self.states() as u64, Ordering::Relaxed);
         }
         self.bad_cycle().unwrap_or(Ending::Exhausted)
     }
 
-    /// To decide is one duty, whichever decision is taken.
-    fn duty(&mut self, step: &Step) -> u32 {
-        let step = if matches!(step, Step::Decide(_)) { &Step::Decide(0) } else { step };
-        if let Some(duty) = self.duties.get(step) {
-            return *duty;
+    /// Numbers what a piece found, and adds its states to the graph.
+    fn merge(&mut self, piece: Piece) -> ControlFlow<Ending> {
+        self.unreached.retain(|situation| !piece.reached.contains(situation));
+        let (mut found, mut arrows) = (piece.found.into_iter(), piece.arrows.into_iter());
+        for share in piece.shares {
+            let id = self.graph.len();
+            self.transitions += share.transitions as u64;
+            for (print, state) in found.by_ref().take(share.found) {
+                if let Entry::Vacant(new) = self.ids.entry(print) {
+                    new.insert(self.parents.len() as u32);
+                    self.parents.push(id);
+                    self.frontier.push_back(state);
+                }
+            }
+            self.graph.add_state(arrows.by_ref().take(share.arrows).map(|arrow| {
+                let to = match arrow.to {
+                    Target::Numbered(to) => to,
+                    Target::New(print) => self.ids[&print],
+                };
+                let unused = self.duties.len() as u32;
+                Edge::new(to, *self.duties.entry(arrow.duty).or_insert(unused), arrow.evicts)
+            }));
+            if self.states() > self.options.most_states.min(NOWHERE as usize / 2) {
+                return Break(self.cut_short(format!("{} states", self.options.most_states)));
+            }
+            if id >= FIRST_CYCLE_SEARCH && id.is_power_of_two() {
+                self.bad_cycle().map_or(Continue(()), Break)?;
+            }
         }
-        let duty = self.duties.len() as u32;
-        self.duties.insert(step.clone(), duty);
-        duty
+        match piece.stop {
+            None => Continue(()),
+            Some(Stop::OutOfTime) => {
+                Break(self.cut_short(format!("{:?}", self.options.most_time.unwrap_or_default())))
+            }
+            Some(Stop::Violated(violation)) => {
+                let steps = self.replay(self.graph.len()).1;
+                Break(Ending::Found { violation, steps, cycle: Vec::new() })
+            }
+        }
+    }
+
+    fn cut_short(&mut self, limit: String) -> Ending {
+        self.bad_cycle().unwrap_or(Ending::at_limit(limit))
     }
 
     /// A fair cycle that evicts, or in which a property of rest fails. A cycle among the states
     /// expanded so far is a cycle of the whole graph.
-    fn bad_cycle(&self) -> Option<Ending> {
-        let judges_livelock =
-            self.system.first.mind.judge.promised().contains(&Property::NoLivelock);
-        self.graph.fair_components().iter().find_map(|component| {
-            if component.is_trap {
-                let because = "the scheduler never stops deciding, so the world cannot move on";
-                return Some(Ending::CutShort(because.into()));
+    fn bad_cycle(&mut self) -> Option<Ending> {
+        let (began, mut resting) = (Instant::now(), std::mem::take(&mut self.resting));
+        let ending = self.graph.fair_components().iter().find_map(|c| self.judge(c, &mut resting));
+        self.resting = resting;
+        self.cycle_time += began.elapsed();
+        ending
+    }
+
+    fn judge(
+        &self,
+        component: &Component,
+        resting: &mut HashSet<u32, FixedState>,
+    ) -> Option<Ending> {
+        if component.is_trap {
+            let because = "the scheduler never stops deciding, so the world cannot move on";
+            return Some(Ending::CutShort(because.into()));
+        }
+        let (start, violation) = match component.evicts() {
+            true if self.system.promised.contains(&Property::NoLivelock) => (
+                component.states[0],
+                Property::NoLivelock
+                    .broken("pods are evicted for ever, with nothing changing outside"),
+            ),
+            true => return None,
+            false => {
+                let mut unjudged = component.states.iter().filter(|id| resting.insert(**id));
+                unjudged
+                    .find_map(|id| Some((*id, self.system.at_rest(&self.replay(*id).0).err()?)))?
             }
-            let (start, violation) = match component.evicts() {
-                true if judges_livelock => (
-                    component.states[0],
-                    Property::NoLivelock
-                        .broken("pods are evicted for ever, with nothing changing outside"),
-                ),
-                true => return None,
-                false => component
-                    .states
-                    .iter()
-                    .find_map(|id| Some((*id, self.replay(*id).0.at_rest().err()?)))?,
-            };
-            let (mut state, steps) = self.replay(start);
-            let cycle = component
-                .cycle(start)
-                .iter()
-                .map(|edge| self.follow(&mut state, edge.to, Some(edge.duty())))
-                .collect();
-            Some(Ending::Found { violation, steps, cycle })
-        })
+        };
+        let (mut state, steps) = self.replay(start);
+        let edges = component.cycle(start).into_iter();
+        let cycle = edges.map(|edge| self.follow(&mut state, edge.to, Some(edge.duty()))).collect();
+        Some(Ending::Found { violation, steps, cycle })
     }
 
     /// A state, and a shortest way to it.
@@ -164,29 +176,23 @@ impl<'a> Search<'a> {
         let ids: Vec<u32> = std::iter::successors(Some(id), |id| Some(self.parents[*id as usize]))
             .take_while(|id| *id != 0)
             .collect();
-        let mut state = self.system.first.clone();
+        let mut state = self.first.clone();
         let steps = ids.iter().rev().map(|id| self.follow(&mut state, *id, None)).collect();
         (state, steps)
     }
 
-    fn follow(&self, state: &mut State, to: u32, duty: Option<u32>) -> Step {
-        let mut steps = Vec::new();
+    /// Takes the step that leads to a state, and that discharges a duty if one is given.
+    fn follow(&self, state: &mut State, to: u32, due: Option<u32>) -> Step {
+        let (mut steps, mut next) = (Vec::new(), state.clone());
         let takeable = self.system.enabled(state, &mut steps);
-        steps.truncate(takeable);
-        steps.retain(|step| {
-            matches!(step, Step::Decide(_))
-                || duty.is_none_or(|duty| self.duties.get(step) == Some(&duty))
-        });
-        let arrives = |step: Step| {
-            let mut next = state.clone();
-            self.system.advance(&mut next, &step, None);
-            (self.ids.get(&fingerprint(&next)) == Some(&to)).then_some((next, step))
+        let discharges = |step: &Step| due.is_none_or(|d| self.duties.get(&duty(step)) == Some(&d));
+        let arrives = |step: &Step| {
+            next.clone_from(state);
+            self.system.advance(&mut next, step, None);
+            self.ids.get(&fingerprint(&next)) == Some(&to)
         };
-        let (next, step) = steps
-            .into_iter()
-            .find_map(arrives)
-            .expect("equal views of a scheduler give equal actions");
+        let step = steps.into_iter().take(takeable).filter(discharges).find(arrives);
         *state = next;
-        step
+        step.expect("equal views of a scheduler give equal actions")
     }
 }

@@ -48,6 +48,10 @@ pub(super) struct Component<'a> {
 }
 
 impl Graph {
+    pub fn len(&self) -> u32 {
+        self.ends.len() as u32
+    }
+
     pub fn add_state(&mut self, edges: impl IntoIterator<Item = Edge>) {
         self.edges.extend(edges);
         self.ends.push(self.edges.len());

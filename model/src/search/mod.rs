@@ -2,4 +2,5 @@
 
 pub(crate) mod breadth;
 mod cycles;
+mod expand;
 pub(crate) mod stateright;

@@ -1,22 +1,63 @@
 //! The system as a Stateright model: its checker judges safety and reachability a second time,
 //! and its Explorer shows the states.
 
+use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use stateright::{Checker, Model, Property};
 
+use crate::mind::Minds;
 use crate::scenario::Situation;
 use crate::story::narrate;
-use crate::system::{State, System, is_restless};
+use crate::system::{State, System};
 use crate::world::Step;
 
 const SAFE: &str = "every property holds, at rest too";
 
 pub(crate) struct Checked {
-    pub system: System,
-    /// Stateright has no other way to be stopped than to find nothing within bounds.
-    pub abandoned: Arc<AtomicBool>,
+    pub system: Arc<System>,
+    pub first: State,
+    /// From then on nothing is within bounds, which ends the search.
+    pub deadline: Option<Instant>,
+}
+
+/// A state that can be printed without its model, as the Explorer does.
+#[derive(Clone)]
+pub(crate) struct Shown {
+    state: State,
+    system: Arc<System>,
+}
+
+impl PartialEq for Shown {
+    fn eq(&self, other: &Self) -> bool {
+        self.state == other.state
+    }
+}
+
+impl Hash for Shown {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.state.hash(hasher);
+    }
+}
+
+impl fmt::Debug for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mind = self.system.minds.open(&self.state.mind);
+        let cache = &mind.judge.cache;
+        let claims = cache
+            .pods
+            .values()
+            .filter_map(|known| Some(format!("{} on {}", known.pod.name, known.claimed.as_ref()?)));
+        let hold = cache.hold.iter().map(|place| format!("{} on {}", place.pod.name, place.node));
+        f.debug_struct("State")
+            .field("world", &self.state.world)
+            .field("room held for claimants", &claims.collect::<Vec<_>>())
+            .field("room held for the head of the line", &hold.collect::<Vec<_>>())
+            .field("broken", &self.state.broken.as_ref().map(ToString::to_string))
+            .finish()
+    }
 }
 
 /// What Stateright found in a complete search.
@@ -28,9 +69,9 @@ pub(crate) struct Opinion {
 }
 
 impl Checked {
-    pub fn opinion(self) -> Opinion {
-        let wanted = self.system.first.world.scenario().expect.reaches.clone();
-        let checker = self.checker().spawn_bfs().join();
+    pub fn opinion(self, threads: usize) -> Opinion {
+        let wanted = self.first.world.scenario().expect.reaches.clone();
+        let checker = self.checker().threads(threads).spawn_bfs().join();
         let found = checker.discoveries();
         Opinion {
             states: checker.unique_state_count(),
@@ -41,11 +82,11 @@ impl Checked {
 }
 
 /// Stateright's conditions cannot capture, so each situation gets a function of its own.
-fn shows<const AT: usize>(_: &Checked, state: &State) -> bool {
-    state.shows(Situation::ALL[AT])
+fn shows<const AT: usize>(model: &Checked, shown: &Shown) -> bool {
+    model.system.shows(&shown.state, Situation::ALL[AT])
 }
 
-type Condition = fn(&Checked, &State) -> bool;
+type Condition = fn(&Checked, &Shown) -> bool;
 
 const SHOWS: [Condition; Situation::ALL.len()] = [
     shows::<0>,
@@ -62,39 +103,39 @@ const SHOWS: [Condition; Situation::ALL.len()] = [
 ];
 
 impl Model for Checked {
-    type State = State;
+    type State = Shown;
     type Action = Step;
 
-    fn init_states(&self) -> Vec<State> {
-        vec![self.system.first.clone()]
+    fn init_states(&self) -> Vec<Shown> {
+        vec![Shown { state: self.first.clone(), system: self.system.clone() }]
     }
 
-    fn actions(&self, state: &State, steps: &mut Vec<Step>) {
-        let takeable = self.system.enabled(state, steps);
+    fn actions(&self, shown: &Shown, steps: &mut Vec<Step>) {
+        let takeable = self.system.enabled(&shown.state, steps);
         steps.truncate(takeable);
     }
 
-    fn next_state(&self, state: &State, step: Step) -> Option<State> {
-        let mut next = state.clone();
-        self.system.advance(&mut next, &step, None);
+    fn next_state(&self, shown: &Shown, step: Step) -> Option<Shown> {
+        let mut next = shown.clone();
+        self.system.advance(&mut next.state, &step, None);
         Some(next)
     }
 
-    fn within_boundary(&self, _: &State) -> bool {
-        !self.abandoned.load(Ordering::Relaxed)
+    fn within_boundary(&self, _: &Shown) -> bool {
+        self.deadline.is_none_or(|deadline| Instant::now() < deadline)
     }
 
-    fn format_step(&self, state: &State, step: Step) -> Option<String> {
-        Some(narrate(&self.system, &mut state.clone(), &[step], true).join("\n"))
+    fn format_step(&self, shown: &Shown, step: Step) -> Option<String> {
+        Some(narrate(&self.system, &mut shown.state.clone(), &[step], true).join("\n"))
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
-        let safe: Condition = |model, state| {
+        let safe: Condition = |model, shown| {
             let mut steps = Vec::new();
-            model.system.enabled(state, &mut steps);
-            state.broken.is_none() && (is_restless(&steps) || state.at_rest().is_ok())
+            model.system.enabled(&shown.state, &mut steps);
+            model.system.verdict(&shown.state, &steps).is_ok()
         };
-        let wanted = &self.system.first.world.scenario().expect.reaches;
+        let wanted = &self.first.world.scenario().expect.reaches;
         let situations = Situation::ALL
             .into_iter()
             .zip(SHOWS)

@@ -17,7 +17,6 @@ pub(super) struct Family {
     gangs: u32,
     /// A gang's members, its minimum, and each member's size.
     shapes: &'static [[u32; 3]],
-    lag: u8,
 }
 
 pub(super) const PAIRS: Family = Family {
@@ -25,7 +24,16 @@ pub(super) const PAIRS: Family = Family {
     guarantees: &[[0, 0], [2, 1]],
     gangs: 2,
     shapes: &[[1, 1, 1], [1, 1, 2], [2, 2, 1], [2, 1, 1], [3, 1, 1]],
-    lag: 0,
+};
+
+pub(super) const RIVALS: Family =
+    Family { nodes: &[&[2]], guarantees: &[[0, 2]], gangs: 2, shapes: &[[1, 1, 2]] };
+
+pub(super) const SMALL_PAIRS: Family = Family {
+    nodes: &[&[2], &[1, 1]],
+    guarantees: &[[0, 0], [0, 2]],
+    gangs: 2,
+    shapes: &[[1, 1, 1], [1, 1, 2], [2, 2, 1], [2, 1, 1]],
 };
 
 pub(super) const SINGLES: Family = Family {
@@ -33,7 +41,6 @@ pub(super) const SINGLES: Family = Family {
     guarantees: &[[0, 0], [2, 2]],
     gangs: 3,
     shapes: &[[1, 1, 1], [1, 1, 2], [1, 1, 3]],
-    lag: 0,
 };
 
 pub(super) const WIDE_PAIRS: Family = Family {
@@ -51,7 +58,6 @@ pub(super) const WIDE_PAIRS: Family = Family {
         [3, 1, 1],
         [3, 2, 1],
     ],
-    lag: 1,
 };
 
 pub(super) const TRIPLES: Family = Family {
@@ -59,7 +65,6 @@ pub(super) const TRIPLES: Family = Family {
     guarantees: &[[0, 0], [2, 2], [3, 1], [1, 3]],
     gangs: 3,
     shapes: &[[1, 1, 1], [1, 1, 2], [1, 1, 3], [2, 2, 1], [2, 1, 1], [2, 1, 2]],
-    lag: 0,
 };
 
 pub(super) fn cpus(count: u32) -> Resources {
@@ -75,7 +80,7 @@ impl Family {
         self.nodes.len() * self.guarantees.len() * (self.shapes.len() * 4).pow(self.gangs) / 2
     }
 
-    pub fn cluster(&self, number: usize) -> Scenario {
+    pub fn cluster(&self, number: usize, bounds: Bounds) -> Scenario {
         let mut digits = number;
         let mut choose = |among: usize| {
             let choice = digits % among;
@@ -111,7 +116,6 @@ impl Family {
             }
         };
         let gangs = (0..self.gangs).map(gang).collect();
-        let bounds = Bounds { lag: self.lag, ..Bounds::default() };
         Scenario {
             name: format!("cluster-{number}"),
             nodes,
@@ -125,11 +129,11 @@ impl Family {
 
 impl fmt::Display for Family {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { nodes, guarantees, gangs, shapes, lag } = self;
+        let Self { nodes, guarantees, gangs, shapes } = self;
         write!(
             f,
             "every cluster with nodes of {nodes:?} cpu, two queues guaranteed {guarantees:?}, and {gangs} gangs of \
-             priority 0 or 1 with [members, minimum, cpu] in {shapes:?}, the oldest in the first queue; watch lag {lag}"
+             priority 0 or 1 with [members, minimum, cpu] in {shapes:?}, the oldest in the first queue"
         )
     }
 }

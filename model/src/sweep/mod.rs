@@ -3,6 +3,7 @@
 mod every;
 mod sample;
 
+use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
@@ -10,18 +11,33 @@ use std::time::Instant;
 use serde::Serialize;
 
 use self::every::Family;
+use self::sample::Samples;
 use crate::check::{Options, Verdict, check};
-use crate::scenario::Scenario;
+use crate::scenario::{Bounds, Fault, Scenario};
 use crate::subject::Subject;
 
 /// A family of small clusters, each of which is checked over every interleaving.
 #[derive(Clone, Debug)]
-pub struct Sweep(Clusters);
+pub struct Sweep {
+    clusters: Clusters,
+    bounds: Bounds,
+}
 
 #[derive(Clone, Debug)]
 enum Clusters {
     Every(Family),
-    Sampled { count: usize },
+    Sampled(Samples),
+}
+
+/// No faults.
+fn calm(lag: u8) -> Bounds {
+    Bounds { lag, ..Bounds::default() }
+}
+
+/// Any `most` faults, of any kinds, each at any moment.
+fn faulty(most: u8, lag: u8) -> Bounds {
+    let faults = Fault::ALL.map(|fault| (fault, most)).into();
+    Bounds { most_faults: Some(most), faults, ..calm(lag) }
 }
 
 /// What a sweep found, and what it covered.
@@ -44,47 +60,60 @@ pub struct SweepReport {
 }
 
 impl Sweep {
+    fn every(family: Family, bounds: Bounds) -> Self {
+        Self { clusters: Clusters::Every(family), bounds }
+    }
+
+    fn sampled(count: usize, pods: u32, bounds: Bounds) -> Self {
+        Self { clusters: Clusters::Sampled(Samples { count, pods }), bounds }
+    }
+
     /// The tier that runs under `cargo test`.
     pub fn quick() -> Vec<Self> {
-        [
-            Clusters::Every(every::PAIRS),
-            Clusters::Every(every::SINGLES),
-            Clusters::Sampled { count: 100 },
+        vec![
+            Self::every(every::PAIRS, calm(0)),
+            Self::every(every::SINGLES, calm(0)),
+            Self::sampled(100, 5, calm(0)),
+            Self::every(every::RIVALS, faulty(1, 1)),
         ]
-        .map(Self)
-        .into()
     }
 
     /// The tier behind `quiesce check --deep`.
     pub fn deep() -> Vec<Self> {
-        [
-            Clusters::Every(every::WIDE_PAIRS),
-            Clusters::Every(every::TRIPLES),
-            Clusters::Sampled { count: 5_000 },
+        vec![
+            Self::every(every::WIDE_PAIRS, calm(1)),
+            Self::every(every::TRIPLES, calm(0)),
+            Self::sampled(5_000, 5, calm(0)),
+            Self::every(every::SMALL_PAIRS, faulty(1, 1)),
+            Self::every(every::RIVALS, Bounds { late_answers: true, ..faulty(2, 1) }),
+            Self::every(every::RIVALS, Bounds { batching: true, ..faulty(1, 1) }),
+            Self::sampled(500, 3, faulty(1, 1)),
+            Self::sampled(500, 4, faulty(1, 0)),
+            Self::sampled(100, 2, faulty(2, 1)),
         ]
-        .map(Self)
-        .into()
     }
 
     /// The clusters, in a fixed order.
     pub fn scenarios(&self) -> impl ExactSizeIterator<Item = Scenario> + Send {
-        let count = match &self.0 {
+        let count = match &self.clusters {
             Clusters::Every(family) => family.len(),
-            Clusters::Sampled { count } => *count,
+            Clusters::Sampled(samples) => samples.count,
         };
-        (0..count).map(|at| match &self.0 {
-            Clusters::Every(family) => family.cluster(at),
-            Clusters::Sampled { .. } => sample::cluster(at as u64),
+        (0..count).map(|at| match &self.clusters {
+            Clusters::Every(family) => family.cluster(at, self.bounds.clone()),
+            Clusters::Sampled(samples) => {
+                sample::cluster(at as u64, samples.pods, self.bounds.clone())
+            }
         })
     }
 
-    /// Checks the clusters on every core, until one does not hold. The limit on states is for each
+    /// Checks the clusters side by side, until one does not hold. The limit on states is for each
     /// cluster, and that on time for them all.
     pub fn check<S: Subject>(&self, subject: &S, options: &Options) -> SweepReport {
         let (began, scenarios) = (Instant::now(), self.scenarios());
-        let bounds = match &self.0 {
-            Clusters::Every(family) => family.to_string(),
-            Clusters::Sampled { .. } => sample::BOUNDS.into(),
+        let bounds = match &self.clusters {
+            Clusters::Every(family) => format!("{family}; {}", self.bounds),
+            Clusters::Sampled(samples) => format!("{samples}; {}", self.bounds),
         };
         let report = SweepReport {
             bounds,
@@ -102,6 +131,7 @@ impl Sweep {
                 let most_time = options.most_time.map(|most| most.saturating_sub(began.elapsed()));
                 let own = Options {
                     cross_check: false,
+                    threads: NonZeroUsize::MIN,
                     most_time,
                     progress: Arc::default(),
                     ..options.clone()
@@ -119,7 +149,7 @@ impl Sweep {
             }
         };
         std::thread::scope(|scope| {
-            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            for _ in 0..options.threads.get() {
                 scope.spawn(work);
             }
         });

@@ -1,5 +1,7 @@
 //! Seeded clusters that mix what the exhaustive families leave out.
 
+use std::fmt;
+
 use quiesce_api::{Quantity, Queue, Resources};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -7,9 +9,26 @@ use rand_chacha::ChaCha8Rng;
 use super::every::cpus;
 use crate::scenario::{Arrival, Bounds, GangKind, GangSpec, MemberSpec, NodeSpec, Scenario};
 
-pub(super) const BOUNDS: &str = "seeded samples of up to 3 nodes, 3 queues, 4 gangs, 5 pods and 2 resources, with trees, \
-                                 weights, limits, reserves, roles, domains and budgets; watch lag 0";
-const MOST_PODS: u32 = 5;
+/// The clusters that the first seeds give.
+#[derive(Clone, Debug)]
+pub(super) struct Samples {
+    pub count: usize,
+    /// The most pods in all; at least two.
+    pub pods: u32,
+}
+
+const MOST_GANGS: u32 = 4;
+
+impl fmt::Display for Samples {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (gangs, pods) = (self.pods.min(MOST_GANGS), self.pods);
+        write!(
+            f,
+            "seeded samples of up to 3 nodes, 3 queues, {gangs} gangs, {pods} pods and 2 resources, \
+             with trees, weights, limits, reserves, roles, domains and budgets"
+        )
+    }
+}
 
 fn amounts(cpu: u32, gpu: u32) -> Resources {
     let mut amounts = cpus(cpu);
@@ -19,7 +38,7 @@ fn amounts(cpu: u32, gpu: u32) -> Resources {
     amounts
 }
 
-pub(super) fn cluster(seed: u64) -> Scenario {
+pub(super) fn cluster(seed: u64, pods: u32, bounds: Bounds) -> Scenario {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let mut upto = |most: u32| random.random_range(0..=most);
     let name = |prefix: &str, at: u32| format!("{prefix}{at}");
@@ -52,8 +71,8 @@ pub(super) fn cluster(seed: u64) -> Scenario {
         .filter(|queue| queues.iter().all(|q| q.parent.as_ref() != Some(&queue.name)))
         .collect();
 
-    let count = 2 + upto(2);
-    let mut spare_pods = MOST_PODS - count;
+    let count = 2 + upto(pods.min(MOST_GANGS) - 2);
+    let mut spare_pods = pods - count;
     let gangs = (0..count).map(|at| {
         let size = 1 + upto(spare_pods.min(2));
         spare_pods -= size - 1;
@@ -82,6 +101,5 @@ pub(super) fn cluster(seed: u64) -> Scenario {
         }
     });
     let gangs = gangs.collect();
-    let bounds = Bounds { lag: 0, ..Bounds::default() };
     Scenario { name: format!("sample-{seed}"), nodes, queues, gangs, bounds, ..Scenario::default() }
 }

@@ -64,9 +64,9 @@ impl World {
         self.cast.gang_of(pod).kind != GangKind::Foreign || self.cast.slot(pod).on.is_some_and(fits)
     }
 
-    pub(super) fn create(&mut self, slot: u16, known: impl Fn(&Uid) -> bool) {
+    pub(super) fn create(&mut self, slot: u16, known: impl Fn(PodId) -> bool) {
         let mut lives = (0..u16::MAX).map(|life| PodId { slot, life });
-        let id = lives.find(|pod| !self.mentions(*pod) && !known(&pod.uid()));
+        let id = lives.find(|pod| !self.mentions(*pod) && !known(*pod));
         let id = id.expect("a slot's old pods are forgotten long before its lives run out");
         let (gang, on, kind) =
             (self.cast.slot(id).gang, self.cast.slot(id).on, self.cast.gang_of(id).kind);

@@ -23,7 +23,6 @@ use crate::property::Violation;
 use crate::scenario::{Arrival, Fault, Scenario, ScenarioError};
 
 /// Everything but the scheduler. It holds no clock and no unbounded counter.
-#[derive(Clone)]
 pub struct World {
     cast: Arc<Cast>,
     state: State,
@@ -58,6 +57,8 @@ struct State {
 #[derive(Clone, Debug, Hash)]
 pub(crate) enum Delivery {
     Notice(Notice),
+    /// Every object of a kind.
+    List(Kind, Vec<Notice>),
     Event(Event),
 }
 
@@ -116,13 +117,16 @@ impl World {
     pub(crate) fn event(&self, delivery: &Delivery) -> Event {
         match delivery {
             Delivery::Notice(notice) => notice.event(&self.cast),
+            Delivery::List(kind, notices) => {
+                Event::Listed { kind: *kind, objects: self.objects(notices) }
+            }
             Delivery::Event(event) => event.clone(),
         }
     }
 
     fn relist(&mut self, kind: Kind) -> Delivery {
         self.state.unlisted.retain(|other| *other != kind);
-        Delivery::Event(Event::Listed { kind, objects: self.list(kind) })
+        Delivery::List(kind, self.stored(kind))
     }
 
     fn deliver(&mut self, kind: Kind) -> Option<Delivery> {
@@ -142,6 +146,43 @@ impl World {
                 at += 1;
             }
         }
+    }
+}
+
+impl Clone for World {
+    fn clone(&self) -> Self {
+        Self { cast: self.cast.clone(), state: self.state.clone(), pins_writes: self.pins_writes }
+    }
+
+    /// A search does this for every step, so it allocates nothing and leaves shared counts alone.
+    fn clone_from(&mut self, source: &Self) {
+        if !Arc::ptr_eq(&self.cast, &source.cast) {
+            self.cast = source.cast.clone();
+        }
+        self.pins_writes = source.pins_writes;
+        let State {
+            nodes,
+            queues,
+            gangs,
+            pods,
+            watches,
+            unlisted,
+            requests,
+            timers,
+            played,
+            faults,
+            evictions,
+        } = &source.state;
+        let own = &mut self.state;
+        own.nodes.clone_from(nodes);
+        own.queues.clone_from(queues);
+        own.gangs.clone_from(gangs);
+        own.pods.clone_from(pods);
+        own.watches.clone_from(watches);
+        own.unlisted.clone_from(unlisted);
+        own.requests.clone_from(requests);
+        own.timers.clone_from(timers);
+        (own.played, own.faults, own.evictions) = (*played, *faults, *evictions);
     }
 }
 

@@ -68,14 +68,14 @@ impl World {
         })
     }
 
-    /// Whether the world alone shows the situation.
-    pub(crate) fn shows(&self, situation: Situation) -> bool {
+    /// Whether the world shows the situation, unless that is one of the scheduler's.
+    pub(crate) fn shows(&self, situation: Situation) -> Option<bool> {
         let deleted =
             |pod: &&PodRef| PodId::of(&pod.uid).is_some_and(|pod| self.pod(pod).is_none());
         let mut requests = self.state.requests.iter();
         let mut addressees =
             requests.clone().filter(|r| r.stage == Stage::Sent).filter_map(|r| r.write.pod());
-        match situation {
+        Some(match situation {
             Situation::Bind => requests.any(|request| matches!(request.write, Write::Bind(_))),
             Situation::Eviction => {
                 requests.any(|request| matches!(request.write, Write::Evict { .. }))
@@ -92,7 +92,7 @@ impl World {
                 }
                 _ => false,
             }),
-            _ => false,
-        }
+            _ => return None,
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! What can happen next, and what it does.
 
-use quiesce_api::{Event, Kind, Outcome, Phase, Timer, Uid, Write};
+use quiesce_api::{Event, Kind, Outcome, Phase, Timer, Write};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -229,8 +229,8 @@ impl World {
         }
     }
 
-    /// Takes a step that is possible. `known` says which UIDs the scheduler may still remember.
-    pub(crate) fn apply(&mut self, step: &Step, known: impl Fn(&Uid) -> bool) -> Effects {
+    /// Takes a step that is possible. `known` says which pods the scheduler may still remember.
+    pub(crate) fn apply(&mut self, step: &Step, known: impl Fn(PodId) -> bool) -> Effects {
         let mut effects = Effects::default();
         if let Some(fault) = step.fault() {
             self.state.faults[fault as usize] += 1;

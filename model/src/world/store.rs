@@ -84,6 +84,13 @@ pub(crate) struct GangState {
     pub disruptions: u16,
 }
 
+impl GangState {
+    /// Without what its group does not show.
+    fn as_seen(self) -> Self {
+        Self { wanted: 0, begun: 0, disruptions: 0, ..self }
+    }
+}
+
 /// A watch event, in compact form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Notice {
@@ -130,9 +137,13 @@ impl Notice {
 impl World {
     /// Every object of a kind, as the store has it now.
     pub fn list(&self, kind: Kind) -> Vec<Object> {
+        self.objects(&self.stored(kind))
+    }
+
+    pub(super) fn stored(&self, kind: Kind) -> Vec<Notice> {
         let state = &self.state;
         let gangs = (0..).zip(state.gangs.iter().zip(&self.cast.scenario.gangs));
-        let notices: Vec<Notice> = match kind {
+        match kind {
             Kind::Node => (0..).zip(&state.nodes).map(|(node, s)| Notice::Node(node, *s)).collect(),
             Kind::Queue => state
                 .queues
@@ -141,7 +152,7 @@ impl World {
                 .collect(),
             Kind::Group => gangs
                 .filter(|(_, (_, spec))| spec.kind == GangKind::Group)
-                .map(|(gang, (state, _))| Notice::Group(gang, *state))
+                .map(|(gang, (state, _))| Notice::Group(gang, state.as_seen()))
                 .collect(),
             Kind::Budget => gangs
                 .filter(|(_, (_, spec))| spec.max_unavailable.is_some())
@@ -149,7 +160,11 @@ impl World {
                 .collect(),
             Kind::Pod => state.pods.iter().copied().map(Notice::Pod).collect(),
             _ => Vec::new(),
-        };
+        }
+    }
+
+    /// The objects that exist, of those that the notices are about.
+    pub(super) fn objects(&self, notices: &[Notice]) -> Vec<Object> {
         let object = |notice: &Notice| match notice.event(&self.cast) {
             Event::Seen { object } => Some(object),
             _ => None,
@@ -242,8 +257,7 @@ impl World {
     pub(super) fn put_gang(&mut self, gang: usize, state: GangState) {
         self.state.gangs[gang] = state;
         if self.cast.scenario.gangs[gang].kind == GangKind::Group {
-            let seen = GangState { wanted: 0, begun: 0, disruptions: 0, ..state };
-            self.notify(Notice::Group(gang as u16, seen));
+            self.notify(Notice::Group(gang as u16, state.as_seen()));
         }
     }
 

@@ -1,6 +1,6 @@
 //! The scheduler's writes, on their way to the store and back.
 
-use quiesce_api::{Action, Event, NodeName, Outcome, Place, PodRef, Uid, Write};
+use quiesce_api::{Action, Event, NodeName, Outcome, Place, PodRef, Write};
 
 use super::store::{GangState, PodId, PodState};
 use super::{Delivery, Effects, World};
@@ -111,16 +111,12 @@ impl World {
     pub(super) fn finish_stale_writes(
         &mut self,
         slot: u16,
-        known: impl Fn(&Uid) -> bool,
+        known: impl Fn(PodId) -> bool,
         effects: &mut Effects,
     ) {
         let is_stale = |request: &&Request| {
-            let pod = request
-                .write
-                .pod()
-                .filter(|pod| !known(&pod.uid))
-                .and_then(|pod| PodId::of(&pod.uid));
-            pod.is_some_and(|pod| pod.slot == slot && self.pod(pod).is_none())
+            let pod = request.write.pod().and_then(|pod| PodId::of(&pod.uid));
+            pod.is_some_and(|pod| pod.slot == slot && self.pod(pod).is_none() && !known(pod))
         };
         let stale: Vec<Request> = self.state.requests.iter().filter(is_stale).cloned().collect();
         for Request { write, stage } in stale {
