@@ -100,8 +100,8 @@ impl Verdict {
         match self {
             Self::Pass => String::new(),
             Self::Fail(failure) => failure.headline(),
-            Self::Unsupported { lacks } if lacks.is_empty() => "cannot be staged here".into(),
-            Self::Unsupported { lacks } => format!("needs {}", listed(lacks)),
+            Self::Unsupported { obstacle: Some(what), .. } => format!("cannot stage {what}"),
+            Self::Unsupported { lacks, .. } => format!("needs {}", listed(lacks)),
             Self::Inconclusive { reason } => reason.clone(),
         }
     }

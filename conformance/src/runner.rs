@@ -10,13 +10,15 @@ use quiesce_model::Subject;
 
 use crate::history::Turn;
 use crate::play::Clock;
-use crate::shrink::cut_down;
+use crate::shrink::{Shrinker, Steps};
 use crate::{Broken, Candidate, Declaration, History, Judgement, Observed, Trace, Verdict, play};
 
 /// A candidate that has broken this often is not asked again: each hang costs real time.
 const MOST_BREAKS: u32 = 3;
 /// A candidate that acts more often than this in one trace is taken to be running wild.
 const MOST_ACTIONS: usize = 20_000;
+/// The most runs that are spent on cutting one failure down.
+const MOST_RERUNS: usize = 300;
 
 /// Holds one scheduler to traces.
 pub struct Runner {
@@ -42,7 +44,11 @@ impl Runner {
     pub fn run(&mut self, trace: &Trace) -> (Judgement, History) {
         let (mut judgement, history) = self.record(trace);
         if let Verdict::Fail(failure) = &mut judgement.verdict {
-            cut_down(trace, failure, |smaller| self.record(smaller).0);
+            let mut shrinker = Shrinker::new(trace, failure, Steps::Each, MOST_RERUNS);
+            while let Some(smaller) = shrinker.propose() {
+                let (judgement, _) = self.record(&smaller);
+                shrinker.tell(smaller, judgement);
+            }
         }
         (judgement, history)
     }

@@ -1,70 +1,147 @@
 //! Cutting a failing trace down.
 
-use quiesce_model::Property;
-use quiesce_model::scenario::Expect;
+use std::collections::BTreeSet;
+
+use quiesce_model::scenario::{Change, Expect};
+use quiesce_model::{Property, Step};
 
 use crate::{Failure, Judgement, Trace, Verdict};
 
-/// The most runs that are spent on one failure.
-const MOST_RUNS: usize = 300;
+/// Makes its nth cut, if it has that many.
+type Cut = fn(&mut Trace, usize) -> Option<()>;
 
-/// Replaces the failure by one of the same rule in a trace from which no single step, change,
-/// gang, member or node can be dropped.
-pub(crate) fn cut_down(
-    trace: &Trace,
-    failure: &mut Failure,
-    mut play: impl FnMut(&Trace) -> Judgement,
-) {
-    let rule = failure.rule;
-    let mut best = trace.clone();
-    // What a trace expects is true only of its own cluster and script.
-    let cuts = if rule == Property::Progress { &CUTS[..3] } else { &CUTS[..] };
-    if rule != Property::Progress {
-        best.scenario.expect = Expect::default();
+/// Which steps of an imposed order can matter to a run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Steps {
+    /// Each one, as in virtual time.
+    Each,
+    /// Too few to be worth a run each, as on a cluster. The order stays or goes whole.
+    #[cfg(feature = "cluster")]
+    Whole,
+}
+
+/// Looks for a failure of the same rule in a trace from which no single step, change, gang,
+/// member, node or queue can be dropped. It proposes traces, and its caller plays them.
+pub(crate) struct Shrinker<'a> {
+    failure: &'a mut Failure,
+    best: Trace,
+    cuts: Vec<Cut>,
+    /// The kind of cut that is being tried, and which one of that kind.
+    at: (usize, usize),
+    /// Whether this pass over the cuts has kept one.
+    shrank: bool,
+    /// A run can take a minute, so none is made twice.
+    tried: Vec<Trace>,
+    most_runs: usize,
+}
+
+impl<'a> Shrinker<'a> {
+    pub fn new(trace: &Trace, failure: &'a mut Failure, steps: Steps, most_runs: usize) -> Self {
+        let (mut best, mut cuts) = (trace.clone(), vec![drop_order as Cut]);
+        if steps == Steps::Each {
+            cuts.push(|trace, at| drop_from_end(&mut trace.order, at).map(drop));
+            cuts.push(|trace, at| drop_from_end(&mut trace.repeat, at).map(drop));
+        }
+        // What a trace expects is true only of its own cluster and script.
+        if failure.rule != Property::Progress {
+            best.scenario.expect = Expect::default();
+            cuts.extend([drop_gang as Cut, drop_member, drop_node, drop_change, drop_queue]);
+        }
+        Self { failure, best, cuts, at: (0, 0), shrank: false, tried: Vec::new(), most_runs }
     }
-    let (mut runs, mut shrank) = (0, true);
-    while std::mem::take(&mut shrank) {
-        for cut in cuts {
-            let mut at = 0;
-            while runs < MOST_RUNS {
-                let mut smaller = best.clone();
-                if cut(&mut smaller, at).is_none() {
-                    break;
-                }
-                runs += 1;
-                match play(&smaller).verdict {
-                    Verdict::Fail(found) if found.rule == rule => {
-                        *failure = Failure { minimal: Some(smaller.clone()), ..*found };
-                        (best, shrank) = (smaller, true);
-                    }
-                    _ => at += 1,
-                }
+
+    /// The next trace to play, unless none is left or the runs are spent.
+    pub fn propose(&mut self) -> Option<Trace> {
+        while self.tried.len() < self.most_runs {
+            let (kind, nth) = self.at;
+            let Some(cut) = self.cuts.get(kind) else {
+                self.at = std::mem::take(&mut self.shrank).then_some((0, 0))?;
+                continue;
+            };
+            let mut smaller = self.best.clone();
+            if cut(&mut smaller, nth).is_none() {
+                self.at = (kind + 1, 0);
+                continue;
             }
+            self.at.1 += 1;
+            if let Some(smaller) = smaller.validated().ok().filter(|it| !self.tried.contains(it)) {
+                self.tried.push(smaller.clone());
+                return Some(smaller);
+            }
+        }
+        None
+    }
+
+    /// Takes the result of the last trace proposed. If the same rule broke, that is the failure.
+    pub fn tell(&mut self, smaller: Trace, judgement: Judgement) {
+        if let Verdict::Fail(found) = judgement.verdict
+            && found.rule == self.failure.rule
+        {
+            *self.failure = Failure { minimal: Some(smaller.clone()), ..*found };
+            (self.best, self.shrank) = (smaller, true);
+            // The next cut of this kind has moved into this one's place.
+            self.at.1 -= 1;
         }
     }
 }
 
-/// Each makes its nth cut, if it has that many. A cut that leaves an invalid scenario is
-/// inconclusive when played, and so is not kept.
-const CUTS: [fn(&mut Trace, usize) -> Option<()>; 7] = [
-    |trace, at| {
-        let imposes = !(trace.order.is_empty() && trace.repeat.is_empty());
-        (at == 0 && imposes).then(|| (trace.order, trace.repeat) = (Vec::new(), Vec::new()))
-    },
-    |trace, at| drop_from_end(&mut trace.order, at),
-    |trace, at| drop_from_end(&mut trace.repeat, at),
-    |trace, at| drop_from_end(&mut trace.scenario.script, at),
-    |trace, at| drop_from_end(&mut trace.scenario.gangs, at),
-    |trace, at| {
-        let set = trace.scenario.gangs.iter_mut().flat_map(|gang| &mut gang.members).nth(at)?;
-        set.count = set.count.saturating_sub(1);
-        set.on.truncate(set.count as usize);
-        Some(())
-    },
-    |trace, at| drop_from_end(&mut trace.scenario.nodes, at),
-];
+fn drop_order(trace: &mut Trace, at: usize) -> Option<()> {
+    let imposes = !(trace.order.is_empty() && trace.repeat.is_empty());
+    (at == 0 && imposes).then(|| (trace.order, trace.repeat) = (Vec::new(), Vec::new()))
+}
 
-fn drop_from_end<T>(items: &mut Vec<T>, at: usize) -> Option<()> {
-    items.remove(items.len().checked_sub(at + 1)?);
+/// With the gang goes all that names it.
+fn drop_gang(trace: &mut Trace, at: usize) -> Option<()> {
+    let gang = drop_from_end(&mut trace.scenario.gangs, at)?.name;
+    trace.scenario.script.retain(|change| match change {
+        Change::Submit(named)
+        | Change::Delete(named)
+        | Change::Finish(named)
+        | Change::Grow(named)
+        | Change::SetMin { gang: named, .. } => *named != gang,
+        Change::DeletePod(pod) | Change::SucceedPod(pod) | Change::FailPod(pod) => pod.gang != gang,
+        _ => true,
+    });
+    if let Some(staging) = &mut trace.cluster {
+        staging.exit_ms.remove(&gang);
+    }
+    let position = (trace.scenario.gangs.len() - at) as u16;
+    trace.order.retain(|step| *step != Step::Arrive(position));
+    for step in &mut trace.order {
+        if let Step::Arrive(later) = step {
+            *later -= u16::from(*later > position);
+        }
+    }
     Some(())
+}
+
+fn drop_member(trace: &mut Trace, at: usize) -> Option<()> {
+    let sets = trace.scenario.gangs.iter_mut().flat_map(|gang| &mut gang.members);
+    let set = sets.filter(|set| set.count > 0).nth(at)?;
+    set.count -= 1;
+    set.on.truncate(set.count as usize);
+    Some(())
+}
+
+fn drop_node(trace: &mut Trace, at: usize) -> Option<()> {
+    drop_from_end(&mut trace.scenario.nodes, at).map(drop)
+}
+
+fn drop_change(trace: &mut Trace, at: usize) -> Option<()> {
+    drop_from_end(&mut trace.scenario.script, at).map(drop)
+}
+
+/// Only a queue that no gang or queue is in: a missing one would be a new situation.
+fn drop_queue(trace: &mut Trace, at: usize) -> Option<()> {
+    let scenario = &mut trace.scenario;
+    let parents = scenario.queues.iter().filter_map(|queue| queue.parent.clone());
+    let used: BTreeSet<_> = scenario.gangs.iter().map(|gang| gang.queue()).chain(parents).collect();
+    let mut idle = (0..scenario.queues.len()).filter(|i| !used.contains(&scenario.queues[*i].name));
+    let position = idle.nth(at)?;
+    scenario.queues.remove(position);
+    Some(())
+}
+
+fn drop_from_end<T>(items: &mut Vec<T>, at: usize) -> Option<T> {
+    Some(items.remove(items.len().checked_sub(at + 1)?))
 }

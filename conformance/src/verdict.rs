@@ -25,7 +25,13 @@ pub struct Judgement {
 impl Judgement {
     /// A trace that was not run because the scheduler lacks these features.
     pub fn unsupported(trace: &Trace, lacks: BTreeSet<Feature>) -> Self {
-        Self::unjudged(trace, Verdict::Unsupported { lacks })
+        Self::unjudged(trace, Verdict::Unsupported { lacks, obstacle: None })
+    }
+
+    /// A trace that was not run because this cannot be set up on the cluster.
+    pub fn unstageable(trace: &Trace, obstacle: impl fmt::Display) -> Self {
+        let obstacle = Some(obstacle.to_string());
+        Self::unjudged(trace, Verdict::Unsupported { lacks: BTreeSet::new(), obstacle })
     }
 
     /// A trace that could not be run to its end.
@@ -56,8 +62,11 @@ pub enum Verdict {
     Fail(Box<Failure>),
     /// It was not run. This is neither a pass nor a failure.
     Unsupported {
-        /// What it needs and the scheduler does not declare; nothing if a cluster cannot stage it.
+        /// What it needs and the scheduler does not declare.
         lacks: BTreeSet<Feature>,
+        /// Or else, what cannot be set up for this scheduler on a cluster.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        obstacle: Option<String>,
     },
     /// Nothing broke, but the run was cut short.
     Inconclusive {

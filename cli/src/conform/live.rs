@@ -7,7 +7,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use miette::{IntoDiagnostic, miette};
 use quiesce_conformance::cluster::{self, Profile};
-use quiesce_conformance::{Declaration, History, Judgement, Trace};
+use quiesce_conformance::{Declaration, History, Judgement, Trace, Verdict};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -28,6 +28,9 @@ pub struct Arguments {
     #[arg(long, value_name = "SECONDS", default_value_t = 90, requires = "kubeconfig")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     patience: u32,
+    /// The most runs that are spent on cutting one failure down.
+    #[arg(long, value_name = "N", default_value_t = 20, requires = "kubeconfig")]
+    reruns: usize,
 }
 
 fn profiles() -> impl TypedValueParser<Value = Profile> {
@@ -38,7 +41,12 @@ fn profiles() -> impl TypedValueParser<Value = Profile> {
 /// The cluster's runner, behind calls that block.
 pub struct Live {
     runner: cluster::Runner,
+    reruns: usize,
     interrupted: watch::Receiver<bool>,
+    /// Whether a trace has been played, so that an error would lose results.
+    has_played: bool,
+    /// An error since then. Each further trace would wait in vain.
+    broken: Option<String>,
     runtime: Runtime,
 }
 
@@ -72,19 +80,47 @@ impl Live {
                 interrupt.send_replace(true);
             });
         }
-        Ok(Some(Self { runner, interrupted, runtime }))
+        Ok(Some(Self {
+            runner,
+            reruns: arguments.reruns,
+            interrupted,
+            has_played: false,
+            broken: None,
+            runtime,
+        }))
     }
 
     pub fn declaration(&self) -> &Declaration {
         self.runner.declaration()
     }
 
-    /// Plays a trace. After Ctrl-C it cleans up, and every further trace is inconclusive.
+    /// Plays a trace, and cuts it down if it fails. After Ctrl-C, or once the scheduler or the API
+    /// server has gone away, every further trace is inconclusive.
     pub fn run(&mut self, trace: &Trace) -> miette::Result<(Judgement, Option<History>)> {
-        if *self.interrupted.borrow() {
-            return Ok((Judgement::inconclusive(trace, "interrupted"), None));
+        let interrupted = self.interrupted.borrow().then_some("interrupted");
+        if let Some(reason) = interrupted.or(self.broken.as_deref()) {
+            return Ok((Judgement::inconclusive(trace, reason), None));
         }
-        let stop = async { drop(self.interrupted.wait_for(|stop| *stop).await) };
-        self.runtime.block_on(self.runner.run(trace, stop)).into_diagnostic()
+        let (mut judgement, history) =
+            match self.runtime.block_on(self.runner.run(trace, self.interruption())) {
+                Err(error) if self.has_played => {
+                    self.broken = Some(format!("not run: {error}"));
+                    (Judgement::inconclusive(trace, error), None)
+                }
+                played => played.into_diagnostic()?,
+            };
+        self.has_played |= history.is_some();
+        if let Verdict::Fail(failure) = &mut judgement.verdict {
+            let cut = self.runner.cut_down(trace, failure, self.reruns, self.interruption());
+            if let Err(error) = self.runtime.block_on(cut) {
+                eprintln!("warning: {} is not cut down any further: {error}", trace.name());
+            }
+        }
+        Ok((judgement, history))
+    }
+
+    fn interruption(&self) -> impl Future<Output = ()> + use<> {
+        let mut interrupted = self.interrupted.clone();
+        async move { drop(interrupted.wait_for(|stop| *stop).await) }
     }
 }

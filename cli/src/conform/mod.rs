@@ -52,8 +52,9 @@ pub struct Conform {
 impl Conform {
     pub fn run(self) -> Result<Exit> {
         let mut traces = input::traces(&self.traces)?;
-        let walks: Vec<_> = traces.iter().flat_map(|trace| generate(trace, self.walks)).collect();
-        traces.extend(walks);
+        if self.walks > 0 {
+            traces.extend(walks(&traces, self.walks));
+        }
         if self.list {
             return output::list(&traces);
         }
@@ -101,6 +102,17 @@ impl Conform {
         bar.finish_and_clear();
         self.output.report(&Report::new(scheduler, results))
     }
+}
+
+/// Generates traces, and says how much they cover.
+fn walks(traces: &[Trace], walks: u32) -> Vec<Trace> {
+    let (mut kept, mut taken, mut offered) = (Vec::new(), 0, 0);
+    for generated in traces.iter().map(|trace| generate(trace, walks)) {
+        kept.extend(generated.traces);
+        (taken, offered) = (taken + generated.taken, offered + generated.offered);
+    }
+    eprintln!("{} walks take {taken} of the {offered} transitions on offer", kept.len());
+    kept
 }
 
 #[derive(Args)]

@@ -1,7 +1,10 @@
 //! `quiesce conform --kubeconfig`, as its user runs it.
 
+use std::fs;
 use std::process::Command;
 
+use quiesce_api::{Event, Key, Object};
+use quiesce_conformance::{History, Observed, Sighting, Trace};
 use serde_json::{Value, json};
 
 use crate::faults::REPLICA;
@@ -63,14 +66,95 @@ async fn a_scheduler_without_gangs_fails_a_gang_trace_live_and_offline() {
     let cluster = Cluster::take().await;
     let _scheduler = cluster.kube_scheduler_named("quiesce");
     let folder = tempfile::tempdir().unwrap();
-    let (trace, saved) =
-        (format!("{TRACES}/gang-does-not-fit.json"), folder.path().to_str().unwrap());
+    let saved = folder.path().to_str().unwrap();
 
-    let (status, live, errors) = conform(&cluster, "quiesce", &[&trace, "--save", saved]);
+    let arguments = ["gang-does-not-fit", "--reruns=0", "--save", saved];
+    let (status, live, errors) = conform(&cluster, "quiesce", &arguments);
     assert_eq!(status, 1, "{live:#}{errors}");
     let histories = format!("{saved}/histories");
     let (status, offline, _) = quiesce(&["judge", &histories]);
     assert_eq!((status, &offline["results"]), (1, &live["results"]));
+}
+
+#[tokio::test]
+async fn a_failure_is_cut_down_within_its_reruns_to_a_trace_that_still_fails() {
+    let cluster = Cluster::take().await;
+    let _scheduler = cluster.kube_scheduler_named("quiesce");
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
+    let gang =
+        |name, count| json!({"name": name, "members": [{"count": count, "requests": {"cpu": 1}}]});
+    let scenario = json!({
+        "version": 1,
+        "name": "padded",
+        "nodes": [{"name": "n1", "allocatable": {"cpu": 1}}, {"name": "n2", "allocatable": {}}],
+        "gangs": [gang("a", 3), gang("idle", 1)],
+        "script": [{"submit": "a"}, {"submit": "idle"}],
+    });
+    fs::write(path("padded.json"), json!({"version": 1, "scenario": scenario}).to_string())
+        .unwrap();
+    // The nodes, each gang's members and the changes that are left.
+    let cut_down = |trace: &str, reruns: &str| {
+        let arguments = [&path(trace), reruns, "--save", &path("out")];
+        let (status, report, errors) = conform(&cluster, "quiesce", &arguments);
+        let failure = &report["results"][0];
+        assert_eq!((status, &failure["rule"]), (1, &json!("gang-start")), "{report:#}{errors}");
+        let minimal = fs::read_to_string(path("out/failures/padded.json")).unwrap();
+        let left = Trace::parse(&minimal).unwrap().scenario;
+        let sizes: Vec<_> = left.gangs.iter().map(|gang| gang.size()).collect();
+        (left.nodes.len(), sizes, left.script.len())
+    };
+    assert_eq!(cut_down("padded.json", "--reruns=1"), (2, vec![3], 1));
+    assert_eq!(cut_down("out/failures/padded.json", "--reruns=20"), (1, vec![2], 0));
+}
+
+#[tokio::test]
+async fn a_saved_order_is_imposed_on_exits_and_replacements() {
+    let cluster = Cluster::take().await;
+    let _scheduler = cluster.quiesce(REPLICA);
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
+    let gang = |name, priority, cpu| {
+        let members = json!([{"count": 1, "requests": {"cpu": cpu}}]);
+        json!({"name": name, "priority": priority, "arrives": "anyTime", "members": members})
+    };
+    let pod = |slot| json!({"name": "any", "uid": format!("{slot}.0")});
+    let evict = |slot| json!({"land": {"type": "evict", "pod": pod(slot)}});
+    let exit = |slot| json!({"exit": {"slot": slot, "life": 0}});
+    for (first, second) in [(0, 1), (1, 0)] {
+        let trace = json!({
+            "version": 1,
+            "scenario": {
+                "version": 1,
+                "name": "ordered",
+                "nodes": [{"name": "n1", "allocatable": {"cpu": 2}}],
+                "gangs": [gang("v0", 0, 1), gang("v1", 0, 1), gang("big", 9, 2)],
+                "bounds": {"lag": 0},
+            },
+            "order": [
+                {"arrive": 0}, {"arrive": 1}, {"decide": 0}, {"arrive": 2}, evict(0), evict(1),
+                exit(first), exit(second), {"land": {"type": "bind", "pod": pod(2), "node": "n1"}},
+                {"create": second}, {"create": first},
+            ],
+        });
+        fs::write(path("trace.json"), trace.to_string()).unwrap();
+        let arguments = [&path("trace.json"), "--save", &path("out")];
+        assert_conforms(conform(&cluster, "quiesce", &arguments), 1);
+
+        let history = fs::read_to_string(path("out/histories/ordered.json")).unwrap();
+        let Observed::Cluster(entries) = History::parse(&history).unwrap().observed else {
+            panic!("a cluster's history");
+        };
+        let ending = entries.iter().filter_map(|entry| match &entry.saw {
+            Sighting::Change(Event::Gone { key: Key::Pod(pod) }) => Some(pod.name.to_string()),
+            Sighting::Change(Event::Seen { object: Object::Pod(pod) }) => {
+                Some(pod.name.to_string()).filter(|name| name.ends_with("-r1"))
+            }
+            _ => None,
+        });
+        let expected = format!("v{first}-0 v{second}-0 v{second}-0-r1 v{first}-0-r1");
+        assert_eq!(ending.collect::<Vec<_>>().join(" "), expected);
+    }
 }
 
 #[tokio::test]

@@ -31,7 +31,7 @@ pub(super) struct State {
     pub deleted: BTreeSet<Uid>,
     /// Bound pods that the kubelet has yet to start.
     pub starting: BTreeSet<Uid>,
-    /// Under Kueue, each gang's Job.
+    /// Under Kueue, each Job, by the name of the [part](kueue::parts) that it stands for.
     pub suspensions: BTreeMap<GangId, JobView>,
     /// The last probe that a watch has shown as started.
     pub probed: Option<String>,
@@ -47,12 +47,18 @@ pub(super) struct Kept {
     pub lives: Vec<u32>,
     /// The owner that pods with no gang of their own share.
     pub owner: Option<Value>,
+    /// The conductor has called for the next replacement.
+    pub cued: bool,
 }
 
 impl Kept {
     /// The name of a slot's latest pod.
     pub fn current(&self, slot: usize) -> Option<PodName> {
         self.lives.get(slot)?.checked_sub(1).map(|life| self.name(slot, life))
+    }
+
+    fn awaits_cue(&self, slot: usize) -> bool {
+        self.job.on_cue && !self.cued && self.lives[slot] > 0
     }
 
     fn name(&self, slot: usize, life: u32) -> PodName {
@@ -84,41 +90,46 @@ impl State {
         self.expected.is_empty()
             && self.starting.is_empty()
             && self.deleted.is_empty()
-            && self.vacancy().is_none()
+            && self.vacancies().next().is_none()
             && kueue::next_chore(self).is_none()
             && !self.record.pods().any(|pod| pod.terminating)
     }
 
-    /// A slot that is due to get a pod.
+    /// A slot that is due to get a pod now.
     pub fn vacancy(&self) -> Option<(GangId, usize)> {
-        let pods = self.record.pods().map(AsRef::as_ref).chain(self.expected.values());
-        let alive: BTreeSet<_> = pods.clone().map(|pod: &Pod| &pod.name).collect();
-        // Another scheduler binds its pod only where there is room.
-        let may_appear = |pod: &Pod| {
-            let Some(name) = pod.node.as_ref().filter(|_| pod.gang().is_none()) else {
-                return true;
-            };
-            let there =
-                pods.clone().filter(|other| other.node == pod.node && other.phase == Phase::Active);
-            let mut taken: Resources = there.map(|other| &other.requests).sum();
-            taken += &pod.requests;
-            let fits = |node: &Arc<Node>| {
-                taken.iter().all(|(name, sum)| sum <= node.allocatable.get(name))
-            };
-            self.record.nodes.get(name).is_some_and(fits)
-        };
-        self.jobs.values().filter(|kept| kept.admitted).find_map(|kept| {
-            let vacant = |slot: &usize| match kept.current(*slot) {
-                None => true,
-                Some(name) => kept.job.recreates && !alive.contains(&name),
-            };
-            Some((
-                kept.job.name.clone(),
-                (0..kept.lives.len())
-                    .filter(vacant)
-                    .find(|slot| may_appear(&kept.job.pods[*slot]))?,
-            ))
+        let (kept, slot) = self.vacancies().find(|(kept, slot)| !kept.awaits_cue(*slot))?;
+        Some((kept.job.name.clone(), slot))
+    }
+
+    /// Whether a replacement in this gang waits for the conductor.
+    pub fn awaits_cue(&self, gang: &GangId) -> bool {
+        self.vacancies().any(|(kept, slot)| kept.job.name == *gang && kept.awaits_cue(slot))
+    }
+
+    /// The pods that exist or are being created.
+    pub fn alive(&self) -> impl Iterator<Item = &Pod> {
+        self.record.pods().map(AsRef::as_ref).chain(self.expected.values())
+    }
+
+    fn vacancies(&self) -> impl Iterator<Item = (&Kept, usize)> {
+        let alive: BTreeSet<_> = self.alive().map(|pod| &pod.name).collect();
+        let admitted = self.jobs.values().filter(|kept| kept.admitted);
+        let slots = admitted.flat_map(|kept| (0..kept.lives.len()).map(move |slot| (kept, slot)));
+        slots.filter(move |(kept, slot)| {
+            kept.current(*slot).is_none_or(|name| kept.job.recreates && !alive.contains(&name))
+                && self.may_appear(&kept.job.pods[*slot])
         })
+    }
+
+    /// Another scheduler binds its pod only where there is room.
+    fn may_appear(&self, pod: &Pod) -> bool {
+        let Some(name) = pod.node.as_ref().filter(|_| pod.gang().is_none()) else { return true };
+        let there = self.alive().filter(|it| it.node == pod.node && it.phase == Phase::Active);
+        let mut taken: Resources = there.map(|other| &other.requests).sum();
+        taken += &pod.requests;
+        let fits =
+            |node: &Arc<Node>| taken.iter().all(|(name, sum)| sum <= node.allocatable.get(name));
+        self.record.nodes.get(name).is_some_and(fits)
     }
 
     fn note(&mut self, objects: &Objects, object: &DynamicObject) {
@@ -256,6 +267,7 @@ pub(super) async fn create_pods(client: Client, objects: Objects, shared: Shared
                 pod.node = None;
             }
             kept.lives[slot] += 1;
+            kept.cued = false;
             let mut body = objects.pod(&pod, kept.job.exit);
             body["metadata"]["ownerReferences"] = json!(kept.owner.as_slice());
             next = Some((objects.pod_address(&pod.name), body));

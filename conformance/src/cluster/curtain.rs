@@ -7,15 +7,29 @@
 use std::time::Duration;
 
 use quiesce_api::{Pod, PodName};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::objects::{NAME, RUN};
 use super::{Error, Profile, Stage, probe};
 
+/// The label that only a curtain has.
+const MARK: &str = "conform.quiesce.dev/curtain";
 const PRIORITY: i32 = 1_000_000_000;
 
 fn name() -> PodName {
     PodName::within(probe::NAME, "curtain")
+}
+
+/// The `affinity` with which a pod avoids the curtain of its own accord. When a pod is deleted,
+/// kube-scheduler 1.34 tries again only the pods whose own terms it matched, and not those that its
+/// terms kept out.
+pub(super) fn avoidance(run: &str) -> Value {
+    repelling(json!({"matchLabels": {MARK: run}}))
+}
+
+fn repelling(pods: Value) -> Value {
+    let term = json!({"topologyKey": RUN, "namespaceSelector": {}, "labelSelector": pods});
+    json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})
 }
 
 impl Stage {
@@ -33,13 +47,8 @@ impl Stage {
         let mut body = self.objects.pod(&pod, Duration::ZERO);
         body["metadata"]["annotations"].as_object_mut().map(|notes| notes.remove(NAME));
         let not_a_probe = json!({"key": probe::MARK, "operator": "DoesNotExist"});
-        let term = json!({
-            "topologyKey": RUN,
-            "namespaceSelector": {},
-            "labelSelector": {"matchExpressions": [not_a_probe]},
-        });
-        body["spec"]["affinity"] =
-            json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+        body["metadata"]["labels"][MARK] = self.objects.run.as_str().into();
+        body["spec"]["affinity"] = repelling(json!({"matchExpressions": [not_a_probe]}));
         self.put(&self.objects.pod_address(&name()), body).await
     }
 

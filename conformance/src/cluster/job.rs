@@ -1,8 +1,14 @@
 //! What the job controller is asked to keep running.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use quiesce_api::{GangId, Group, Membership, Pod, PodName, QueueName, Resources};
+use quiesce_api::{
+    Constraints, GangId, Group, Labels, Membership, Pod, PodName, QueueName, Resources, Selector,
+    Topology,
+};
+use quiesce_model::scenario::{GangKind, GangSpec, Replacement};
 
 /// A gang and its controller's habits.
 #[derive(Clone, Debug)]
@@ -22,6 +28,8 @@ pub struct Job {
     pub namesakes: bool,
     /// How long its pods take to exit.
     pub exit: Duration,
+    /// Whether a replacement waits for the conductor.
+    pub(super) on_cue: bool,
 }
 
 impl Job {
@@ -35,6 +43,7 @@ impl Job {
             recreates: true,
             namesakes: false,
             exit: Duration::ZERO,
+            on_cue: false,
         }
     }
 
@@ -67,4 +76,60 @@ impl Job {
         self.pods.iter_mut().for_each(|pod| pod.priority = priority);
         self
     }
+
+    /// A scenario's gang.
+    pub(super) fn of(spec: &GangSpec) -> Self {
+        let (gang, queue, min) = (spec.name.clone(), spec.queue(), spec.min());
+        let roles = spec.members.iter().filter(|members| members.min > 0);
+        let group = (spec.kind == GangKind::Group).then(|| Group {
+            name: gang.clone(),
+            queue: queue.clone(),
+            priority: Some(spec.priority),
+            min,
+            role_min: roles.map(|members| (members.role.clone(), members.min)).collect(),
+            min_resources: spec.min_resources.clone(),
+            awaits_admission: spec.awaits_admission,
+            ..Group::default()
+        });
+        let template = Pod {
+            membership: match spec.kind {
+                GangKind::Group => Membership::Group { gang },
+                GangKind::Labelled => Membership::Labelled { gang, queue, min },
+                GangKind::Solo => Membership::Solo { gang, queue },
+                GangKind::Foreign => Membership::Foreign,
+            },
+            priority: spec.priority,
+            never_evicts: spec.never_evicts,
+            protected: spec.protected,
+            topology: Topology {
+                required: spec.required_topology.as_ref().map(Into::into),
+                preferred: spec.preferred_topology.as_ref().map(Into::into),
+            },
+            ..Pod::default()
+        };
+        let mut pods = Vec::new();
+        for alike in &spec.members {
+            let dash = if alike.role.as_str().is_empty() { "" } else { "-" };
+            let node_selector = Selector::having(&labels(&alike.node_selector));
+            let constraints = Arc::new(Constraints { node_selector, ..Constraints::default() });
+            pods.extend((0..alike.count).map(|index| Pod {
+                name: PodName::new(format!("{}{dash}{}-{index}", spec.name, alike.role)),
+                role: alike.role.clone(),
+                index: Some(index),
+                requests: alike.requests.clone(),
+                node: alike.on.get(index as usize).cloned(),
+                constraints: constraints.clone(),
+                ..template.clone()
+            }));
+        }
+        Self {
+            recreates: spec.replaces != Replacement::Never,
+            namesakes: spec.namesakes,
+            ..Self::new(spec.name.clone(), group, pods)
+        }
+    }
+}
+
+pub(super) fn labels(text: &BTreeMap<String, String>) -> Labels {
+    text.iter().map(|(key, value)| (key.into(), value.into())).collect()
 }

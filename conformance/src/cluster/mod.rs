@@ -4,12 +4,14 @@
 //! controller, and keeps a [`Record`] of what happens. A [`Runner`] plays traces on one.
 
 mod api;
+mod conductor;
 mod controller;
 mod curtain;
 mod job;
 mod kubelet;
 mod kueue;
 mod objects;
+mod obstacle;
 mod own;
 mod play;
 mod probe;
@@ -59,6 +61,9 @@ pub enum Error {
         /// How long it was waited for.
         patience: Duration,
     },
+    /// The scheduler would not get into the state that a trace starts from.
+    #[error("cannot stage {0}")]
+    Unstageable(&'static str),
     /// A step names something that is not on the stage.
     #[error("there is no {0}")]
     Missing(String),

@@ -10,7 +10,7 @@ use quiesce_api::{
 use serde_json::{Value, json};
 
 use super::api::{Address, Kind};
-use super::{Profile, kubelet};
+use super::{Profile, curtain, kubelet, kueue};
 
 /// The label on everything that a stage creates, and the taint on its nodes.
 pub(super) const RUN: &str = "conform.quiesce.dev/run";
@@ -61,6 +61,9 @@ impl Objects {
         }
         let mut labels = json!(node.labels);
         labels[RUN] = self.run.as_str().into();
+        if self.profile == Profile::Kueue {
+            labels[kueue::HOSTNAME] = self.prefixed(node.name.as_str()).into();
+        }
         let ready = json!({"type": "Ready", "status": "True"});
         json!({
             "metadata": {"labels": labels},
@@ -159,6 +162,10 @@ impl Objects {
         for (key, value) in notes.into_iter().filter_map(|(key, value)| Some((key, value?))) {
             annotations[key] = value.into();
         }
+        if self.profile == Profile::Kueue && pod.gang().is_some() {
+            // Kueue charges a node for any pod without this mark, on top of the pod's Workload.
+            annotations["kueue.x-k8s.io/podset-unconstrained-topology"] = "true".into();
+        }
         if let Some(index) = pod.index {
             labels["batch.kubernetes.io/job-completion-index"] = index.to_string().into();
         }
@@ -182,6 +189,9 @@ impl Objects {
         }
         if let Some(node) = &pod.node {
             spec["nodeName"] = self.prefixed(node.as_str()).into();
+        }
+        if self.profile == Profile::KubeScheduler && pod.gang().is_some() {
+            spec["affinity"] = curtain::avoidance(&self.run);
         }
         if pod.gated {
             spec["schedulingGates"] = json!([{"name": RUN}]);

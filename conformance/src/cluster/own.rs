@@ -12,33 +12,44 @@ use super::{Error, Stage, kubelet, kueue};
 const ADMISSION_ATTEMPTS: u32 = 25;
 
 impl Stage {
-    /// Removes everything that the stage created.
+    /// Removes everything that the stage created. It goes on after a failure, and reports the first.
     pub async fn close(mut self) -> Result<(), Error> {
         self.tasks.shutdown().await;
-        let namespaces = self.created.iter().filter(|address| address.kind == Kind::NAMESPACE);
-        for namespace in namespaces {
-            for kind in [Kind::POD, Kind::EVENT] {
-                let (api, at_once) = (
-                    kind.api(&self.client, Some(&namespace.name)),
-                    DeleteParams::default().grace_period(0),
-                );
-                let emptied = api.delete_collection(&at_once, &ListParams::default()).await;
-                emptied.map_err(|error| namespace.failed("empty", error))?;
-            }
+        let mut closed = Ok(());
+        for namespace in self.created.iter().filter(|address| address.kind == Kind::NAMESPACE) {
+            closed = closed.and(self.empty(namespace).await);
         }
         for address in self.created.iter().rev() {
-            self.delete(address).await?;
+            match self.delete(address).await {
+                // Without an answer every further request would only wait as long.
+                Err(error) if error.code().is_none() => return closed.and(Err(error)),
+                deleted => closed = closed.and(deleted),
+            }
             if address.kind == Kind::NAMESPACE {
-                // A bare API server has no controller that would finish the deletion.
-                let body = json!({"metadata": {"name": address.name}, "spec": {"finalizers": []}});
-                let (api, params) = (address.api(&self.client), PostParams::default());
-                match api.replace_subresource("finalize", &address.name, &params, &body).await {
-                    Err(kube::Error::Api(status)) if status.code == 404 => {}
-                    finished => drop(finished.map_err(|error| address.failed("remove", error))?),
-                }
+                closed = closed.and(self.finalize(address).await);
             }
         }
+        closed
+    }
+
+    async fn empty(&self, namespace: &Address) -> Result<(), Error> {
+        let at_once = DeleteParams::default().grace_period(0);
+        for kind in [Kind::POD, Kind::EVENT] {
+            let api = kind.api(&self.client, Some(&namespace.name));
+            let emptied = api.delete_collection(&at_once, &ListParams::default()).await;
+            emptied.map_err(|error| namespace.failed("empty", error))?;
+        }
         Ok(())
+    }
+
+    /// A bare API server has no controller that would finish a namespace's deletion.
+    async fn finalize(&self, namespace: &Address) -> Result<(), Error> {
+        let body = json!({"metadata": {"name": namespace.name}, "spec": {"finalizers": []}});
+        let (api, params) = (namespace.api(&self.client), PostParams::default());
+        match api.replace_subresource("finalize", &namespace.name, &params, &body).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+            finished => finished.map(drop).map_err(|error| namespace.failed("remove", error)),
+        }
     }
 
     /// Creates an object, or changes it if the stage created it before.

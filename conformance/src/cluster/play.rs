@@ -1,78 +1,140 @@
 //! Plays a scenario on a stage. The scheduler comes to rest before each change, so it never acts
 //! on a view that the record has already left behind.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::time::{Duration, UNIX_EPOCH};
 
-use quiesce_api::{
-    Constraints, GangId, Group, Labels, Membership, Node, NodeName, Phase, Pod, PodName, Selector,
-    Topology,
-};
-use quiesce_model::scenario::{Arrival, Change, GangKind, GangSpec, Member, Replacement};
+use quiesce_api::{GangId, Node, NodeName, Phase};
+use quiesce_model::scenario::{Arrival, Change, GangKind, GangSpec, Member};
 use quiesce_model::{Scenario, Step};
 
-use super::{Error, Job, Profile, Stage};
+use super::conductor::Score;
+use super::job::labels;
+use super::{Error, Job, Profile, Stage, kueue};
 use crate::Trace;
-
-/// In a loop, each gang exits this much more slowly than the one before it.
-const EXIT_STEP: Duration = Duration::from_millis(1250);
 
 pub(super) struct Player<'a> {
     scenario: &'a Scenario,
     trace: &'a Trace,
+    score: Score,
     /// Each gang submitted so far, and in which second.
     submitted: Vec<(u64, &'a GangId)>,
 }
 
 impl<'a> Player<'a> {
     pub fn new(trace: &'a Trace) -> Self {
-        Self { scenario: &trace.scenario, trace, submitted: Vec::new() }
+        Self { scenario: &trace.scenario, trace, score: Score::of(trace), submitted: Vec::new() }
     }
 
-    /// Creates what is there from the start, and returns the changes that follow.
-    pub async fn begin(&mut self, stage: &mut Stage) -> Result<Vec<Change>, Error> {
+    /// Creates what is there from the start.
+    pub async fn begin(&mut self, stage: &mut Stage) -> Result<(), Error> {
         let scenario = self.scenario;
+        stage.kueue.levels = kueue::levels(scenario);
         if let Some(policy) = self.trace.cluster.as_ref().and_then(|it| it.kueue_preemption.clone())
         {
-            stage.preemption = policy.into();
+            stage.kueue.preemption = policy.into();
         }
+        stage.conduct(self.score.clone());
         for node in scenario.nodes.iter().filter(|node| !node.absent) {
             stage.put_node(&self.node(&node.name, false)?).await?;
         }
         for queue in &scenario.queues {
             stage.put_queue(queue).await?;
         }
-        let scripted = scenario.scripted_gangs();
-        let unscripted = scenario.gangs.iter().filter(|gang| !scripted.contains(&gang.name));
-        let (first, late): (Vec<_>, Vec<_>) =
-            unscripted.partition(|gang| gang.arrives == Arrival::AtStart);
+        let first = self.unscripted(Arrival::AtStart);
+        if stage.objects.profile == Profile::Kueue {
+            self.have_placed_admitted(stage, &first).await?;
+        }
         stage.lower_curtain().await?;
         for gang in first {
-            self.submit(stage, gang).await?;
+            match stage.has_job(&gang.name) {
+                true => stage.grow(&gang.name).await?,
+                false => self.submit(stage, gang, gang.later).await?,
+            }
         }
-        stage.raise_curtain().await?;
+        stage.raise_curtain().await
+    }
+
+    /// The changes that follow, in rounds: the scheduler comes to rest after each round. Gangs share
+    /// one if the trace's order has them arrive with no decision between.
+    pub fn rounds(&self) -> Vec<Vec<Change>> {
         let submit = |gang: &GangSpec| Change::Submit(gang.name.clone());
-        let (mut changes, mut script) = (Vec::new(), scenario.script.iter().cloned());
+        let (mut rounds, mut script) = (vec![Vec::new()], self.scenario.script.iter().cloned());
         for step in &self.trace.order {
-            match step {
-                Step::Arrive(gang) => {
-                    changes.extend(scenario.gangs.get(usize::from(*gang)).map(submit))
+            match (step, rounds.last_mut()) {
+                (Step::Arrive(gang), Some(round)) => {
+                    round.extend(self.scenario.gangs.get(usize::from(*gang)).map(submit));
                 }
-                Step::Play => changes.extend(script.next()),
+                (Step::Play, _) => rounds.extend([Vec::from_iter(script.next()), Vec::new()]),
+                (Step::Decide(_), _) => rounds.push(Vec::new()),
                 _ => {}
             }
         }
-        let rest: Vec<_> =
-            late.into_iter().map(submit).filter(|it| !changes.contains(it)).collect();
-        Ok(changes.into_iter().chain(rest).chain(script).collect())
+        let ordered = rounds.concat();
+        let late = self.unscripted(Arrival::AnyTime).into_iter().map(submit);
+        rounds.extend(late.filter(|it| !ordered.contains(it)).chain(script).map(|it| vec![it]));
+        rounds.retain(|round| !matches!(round[..], [] | [Change::Settle]));
+        rounds
+    }
+
+    fn unscripted(&self, arrives: Arrival) -> Vec<&'a GangSpec> {
+        let scripted = self.scenario.scripted_gangs();
+        let gangs = self.scenario.gangs.iter().filter(|gang| gang.arrives == arrives);
+        gangs.filter(|gang| !scripted.contains(&gang.name)).collect()
+    }
+
+    /// Under Kueue only what Kueue admits can run. So the members that a trace starts with on
+    /// nodes come first, gang by gang, while all other nodes are cordoned.
+    async fn have_placed_admitted(
+        &mut self,
+        stage: &mut Stage,
+        gangs: &[&'a GangSpec],
+    ) -> Result<(), Error> {
+        let nodes_of = |gang: &'a GangSpec| gang.members.iter().flat_map(|members| &members.on);
+        let mut placed = gangs.to_vec();
+        placed.retain(|gang| nodes_of(gang).next().is_some());
+        let mut cordoned = BTreeSet::new();
+        for gang in placed.iter().copied().map(Some).chain([None]) {
+            let mut others = BTreeSet::new();
+            if let Some(gang) = gang.filter(|gang| gang.kind != GangKind::Foreign) {
+                others.extend(stage.record().nodes.into_keys());
+                others.retain(|node| nodes_of(gang).all(|own| own != node));
+            }
+            if others != cordoned {
+                for node in others.symmetric_difference(&cordoned) {
+                    stage.put_node(&self.node(node, others.contains(node))?).await?;
+                }
+                stage.rest().await?;
+                cordoned = others;
+            }
+            if let Some(gang) = gang {
+                self.submit(stage, gang, gang.size() - nodes_of(gang).count() as u32).await?;
+                stage.rest().await?;
+            }
+        }
+        let record = stage.record();
+        let is_in_place = |gang: &&'a GangSpec| {
+            let members = record.pods().filter(|pod| pod.gang() == Some(&gang.name));
+            let mut found: Vec<_> = members.filter_map(|pod| pod.node.as_ref()).collect();
+            let mut wanted: Vec<_> = nodes_of(gang).collect();
+            found.sort();
+            wanted.sort();
+            gang.kind == GangKind::Foreign || found == wanted
+        };
+        match record.evictions().count() == 0 && placed.iter().all(is_in_place) {
+            true => Ok(()),
+            false => Err(Error::Unstageable("running pods that Kueue does not admit in place")),
+        }
     }
 
     pub async fn play(&mut self, stage: &mut Stage, change: &Change) -> Result<(), Error> {
         match change {
             Change::Settle | Change::Rest => Ok(()),
             Change::Submit(gang) if stage.has_job(gang) => Ok(()),
-            Change::Submit(gang) => self.submit(stage, self.gang(gang)?).await,
+            Change::Submit(gang) => {
+                let gang = self.gang(gang)?;
+                self.submit(stage, gang, gang.later).await
+            }
             Change::Delete(gang) if stage.has_job(gang) => stage.withdraw(gang).await,
             Change::Delete(_) => Ok(()),
             Change::Finish(gang) => {
@@ -98,7 +160,13 @@ impl<'a> Player<'a> {
         }
     }
 
-    async fn submit(&mut self, stage: &mut Stage, gang: &'a GangSpec) -> Result<(), Error> {
+    /// Submits a gang without its last `later` members.
+    async fn submit(
+        &mut self,
+        stage: &mut Stage,
+        gang: &'a GangSpec,
+        later: u32,
+    ) -> Result<(), Error> {
         // Creation times count seconds. Where names would order a tie wrongly, avoid the tie.
         let now = || UNIX_EPOCH.elapsed().unwrap_or_default();
         let began = now();
@@ -108,36 +176,22 @@ impl<'a> Player<'a> {
         let mut job = match (stage.objects.profile, gang.kind) {
             // Volcano's controller gives the pods of one owner a PodGroup with a minimum of one.
             (Profile::Volcano, GangKind::Solo) => {
-                job(&GangSpec { kind: GangKind::Group, min: Some(1), ..gang.clone() })
+                Job::of(&GangSpec { kind: GangKind::Group, min: Some(1), ..gang.clone() })
             }
-            _ => job(gang),
+            _ => Job::of(gang),
         };
-        job.exit = self.exit(&gang.name);
-        if self.submitted.iter().any(|(_, other)| **other == gang.name) {
+        let exit_ms = self.trace.cluster.as_ref().and_then(|it| it.exit_ms.get(&gang.name));
+        job.exit = Duration::from_millis(exit_ms.copied().unwrap_or(0).into());
+        job.later = later as usize;
+        self.score.cast(&mut job);
+        let is_again = self.submitted.iter().any(|(_, other)| **other == gang.name);
+        if is_again || stage.objects.profile == Profile::Kueue {
             let ours = job.pods.iter_mut().filter(|pod| pod.gang().is_some());
             ours.for_each(|pod| pod.node = None);
         }
         stage.submit(job).await?;
         self.submitted.push((now().as_secs(), &gang.name));
         Ok(())
-    }
-
-    /// What the trace says, or else what makes victims exit in the order of its loop.
-    fn exit(&self, gang: &GangId) -> Duration {
-        if let Some(ms) = self.trace.cluster.as_ref().and_then(|it| it.exit_ms.get(gang)) {
-            return Duration::from_millis((*ms).into());
-        }
-        let gangs = self.scenario.gangs.iter();
-        let slots: Vec<_> = gangs.flat_map(|it| (0..it.size()).map(move |_| &it.name)).collect();
-        let mut earlier = BTreeSet::new();
-        for step in &self.trace.repeat {
-            let Step::Exit(pod) = step else { continue };
-            earlier.extend(slots.get(usize::from(pod.slot)).copied());
-            if earlier.contains(gang) {
-                return EXIT_STEP * earlier.len() as u32;
-            }
-        }
-        Duration::ZERO
     }
 
     fn gang(&self, name: &GangId) -> Result<&'a GangSpec, Error> {
@@ -156,60 +210,4 @@ impl<'a> Player<'a> {
 async fn end(stage: &mut Stage, member: &Member, phase: Phase) -> Result<(), Error> {
     let Some(pod) = stage.member(member) else { return Ok(()) };
     stage.end_pod(&pod, phase).await
-}
-
-fn labels(text: &BTreeMap<String, String>) -> Labels {
-    text.iter().map(|(key, value)| (key.into(), value.into())).collect()
-}
-
-fn job(spec: &GangSpec) -> Job {
-    let (gang, queue, min) = (spec.name.clone(), spec.queue(), spec.min());
-    let roles = spec.members.iter().filter(|members| members.min > 0);
-    let group = (spec.kind == GangKind::Group).then(|| Group {
-        name: gang.clone(),
-        queue: queue.clone(),
-        priority: Some(spec.priority),
-        min,
-        role_min: roles.map(|members| (members.role.clone(), members.min)).collect(),
-        min_resources: spec.min_resources.clone(),
-        awaits_admission: spec.awaits_admission,
-        ..Group::default()
-    });
-    let template = Pod {
-        membership: match spec.kind {
-            GangKind::Group => Membership::Group { gang },
-            GangKind::Labelled => Membership::Labelled { gang, queue, min },
-            GangKind::Solo => Membership::Solo { gang, queue },
-            GangKind::Foreign => Membership::Foreign,
-        },
-        priority: spec.priority,
-        never_evicts: spec.never_evicts,
-        protected: spec.protected,
-        topology: Topology {
-            required: spec.required_topology.as_ref().map(Into::into),
-            preferred: spec.preferred_topology.as_ref().map(Into::into),
-        },
-        ..Pod::default()
-    };
-    let mut pods = Vec::new();
-    for alike in &spec.members {
-        let dash = if alike.role.as_str().is_empty() { "" } else { "-" };
-        let node_selector = Selector::having(&labels(&alike.node_selector));
-        let constraints = Arc::new(Constraints { node_selector, ..Constraints::default() });
-        pods.extend((0..alike.count).map(|index| Pod {
-            name: PodName::new(format!("{}{dash}{}-{index}", spec.name, alike.role)),
-            role: alike.role.clone(),
-            index: Some(index),
-            requests: alike.requests.clone(),
-            node: alike.on.get(index as usize).cloned(),
-            constraints: constraints.clone(),
-            ..template.clone()
-        }));
-    }
-    Job {
-        recreates: spec.replaces != Replacement::Never,
-        namesakes: spec.namesakes,
-        later: spec.later as usize,
-        ..Job::new(spec.name.clone(), group, pods)
-    }
 }

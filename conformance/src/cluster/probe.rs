@@ -60,6 +60,7 @@ impl Stage {
         let mut body = objects.pod(pod, Duration::ZERO);
         body["metadata"]["annotations"].as_object_mut().map(|notes| notes.remove(objects::NAME));
         body["metadata"]["labels"][MARK] = name.into();
+        body["spec"]["affinity"].take();
         body["spec"]["nodeSelector"][MARK] = name.into();
         body["spec"]["tolerations"] = json!([{"key": MARK, "operator": "Exists"}]);
 

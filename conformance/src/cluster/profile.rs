@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use quiesce_model::scenario::{Arrival, Change, GangKind, GangSpec};
-use quiesce_model::{Origin, Property};
+use quiesce_model::Property;
 
-use crate::{Declaration, Feature, Trace};
+use crate::{Declaration, Feature};
 
 /// Which scheduler is driven.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +43,19 @@ impl Profile {
                 &[Gangs, Roles, Admission, Queues, Reservations, Preemption, Reclaim, Selectors],
                 &[],
             ),
-            Self::Kueue => (&[Gangs, Queues, QueueTrees, Reservations, Preemption, Reclaim], &[]),
+            Self::Kueue => (
+                &[
+                    Gangs,
+                    Queues,
+                    QueueTrees,
+                    Reservations,
+                    Preemption,
+                    Reclaim,
+                    Selectors,
+                    Topology,
+                ],
+                &[],
+            ),
             Self::KubeScheduler => (&[Preemption, Selectors], &[Property::NoLostWakeup]),
         };
         Declaration {
@@ -52,49 +63,6 @@ impl Profile {
             features: features.iter().copied().collect(),
             promises: promises.iter().copied().collect(),
         }
-    }
-
-    /// Whether the trace can be played from outside the scheduler, in this profile's objects.
-    pub(super) fn can_stage(self, trace: &Trace) -> bool {
-        let scenario = &trace.scenario;
-        // Of an imposed order, only a loop's arrivals and exits are in the stage's hands.
-        let mut steps = trace.order.iter().chain(&trace.repeat);
-        let has_order = (trace.order.is_empty() || !trace.repeat.is_empty())
-            && steps.all(|step| step.origin() != Origin::Fault);
-        // kube-scheduler 1.34 does not try a pod again when the curtain that stopped it is raised.
-        let waits_at_start = |gang: &GangSpec| {
-            gang.arrives == Arrival::AtStart
-                && !scenario.scripted_gangs().contains(&gang.name)
-                && gang.members.iter().any(|members| members.on.len() < members.count as usize)
-        };
-        has_order
-            && (self != Self::KubeScheduler || !scenario.gangs.iter().any(waits_at_start))
-            && (self != Self::Kueue || scenario.nodes.len() == 1)
-            && scenario.gangs.iter().all(|gang| self.can_declare(gang))
-            && scenario.script.iter().all(|change| match change {
-                Change::Restart => false,
-                Change::Settle | Change::Rest | Change::Submit(_) | Change::Delete(_) => true,
-                Change::Finish(_) | Change::SetQueue(_) | Change::DeletePod(_) => true,
-                _ => self != Self::Kueue,
-            })
-    }
-
-    fn can_declare(self, gang: &GangSpec) -> bool {
-        let needs_more = gang.endless
-            || gang.max_unavailable.is_some()
-            || gang.members.iter().any(|members| members.refuse_binds || members.refuse_evictions);
-        let is_one_job = || match &gang.members[..] {
-            [alike] => alike.on.is_empty() && gang.min() == alike.count,
-            _ => false,
-        };
-        !needs_more
-            && match (self, gang.kind) {
-                (Self::Quiesce | Self::KubeScheduler, _) => true,
-                (Self::Volcano, kind) => kind != GangKind::Labelled,
-                (Self::Kueue, GangKind::Foreign) => false,
-                (Self::Kueue, GangKind::Solo) => gang.size() == 1 && is_one_job(),
-                (Self::Kueue, _) => is_one_job(),
-            }
     }
 
     /// The `schedulerName` of its pods. Under Kueue the stage binds them, and no scheduler does.

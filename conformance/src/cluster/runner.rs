@@ -1,8 +1,11 @@
 //! Holds the scheduler on a cluster to traces.
 
 use std::path::Path;
+use std::pin::pin;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::FusedFuture;
 use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config, ResourceExt};
@@ -13,8 +16,9 @@ use super::api::Kind;
 use super::controller::State;
 use super::objects::RUN;
 use super::play::Player;
-use super::{Error, Profile, Record, Stage};
-use crate::{Declaration, History, Judgement, Observed, Trace};
+use super::{Error, Profile, Record, Stage, obstacle};
+use crate::shrink::{Shrinker, Steps};
+use crate::{Declaration, Failure, History, Judgement, Observed, Trace};
 
 /// The longest that one request may take. Watches are renewed after it.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -70,8 +74,11 @@ impl Runner {
         stop: impl Future<Output = ()>,
     ) -> Result<(Judgement, Option<History>), Error> {
         let lacks = trace.lacks(&self.declaration);
-        if !lacks.is_empty() || !self.profile.can_stage(trace) {
+        if !lacks.is_empty() {
             return Ok((Judgement::unsupported(trace, lacks), None));
+        }
+        if let Some(obstacle) = obstacle::find(self.profile, trace) {
+            return Ok((Judgement::unstageable(trace, obstacle), None));
         }
         let mut stage = Stage::open(self.client.clone(), self.profile).await?;
         stage.set_patience(self.patience);
@@ -102,27 +109,50 @@ impl Runner {
         let closed = stage.close().await;
         history.cut_short = match ended {
             Err(error) if !answered => return Err(error),
+            Err(Error::Unstageable(obstacle)) => {
+                return closed.map(|()| (Judgement::unstageable(trace, obstacle), None));
+            }
             Err(error) => Some(error.to_string()),
             Ok(reason) => reason.map(str::to_owned),
         };
         closed.map(|()| (history.judge(), Some(history)))
     }
 
+    /// Plays smaller and smaller traces, at most `most_runs` of them and until `stop` completes,
+    /// and leaves in `failure` the smallest that broke the same rule.
+    ///
+    /// Timing varies, so a cut may be passed over that would break it on another run.
+    pub async fn cut_down(
+        &self,
+        trace: &Trace,
+        failure: &mut Failure,
+        most_runs: usize,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), Error> {
+        let mut shrinker = Shrinker::new(trace, failure, Steps::Whole, most_runs);
+        let mut stop = pin!(stop.fuse());
+        while let Some(smaller) = shrinker.propose().filter(|_| !stop.is_terminated()) {
+            let (judgement, _) = self.run(&smaller, &mut stop).await?;
+            shrinker.tell(smaller, judgement);
+        }
+        Ok(())
+    }
+
     async fn play(&self, stage: &mut Stage, trace: &Trace) -> Result<(), Error> {
         let mut player = Player::new(trace);
-        let changes = player.begin(stage).await?;
+        player.begin(stage).await?;
         stage.rest().await?;
         let mut unexpecting = trace.clone();
         unexpecting.scenario.expect = Expect::default();
-        for change in &changes {
-            match change {
-                Change::Settle => {}
-                Change::Rest => self.outwait_timers(stage, &unexpecting).await?,
-                _ => {
-                    player.play(stage, change).await?;
-                    stage.rest().await?;
-                }
+        for round in player.rounds() {
+            if round == [Change::Rest] {
+                self.outwait_timers(stage, &unexpecting).await?;
+                continue;
             }
+            for change in &round {
+                player.play(stage, change).await?;
+            }
+            stage.rest().await?;
         }
         self.outwait_timers(stage, trace).await
     }

@@ -9,7 +9,7 @@ use quiesce_api::{
     GangId, Key, Membership, Node, NodeName, Object, Phase, Pod, Queue, QueueName, Timestamp, Uid,
 };
 use quiesce_model::scenario::Member;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::task::JoinSet;
 
 use super::api::{Address, Grace, Kind};
@@ -32,7 +32,7 @@ pub struct Stage {
     /// In order of creation.
     pub(super) created: Vec<Address>,
     pub(super) probes: u32,
-    pub(super) preemption: Value,
+    pub(super) kueue: kueue::Settings,
     pub(super) shared: Shared,
     pub(super) tasks: JoinSet<()>,
     patience: Duration,
@@ -59,14 +59,12 @@ impl Stage {
             tasks.spawn(kueue::follow_suspension(client.clone(), objects.clone(), shared.clone()));
         }
         let patience = Duration::from_secs(90);
-        let preemption =
-            json!({"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"});
         Ok(Self {
             client,
             objects,
             created: Vec::new(),
             probes: 0,
-            preemption,
+            kueue: kueue::Settings::default(),
             shared,
             tasks,
             patience,
@@ -150,15 +148,14 @@ impl Stage {
             }
             body = self.objects.profile.has_pod_groups().then(|| self.objects.group(group));
         }
-        if self.objects.profile == Profile::Kueue {
-            self.put_suspended(&job).await?;
-        }
+        let slots = job.pods.len().saturating_sub(job.later);
+        self.put_suspended(&job, slots).await?;
         let mut owner = None;
         if job.pods.iter().any(|pod| matches!(pod.membership, Membership::Solo { .. })) {
             owner = Some(self.put_owner(&job.name).await?);
         }
-        let (name, lives) = (job.name.clone(), vec![0; job.pods.len().saturating_sub(job.later)]);
-        let kept = Kept { job, admitted: false, lives, owner };
+        let (name, lives) = (job.name.clone(), vec![0; slots]);
+        let kept = Kept { job, admitted: false, lives, owner, cued: false };
         self.shared.send_modify(|state| drop(state.jobs.insert(name.clone(), kept)));
         if let Some(body) = body {
             self.put(&self.objects.group_address(&name), body).await?;
@@ -186,6 +183,9 @@ impl Stage {
 
     /// Fills the slots that a job left for later.
     pub(super) async fn grow(&mut self, gang: &GangId) -> Result<(), Error> {
+        let job = self.shared.borrow().jobs.get(gang).map(|kept| kept.job.clone());
+        let Some(job) = job else { return Ok(()) };
+        self.put_suspended(&job, job.pods.len()).await?;
         self.change_job(gang, |kept| kept.lives.resize(kept.job.pods.len(), 0)).await
     }
 
@@ -219,7 +219,9 @@ impl Stage {
             // Kueue frees the quota as soon as the Job is gone.
             let gone = |state: &State| state.record.pods().all(|pod| pod.gang() != Some(gang));
             self.wait("a job's pods did not exit", gone).await?;
-            self.remove(&self.objects.job_address(gang)).await?;
+            for (part, _) in kueue::parts(&kept.job, kept.lives.len()) {
+                self.remove(&self.objects.job_address(&part)).await?;
+            }
         }
         if kept.job.group.is_some() {
             self.remove(&self.objects.group_address(gang)).await?;

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use feature::Feature;
-pub use generate::generate;
+pub use generate::{Generated, generate};
 pub use staging::Staging;
 
 use crate::Declaration;

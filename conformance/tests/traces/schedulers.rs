@@ -28,10 +28,19 @@ fn quiesce_passes_every_trace() {
 
 #[test]
 fn quiesce_passes_generated_traces() {
-    let traces: Vec<_> = suite().iter().flat_map(|trace| generate(trace, 2)).collect();
+    let traces: Vec<_> = suite().iter().flat_map(|trace| generate(trace, 2).traces).collect();
     assert!(traces.iter().flat_map(|trace| &trace.order).any(|step| step.fault().is_some()));
     let mut runner = Runner::new(InProcess::quiesce());
     assert_all_pass(&traces, |trace| runner.run(trace).0);
+}
+
+#[test]
+fn more_walks_take_every_transition_on_offer() {
+    let trace = built_in("write-lands-late");
+    let (few, many) = (generate(&trace, 1), generate(&trace, 200));
+    assert!(few.taken < few.offered && few.taken < many.taken);
+    assert_eq!(many.taken, many.offered);
+    assert!(many.traces.len() < 200);
 }
 
 #[test]
@@ -134,7 +143,10 @@ fn a_scheduler_that_does_nothing_fails_whatever_it_declares() {
     assert!(judgement.not_judged.contains(&Property::NoLostWakeup));
 
     let unsupported = runner.run(&built_in("gang-fits")).0;
-    assert_eq!(unsupported.verdict, Verdict::Unsupported { lacks: [Feature::Gangs].into() });
+    assert_eq!(
+        unsupported.verdict,
+        Verdict::Unsupported { lacks: [Feature::Gangs].into(), obstacle: None }
+    );
     assert!(!Report::new(runner.declaration().clone(), vec![unsupported]).conforms());
 }
 

@@ -8,20 +8,20 @@ use std::sync::Arc;
 use quiesce_api::{Quantity, Queue, QueueName, ResourceName, Resources};
 use serde_json::{Value, json};
 
-use super::{CLUSTER_QUEUE, COHORT, FLAVOR};
+use super::{CLUSTER_QUEUE, COHORT, FLAVOR, HOSTNAME, Settings, TOPOLOGY};
 use crate::cluster::Record;
 use crate::cluster::api::Address;
-use crate::cluster::objects::Objects;
+use crate::cluster::objects::{Objects, RUN};
 
 /// The one flavor.
-pub(super) const ANY: &str = "any";
+const ANY: &str = "any";
 /// The cohort above all queues.
 const TOP: &str = "zz-top";
 
 pub(super) fn objects(
     names: &Objects,
     Record { nodes, queues, .. }: &Record,
-    preemption: &Value,
+    settings: &Settings,
 ) -> Vec<(Address, Value)> {
     let flavor = names.global(FLAVOR, ANY);
     let capacity: Resources = nodes.values().map(|node| &node.allocatable).sum();
@@ -32,22 +32,15 @@ pub(super) fn objects(
         let flavors = json!([{"name": flavor.name, "resources": resources}]);
         (!covered.is_empty()).then(|| json!([{"coveredResources": covered, "flavors": flavors}]))
     };
-    // A lone queue would otherwise borrow all that it uses, and a borrower may not preempt.
+    // A lone queue with no guarantee would borrow all that it uses, and a borrower may not preempt.
     let mut queues = queues.clone();
     if let [queue] = &mut queues.values_mut().collect::<Vec<_>>()[..] {
-        let whole = covered
-            .iter()
-            .map(|name| {
-                (
-                    (*name).clone(),
-                    queue
-                        .limit
-                        .named(name)
-                        .map_or(capacity.get(name), |limit| limit.min(capacity.get(name))),
-                )
-            })
-            .collect();
-        Arc::make_mut(queue).guaranteed = whole;
+        let queue = Arc::make_mut(queue);
+        for name in &covered {
+            let all = capacity.get(name);
+            let most = queue.limit.named(name).map_or(all, |limit| limit.min(all));
+            queue.guaranteed.set(name, queue.guaranteed.named(name).unwrap_or(most));
+        }
     }
     let children = |parent: Option<&QueueName>| {
         queues
@@ -64,10 +57,8 @@ pub(super) fn objects(
     let top = groups(
         &|name| json!({"name": name, "nominalQuota": own(&capacity, &children(None), name)}),
     );
-    let mut all = vec![
-        (flavor.clone(), json!({"spec": {}})),
-        (names.global(COHORT, TOP), json!({"spec": {"resourceGroups": top}})),
-    ];
+    let mut all = flavor_objects(names, settings);
+    all.push((names.global(COHORT, TOP), json!({"spec": {"resourceGroups": top}})));
     for queue in queues.values() {
         let below = children(Some(&queue.name));
         let quotas = groups(&|name| {
@@ -86,7 +77,7 @@ pub(super) fn objects(
         let kind = if below.is_empty() {
             spec["cohortName"] = parent.into();
             spec["namespaceSelector"] = json!({});
-            spec["preemption"] = preemption.clone();
+            spec["preemption"] = settings.preemption.clone();
             spec["stopPolicy"] = if queue.closed { "Hold" } else { "None" }.into();
             CLUSTER_QUEUE
         } else {
@@ -96,4 +87,14 @@ pub(super) fn objects(
         all.push((names.global(kind, queue.name.as_str()), json!({"spec": spec})));
     }
     all
+}
+
+fn flavor_objects(names: &Objects, settings: &Settings) -> Vec<(Address, Value)> {
+    let flavor = names.global(FLAVOR, ANY);
+    let Some(levels) = &settings.levels else { return vec![(flavor, json!({"spec": {}}))] };
+    let topology = names.global(TOPOLOGY, ANY);
+    let keys = levels.iter().map(String::as_str).chain([HOSTNAME]);
+    let levels: Vec<_> = keys.map(|key| json!({"nodeLabel": key})).collect();
+    let spec = json!({"nodeLabels": {RUN: names.run}, "topologyName": topology.name});
+    vec![(topology, json!({"spec": {"levels": levels}})), (flavor, json!({"spec": spec}))]
 }
