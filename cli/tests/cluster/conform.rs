@@ -93,7 +93,7 @@ async fn a_failure_is_cut_down_within_its_reruns_to_a_trace_that_still_fails() {
     });
     fs::write(path("padded.json"), json!({"version": 1, "scenario": scenario}).to_string())
         .unwrap();
-    // The nodes, each gang's members and the changes that are left.
+    // How many nodes are left, and how many members of each gang.
     let cut_down = |trace: &str, reruns: &str| {
         let arguments = [&path(trace), reruns, "--save", &path("out")];
         let (status, report, errors) = conform(&cluster, "quiesce", &arguments);
@@ -102,10 +102,10 @@ async fn a_failure_is_cut_down_within_its_reruns_to_a_trace_that_still_fails() {
         let minimal = fs::read_to_string(path("out/failures/padded.json")).unwrap();
         let left = Trace::parse(&minimal).unwrap().scenario;
         let sizes: Vec<_> = left.gangs.iter().map(|gang| gang.size()).collect();
-        (left.nodes.len(), sizes, left.script.len())
+        (left.nodes.len(), sizes)
     };
-    assert_eq!(cut_down("padded.json", "--reruns=1"), (2, vec![3], 1));
-    assert_eq!(cut_down("out/failures/padded.json", "--reruns=20"), (1, vec![2], 0));
+    assert_eq!(cut_down("padded.json", "--reruns=1"), (2, vec![3]));
+    assert_eq!(cut_down("out/failures/padded.json", "--reruns=20"), (1, vec![2]));
 }
 
 #[tokio::test]

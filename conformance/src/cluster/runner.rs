@@ -20,8 +20,9 @@ use super::{Error, Profile, Record, Stage, obstacle};
 use crate::shrink::{Shrinker, Steps};
 use crate::{Declaration, Failure, History, Judgement, Observed, Trace};
 
-/// The longest that one request may take. Watches are renewed after it.
-const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// The longest that one request may take. Watches are renewed after it. It also runs while a
+/// connection is idle, so it must be longer than the 90 seconds for which one is kept.
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Plays traces to an unmodified scheduler, through the API server.
 pub struct Runner {
