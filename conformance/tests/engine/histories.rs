@@ -18,7 +18,7 @@ use super::recounted::Recounted;
 /// More steps than any of these clusters needs to come to rest.
 const MOST_STEPS: usize = 30_000;
 
-fn amounts(cpu: u32, gpu: u32) -> Resources {
+pub fn amounts(cpu: u32, gpu: u32) -> Resources {
     let named = [("cpu", cpu * 1000), ("gpu", gpu)].into_iter().filter(|(_, amount)| *amount > 0);
     named.map(|(name, amount)| (name.into(), Quantity(amount.into()))).collect()
 }
@@ -88,7 +88,7 @@ fn cluster(nodes: Range<usize>, gangs: Range<usize>) -> impl Strategy<Value = Sc
 }
 
 /// Takes random steps until the system rests, and returns what passed.
-fn play(scenario: &Scenario, seed: u64) -> Result<Vec<Exchange>, TestCaseError> {
+pub fn play(scenario: &Scenario, seed: u64) -> Result<Vec<Exchange>, TestCaseError> {
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
     let mut run = Run::new(scenario, &Recounted::default(), &Property::all()).unwrap();
     let mut history = run.prelude().to_vec();

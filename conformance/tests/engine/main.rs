@@ -3,3 +3,6 @@
 mod histories;
 mod recounted;
 mod refinement;
+mod scripts;
+mod stage;
+mod variety;

@@ -1,0 +1,188 @@
+//! The choices that the model leaves free and the manual promises, as scripts in `scripts/`.
+//!
+//! `== TITLE` begins a case, and the lines before the first one begin every case. A line with
+//! `=> TEXT` must give that text. FIELDS are those of the object in the pipe protocol, in YAML.
+//!
+//! | Line | Does |
+//! |---|---|
+//! | `node NAME GPUS FIELDS` | shows a node, with the label `host` unless it has others |
+//! | `gang NAME MEMBERS FIELDS [/ POD-FIELDS]` | shows a group, and pods `NAME-0`, ... |
+//! | `pod NAME MEMBER FIELDS` | shows a pod of the gang before the `-`, or else a foreign one |
+//! | `see KIND NAME FIELDS`, `delete KIND NAME...` | shows a new or edited object, or a deletion |
+//! | `store KIND NAME FIELDS`, `remove KIND NAME`, `relist KIND` | the same over a broken watch |
+//! | `answer OUTCOME WRITE`, `fire TIMER`, `restart` | |
+//! | `poll`, `timers`, `explain GANG`, `status GANG`, `find NAME`, `queue NAME` | give text |
+//! | `fits FIELDS` | gives the nodes that take such a pod |
+//! | `unjudged` | goes on without the model's judge |
+//!
+//! A member is `GPUS` or `GPUS@NODE`; members are joined by commas, and `*N` repeats one.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use quiesce_api::Outcome;
+use serde_json::{Value, json};
+
+use super::stage::{Stage, listed};
+
+/// The first word, and the rest.
+fn split(text: &str) -> (&str, &str) {
+    text.trim().split_once(' ').unwrap_or((text.trim(), ""))
+}
+
+fn with(mut defaults: Value, fields: &str) -> Value {
+    let Value::Object(fields) = serde_saphyr::from_str(&format!("{{{fields}}}")).unwrap() else {
+        unreachable!("braces make a map")
+    };
+    defaults.as_object_mut().unwrap().extend(fields);
+    defaults
+}
+
+fn pod(stage: &mut Stage, name: &str, member: &str, fields: &str) {
+    let (gpus, node) = member.split_once('@').map_or((member, None), |it| (it.0, Some(it.1)));
+    let mut pod = json!({"uid": name, "requests": {"gpu": gpus}, "node": node});
+    if let Some((gang, index)) = name.rsplit_once('-') {
+        pod["membership"] = json!({"type": "group", "gang": gang});
+        pod["index"] = json!(index.parse::<u32>().unwrap());
+    }
+    stage.see("pod", name, with(pod, fields));
+}
+
+/// Gangs are as old as their place in the script.
+fn gang(stage: &mut Stage, name: &str, rest: &str) {
+    let (members, fields) = split(rest);
+    let (of_group, of_pods) = fields.split_once("/ ").unwrap_or((fields, ""));
+    let members = members.split(',').map(|it| it.split_once('*').unwrap_or((it, "1")));
+    let members: Vec<_> =
+        members.flat_map(|(it, times)| vec![it; times.parse().unwrap()]).collect();
+    let created = stage.names("group").len();
+    let group = json!({"uid": name, "queue": "default", "min": members.len(), "created": created});
+    stage.see("group", name, with(group, of_group));
+    for (index, member) in members.iter().enumerate() {
+        pod(stage, &format!("{name}-{index}"), member, of_pods);
+    }
+}
+
+/// Each node has a resource of its own, by which a probe is sent to it.
+fn fits(stage: &mut Stage, fields: &str) -> String {
+    let nodes = stage.names("node");
+    let takes = |node: &String| {
+        let membership = json!({"type": "solo", "gang": "probe", "queue": "default"});
+        let probe = json!({"uid": "probe", "membership": membership, "requests": { node: 1 }});
+        let probe = with(probe, fields);
+        let name = probe["name"].as_str().unwrap_or("probe").to_owned();
+        stage.see("pod", &name, probe);
+        let bound = stage.poll().contains(&format!("bind {name}@"));
+        if bound {
+            stage.answer(&format!("bind {name}"), Outcome::Done);
+        }
+        stage.delete("pod", &name);
+        bound
+    };
+    listed(nodes.into_iter().filter(takes)).replace(';', "")
+}
+
+fn ask(stage: &mut Stage, verb: &str, rest: &str) -> String {
+    let engine = &stage.engine;
+    match verb {
+        "poll" => stage.poll(),
+        "timers" => stage.timers(),
+        "explain" => {
+            let status = engine.gangs().into_iter().find(|it| it.gang.as_str() == rest);
+            assert_eq!(status, engine.gang(&rest.into()));
+            let explanation = engine.explain(&rest.into());
+            let wants_nodes = explanation.as_ref().map(|it| it.cause.reason() == "Unschedulable");
+            assert_eq!(status.is_some_and(|it| it.wants_nodes), wants_nodes == Some(true));
+            listed(explanation.map(|it| format!("{}: {it}", it.cause.reason())))
+        }
+        "status" => listed(engine.gang(&rest.into()).map(|it| it.to_string().replace('\n', ". "))),
+        "find" => listed(engine.find(rest).iter().map(ToString::to_string)),
+        "queue" => {
+            listed(engine.queues().0.iter().filter(|it| it.name.as_str() == rest).map(|it| {
+                let parent = it.parent.as_ref().map_or("-", |parent| parent.as_str());
+                format!(
+                    "under {parent} at depth {}, guaranteed {}, limit {}, uses {}, borrows {}, \
+                 waits for {}; gangs run {}, wait {}",
+                    it.depth,
+                    it.guaranteed,
+                    it.limit,
+                    it.used,
+                    it.borrowed,
+                    it.waiting,
+                    it.running_gangs,
+                    it.waiting_gangs
+                )
+            }))
+        }
+        "fits" => {
+            let twin = stage.twin();
+            let found = fits(stage, rest);
+            twin.into_iter()
+                .for_each(|mut twin| assert_eq!(fits(&mut twin, rest), found, "afresh"));
+            found
+        }
+        _ => panic!("there is no question {verb}"),
+    }
+}
+
+fn perform(stage: &mut Stage, line: &str) {
+    let (command, expected) = line.split_once(" => ").map_or((line, None), |it| (it.0, Some(it.1)));
+    let (verb, rest) = split(command);
+    if let Some(expected) = expected {
+        return assert_eq!(ask(stage, verb, rest), expected);
+    }
+    let (first, rest) = split(rest);
+    let (second, fields) = split(rest);
+    match verb {
+        "node" => {
+            let allocatable = json!({"gpu": second, first: 1});
+            let node = json!({"allocatable": allocatable, "labels": {"host": first}});
+            stage.see("node", first, with(node, fields));
+        }
+        "gang" => gang(stage, first, rest),
+        "pod" => pod(stage, first, second, fields),
+        "see" => stage.see(first, second, with(json!({}), fields)),
+        "store" => _ = stage.store(first, second, with(json!({}), fields)),
+        "delete" => rest.split(' ').for_each(|name| stage.delete(first, name)),
+        "remove" => _ = stage.remove(first, second),
+        "relist" => stage.relist(first),
+        "answer" => stage.answer(rest, serde_json::from_value(json!(first)).unwrap()),
+        "fire" => stage.fire(&format!("{first} {second}")),
+        "restart" => stage.restart(),
+        "unjudged" => stage.judge = None,
+        _ => panic!("there is no command {verb}"),
+    }
+}
+
+fn play(script: &str) {
+    let here = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(file!());
+    let text = std::fs::read_to_string(here.with_extension("").join(format!("{script}.txt")));
+    let text = text.unwrap();
+    let lines = (1..).zip(text.lines()).filter(|(_, it)| !it.is_empty() && !it.starts_with('#'));
+    let lines: Vec<(usize, &str)> = lines.collect();
+    let parts: Vec<_> = lines.split(|(_, line)| line.starts_with("==")).collect();
+    assert!(parts.len() > 1, "{script} has no case");
+    let mut failed = Vec::new();
+    for case in &parts[1..] {
+        let mut stage = Stage::new();
+        for (number, line) in parts[0].iter().chain(*case) {
+            if catch_unwind(AssertUnwindSafe(|| perform(&mut stage, line))).is_err() {
+                eprintln!("at {script}.txt:{number}: {line}");
+                failed.push(number);
+                break;
+            }
+        }
+    }
+    assert!(failed.is_empty(), "{script}.txt fails at the lines {failed:?}");
+}
+
+macro_rules! scripts {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            play(stringify!($name));
+        }
+    )*};
+}
+
+scripts!(packing, line, victims, standings, holding, writes, gangs, filters, volumes, explanations);
