@@ -3,6 +3,7 @@
 mod checking;
 mod conform;
 mod faults;
+#[allow(dead_code, reason = "the benchmark uses the rest of it")]
 mod harness;
 mod operation;
 mod placement;

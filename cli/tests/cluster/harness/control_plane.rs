@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use kube::config::Kubeconfig;
 use kube::{Client, Config};
@@ -41,6 +42,8 @@ impl ControlPlane {
             format!("{:032x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0));
         fs::write(folder().join("tokens"), format!("{token},admin,admin,system:masters\n"))
             .unwrap();
+        // An earlier control plane may have left its store.
+        _ = fs::remove_dir_all(folder().join("etcd"));
         let etcd = Process::start(
             "etcd",
             &[
@@ -74,6 +77,10 @@ impl ControlPlane {
             client.request_text(request).await.ok()
         })
         .await;
+    }
+
+    pub fn cpu(&self) -> Duration {
+        self.api_server.cpu() + self.etcd.cpu()
     }
 
     pub fn folder(&self) -> &Path {

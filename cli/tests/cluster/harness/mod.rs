@@ -85,6 +85,17 @@ impl Cluster {
         cluster
     }
 
+    /// The same on a control plane that nothing has used, in place of the one that runs.
+    pub async fn fresh() -> Self {
+        SHARED.lock().await.take();
+        Self::take().await
+    }
+
+    /// The CPU time that the API server and etcd have used.
+    pub fn cpu(&self) -> Duration {
+        self.plane().cpu()
+    }
+
     fn plane(&self) -> &ControlPlane {
         self.plane.as_ref().unwrap()
     }
@@ -155,7 +166,7 @@ impl Cluster {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
             "leaderElection": {"leaderElect": false},
-            "clientConnection": {"kubeconfig": self.kubeconfig(), "qps": 1000, "burst": 1000},
+            "clientConnection": {"kubeconfig": self.kubeconfig(), "qps": 1_000_000, "burst": 1_000_000},
             // Nobody provisions volumes here, so waiting for one is pointless.
             "profiles": [{
                 "schedulerName": scheduler,

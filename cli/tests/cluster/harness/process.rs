@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Write;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
@@ -48,6 +49,26 @@ impl Process {
         let id = self.child.id().to_string();
         let output = Command::new("ps").args(["-o", "rss=", "-p", &id]).output().unwrap();
         String::from_utf8_lossy(&output.stdout).trim().parse().unwrap()
+    }
+
+    /// The CPU time of all its threads. Only Linux tells.
+    pub fn cpu(&self) -> Duration {
+        let stat = self.proc("stat");
+        let after_name = stat.rsplit_once(')').unwrap().1.split_whitespace();
+        let user_and_system = after_name.skip(11).take(2).map(|it| it.parse::<u64>().unwrap());
+        // These ticks are hundredths of a second, whatever the kernel's own rate.
+        Duration::from_millis(user_and_system.sum::<u64>() * 10)
+    }
+
+    /// The most resident memory that it has had, in KiB. Only Linux tells.
+    pub fn peak_kib(&self) -> u64 {
+        let status = self.proc("status");
+        let mut words = status.split_whitespace().skip_while(|word| *word != "VmHWM:");
+        words.nth(1).expect("it still runs").parse().unwrap()
+    }
+
+    fn proc(&self, file: &str) -> String {
+        fs::read_to_string(format!("/proc/{}/{file}", self.child.id())).unwrap()
     }
 
     /// How it ended, if it has.
