@@ -57,6 +57,7 @@ fn in_gang(profile: Profile, gang: &GangSpec) -> Option<&'static str> {
 fn in_queue(profile: Profile, queue: &Queue) -> Option<&'static str> {
     first([
         (profile != Profile::Quiesce && queue.namespaces.is_some(), "a queue's namespaces"),
+        (profile == Profile::Volcano && queue.weight == 0, "a queue of weight zero"),
         (profile == Profile::Kueue && !queue.reclaimable, "a queue that is not reclaimable"),
     ])
 }
