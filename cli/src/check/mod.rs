@@ -5,13 +5,13 @@ mod input;
 mod page;
 mod progress;
 pub mod text;
-mod trace;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, Result, bail, miette};
 use quiesce_api::manifest::Manifests;
+use quiesce_conformance::Trace;
 use quiesce_model::rules::{self, Answer, Rules};
 use quiesce_model::{Machines, Options, Scenario, Subject, Sweep, Verdict};
 use serde_json::json;
@@ -93,6 +93,14 @@ fn save(path: &Path, contents: &str) -> Result<()> {
     std::fs::write(path, contents).map_err(|cause| miette!("{}: {cause}", path.display()))
 }
 
+fn save_trace(path: &Path, trace: Option<Trace>) -> Result<()> {
+    let Some(trace) = trace else {
+        eprintln!("{} is not written: there is no counterexample", path.display());
+        return Ok(());
+    };
+    save(path, &trace.to_json())
+}
+
 impl Arguments {
     pub fn run(&self) -> Exit {
         if self.deep {
@@ -127,13 +135,15 @@ impl Arguments {
             if !self.json {
                 text::print(text::scenario(&report));
             }
-            first_trace = first_trace.or_else(|| trace::of_scenario(scenario, &report));
+            if let Verdict::Violated(found) = &report.verdict {
+                first_trace.get_or_insert_with(|| Trace::from_counterexample(scenario, found));
+            }
             let mut result = json!(report);
             result["elapsedMs"] = json!(report.elapsed.as_millis());
             results.push(result);
         }
         if let Some(path) = &self.save_trace {
-            trace::save(path, first_trace)?;
+            save_trace(path, first_trace)?;
         }
         let held = exits.iter().filter(|exit| **exit == Exit::Holds).count();
         let summary = format!("{held} of {} scenarios hold within their bounds", scenarios.len());
@@ -200,7 +210,8 @@ impl Arguments {
         }
         self.conclude(exit, began, json!(review), &format!("Result under {rules}: {}", word(exit)));
         if let Some(path) = &self.save_trace {
-            trace::save(path, trace::of_review(&review, manifests))?;
+            let found = review.findings.iter().find(|finding| !finding.timeline.is_empty());
+            save_trace(path, found.and_then(|it| Trace::from_finding(it, manifests, rules)))?;
         }
         if let Some(path) = &self.report {
             save(path, &page::render(&review).into_diagnostic()?)?;

@@ -1,11 +1,15 @@
 //! A review as one HTML page that needs no other file.
 
-use minijinja::Environment;
+use minijinja::{Environment, Value, context};
 use quiesce_model::rules::Review;
+
+use super::text;
 
 pub fn render(review: &Review) -> Result<String, minijinja::Error> {
     let mut templates = Environment::new();
     // The extension switches escaping on.
     templates.add_template("page.html", include_str!("page.html"))?;
-    templates.get_template("page.html")?.render(review)
+    let timings: Vec<_> = review.findings.iter().map(|it| text::timing(it, review.rules)).collect();
+    let page = templates.get_template("page.html")?;
+    page.render(context! { timings, ..Value::from_serialize(review) })
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use indicatif::HumanCount;
 use quiesce_api::manifest::Origin;
-use quiesce_model::rules::{Answer, Finding, Review};
+use quiesce_model::rules::{Answer, Finding, Review, Rules};
 use quiesce_model::{Property, Report, SweepReport, Verdict};
 
 /// Text in which no name from the input can steer a terminal.
@@ -68,11 +68,19 @@ pub fn review(review: &Review) -> impl Display {
     fmt::from_fn(move |f| {
         writeln!(f, "Rules: {}", review.rules)?;
         review.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {warning}"))?;
-        review.findings.iter().try_for_each(|found| finding(f, found))
+        review.findings.iter().try_for_each(|found| finding(f, found, review.rules))
     })
 }
 
-fn finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
+/// How likely a loop under another scheduler's rules is to last.
+pub fn timing(finding: &Finding, rules: Rules) -> Option<String> {
+    const FRAGILE: &str = "The loop needs a particular order of events or placement. It lasted \
+                           under none of the timings tried, so it may die out by itself.";
+    let loops = finding.timeline.iter().any(|moment| moment.repeats) && rules != Rules::Quiesce;
+    loops.then(|| finding.timing.as_ref().map_or(FRAGILE.into(), ToString::to_string))
+}
+
+fn finding(f: &mut Formatter<'_>, finding: &Finding, rules: Rules) -> fmt::Result {
     let found = finding.search.as_ref().and_then(|report| match &report.verdict {
         Verdict::Violated(found) => Some(found),
         _ => None,
@@ -114,12 +122,9 @@ fn finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
             writeln!(f, "{number:>4}. {}", moment.text)?;
         }
     }
+    timing(finding, rules).iter().try_for_each(|timing| writeln!(f, "\n{timing}"))?;
     match &finding.fix {
-        Some(fix) => {
-            let place =
-                fix.origin.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default();
-            writeln!(f, "\nA fix that passes the same check: {}{place}.", fix.change)
-        }
-        None => writeln!(f, "\nNo fix by a single setting was found within the limits."),
+        Some(fix) => writeln!(f, "\nA fix that passes the same check: {fix}."),
+        None => writeln!(f, "\nNo fix was found within the limits."),
     }
 }

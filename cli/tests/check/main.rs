@@ -1,5 +1,6 @@
 //! `quiesce check` and `quiesce explore`, as a user runs them.
 
+mod audit;
 mod input;
 mod kueue;
 mod output;

@@ -33,6 +33,7 @@ fn names_stay_text_on_the_page_and_in_the_terminal() {
     assert!(!outcome.out.contains('\x1b'));
     let page = std::fs::read_to_string(page).unwrap();
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script"));
+    assert!(page.contains("simulated runs in which"));
     assert!(page.contains("repeat for ever") && page.contains(r#"<i class="leaving" role"#));
 }
 
@@ -58,7 +59,7 @@ fn the_explorer_serves_readable_states_on_loopback() {
 }
 
 #[test]
-fn a_loop_is_saved_as_a_trace_with_its_order_and_quotas() {
+fn a_loop_is_saved_as_a_trace_with_its_timing_and_queue_settings() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("loop.json");
     let arguments = ["--save-trace", path.to_str().unwrap()];
@@ -67,13 +68,12 @@ fn a_loop_is_saved_as_a_trace_with_its_order_and_quotas() {
 
     check(&case("kueue-overshoot"), &arguments).is(1, &[]);
     let trace = quiesce_conformance::Trace::parse(&std::fs::read_to_string(path).unwrap()).unwrap();
-    assert!(!trace.order.is_empty() && !trace.repeat.is_empty());
     assert_eq!(trace.scenario.nodes[0].allocatable.to_string(), "3 cpu, 3 pods");
     assert_eq!(trace.scenario.queues[0].guaranteed.to_string(), "2 cpu");
-    assert_eq!(
-        trace.cluster.unwrap().kueue_preemption.unwrap()["borrowWithinCohort"]["policy"],
-        "LowerPriority"
-    );
+    let staging = trace.cluster.unwrap();
+    assert_eq!(staging.exit_ms.len(), 3);
+    let policies = &staging.queue_specs[&trace.scenario.queues[0].name]["preemption"];
+    assert_eq!(policies["borrowWithinCohort"]["policy"], "LowerPriority");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::{case, check};
 const OLD: &[&str] = &["--rules", "volcano@1.10"];
 const NEW: &[&str] = &["--rules", "volcano@1.15"];
 
-const GANG_FIRST: &str = "[{plugins: [{name: priority}, {name: gang}, {name: conformance}]}, \
+pub const GANG_FIRST: &str = "[{plugins: [{name: priority}, {name: gang}, {name: conformance}]}, \
                           {plugins: [{name: drf}, {name: predicates}, {name: proportion}]}]";
 
 pub fn config(actions: &str, tiers: &str) -> String {
@@ -117,7 +117,7 @@ fn without_priorities_jobs_of_one_queue_preempt_each_other() {
 #[test]
 fn the_loop_is_found_from_the_queues_alone() {
     check(&case("mutual-reclaim"), &[OLD, &["--queues-only"]].concat())
-        .is(1, &["(made up) in queue a"]);
+        .is(1, &["(made up) in queue a", "lasted in 20 of 20 simulated runs"]);
 }
 
 #[test]
@@ -125,4 +125,23 @@ fn a_plugin_that_is_not_modelled_leaves_no_verdict_unless_nothing_evicts() {
     let manifests = rivals(1, 4, 1, 4).replace("{name: drf}", "{name: tdm}");
     check(&manifests, NEW).is(3, &["could change the verdict: the plugin tdm (<stdin>:3)"]);
     check(&manifests.replace("reclaim", "backfill"), NEW).is(0, &["not modelled: the plugin tdm"]);
+}
+
+#[test]
+fn a_search_with_huge_decisions_ends_at_its_time_limit() {
+    let sizes = |at: u32| nodes(1, 30 + at).replace("host0", &format!("host{at}"));
+    let teams =
+        (1..=6).map(|at| queue(&format!("q{at}"), "") + &job(&format!("q{at}"), 10, 10, at + 4));
+    let manifests: String = (0..12).map(sizes).chain(teams).collect();
+    check(&(config("preempt, reclaim", GANG_FIRST) + &manifests), &["--time-limit", "1"])
+        .is(3, &["stopped at its limit of 1s"]);
+}
+
+#[test]
+fn a_loop_that_needs_certain_scores_is_no_verdict() {
+    let tiers = GANG_FIRST.replace("proportion", "capacity");
+    let red = queue("red", "deserved: {cpu: 10}") + &job("red", 1, 1, 9);
+    let blue = queue("blue", "priority: 1, deserved: {cpu: 20}") + &job("blue", 1, 2, 4);
+    let cluster = config("reclaim", &tiers) + &nodes(2, 10) + &red + &blue;
+    check(&cluster, NEW).is(3, &["none if they favour the fullest node", "Then, for ever:"]);
 }

@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use kube::api::DynamicObject;
 use kube::runtime::watcher::Event;
 use kube::{Client, ResourceExt};
 use quiesce_api::{GangId, Key, Node, Object, Phase, Pod, PodName, Resources, Timestamp, Uid};
 use serde_json::{Value, json};
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 
 use super::api::{Address, Kind};
 use super::kueue::{self, JobView};
@@ -255,7 +257,7 @@ pub(super) async fn watch_groups(client: Client, objects: Objects, shared: Share
 
 /// Fills every vacant slot, in order.
 pub(super) async fn create_pods(client: Client, objects: Objects, shared: Shared) {
-    let mut changes = shared.subscribe();
+    let (mut changes, mut delayed) = (shared.subscribe(), JoinSet::new());
     while changes.wait_for(|state| state.vacancy().is_some()).await.is_ok() {
         let mut next = None;
         shared.send_modify(|state| {
@@ -266,21 +268,32 @@ pub(super) async fn create_pods(client: Client, objects: Objects, shared: Shared
             if kept.lives[slot] > 0 && pod.gang().is_some() {
                 pod.node = None;
             }
+            let gap = if kept.lives[slot] > 0 { kept.job.gap } else { Duration::ZERO };
             kept.lives[slot] += 1;
             kept.cued = false;
             let mut body = objects.pod(&pod, kept.job.exit);
             body["metadata"]["ownerReferences"] = json!(kept.owner.as_slice());
-            next = Some((objects.pod_address(&pod.name), body));
+            next = Some((objects.pod_address(&pod.name), body, gap));
             state.expected.insert(pod.name.clone(), pod);
         });
-        let Some((address, body)) = next else { continue };
-        while let Err(error) = address.create(&client, body.clone()).await {
-            match error.code() {
-                // An earlier attempt landed without an answer.
-                Some(409) => break,
-                Some(400 | 422) => return shared.send_modify(|state| state.failure = Some(error)),
-                _ => tokio::time::sleep(kubelet::RETRY).await,
-            }
+        let Some((address, body, gap)) = next else { continue };
+        let creation = create_pod(client.clone(), address, body, shared.clone());
+        if gap.is_zero() {
+            creation.await;
+        } else {
+            while delayed.try_join_next().is_some() {}
+            delayed.spawn(tokio::time::sleep(gap).then(|()| creation));
+        }
+    }
+}
+
+async fn create_pod(client: Client, address: Address, body: Value, shared: Shared) {
+    while let Err(error) = address.create(&client, body.clone()).await {
+        match error.code() {
+            // An earlier attempt landed without an answer.
+            Some(409) => break,
+            Some(400 | 422) => return shared.send_modify(|state| state.failure = Some(error)),
+            _ => tokio::time::sleep(kubelet::RETRY).await,
         }
     }
 }

@@ -30,6 +30,8 @@ pub struct Job {
     pub exit: Duration,
     /// Whether a replacement waits for the conductor.
     pub(super) on_cue: bool,
+    /// How long it takes to create a pod again.
+    pub gap: Duration,
 }
 
 impl Job {
@@ -44,6 +46,7 @@ impl Job {
             namesakes: false,
             exit: Duration::ZERO,
             on_cue: false,
+            gap: Duration::ZERO,
         }
     }
 

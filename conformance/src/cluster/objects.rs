@@ -1,13 +1,15 @@
 //! Writes the shared vocabulary as Kubernetes objects.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 use std::time::Duration;
 
 use quiesce_api::{
-    GangId, Group, Membership, Node, Operator, Pod, PodName, Quantity, Queue, ResourceName,
-    Resources,
+    GangId, Group, Membership, Node, Operator, Pod, PodName, Quantity, Queue, QueueName,
+    ResourceName, Resources,
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::api::{Address, Kind};
 use super::{Profile, curtain, kubelet, kueue};
@@ -23,11 +25,21 @@ pub(super) const NAME: &str = "conform.quiesce.dev/name";
 pub(super) struct Objects {
     pub profile: Profile,
     pub run: String,
+    pub queue_specs: Arc<BTreeMap<QueueName, Map<String, Value>>>,
 }
 
 impl Objects {
     pub fn new(profile: Profile) -> Self {
-        Self { profile, run: format!("quiesce-{:08x}", RandomState::new().hash_one(0) as u32) }
+        let run = format!("quiesce-{:08x}", RandomState::new().hash_one(0) as u32);
+        Self { profile, run, queue_specs: Arc::default() }
+    }
+
+    /// A queue's object with the fields that the trace gives in the scheduler's own terms.
+    pub fn with_spec(&self, queue: &QueueName, mut body: Value) -> Value {
+        for (field, value) in self.queue_specs.get(queue).into_iter().flatten() {
+            body["spec"][field] = value.clone();
+        }
+        body
     }
 
     pub fn selector(&self) -> String {
@@ -102,7 +114,7 @@ impl Objects {
             }
             Profile::Kueue | Profile::KubeScheduler => return None,
         };
-        Some((self.global(kind, queue.name.as_str()), body))
+        Some((self.global(kind, queue.name.as_str()), self.with_spec(&queue.name, body)))
     }
 
     pub fn priority_class(&self, priority: i32, never_evicts: bool) -> (Address, Value) {

@@ -2,6 +2,7 @@
 //! on a view that the record has already left behind.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use quiesce_api::{GangId, Node, NodeName, Phase};
@@ -38,8 +39,18 @@ impl<'a> Player<'a> {
         for node in scenario.nodes.iter().filter(|node| !node.absent) {
             stage.put_node(&self.node(&node.name, false)?).await?;
         }
+        if let Some(staging) = &self.trace.cluster {
+            stage.objects.queue_specs = Arc::new(staging.queue_specs.clone());
+        }
         for queue in &scenario.queues {
             stage.put_queue(queue).await?;
+            // Volcano breaks ties by a queue's age in seconds, and then by its random UID.
+            if stage.objects.profile == Profile::Volcano
+                && self.trace.cluster.is_some()
+                && scenario.gangs.iter().any(|gang| gang.queue() == queue.name)
+            {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
         }
         let first = self.unscripted(Arrival::AtStart);
         if stage.objects.profile == Profile::Kueue {
@@ -182,6 +193,8 @@ impl<'a> Player<'a> {
         };
         let exit_ms = self.trace.cluster.as_ref().and_then(|it| it.exit_ms.get(&gang.name));
         job.exit = Duration::from_millis(exit_ms.copied().unwrap_or(0).into());
+        let gap_ms = self.trace.cluster.as_ref().and_then(|it| it.gap_ms.get(&gang.name));
+        job.gap = Duration::from_millis(gap_ms.copied().unwrap_or(0).into());
         job.later = later as usize;
         self.score.cast(&mut job);
         let is_again = self.submitted.iter().any(|(_, other)| **other == gang.name);

@@ -1,6 +1,7 @@
 //! Traces: one path through a scenario, which any scheduler can be taken along.
 
 mod feature;
+mod finding;
 mod generate;
 mod staging;
 
@@ -101,6 +102,15 @@ impl Trace {
         let mut exiting = self.cluster.iter().flat_map(|staging| staging.exit_ms.keys());
         if let Some(name) = exiting.find(|name| scenario.gangs.iter().all(|it| it.name != **name)) {
             return Err(FormatError::new(format!("cluster.exitMs names {name}, which is no gang")));
+        }
+        let mut paused = self.cluster.iter().flat_map(|staging| staging.gap_ms.keys());
+        if let Some(name) = paused.find(|name| scenario.gangs.iter().all(|it| it.name != **name)) {
+            return Err(FormatError::new(format!("cluster.gapMs names {name}, which is no gang")));
+        }
+        let mut set = self.cluster.iter().flat_map(|staging| staging.queue_specs.keys());
+        if let Some(name) = set.find(|name| scenario.queues.iter().all(|it| it.name != **name)) {
+            let cause = format!("cluster.queueSpecs names {name}, which is no queue");
+            return Err(FormatError::new(cause));
         }
         self.needs.extend(Feature::used_by(scenario));
         Ok(self)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quiesce_api::GangId;
+use quiesce_api::{GangId, QueueName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -15,6 +15,13 @@ pub struct Staging {
     /// How many milliseconds a gang's pods take to exit. Those of other gangs exit at once.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub exit_ms: BTreeMap<GangId, u32>,
+    /// How many milliseconds pass before a gang's pod that is gone is created again.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub gap_ms: BTreeMap<GangId, u32>,
+    /// Fields of a queue's `spec` in the scheduler's own terms. They replace those that follow
+    /// from the scenario.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub queue_specs: BTreeMap<QueueName, Map<String, Value>>,
     /// Under Kueue, `spec.preemption` of every ClusterQueue. If absent, a queue reclaims from any
     /// borrower and preempts its own lower priorities.
     #[serde(skip_serializing_if = "Option::is_none")]

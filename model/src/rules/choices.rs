@@ -2,22 +2,39 @@
 //! combination of answers has been given.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 /// How often one rule is run before the rest of its combinations are given up.
 const MOST_RUNS: usize = 1000;
 
 /// Remembers that some combinations were given up, so that no pass is claimed.
 #[derive(Debug, Default)]
-pub(super) struct Overflow(AtomicBool);
+pub(super) struct Overflow {
+    happened: AtomicBool,
+    /// A single decision can take minutes, and a search looks at the clock only between them.
+    deadline: OnceLock<Instant>,
+}
 
 impl Overflow {
     pub fn record(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.happened.store(true, Ordering::Relaxed);
     }
 
     pub fn happened(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.happened.load(Ordering::Relaxed)
+    }
+
+    /// From that moment on, every rule is run only once.
+    pub fn give_up_at(&self, deadline: Option<Instant>) {
+        if let Some(deadline) = deadline {
+            self.deadline.get_or_init(|| deadline);
+        }
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.deadline.get().is_some_and(|deadline| Instant::now() >= *deadline)
     }
 }
 
@@ -40,7 +57,7 @@ impl Choices {
             while choices.script.pop_if(|(answer, count)| *answer + 1 == *count).is_some() {}
             let Some((answer, _)) = choices.script.last_mut() else { break };
             *answer += 1;
-            if run == MOST_RUNS {
+            if run == MOST_RUNS || overflow.is_late() {
                 overflow.record();
                 break;
             }

@@ -1,5 +1,7 @@
 //! What a check of manifests reports.
 
+use std::fmt;
+
 use quiesce_api::manifest::{Located, Manifests, Origin, Workload};
 use quiesce_api::{GangId, QueueName, ResourceName, Resources};
 use serde::Serialize;
@@ -7,6 +9,7 @@ use serde::Serialize;
 use super::gap::Gap;
 use super::name::Rules;
 use super::timeline::Moment;
+use super::timing::Timing;
 use crate::{Report, Scenario};
 
 /// The result of checking manifests.
@@ -60,6 +63,9 @@ pub struct Finding {
     pub workloads: Vec<Actor>,
     /// Its counterexample.
     pub timeline: Vec<Moment>,
+    /// For a loop under another scheduler's rules, times under which it goes on by itself. Without
+    /// any, it needs events to fall just so.
+    pub timing: Option<Timing>,
     /// The mildest of the changes tried that passes the same check.
     pub fix: Option<Fix>,
 }
@@ -89,6 +95,13 @@ pub struct Fix {
     pub origin: Option<Origin>,
     /// What to do.
     pub change: String,
+}
+
+impl fmt::Display for Fix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.change)?;
+        self.origin.iter().try_for_each(|origin| write!(f, " ({origin})"))
+    }
 }
 
 impl Actor {
@@ -126,7 +139,7 @@ impl Actor {
         };
         Self {
             name: workload.name.clone(),
-            origin: Some(workload.origin.clone()).filter(|origin| Some(origin) != queue_origin),
+            origin: Some(workload.origin.clone()),
             queue: name.clone(),
             queue_origin: queue_origin.cloned(),
             shape: format!("{size}, priority {}", workload.priority),

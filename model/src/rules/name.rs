@@ -2,11 +2,15 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Instant;
 
 use quiesce_api::manifest::{Dialect, Manifests};
 use serde::{Serialize, Serializer};
 
-use super::volcano::Version;
+use super::kueue::Cycles;
+use super::missing::Unusable;
+use super::sketch::{Sketch, Study};
+use super::volcano::{Sessions, Version};
 
 /// A scheduler and its release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +59,26 @@ impl Rules {
         let suited =
             [(ours, Self::Quiesce), (volcanos, Self::Volcano1_15), (kueues, Self::Kueue0_19)];
         suited.into_iter().filter_map(|(suits, rules)| suits.then_some(rules)).collect()
+    }
+
+    /// Puts these rules' sketch of one complete part to some use.
+    pub(super) fn study<S: Study>(
+        self,
+        part: &Manifests,
+        deadline: Option<Instant>,
+        study: S,
+    ) -> Result<S::Result, Unusable> {
+        fn limited<K: Sketch>(sketch: K, deadline: Option<Instant>) -> K {
+            sketch.overflow().give_up_at(deadline);
+            sketch
+        }
+        match (self, self.volcano()) {
+            (_, Some(version)) => {
+                Ok(study.of(&limited(Sessions::new(part, version, S::NAMES_NODES)?, deadline)))
+            }
+            (Self::Kueue0_19, _) => Ok(study.of(&limited(Cycles::new(part)?, deadline))),
+            _ => Err(Unusable::because(format!("the rules {self} are the engine, not a model"))),
+        }
     }
 
     pub(super) fn volcano(self) -> Option<Version> {

@@ -1,20 +1,26 @@
 //! Checks manifests part by part: with their own workloads or made-up ones, and then for a fix.
 
 use std::net::SocketAddr;
-use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use quiesce_api::GangId;
 use quiesce_api::manifest::{Located, Manifests, Workload};
 
+use super::audit::{self, Observation};
 use super::finding::{Actor, Answer, Finding, Fix, Review};
 use super::missing::Unusable;
 use super::name::Rules;
 use super::part::Part;
-use super::screen::Screened;
+use super::screen::{Outlook, Screen};
+use super::survey::Wanted;
+use super::timing::{self, Timing};
 use super::trial::{self, Trial};
 use super::{guarantees, kueue, own, timeline, volcano};
-use crate::{Options, Report, Subject, Verdict};
+use crate::{Options, Property, Report, Subject, Verdict};
+
+/// How many pairs of queues all parts together try, beyond those that each must.
+const MOST_PAIRS: usize = 60;
+/// How many changes a fix may have.
+const MOST_CHANGES: usize = 3;
 
 /// Checks manifests under some rules. `engine` is the scheduler that [`Rules::Quiesce`] stands
 /// for. The time limit of `options` is for everything together; its properties are not used.
@@ -24,8 +30,11 @@ pub fn review<S: Subject>(
     engine: &S,
     options: &Options,
 ) -> Result<Review, Unusable> {
-    let reviewer = Reviewer { rules, engine, options, began: Instant::now() };
-    let findings = parts(manifests, rules)?.into_iter().map(|part| reviewer.finding(part));
+    let (began, parts) = (Instant::now(), parts(manifests, rules)?);
+    let pairs_each =
+        MOST_PAIRS / parts.iter().filter(|part| part.peaceful.is_none()).count().max(1);
+    let reviewer = Reviewer { rules, engine, options, began, pairs_each };
+    let findings = parts.into_iter().map(|part| reviewer.finding(part));
     Ok(Review {
         rules,
         findings: findings.collect::<Result<_, _>>()?,
@@ -42,15 +51,34 @@ pub fn explore<S: Subject>(
     address: SocketAddr,
     ready: impl FnOnce(&str),
 ) -> Result<(), Unusable> {
-    let part =
-        parts(manifests, rules)?.into_iter().find(|part| !part.manifests.workloads.is_empty());
-    let part = part.ok_or_else(|| Unusable::because("the input has no workload to explore"))?;
-    if let Some(because) = trial::too_large(&part.manifests, rules) {
-        return Err(Unusable::because(because));
-    }
+    let part = first_busy_part(manifests, rules)?;
     let trial = Trial::new(&part.name, &part.manifests, rules, engine)?;
     ready(&part.name);
     trial.explore(address)
+}
+
+/// Screens the first part of the manifests that has workloads, under another scheduler's rules.
+/// It takes a small part of the time of a [`review`].
+pub fn outlook(manifests: &Manifests, rules: Rules) -> Result<Outlook, Unusable> {
+    let part = first_busy_part(manifests, rules)?;
+    Ok(rules.study(&part.manifests, None, Screen)?.0)
+}
+
+/// Holds another scheduler's rules to what it was seen to do with the first part of the manifests
+/// that has workloads. Returns the position of the first observation that they do not allow.
+pub fn audit(
+    manifests: &Manifests,
+    rules: Rules,
+    history: &[Observation],
+) -> Result<Option<usize>, Unusable> {
+    audit::first_departure(first_busy_part(manifests, rules)?.manifests, rules, history)
+}
+
+fn first_busy_part(manifests: &Manifests, rules: Rules) -> Result<Part, Unusable> {
+    let part =
+        parts(manifests, rules)?.into_iter().find(|part| !part.manifests.workloads.is_empty());
+    let part = part.ok_or_else(|| Unusable::because("the input has no workload to explore"))?;
+    trial::too_large(&part.manifests, rules).map_or(Ok(part), |why| Err(Unusable::because(why)))
 }
 
 fn parts(manifests: &Manifests, rules: Rules) -> Result<Vec<Part>, Unusable> {
@@ -61,20 +89,29 @@ fn parts(manifests: &Manifests, rules: Rules) -> Result<Vec<Part>, Unusable> {
     }
 }
 
-struct Reviewer<'a, S> {
-    rules: Rules,
+pub(super) struct Reviewer<'a, S> {
+    pub rules: Rules,
+    pub options: &'a Options,
+    /// How many pairs of queues a survey may try.
+    pub pairs_each: usize,
     engine: &'a S,
-    options: &'a Options,
     began: Instant,
 }
 
 /// What a search of one part came to.
-struct Outcome {
-    answer: Answer,
-    covered: String,
-    states: usize,
+pub(super) struct Outcome {
+    pub answer: Answer,
+    pub covered: String,
+    pub states: usize,
     /// The workloads of the one search that is worth showing.
-    shown: Option<(Vec<Located<Workload>>, Report)>,
+    pub shown: Option<(Vec<Located<Workload>>, Report)>,
+    pub timing: Option<Timing>,
+}
+
+impl Outcome {
+    pub fn bare(answer: Answer) -> Self {
+        Self { answer, covered: "nothing".into(), states: 0, shown: None, timing: None }
+    }
 }
 
 impl<S: Subject> Reviewer<'_, S> {
@@ -83,13 +120,13 @@ impl<S: Subject> Reviewer<'_, S> {
         let made_up = manifests.workloads.is_empty();
         let scaled =
             made_up && self.rules.volcano().is_some() && volcano::scale_down(&mut manifests);
-        let Outcome { mut answer, mut covered, states, shown } = match peaceful {
+        let Outcome { mut answer, mut covered, states, shown, mut timing } = match peaceful {
             Some(reason) => {
                 gaps.iter_mut().for_each(|gap| gap.decisive = false);
                 let covered = format!("no-livelock for any workloads, since {reason}");
-                Outcome { answer: Answer::Holds, covered, states: 0, shown: None }
+                Outcome { covered, ..Outcome::bare(Answer::Holds) }
             }
-            None if made_up => self.survey(&name, manifests.clone())?,
+            None if made_up => self.survey(&name, manifests.clone(), Wanted::Steady)?,
             None => self.search(&name, &manifests, self.options.cross_check)?,
         };
         if scaled && peaceful.is_none() {
@@ -102,7 +139,22 @@ impl<S: Subject> Reviewer<'_, S> {
             let trial = Trial::new(&name, &manifests, self.rules, self.engine)?;
             if let Verdict::Violated(found) = &report.verdict {
                 timeline = timeline::of(&trial, found)?;
-                fix = self.fix(&name, &manifests, made_up)?;
+                let is_loop = found.violation.property == Property::NoLivelock;
+                if is_loop && !made_up && self.rules != Rules::Quiesce {
+                    timing = self.timing(&manifests)?;
+                }
+                if let Some(version) = self.rules.volcano().filter(|_| is_loop)
+                    && !timing.as_ref().is_some_and(Timing::is_steady)
+                    && let Some(node) =
+                        volcano::saving_scores(&manifests, version, self.deadline())?
+                {
+                    let because = format!(
+                        "a loop was found, but the scores of nodes are not modelled, and there is \
+                         none if they favour the {node} node"
+                    );
+                    answer = Answer::Inconclusive { because };
+                }
+                fix = self.fix(&name, &manifests, made_up, MOST_CHANGES)?;
             }
             (scenario, search) = (Some(trial.scenario), Some(report));
         }
@@ -120,8 +172,9 @@ impl<S: Subject> Reviewer<'_, S> {
             };
         }
         let actors = manifests.workloads.iter().filter(|_| search.is_some());
-        let workloads =
-            actors.map(|workload| Actor::new(workload, &manifests, self.rules)).collect();
+        let mut workloads: Vec<_> =
+            actors.map(|it| Actor::new(it, &manifests, self.rules)).collect();
+        workloads.iter_mut().filter(|_| made_up).for_each(|actor| actor.origin = None);
         Ok(Finding {
             name,
             answer,
@@ -132,12 +185,13 @@ impl<S: Subject> Reviewer<'_, S> {
             scenario,
             workloads,
             timeline,
+            timing,
             fix,
         })
     }
 
     /// Explores the workloads that the manifests have.
-    fn search(
+    pub fn search(
         &self,
         name: &str,
         manifests: &Manifests,
@@ -149,12 +203,7 @@ impl<S: Subject> Reviewer<'_, S> {
             if count == 1 { "" } else { "s" }
         );
         if let Some(because) = trial::too_large(manifests, self.rules) {
-            return Ok(Outcome {
-                answer: Answer::Inconclusive { because },
-                covered: "nothing".into(),
-                states: 0,
-                shown: None,
-            });
+            return Ok(Outcome::bare(Answer::Inconclusive { because }));
         }
         let most_time =
             self.options.most_time.map(|most| most.saturating_sub(self.began.elapsed()));
@@ -172,98 +221,74 @@ impl<S: Subject> Reviewer<'_, S> {
             covered,
             states: report.states,
             shown: Some((manifests.workloads.clone(), report)),
+            timing: None,
         })
     }
 
-    fn screen(&self, manifests: &Manifests) -> Result<Screened, Unusable> {
-        let of_volcano =
-            |version| volcano::screen(manifests, version, &|| self.out_of_time().is_some());
-        Ok(self.rules.volcano().map_or_else(
-            || kueue::screen(manifests, &|| self.out_of_time().is_some()),
-            of_volcano,
-        )?)
+    pub fn screen(&self, manifests: &Manifests) -> Result<(Outlook, usize), Unusable> {
+        self.rules.study(manifests, self.deadline(), Screen)
     }
 
-    fn out_of_time(&self) -> Option<Answer> {
+    pub fn timing(&self, manifests: &Manifests) -> Result<Option<Timing>, Unusable> {
+        timing::find(manifests, self.rules, self.deadline())
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.began.checked_add(self.options.most_time?)
+    }
+
+    pub fn out_of_states(&self, states: usize) -> Option<Answer> {
+        let most = Some(self.options.most_states).filter(|most| states > *most)?;
+        Some(Answer::Inconclusive {
+            because: format!("the search stopped at its limit of {most} states"),
+        })
+    }
+
+    pub fn out_of_time(&self) -> Option<Answer> {
         let most = self.options.most_time.filter(|most| self.began.elapsed() >= *most)?;
         Some(Answer::Inconclusive {
             because: format!("the search stopped at its limit of {most:?}"),
         })
     }
 
-    /// Tries made-up sets of workloads: on every pair of queues those of two, then larger ones.
-    fn survey(&self, name: &str, mut manifests: Manifests) -> Result<Outcome, Unusable> {
-        let version = self.rules.volcano();
-        let probes =
-            if version.is_some() { volcano::probes(&manifests) } else { kueue::probes(&manifests) };
-        let (mut answer, mut tried, mut states) = (Answer::Holds, 0, 0);
-        let rounds = [true, false]
-            .into_iter()
-            .flat_map(|small| probes.pairs.iter().map(move |pair| (small, *pair)));
-        'survey: for (small, pair) in rounds {
-            manifests.workloads.clear();
-            let sets = if version.is_some() {
-                volcano::sets(&manifests, pair)
-            } else {
-                kueue::sets(&manifests, pair)?
-            };
-            for set in sets
-                .into_iter()
-                .filter(|set| small == (set.iter().map(|w| w.size()).sum::<u64>() <= 2))
-            {
-                manifests.workloads = set;
-                for (workload, number) in manifests.workloads.iter_mut().zip(1..) {
-                    workload.name = GangId::new(format!("{}-job{number}", workload.queue));
-                }
-                tried += 1;
-                match self.screen(&manifests)? {
-                    Screened::Clear(count) => states += count,
-                    Screened::Suspect => {
-                        let outcome = self.search(name, &manifests, false)?;
-                        states += outcome.states;
-                        if outcome.answer == Answer::Violated {
-                            let covered = format!(
-                                "made-up workloads, of which set {tried} is the first to fail: {}",
-                                probes.bounds
-                            );
-                            return Ok(Outcome { covered, states, ..outcome });
-                        }
-                        answer = answer.max(outcome.answer);
-                    }
-                }
-                self.options.progress.store(states as u64, Ordering::Relaxed);
-                let most = self.options.most_states;
-                let too_many = || Answer::Inconclusive {
-                    because: format!("the search stopped at its limit of {most} states"),
-                };
-                if let Some(stop) = self.out_of_time().or_else(|| (states > most).then(too_many)) {
-                    answer = stop;
-                    break 'survey;
-                }
-            }
-        }
-        let covered =
-            format!("no-livelock for {tried} made-up sets of workloads: {}", probes.bounds);
-        Ok(Outcome { answer, covered, states, shown: None })
-    }
-
-    /// The workloads of `failing` are those that break a property.
-    fn fix(&self, name: &str, failing: &Manifests, made_up: bool) -> Result<Option<Fix>, Unusable> {
+    /// The workloads of `failing` are those that break a property. If no single change will do, the
+    /// mildest that ends their loop is kept, and a fix is sought for the loop that is left.
+    fn fix(
+        &self,
+        name: &str,
+        failing: &Manifests,
+        made_up: bool,
+        most_changes: usize,
+    ) -> Result<Option<Fix>, Unusable> {
         let changes = match self.rules {
             Rules::Quiesce => Vec::new(),
             Rules::Kueue0_19 => kueue::changes(failing),
             Rules::Volcano1_10 | Rules::Volcano1_15 => volcano::changes(failing),
         };
-        for change in changes {
+        let mut partial = None;
+        for change in changes.into_iter().take_while(|_| self.out_of_time().is_none()) {
             let mut changed = failing.clone();
             (change.apply)(&mut changed);
-            if self.screen(&changed)? != Screened::Suspect
-                && self.search(name, &changed, false)?.answer == Answer::Holds
-                && (!made_up || self.survey(name, changed)?.answer == Answer::Holds)
+            if self.screen(&changed)?.0 == Outlook::Suspect
+                || self.search(name, &changed, false)?.answer != Answer::Holds
             {
-                return Ok(Some(Fix { origin: change.origin, change: change.text }));
+                continue;
+            }
+            let fix = Fix { origin: change.origin, change: change.text };
+            let outcome = match made_up {
+                true => self.survey(name, changed.clone(), Wanted::Any)?,
+                false => return Ok(Some(fix)),
+            };
+            if outcome.answer == Answer::Holds {
+                return Ok(Some(fix));
+            }
+            if let Some((workloads, _)) = outcome.shown.filter(|_| most_changes > 1) {
+                changed.workloads = workloads;
+                partial.get_or_insert((fix, changed));
             }
         }
-        Ok(None)
+        let Some((first, failing)) = partial else { return Ok(None) };
+        let rest = self.fix(name, &failing, made_up, most_changes - 1)?;
+        Ok(rest.map(|rest| Fix { origin: None, change: format!("{first}; and {rest}") }))
     }
 }

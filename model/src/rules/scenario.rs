@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quiesce_api::manifest::kueue::{Pool, Quota};
 use quiesce_api::manifest::{Manifests, Workload};
 use quiesce_api::{Quantity, Queue, ResourceName, Resources, RoleName};
 
@@ -17,20 +16,10 @@ pub(super) fn of(name: &str, manifests: &Manifests, rules: Rules) -> Scenario {
     } else {
         pods_on_nodes(manifests, rules)
     };
-    let is_busy =
-        |queue: &Queue| manifests.workloads.iter().any(|workload| workload.queue == queue.name);
-    // The other schedulers take their queues from the manifests. These are for a replay.
     let queues = match rules {
         Rules::Quiesce => manifests.queues.iter().map(|queue| queue.value.clone()).collect(),
-        Rules::Kueue0_19 => {
-            manifests.kueue.queues.iter().map(|queue| flat(&queue.pool)).filter(is_busy).collect()
-        }
-        _ => manifests
-            .volcano
-            .queues
-            .iter()
-            .map(|queue| Queue { parent: None, closed: false, ..queue.served() })
-            .collect(),
+        Rules::Kueue0_19 => Vec::new(),
+        _ => volcano_queues(manifests),
     };
     // They decide in rounds, on whatever they have seen by then.
     let bounds = match rules {
@@ -40,19 +29,19 @@ pub(super) fn of(name: &str, manifests: &Manifests, rules: Rules) -> Scenario {
     Scenario { name: name.into(), nodes, queues, gangs, bounds, ..Scenario::default() }
 }
 
-/// A ClusterQueue as the nearest queue of a scenario, outside its cohorts.
-fn flat(pool: &Pool) -> Queue {
-    let amounts = |of: fn(&Quota) -> Option<Quantity>| {
-        pool.quotas.iter().filter_map(|q| Some((q.resource.clone(), of(q)?))).collect()
-    };
-    Queue {
-        name: pool.name.clone(),
-        weight: pool.weight.div_ceil(1_000_000_000) as u32,
-        reserved: amounts(|quota| Some(quota.nominal.saturating_sub(quota.lending_limit?))),
-        guaranteed: amounts(|quota| Some(quota.nominal)),
-        limit: amounts(|quota| Some(quota.nominal + quota.borrowing_limit?)),
-        ..Queue::default()
+/// The rules take their queues from the manifests. These are for a replay, and one of them stands
+/// for what all idle queues are guaranteed.
+fn volcano_queues(manifests: &Manifests) -> Vec<Queue> {
+    let is_busy = |queue: &Queue| manifests.workloads.iter().any(|it| it.queue == queue.name);
+    let flat = |queue: Queue| Queue { parent: None, closed: false, ..queue };
+    let all = manifests.volcano.queues.iter().map(|queue| flat(queue.served()));
+    let (mut queues, idle): (Vec<_>, Vec<_>) = all.partition(is_busy);
+    if let Some(first) = idle.iter().find(|queue| !queue.reserved.is_empty()) {
+        let reserved: Resources = idle.iter().map(|queue| &queue.reserved).sum();
+        let (name, guaranteed) = (first.name.clone(), reserved.clone());
+        queues.push(Queue { name, reserved, guaranteed, ..Queue::default() });
     }
+    queues
 }
 
 fn gang(workload: &Workload) -> GangSpec {
@@ -143,11 +132,11 @@ fn pods_on_nodes(manifests: &Manifests, rules: Rules) -> (Vec<NodeSpec>, Vec<Gan
             min: Some(workload.min),
             members,
             awaits_admission: workload.awaits_admission,
+            min_resources: workload.min_resources.clone().unwrap_or_default(),
             ..gang(workload)
         };
         if let Some(pod) = workload.roles.first().map(|role| &role.pod).filter(|_| ours) {
             gang.kind = if workload.undeclared { GangKind::Solo } else { GangKind::Group };
-            gang.min_resources = workload.min_resources.clone().unwrap_or_default();
             gang.required_topology = pod.topology.required.as_ref().map(ToString::to_string);
             gang.preferred_topology = pod.topology.preferred.as_ref().map(ToString::to_string);
             (gang.never_evicts, gang.protected) = (pod.never_evicts, pod.protected);

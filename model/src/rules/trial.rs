@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
+use std::time::{Duration, Instant};
 
 use quiesce_api::manifest::Manifests;
 use quiesce_api::{Action, Event, Ledger};
 
+use super::choices::Overflow;
 use super::kueue::Kueue;
 use super::missing::Unusable;
 use super::name::Rules;
@@ -15,6 +17,8 @@ use crate::{Options, Property, Report, Scenario, Subject, Verdict};
 
 /// Past this many pods no search ends, and a single step may take long.
 const MOST_PODS: u64 = 64;
+/// How long past the time limit a search has to stop by itself, before decisions are cut short.
+const GRACE: Duration = Duration::from_millis(500);
 
 /// The scheduler that some [`Rules`] stand for.
 #[derive(Clone, Debug, Hash)]
@@ -66,15 +70,19 @@ impl<S: Subject> Trial<S> {
 
     pub fn check(&self, options: &Options) -> Result<Report, Unusable> {
         let options = Options { properties: self.promises.clone(), ..options.clone() };
+        let overflow = match &self.player {
+            Player::Engine(_) => &Overflow::default(),
+            Player::Volcano(volcano) => volcano.overflow(),
+            Player::Kueue(kueue) => kueue.overflow(),
+        };
+        let patience = options.most_time.map(|most| most.saturating_add(GRACE));
+        overflow.give_up_at(patience.and_then(|most| Instant::now().checked_add(most)));
         let mut report = crate::check(&self.scenario, &self.player, &options)?;
         let universal = Property::ALL.into_iter().filter(|property| property.is_universal());
         report.not_judged.extend(universal.filter(|property| !self.promises.contains(property)));
-        let overflowed = match &self.player {
-            Player::Engine(_) => false,
-            Player::Volcano(volcano) => volcano.overflowed(),
-            Player::Kueue(kueue) => kueue.overflowed(),
-        };
-        if overflowed && report.verdict == Verdict::Holds {
+        // Outcomes that were left out for lack of time are there again when a story is replayed.
+        let doubtful = report.verdict == Verdict::Holds || overflow.is_late();
+        if overflow.happened() && doubtful {
             report.verdict = Verdict::Inconclusive {
                 because: "a single decision had too many outcomes to try them all".into(),
             };

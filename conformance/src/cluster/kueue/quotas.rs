@@ -84,7 +84,8 @@ pub(super) fn objects(
             spec["parentName"] = parent.into();
             COHORT
         };
-        all.push((names.global(kind, queue.name.as_str()), json!({"spec": spec})));
+        let body = names.with_spec(&queue.name, json!({"spec": spec}));
+        all.push((names.global(kind, queue.name.as_str()), body));
     }
     all
 }

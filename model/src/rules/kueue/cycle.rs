@@ -1,7 +1,5 @@
 //! The queues of waiting workloads, and one scheduling cycle over their heads.
 
-use std::cmp::Reverse;
-
 use quiesce_api::manifest::kueue::Policy;
 
 use super::preemption::Claim;
@@ -28,6 +26,9 @@ pub(super) struct Queues {
     /// priority first, and then oldest first.
     created: Vec<usize>,
     pub admitted: Vec<usize>,
+    /// For each workload, for how many more batches an admission can fall in the same second as its
+    /// own. Kueue's times count seconds, and it breaks their ties by UID.
+    recent: Vec<u8>,
     /// For each ClusterQueue, the workload that last preempted and still waits.
     preemptor: Vec<Option<usize>>,
     /// Quota was released, so the parked workloads return with the next batch.
@@ -61,6 +62,7 @@ impl Queues {
     pub fn new(setup: &Setup) -> Self {
         let status = vec![Status::Absent; setup.workloads.len()];
         Self {
+            recent: vec![0; status.len()],
             status,
             created: Vec::new(),
             admitted: Vec::new(),
@@ -77,10 +79,11 @@ impl Queues {
     /// its like is.
     pub fn queue(&mut self, setup: &Setup, workload: usize) {
         if self.status[workload] == Status::Absent {
-            append(setup, &mut self.created, workload);
+            self.created.insert(end_of_its_priority(setup, &self.created, workload), workload);
         }
         self.released |= self.admitted.contains(&workload);
         self.admitted.retain(|other| *other != workload);
+        self.recent[workload] = 0;
         let barred = alike(setup, workload).any(|other| self.status[other] == Status::Parked);
         self.status[workload] = if barred { Status::Parked } else { Status::Queued };
     }
@@ -91,6 +94,7 @@ impl Queues {
     pub fn requeue(&mut self, setup: &Setup, choices: &mut Choices) -> Vec<Eviction> {
         let mut evictions = self.cycle_until_still(setup, choices);
         self.released = false;
+        self.recent.iter_mut().for_each(|left| *left = left.saturating_sub(1));
         let parked = self.status.iter_mut().filter(|status| **status == Status::Parked);
         parked.for_each(|status| *status = Status::Queued);
         evictions.extend(self.cycle_until_still(setup, choices));
@@ -137,8 +141,7 @@ impl Queues {
             usage.add(queue, setup.requests(workload));
             leaving.extend(victims);
             if victims.is_empty() {
-                self.status[workload] = Status::Admitted;
-                append(setup, &mut self.admitted, workload);
+                self.admit(setup, workload, choices);
                 self.preemptor[queue].take_if(|preemptor| *preemptor == workload);
             } else {
                 self.preemptor[queue] = Some(workload);
@@ -151,6 +154,21 @@ impl Queues {
             }
         }
         evictions
+    }
+
+    /// Batches are a second apart, so an admission can tie with any since the last but one.
+    fn admit(&mut self, setup: &Setup, workload: usize, choices: &mut Choices) {
+        let is_peer = |other: usize| {
+            other != workload
+                && setup.workloads[other].priority == setup.workloads[workload].priority
+        };
+        let end = end_of_its_priority(setup, &self.admitted, workload);
+        let may_tie = |other: &&usize| is_peer(**other) && self.recent[**other] > 0;
+        let ties = self.admitted[..end].iter().rev().take_while(may_tie).count();
+        let place = if ties == 0 { None } else { choices.any((end - ties..=end).collect()) };
+        self.admitted.insert(place.unwrap_or(end), workload);
+        self.status[workload] = Status::Admitted;
+        self.recent[workload] = if (0..self.status.len()).any(is_peer) { 2 } else { 0 };
     }
 
     /// Under `BestEffortFIFO`, a workload that has preempted stays at the head.
@@ -273,7 +291,7 @@ fn alike(setup: &Setup, workload: usize) -> impl Iterator<Item = usize> {
         .filter(move |other| setup.workloads[*other] == setup.workloads[workload])
 }
 
-fn append(setup: &Setup, list: &mut Vec<usize>, workload: usize) {
-    list.push(workload);
-    list.sort_by_key(|workload| Reverse(setup.workloads[*workload].priority));
+fn end_of_its_priority(setup: &Setup, list: &[usize], workload: usize) -> usize {
+    let priority = |workload: usize| setup.workloads[workload].priority;
+    list.partition_point(|other| priority(*other) >= priority(workload))
 }

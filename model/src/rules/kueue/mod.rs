@@ -12,9 +12,11 @@ mod preemption;
 mod probes;
 mod quota;
 mod setup;
+mod sketch;
 mod subject;
 
 pub(super) use changes::changes;
 pub(super) use input::parts;
-pub(super) use probes::{probes, screen, sets};
+pub(super) use probes::{probes, sets};
+pub(super) use sketch::Cycles;
 pub(super) use subject::Kueue;

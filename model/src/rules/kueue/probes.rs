@@ -6,16 +6,13 @@ use quiesce_api::manifest::kueue::ClusterQueue;
 use quiesce_api::manifest::{Dialect, Located, ManifestError, Manifests, Workload};
 use quiesce_api::{Quantity, ResourceName, Resources};
 
-use super::cycle::{Queues, Rule, Status};
 use super::input::preempts;
 use super::quota::Setup;
-use crate::rules::choices::Choices;
 use crate::rules::part::{Probes, choose_pairs, probe};
-use crate::rules::screen::{self, Screened};
 
 const MOST_PAIRS: usize = 25;
 
-pub(in crate::rules) fn probes(tree: &Manifests) -> Probes {
+pub(in crate::rules) fn probes(tree: &Manifests, most_pairs: usize) -> Probes {
     let queues = &tree.kueue.queues;
     let kind = |queue: &Located<ClusterQueue>| {
         let quotas = &queue.pool.quotas;
@@ -49,7 +46,7 @@ pub(in crate::rules) fn probes(tree: &Manifests) -> Probes {
     };
     let (settings, kinds): (Vec<_>, Vec<_>) =
         queues.iter().map(|queue| (settings(queue), kind(queue))).unzip();
-    let (mut pairs, different) = choose_pairs(&settings, &kinds, MOST_PAIRS);
+    let (mut pairs, different) = choose_pairs(&settings, &kinds, most_pairs.min(MOST_PAIRS));
     let covered = match pairs.len() {
         0 => "the one queue".to_owned(),
         tried if tried == different => "every pair of queues".to_owned(),
@@ -65,10 +62,11 @@ pub(in crate::rules) fn probes(tree: &Manifests) -> Probes {
     }
 }
 
-/// Every set of two or three workloads whose sizes follow from the two queues' quotas.
+/// Every set of `count` workloads, two or three, whose sizes follow from the two queues' quotas.
 pub(in crate::rules) fn sets(
     tree: &Manifests,
     (a, b): (usize, usize),
+    count: usize,
 ) -> Result<Vec<Vec<Located<Workload>>>, ManifestError> {
     let setup = Setup::new(tree)?;
     let queues = &tree.kueue.queues;
@@ -132,36 +130,6 @@ pub(in crate::rules) fn sets(
         }
     }
     // Raising every priority changes nothing but for the threshold, which the low one meets.
-    sets.retain(|set| set.iter().any(|workload| workload.priority == low));
-    sets.sort_by_key(Vec::len);
+    sets.retain(|set| set.len() == count && set.iter().any(|workload| workload.priority == low));
     Ok(sets.into_iter().map(|set| set.into_iter().cloned().collect()).collect())
-}
-
-/// Arrivals, exits, requeueing and cycles, in every order.
-pub(in crate::rules) fn screen(
-    tree: &Manifests,
-    gives_up: &dyn Fn() -> bool,
-) -> Result<Screened, ManifestError> {
-    let setup = &Setup::new(tree)?.without_idle_pools();
-    let screened = screen::screen(Queues::new(setup), gives_up, |queues| {
-        let decide = |rule: Rule| {
-            Choices::outcomes(&setup.overflow, |choices| {
-                let mut next = queues.clone();
-                (!rule(&mut next, setup, choices).is_empty(), next)
-            })
-        };
-        let mut steps = decide(Queues::cycle);
-        if queues.released {
-            steps.extend(decide(Queues::requeue));
-        }
-        for (workload, status) in queues.status.iter().enumerate() {
-            if matches!(status, Status::Absent | Status::Evicted) {
-                let mut next = queues.clone();
-                next.queue(setup, workload);
-                steps.push((false, next));
-            }
-        }
-        steps
-    });
-    Ok(if setup.overflow.happened() { Screened::Suspect } else { screened })
 }

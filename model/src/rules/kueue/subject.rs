@@ -9,7 +9,7 @@ use quiesce_api::{Action, Event, Object, Place, PodRef, Timer};
 
 use super::cycle::{Eviction, Queues, Rule, Status};
 use super::quota::Setup;
-use crate::rules::choices::Choices;
+use crate::rules::choices::{Choices, Overflow};
 use crate::{Scenario, Subject};
 
 /// Kueue in a scenario that was made from the same manifests. Queues do not change there, and no
@@ -46,8 +46,8 @@ impl Kueue {
         })
     }
 
-    pub fn overflowed(&self) -> bool {
-        self.setup.overflow.happened()
+    pub fn overflow(&self) -> &Overflow {
+        &self.setup.overflow
     }
 
     fn commit(&self, (queues, evictions): (Queues, Vec<Eviction>)) -> (Self, Vec<Action>) {

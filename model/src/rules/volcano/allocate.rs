@@ -1,8 +1,9 @@
 //! The `allocate` and `backfill` actions: who is bound where.
 
 use super::config::Action;
-use super::session::{Phase, Session, Status};
+use super::session::{Leaning, Phase, Session, Status};
 use crate::rules::choices::Choices;
+use crate::rules::ratio::Ratio;
 
 /// A job's place in one run of an action.
 pub(super) struct Turn {
@@ -76,8 +77,20 @@ impl Session<'_> {
         let nodes = || self.nodes_for(task).filter(|node| self.fits_later(task, *node, &[]));
         nodes()
             .find(|node| self.tasks[task].nominated == Some(*node))
-            .or_else(|| self.any_node(nodes().filter(|node| self.fits_now(task, *node)), choices))
-            .or_else(|| self.any_node(nodes(), choices))
+            .or_else(|| self.scored(nodes().filter(|node| self.fits_now(task, *node)), choices))
+            .or_else(|| self.scored(nodes(), choices))
+    }
+
+    fn scored(&self, nodes: impl Iterator<Item = usize>, choices: &mut Choices) -> Option<usize> {
+        let Some(leaning) = self.setup.leaning else { return self.any_node(nodes, choices) };
+        let load = |node: usize| {
+            let used = |r| self.sum(r, |task| task.status.node() == Some(node));
+            self.setup.resources().map(|r| Ratio::of(used(r), self.setup.nodes[node][r])).max()
+        };
+        let nodes: Vec<_> = nodes.collect();
+        let loads = nodes.iter().map(|node| load(*node));
+        let best = if leaning == Leaning::Pack { loads.max() } else { loads.min() }?;
+        self.any_node(nodes.into_iter().filter(|node| load(*node) == best), choices)
     }
 
     /// Whether the roles that are left can still bring the job to its minimum.

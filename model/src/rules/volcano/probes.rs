@@ -2,13 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use quiesce_api::manifest::{Dialect, Located, ManifestError, Manifests, Workload, volcano};
+use quiesce_api::manifest::{Dialect, Located, Manifests, Workload, volcano};
 use quiesce_api::{Quantity, ResourceName, Resources};
 
-use super::config::Version;
-use super::session::{Cluster, Phase, Setup, Status, Task};
 use crate::rules::part::{Probes, choose_pairs, probe};
-use crate::rules::screen::{self, Screened};
 
 const MOST_PAIRS: usize = 10;
 const MOST_NODES: usize = 3;
@@ -109,55 +106,4 @@ pub(in crate::rules) fn sets(
     let mut sets: Vec<_> = sets.collect();
     sets.sort_by_key(|set| set.iter().map(|job| job.size()).sum::<u64>());
     sets
-}
-
-/// Arrivals, exits, re-creations and sessions, in every order. The pods of a role are taken
-/// to be interchangeable.
-pub(in crate::rules) fn screen(
-    manifests: &Manifests,
-    version: Version,
-    gives_up: &dyn Fn() -> bool,
-) -> Result<Screened, ManifestError> {
-    let setup = Setup::new(manifests, version, &mut Vec::new())?;
-    let screened = screen::screen(Cluster::default(), gives_up, |cluster| {
-        let mut steps = setup.sessions(cluster.clone());
-        let mut change = |change: &dyn Fn(&mut Cluster)| {
-            let mut next = cluster.clone();
-            change(&mut next);
-            steps.push(next);
-        };
-        for (job, workload) in manifests.workloads.iter().enumerate() {
-            let pods = |role| {
-                cluster.tasks.iter().filter(|task| (task.job, task.role) == (job, role)).count()
-            };
-            let short = (0..workload.roles.len())
-                .filter(|role| pods(*role) < workload.roles[*role].replicas as usize);
-            match cluster.jobs.iter().find(|(other, _)| *other == job) {
-                None => change(&|next| next.jobs.push((job, Phase::Pending))),
-                Some((_, Phase::Pending)) if workload.awaits_admission => {}
-                Some(_) => short
-                    .for_each(|role| change(&|next| next.tasks.push(Task::pending(job, role, 0)))),
-            }
-        }
-        for (at, task) in cluster.tasks.iter().enumerate() {
-            if matches!(task.status, Status::Releasing(_)) {
-                change(&|next| _ = next.tasks.remove(at));
-            }
-        }
-        steps.into_iter().map(settle).collect()
-    });
-    Ok(if setup.overflow.happened() { Screened::Suspect } else { screened })
-}
-
-/// Lets bound pods run, and forgets which pod is which. Also says whether one was just evicted.
-fn settle(mut cluster: Cluster) -> (bool, Cluster) {
-    let mut evicts = false;
-    for task in &mut cluster.tasks {
-        evicts |= task.yields_to.take().is_some();
-        if let Status::Binding(node) = task.status {
-            task.status = Status::Running(node);
-        }
-    }
-    cluster.tasks.sort();
-    (evicts, cluster)
 }

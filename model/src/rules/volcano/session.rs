@@ -33,12 +33,14 @@ pub(super) struct Job {
     pub priority: i32,
     pub min: usize,
     pub min_resources: Option<Amounts>,
+    pub awaits_admission: bool,
     pub roles: Vec<Role>,
 }
 
 /// The pods of a job that are made from one template.
 #[derive(Debug)]
 pub(super) struct Role {
+    pub replicas: u32,
     pub min: usize,
     pub priority: i32,
     pub requests: Amounts,
@@ -53,12 +55,25 @@ pub(super) struct Role {
 #[derive(Debug)]
 pub(super) struct Setup {
     pub config: Config,
-    /// Oldest first.
+    /// Those that have jobs.
     pub queues: Vec<Queue>,
     pub jobs: Vec<Job>,
     pub nodes: Vec<Amounts>,
     pub total: Amounts,
+    /// The guarantees of all queues together.
+    pub promised: Amounts,
+    /// Without one, `allocate` may choose any node.
+    pub leaning: Option<Leaning>,
+    /// Nodes that are alike are all tried.
+    pub names_nodes: bool,
     pub overflow: Overflow,
+}
+
+/// The two extremes of what scores make of nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Leaning {
+    Pack,
+    Spread,
 }
 
 /// A PodGroup's phase.
@@ -100,7 +115,7 @@ pub(super) struct Task {
 /// What a session starts from, and what it leaves.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Cluster {
-    /// The jobs that exist, oldest first.
+    /// The jobs that exist: the oldest queue's first, and within a queue the oldest first.
     pub jobs: Vec<(usize, Phase)>,
     pub tasks: Vec<Task>,
 }
@@ -181,6 +196,21 @@ impl Setup {
             }
         }
         distinct(clusters.into_iter().map(|cluster| open(cluster).close()))
+    }
+
+    /// Where in the cluster's list a job that arrives may go; nowhere if it is there. Queues that
+    /// were created in the same second are ordered by UID, so a new one can be of any age.
+    pub fn places(&self, cluster: &Cluster, job: usize) -> Vec<usize> {
+        if cluster.jobs.iter().any(|(other, _)| *other == job) {
+            return Vec::new();
+        }
+        let queues: Vec<_> =
+            cluster.jobs.iter().map(|(other, _)| self.jobs[*other].queue).collect();
+        let is_between = |at: &usize| *at == 0 || queues.get(*at) != queues.get(at - 1);
+        match queues.iter().rposition(|queue| *queue == self.jobs[job].queue) {
+            Some(last) => vec![last + 1],
+            None => (0..=queues.len()).filter(is_between).collect(),
+        }
     }
 
     pub fn role(&self, task: &Task) -> &Role {
@@ -276,7 +306,7 @@ impl<'a> Session<'a> {
         };
         let mut options: Vec<usize> = Vec::new();
         for node in nodes {
-            if !options.iter().any(|option| alike(*option, node)) {
+            if self.setup.names_nodes || !options.iter().any(|option| alike(*option, node)) {
                 options.push(node);
             }
         }

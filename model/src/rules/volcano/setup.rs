@@ -8,24 +8,26 @@ use quiesce_api::{ResourceName, Resources};
 use super::config::{Config, Version};
 use super::session::{Amounts, Job, Queue, Role, Setup};
 use crate::rules::choices::Overflow;
-use crate::rules::gap::Gap;
 use crate::rules::placement;
 
 impl Setup {
     /// The manifests must be complete: with a configuration, and a queue for every workload.
-    pub(super) fn new(
-        manifests: &Manifests,
-        version: Version,
-        gaps: &mut Vec<Gap>,
-    ) -> Result<Self, ManifestError> {
+    pub(super) fn new(manifests: &Manifests, version: Version) -> Result<Self, ManifestError> {
         let missing = || Origin::file("the input").error("Volcano's configuration is missing");
-        let config =
-            Config::new(manifests.volcano.config.as_ref().ok_or_else(missing)?, version, gaps)?;
+        let config = Config::new(
+            manifests.volcano.config.as_ref().ok_or_else(missing)?,
+            version,
+            &mut Vec::new(),
+        )?;
         let resources = resources(manifests);
         let amounts =
             |given: &Resources| resources.iter().map(|name| given.get(name).0).collect::<Amounts>();
 
-        let queues = manifests.volcano.queues.iter().map(|queue| Queue {
+        // An idle queue matters only by its guarantee.
+        let all = &manifests.volcano.queues;
+        let is_busy = |name| manifests.workloads.iter().any(|workload| workload.queue == name);
+        let busy: Vec<_> = all.iter().filter(|queue| is_busy(queue.name.clone())).collect();
+        let queues = busy.iter().map(|queue| Queue {
             weight: queue.weight.into(),
             priority: queue.priority,
             reclaimable: queue.reclaimable,
@@ -38,9 +40,9 @@ impl Setup {
                 .collect(),
         });
         let job = |workload: &Located<Workload>| {
-            let queue =
-                manifests.volcano.queues.iter().position(|queue| queue.name == workload.queue);
+            let queue = busy.iter().position(|queue| queue.name == workload.queue);
             let roles = workload.roles.iter().map(|role| Role {
+                replicas: role.replicas,
                 min: role.min as usize,
                 priority: role.pod.priority,
                 requests: amounts(&role.pod.requests),
@@ -58,6 +60,7 @@ impl Setup {
                 priority: workload.priority,
                 min: workload.min as usize,
                 min_resources: workload.min_resources.as_ref().map(amounts),
+                awaits_admission: workload.awaits_admission,
                 roles: roles.collect(),
             })
         };
@@ -72,6 +75,9 @@ impl Setup {
             jobs: manifests.workloads.iter().map(job).collect::<Result<_, ManifestError>>()?,
             nodes: room.collect(),
             total: amounts(&manifests.nodes.iter().map(|node| &node.allocatable).sum()),
+            promised: amounts(&all.iter().map(|queue| &queue.guarantee).sum()),
+            leaning: None,
+            names_nodes: false,
             overflow: Overflow::default(),
         })
     }

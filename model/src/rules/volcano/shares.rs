@@ -48,8 +48,8 @@ impl Share {
     fn empty(setup: &Setup, queue: usize) -> Self {
         let queue = &setup.queues[queue];
         let ceiling = |resource: usize| {
-            let promised: u128 = setup.queues.iter().map(|q| q.guarantee[resource]).sum();
-            let left = setup.total[resource].saturating_sub(promised) + queue.guarantee[resource];
+            let left = setup.total[resource].saturating_sub(setup.promised[resource])
+                + queue.guarantee[resource];
             let capability = queue.capability[resource].filter(|c| *c > 0 || !is_basic(resource));
             capability.map_or(left, |capability| capability.min(left))
         };

@@ -9,6 +9,7 @@ use quiesce_api::{Action, Event, Key, Object, Place, Pod, PodRef, Write};
 
 use super::config::{Hook, Plugin, Version};
 use super::session::{Cluster, Phase, Setup, Status, Task};
+use crate::rules::choices::Overflow;
 use crate::{Property, Scenario, Subject};
 
 /// Volcano in a scenario that was made from the same manifests. Nodes and queues do not change
@@ -18,6 +19,8 @@ pub(in crate::rules) struct Volcano {
     setup: Arc<Setup>,
     scenario: Arc<Scenario>,
     cluster: Cluster,
+    /// Jobs that were seen and have no place in the cluster's list yet.
+    arriving: Vec<usize>,
     /// The pod of each task.
     pods: Vec<PodRef>,
     /// Jobs whose controllers wait to be told of their enqueueing.
@@ -33,9 +36,10 @@ impl Volcano {
         scenario: &Scenario,
     ) -> Result<Self, ManifestError> {
         Ok(Self {
-            setup: Arc::new(Setup::new(manifests, version, &mut Vec::new())?),
+            setup: Arc::new(Setup::new(manifests, version)?),
             scenario: Arc::new(scenario.clone()),
             cluster: Cluster::default(),
+            arriving: Vec::new(),
             pods: Vec::new(),
             unannounced: Vec::new(),
             unanswered: 0,
@@ -49,8 +53,8 @@ impl Volcano {
         [Property::NoLivelock, Property::NodeCapacity].into_iter().chain(gangs).collect()
     }
 
-    pub fn overflowed(&self) -> bool {
-        self.setup.overflow.happened()
+    pub fn overflow(&self) -> &Overflow {
+        &self.setup.overflow
     }
 
     fn see(&mut self, pod: &Pod) -> Option<()> {
@@ -107,10 +111,12 @@ impl Subject for Volcano {
             Event::Seen { object: Object::Pod(pod) } => _ = self.see(pod),
             Event::Seen { object: Object::Group(group) } => {
                 let job = self.scenario.gangs.iter().position(|gang| gang.name == group.name);
-                if let Some(job) =
-                    job.filter(|job| self.cluster.jobs.iter().all(|(known, _)| known != job))
-                {
-                    self.cluster.jobs.push((job, Phase::Pending));
+                let is_new = |job: &usize| {
+                    !self.arriving.contains(job)
+                        && !self.setup.places(&self.cluster, *job).is_empty()
+                };
+                if let Some(job) = job.filter(is_new) {
+                    self.arriving.push(job);
                     self.unannounced.extend(group.awaits_admission.then_some(job));
                 }
             }
@@ -126,6 +132,14 @@ impl Subject for Volcano {
     }
 
     fn decisions(&self) -> Vec<(Self, Vec<Action>)> {
+        if let Some(&job) = self.arriving.first() {
+            let placed = |place| {
+                let mut next = self.clone();
+                next.cluster.jobs.insert(place, (next.arriving.remove(0), Phase::Pending));
+                (next, Vec::new())
+            };
+            return self.setup.places(&self.cluster, job).into_iter().map(placed).collect();
+        }
         if self.unanswered > 0 {
             return Vec::new();
         }
@@ -141,6 +155,7 @@ impl Subject for Volcano {
 
 impl Hash for Volcano {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (&self.cluster, &self.pods, &self.unannounced, self.unanswered).hash(hasher);
+        (&self.cluster, &self.arriving, &self.pods, &self.unannounced, self.unanswered)
+            .hash(hasher);
     }
 }

@@ -36,8 +36,11 @@ impl Session<'_> {
     }
 
     pub fn queue_order(&self, a: usize, b: usize) -> Ordering {
-        let Some(plugin) = self.setup.config.quota_plugin(Hook::QueueOrder) else {
-            return a.cmp(&b);
+        let age =
+            |queue| self.jobs.iter().position(|(job, _)| self.setup.jobs[*job].queue == queue);
+        let Some(plugin) = self.setup.config.quota_plugin(Hook::QueueOrder).filter(|_| a != b)
+        else {
+            return age(a).cmp(&age(b));
         };
         let rank = |queue: usize| {
             let deserved = &self.shares[queue].deserved;
@@ -50,7 +53,7 @@ impl Session<'_> {
             } else {
                 self.setup.resources().map(used).max()
             };
-            (-i64::from(self.setup.queues[queue].priority), share, deserves_nothing, queue)
+            (-i64::from(self.setup.queues[queue].priority), share, deserves_nothing, age(queue))
         };
         rank(a).cmp(&rank(b))
     }
