@@ -144,6 +144,14 @@ impl Sweep {
                 match found.verdict {
                     Verdict::Holds => report.covered += 1,
                     _ if matches!(report.verdict, Verdict::Violated(_)) => {}
+                    // The cluster's own limit was only what was left of the sweep's.
+                    Verdict::Inconclusive { .. }
+                        if options.most_time.is_some_and(|most| began.elapsed() >= most) =>
+                    {
+                        let because = "the sweep stopped at its limit of time".into();
+                        report.verdict = Verdict::Inconclusive { because };
+                        report.scenario = Some(scenario);
+                    }
                     verdict => (report.verdict, report.scenario) = (verdict, Some(scenario)),
                 }
             }
