@@ -224,7 +224,7 @@ mod tests {
     #[test]
     fn the_result_depends_neither_on_the_threads_nor_on_how_many_minds_are_kept() {
         for (name, subject) in [
-            ("preemption-under-two-faults", Machines::new()),
+            ("volcano-5805", Machines::new()),
             ("kubernetes-137308", Machines::with(Defect::WarmFailover)),
             ("gang-refused-member", Machines::with(Defect::NoDryRun)),
         ] {
