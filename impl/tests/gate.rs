@@ -204,3 +204,21 @@ fn decisions_overtake_status_and_carry_the_latest_version() {
         assert_eq!(gate.permit(Some(&pod()), || now), Ok(Some("10".into())));
     });
 }
+
+#[test]
+fn binds_take_turns_with_other_decisions() {
+    REMOVED.set("");
+    loom::model(|| {
+        let (gate, _) = leading();
+        gate.submit(Lane::Routine, "status".into());
+        for job in ["evict-1", "evict-2", "evict-3"] {
+            gate.submit(Lane::Urgent, job.into());
+        }
+        for job in ["bind-1", "bind-2"] {
+            gate.submit(Lane::Binds, job.into());
+        }
+        for job in ["evict-1", "bind-1", "evict-2", "bind-2", "evict-3", "status"] {
+            assert_eq!(next(&gate), Some(job.into()));
+        }
+    });
+}

@@ -142,4 +142,4 @@ fn last_readable(old: Option<Record>, new: Record) -> Record {
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

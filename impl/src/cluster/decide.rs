@@ -4,16 +4,17 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use quiesce_api::{Action, Event, Kind, Outcome, Place, PodRef, Scheduler, Write};
+use quiesce_api::{Action, Event, Kind, Outcome, Place, PodRef, Scheduler, Text, Write};
 use tracing::info;
 
 use super::catalog::{Catalog, Update};
 use super::dispatch::Job;
 use super::evictions::{Cause, Evictions};
 use super::gate::Lane;
+use super::nominations::Nominations;
 use super::notice::Notice;
 use super::prebind::{Next, Prebinder};
-use super::report::{Nominations, Outbox};
+use super::report::Outbox;
 use super::source::Source;
 use super::timers::Timers;
 use super::{Options, Shared, status};
@@ -28,6 +29,8 @@ pub enum Input {
     Answered(Write, Outcome),
     /// A write about a volume of this pod failed.
     Unprepared(PodRef, Outcome),
+    /// The nomination of the pod with this name failed.
+    Unnominated(Text),
     /// A report ended.
     Reported,
     /// A patch failed, so some status is not what it should be.
@@ -80,14 +83,9 @@ impl Decider {
     pub fn run(mut self, inbox: &Receiver<Input>) {
         while !(self.stopping && self.unanswered == 0 && self.outbox.is_idle()) {
             let review = self.outdated.then_some(self.next_review);
-            let wake = self
-                .timers
-                .next()
-                .into_iter()
-                .chain(review)
-                .chain(self.prebinder.deadline())
-                .min()
-                .filter(|_| !self.stopping);
+            let deadlines =
+                [self.timers.next(), review, self.prebinder.deadline(), self.outbox.deadline()];
+            let wake = deadlines.into_iter().flatten().min().filter(|_| !self.stopping);
             let first = match wake {
                 Some(wake) => {
                     inbox.recv_timeout(wake.saturating_duration_since(Instant::now())).ok()
@@ -103,7 +101,7 @@ impl Decider {
                 self.decide(started);
                 self.review();
             }
-            while let Some(report) = self.outbox.start() {
+            while let Some(report) = self.outbox.start(&self.catalog, Instant::now()) {
                 self.shared.gate.submit(Lane::Routine, Job::Report(report));
             }
             self.shared.health.busy(None);
@@ -127,12 +125,16 @@ impl Decider {
                 self.tell(&Event::Answered { write, outcome });
             }
             Input::Unprepared(pod, outcome) => self.prebinder.failed(&pod, outcome),
+            Input::Unnominated(name) => {
+                self.nominations.failed(&name);
+                self.outdated = true;
+            }
             Input::Reported => self.outbox.finish(),
             Input::Outdated => self.outdated = true,
             Input::Stop => {
                 self.stopping = true;
                 self.unanswered -= self.prebinder.abandon();
-                self.outbox.replace([]);
+                self.outbox.close();
             }
         }
     }
@@ -219,16 +221,21 @@ impl Decider {
             }
             _ => None,
         };
-        self.shared.gate.submit(Lane::Urgent, Job::Write(write, group));
+        self.submit(Job::Write(write, group));
+    }
+
+    fn submit(&mut self, job: Job) {
+        let is_bind = matches!(job, Job::Write(Write::Bind(_), _));
+        self.shared.gate.submit(if is_bind { Lane::Binds } else { Lane::Urgent }, job);
+        self.outbox.give_way(Instant::now());
     }
 
     /// Moves on the binds that wait for volumes.
     fn prebind(&mut self, now: Instant) {
-        let submit = |job| self.shared.gate.submit(Lane::Urgent, job);
         for next in self.prebinder.advance(&self.engine, &self.catalog, now) {
             match next {
-                Next::Patch(patch) => submit(Job::Prebind(patch)),
-                Next::Bind(place) => submit(Job::Write(Write::Bind(place), None)),
+                Next::Patch(patch) => self.submit(Job::Prebind(patch)),
+                Next::Bind(place) => self.submit(Job::Write(Write::Bind(place), None)),
                 Next::Answer(place, outcome) => {
                     self.shared.tell(Input::Answered(Write::Bind(place), outcome));
                 }
@@ -238,12 +245,13 @@ impl Decider {
 
     fn nominate(&mut self) {
         let patches = self.nominations.patches(&self.catalog);
-        for patch in patches.into_iter().filter(|_| !self.shared.dry_run) {
-            self.shared.gate.submit(Lane::Urgent, Job::Nominate(patch));
+        if !self.shared.dry_run {
+            patches.into_iter().for_each(|patch| self.submit(Job::Nominate(patch)));
         }
     }
 
     fn answered(&mut self, write: &Write, outcome: Outcome) {
+        self.outbox.give_way(Instant::now());
         match write {
             Write::Bind(place) if outcome == Outcome::Done && !self.shared.dry_run => {
                 self.outbox.bound(Notice::scheduled(place));
@@ -280,12 +288,7 @@ impl Decider {
         let (gangs, queues) = (self.engine.gangs(), self.engine.queues().0);
         self.shared.metrics.reviewed(&gangs, &queues);
         if !self.shared.dry_run {
-            self.outbox.replace(status::patches(
-                &gangs,
-                &queues,
-                &self.catalog,
-                &self.options.scope,
-            ));
+            self.outbox.replace(status::due(&gangs, &queues, &self.catalog, &self.options.scope));
         }
         // Deciding keeps nine tenths of the thread, however large the cluster.
         self.next_review = started + self.options.status_interval.max(started.elapsed() * 10);

@@ -60,7 +60,7 @@ async fn run(sender: Arc<Sender>, job: Job) {
         }
         Job::Nominate(patch) => match sender.patch(&patch).await {
             Ok(()) | Err(Outcome::Gone) => return,
-            Err(_) => Input::Outdated,
+            Err(_) => Input::Unnominated(patch.object.name),
         },
         Job::Prebind(prebind) => match sender.prebind(&prebind).await {
             Ok(()) => return,

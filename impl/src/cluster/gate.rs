@@ -20,8 +20,10 @@ use super::sync::{Mutex, MutexGuard};
 pub struct Gate<Job>(Mutex<State<Job>>);
 
 struct State<Job> {
+    binds: VecDeque<Job>,
     urgent: VecDeque<Job>,
     routine: VecDeque<Job>,
+    binds_go_next: bool,
     /// The resourceVersion of each of our pods. Keeping the living rather than the dead needs no
     /// expiry, and covers deletions that only a relist reveals.
     pods: HashMap<Uid, Text>,
@@ -33,7 +35,10 @@ struct State<Job> {
 /// Which jobs go first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
-    /// Decisions.
+    /// Binds. They take turns with the next lane, so that a claimant whose room is free does not
+    /// wait for everybody else's evictions, nor an eviction for a backlog.
+    Binds,
+    /// All other decisions.
     Urgent,
     /// Status and Events, sent only while no decision waits.
     Routine,
@@ -52,8 +57,10 @@ impl<Job> Gate<Job> {
     /// A gate that permits nothing until it is told to [lead](Self::lead_until).
     pub fn new() -> Self {
         Self(Mutex::new(State {
+            binds: VecDeque::new(),
             urgent: VecDeque::new(),
             routine: VecDeque::new(),
+            binds_go_next: false,
             pods: HashMap::new(),
             leads_until: None,
             closed: false,
@@ -69,6 +76,7 @@ impl<Job> Gate<Job> {
     pub fn submit(&self, lane: Lane, job: Job) {
         let mut state = self.state();
         match lane {
+            Lane::Binds => state.binds.push_back(job),
             Lane::Urgent => state.urgent.push_back(job),
             Lane::Routine => state.routine.push_back(job),
         }
@@ -78,7 +86,7 @@ impl<Job> Gate<Job> {
     /// The next job, or `None` once the gate is closed and empty. One task calls this.
     pub fn poll_next(&self, context: &Context<'_>) -> Poll<Option<Job>> {
         let mut state = self.state();
-        let job = state.urgent.pop_front().or_else(|| state.routine.pop_front());
+        let job = state.next();
         if job.is_none() && !state.closed {
             state.dispatcher = Some(context.waker().clone());
             return Poll::Pending;
@@ -149,6 +157,15 @@ impl<Job> Gate<Job> {
 }
 
 impl<Job> State<Job> {
+    fn next(&mut self) -> Option<Job> {
+        let Self { binds, urgent, routine, binds_go_next, .. } = self;
+        let lanes =
+            if *binds_go_next { [binds, urgent, routine] } else { [urgent, binds, routine] };
+        let job = lanes.into_iter().find_map(VecDeque::pop_front)?;
+        *binds_go_next = !*binds_go_next;
+        Some(job)
+    }
+
     fn wake(&mut self) {
         if let Some(dispatcher) = self.dispatcher.take() {
             dispatcher.wake();

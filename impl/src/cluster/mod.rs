@@ -22,6 +22,7 @@ mod gate;
 mod health;
 mod lease;
 mod metrics;
+mod nominations;
 mod notice;
 mod options;
 mod outcome;

@@ -1,22 +1,30 @@
-//! What the scheduler still has to tell the cluster: nominations, status and Events.
+//! What the scheduler still has to tell the cluster: status and Events.
 //!
-//! It waits here and not in the gate, so that a newer status replaces an older one.
+//! It waits here and not in the gate, so that a newer status replaces an older one, and one that
+//! a bind overtakes is never written.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound::{Excluded, Unbounded};
+use std::time::{Duration, Instant};
 
-use quiesce_api::{Kind, NodeName, PodRef, Text};
-use serde_json::{Value, json};
+use quiesce_api::{PodRef, Text};
+use serde_json::Value;
 
 use super::catalog::Catalog;
 use super::notice::Notice;
 use super::source::{Address, Source};
+use super::status::Due;
 
 /// How many reports are under way at once.
 const AT_ONCE: usize = 4;
 
 /// Events are best effort: beyond this many, the oldest are dropped.
 const MOST_NOTICES: usize = 10_000;
+
+/// A report costs the API server more than a bind, so reports wait for a lull in the decisions,
+/// but no longer than their patience.
+const LULL: Duration = Duration::from_millis(250);
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A change to the status of one version of an object.
 pub struct Patch {
@@ -38,10 +46,15 @@ type Subject = (Source, Text);
 pub struct Outbox {
     evictions: VecDeque<Notice>,
     bindings: VecDeque<Notice>,
-    statuses: BTreeMap<Subject, Report>,
+    statuses: BTreeMap<Subject, Due>,
     /// Statuses take turns from here, so that one that keeps changing starves no other.
     last: Option<Subject>,
     under_way: usize,
+    /// When the latest decision was sent or answered.
+    busy: Option<Instant>,
+    /// Since when some report has been waiting.
+    waiting: Option<Instant>,
+    closing: bool,
 }
 
 impl Outbox {
@@ -54,14 +67,8 @@ impl Outbox {
     }
 
     /// Replaces all statuses that wait.
-    pub fn replace(&mut self, statuses: impl IntoIterator<Item = (Patch, Option<Notice>)>) {
-        let file = |(patch, notice): (Patch, _)| {
-            (
-                (patch.object.source, patch.object.name.clone()),
-                Report { patch: Some(patch), notice },
-            )
-        };
-        self.statuses = statuses.into_iter().map(file).collect();
+    pub fn replace(&mut self, statuses: impl IntoIterator<Item = Due>) {
+        self.statuses = statuses.into_iter().map(|due| (due.subject(), due)).collect();
     }
 
     /// Drops a pod's status, which would only make its bind conflict.
@@ -69,19 +76,40 @@ impl Outbox {
         self.statuses.remove(&(Source::Pods, pod.name.as_str().into()));
     }
 
-    /// The next report, if there is room for one.
-    pub fn start(&mut self) -> Option<Report> {
-        if self.under_way == AT_ONCE {
+    /// A decision was sent or answered, so more may follow.
+    pub fn give_way(&mut self, now: Instant) {
+        self.busy = Some(now);
+    }
+
+    /// Drops the statuses, which a successor works out again, and holds no Event back.
+    pub fn close(&mut self) {
+        self.statuses.clear();
+        self.closing = true;
+    }
+
+    /// When the next report may start, if that is a matter of time.
+    pub fn deadline(&self) -> Option<Instant> {
+        let deadline = (self.busy? + LULL).min(self.waiting? + PATIENCE);
+        (!self.closing && self.under_way < AT_ONCE).then_some(deadline)
+    }
+
+    /// The next report, if it is time for one.
+    pub fn start(&mut self, catalog: &Catalog, now: Instant) -> Option<Report> {
+        let waits = self.evictions.len() + self.bindings.len() + self.statuses.len() > 0;
+        self.waiting = waits.then(|| self.waiting.unwrap_or(now));
+        if self.under_way == AT_ONCE || self.deadline().is_some_and(|deadline| now < deadline) {
             return None;
         }
         let alone = |notice| Report { patch: None, notice: Some(notice) };
-        let report = self.evictions.pop_front().map(alone).or_else(|| self.next_status());
+        let report = self.evictions.pop_front().map(alone).or_else(|| {
+            std::iter::from_fn(|| self.next_status()).find_map(|due| due.report(catalog))
+        });
         let report = report.or_else(|| self.bindings.pop_front().map(alone))?;
         self.under_way += 1;
         Some(report)
     }
 
-    fn next_status(&mut self) -> Option<Report> {
+    fn next_status(&mut self) -> Option<Due> {
         let later = self.statuses.range((self.last.take().map_or(Unbounded, Excluded), Unbounded));
         self.last = later.chain(&self.statuses).next().map(|(subject, _)| subject.clone());
         self.statuses.remove(self.last.as_ref()?)
@@ -91,7 +119,7 @@ impl Outbox {
         self.under_way -= 1;
     }
 
-    /// Whether everything was sent.
+    /// Whether everything was sent, once it is closed.
     pub fn is_idle(&self) -> bool {
         self.under_way == 0
     }
@@ -104,46 +132,48 @@ fn push(notices: &mut VecDeque<Notice>, notice: Notice) {
     notices.push_back(notice);
 }
 
-/// The `nominatedNodeName` that pods should have. It is how held room survives a restart.
-///
-/// A wish is kept until its pod is bound or gone, since an earlier patch may still land.
-#[derive(Default)]
-pub struct Nominations {
-    wishes: HashMap<Text, (PodRef, Option<NodeName>)>,
-    due: BTreeSet<Text>,
-}
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
 
-impl Nominations {
-    pub fn wish(&mut self, pod: &PodRef, node: Option<NodeName>) {
-        let name = Text::from(pod.name.as_str());
-        self.wishes.insert(name.clone(), (pod.clone(), node));
-        self.due.insert(name);
+    use super::*;
+    use crate::cluster::catalog::tests::see_waiting_pod;
+    use crate::cluster::status::Why;
+
+    /// An outbox with an Event that waits since `start`.
+    fn giving_way(start: Instant) -> Outbox {
+        let mut outbox = Outbox::default();
+        outbox.bound(Notice::waiting(&PodRef::default(), ""));
+        outbox.give_way(start);
+        assert!(outbox.start(&Catalog::default(), start).is_none());
+        outbox
     }
 
-    /// A pod changed, so a patch of its earlier version may have conflicted.
-    pub fn review(&mut self, name: &Text) {
-        if self.wishes.contains_key(name) {
-            self.due.insert(name.clone());
-        }
+    #[test]
+    fn a_report_waits_for_a_lull_or_the_end_of_its_patience_or_of_the_process() {
+        let (start, catalog) = (Instant::now(), &Catalog::default());
+        let mut outbox = giving_way(start);
+        assert_eq!(outbox.deadline(), Some(start + LULL));
+        assert!(outbox.start(catalog, start + LULL).is_some());
+        assert!(outbox.start(catalog, start + LULL).is_none());
+        assert_eq!(outbox.deadline(), None, "nothing is left to wake for");
+
+        let mut outbox = giving_way(start);
+        outbox.give_way(start + PATIENCE);
+        assert!(outbox.start(catalog, start + PATIENCE).is_some());
+
+        let mut outbox = giving_way(start);
+        outbox.close();
+        assert!(outbox.start(catalog, start).is_some());
     }
 
-    pub fn review_all(&mut self) {
-        self.due.extend(self.wishes.keys().cloned());
-    }
-
-    /// The patches that are due.
-    pub fn patches(&mut self, catalog: &Catalog) -> Vec<Patch> {
-        let patch = |name: Text| {
-            let (pod, node) = self.wishes.get(&name)?;
-            let Some(pod) = catalog.pod(pod).filter(|pod| pod.node.is_none()) else {
-                self.wishes.remove(&name);
-                return None;
-            };
-            let (object, record) =
-                catalog.find(Kind::Pod, &name).filter(|_| pod.nominated != *node)?;
-            let status = json!({"nominatedNodeName": node});
-            Some(Patch { object, version: record.version.clone(), status })
-        };
-        std::mem::take(&mut self.due).into_iter().filter_map(patch).collect()
+    #[test]
+    fn a_pod_is_patched_at_the_version_that_it_has_when_its_turn_comes() {
+        let (mut catalog, mut outbox) = (Catalog::default(), Outbox::default());
+        let why = Arc::new(Why { reason: "Unschedulable", message: "No room.".into() });
+        outbox.replace([Due::Waiting(see_waiting_pod(&mut catalog, "1"), why)]);
+        see_waiting_pod(&mut catalog, "2");
+        let report = outbox.start(&catalog, Instant::now()).unwrap();
+        assert_eq!(report.patch.unwrap().version, "2");
     }
 }

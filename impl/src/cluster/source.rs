@@ -3,7 +3,7 @@
 use quiesce_api::kubernetes::{self, Priorities, PriorityClass};
 use quiesce_api::{Group, Kind, Object, PodName, Resources, Text, Uid};
 use serde::Deserialize;
-use serde_json::{Value, from_str};
+use serde_json::{Value, from_str, json};
 
 use super::Scope;
 use super::feed::Metadata;
@@ -161,12 +161,15 @@ impl Source {
                 Content::Object(Object::Pod(pod.into()))
             }
         };
-        let reported = match &content {
-            Content::Object(Object::Pod(pod)) => pod.gang().is_some() && pod.node.is_none(),
-            Content::Object(Object::Queue(_)) | Content::Ranked(..) => true,
-            _ => false,
+        let status = match &content {
+            Content::Object(Object::Pod(pod)) if pod.gang().is_some() && pod.node.is_none() => {
+                scheduling_condition(&from_str::<WithStatus>(text)?.status)
+            }
+            Content::Object(Object::Queue(_)) | Content::Ranked(..) => {
+                from_str::<WithStatus>(text)?.status
+            }
+            _ => Value::Null,
         };
-        let status = if reported { from_str::<WithStatus>(text)?.status } else { Value::Null };
         Ok((content, status))
     }
 }
@@ -175,6 +178,13 @@ impl Source {
 struct WithStatus {
     #[serde(default)]
     status: Value,
+}
+
+/// The one part of a pod's status that is compared.
+fn scheduling_condition(status: &Value) -> Value {
+    let mut conditions = status["conditions"].as_array().into_iter().flatten();
+    let found = conditions.find(|condition| condition["type"] == "PodScheduled");
+    found.map_or(Value::Null, |condition| json!({"conditions": [condition]}))
 }
 
 /// A group names no scheduler. Outside the owned queues, it counts only through pods that do.

@@ -1,65 +1,101 @@
 //! Compares the engine's status with what the cluster shows, and patches only the difference.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use quiesce_api::{GangId, Kind, Phase, PodRef};
+use quiesce_api::{GangId, Kind, Phase, PodRef, Text};
 use serde_json::{Value, json};
 
 use super::catalog::Catalog;
 use super::notice::Notice;
-use super::report::Patch;
+use super::report::{Patch, Report};
 use super::source::{Address, Content, Record, Source};
 use super::{Scope, crd};
 use crate::{GangStatus, QueueStatus};
 
-/// The patches that are due, each with the Event that follows it.
-pub fn patches(
+/// A status that differs from what the cluster shows.
+pub enum Due {
+    Patch(Patch),
+    /// There can be very many of these, so each becomes a patch only when its turn comes.
+    Waiting(PodRef, Arc<Why>),
+}
+
+/// Why a gang waits.
+pub struct Why {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Due {
+    /// The object that it is about.
+    pub fn subject(&self) -> (Source, Text) {
+        match self {
+            Self::Patch(patch) => (patch.object.source, patch.object.name.clone()),
+            Self::Waiting(pod, _) => (Source::Pods, pod.name.as_str().into()),
+        }
+    }
+
+    /// What is to be sent, if it is still due.
+    pub fn report(self, catalog: &Catalog) -> Option<Report> {
+        Some(match self {
+            Self::Patch(patch) => Report { patch: Some(patch), notice: None },
+            Self::Waiting(pod, why) => {
+                let found = unexplained(&pod, &why, catalog)?;
+                let wanted = ["PodScheduled", "False", why.reason, &why.message];
+                let status = json!({"conditions": [condition(&found.1.status, wanted)]});
+                let notice = Notice::waiting(&pod, &why.message);
+                Report { patch: Some(patch(found, status)), notice: Some(notice) }
+            }
+        })
+    }
+}
+
+/// Every status that is due.
+pub fn due(
     gangs: &[GangStatus],
     queues: &[QueueStatus],
     catalog: &Catalog,
     scope: &Scope,
-) -> Vec<(Patch, Option<Notice>)> {
+) -> Vec<Due> {
     let members = members(catalog);
-    let mut patches = Vec::new();
+    let mut due = Vec::new();
     for gang in gangs {
-        let waits = gang.explanation.as_ref().map(|it| (it.cause.reason(), it.to_string()));
-        if let Some((reason, message)) = &waits {
-            patches.extend(gang.pending.iter().filter_map(|it| pod(it, reason, message, catalog)));
+        let why = (gang.explanation.as_ref())
+            .map(|it| Arc::new(Why { reason: it.cause.reason(), message: it.to_string() }));
+        if let Some(why) = &why {
+            let pods = gang.pending.iter().filter(|pod| unexplained(pod, why, catalog).is_some());
+            due.extend(pods.map(|pod| Due::Waiting(pod.clone(), why.clone())));
         }
         let members = members.get(&gang.gang).copied().unwrap_or_default();
-        patches.extend(group(&gang.gang, members, waits, catalog, scope).map(|it| (it, None)));
+        due.extend(group(&gang.gang, members, why.as_deref(), catalog, scope).map(Due::Patch));
     }
-    patches.extend(queues.iter().filter_map(|it| Some((queue(it, catalog, scope)?, None))));
-    patches
+    due.extend(queues.iter().filter_map(|it| queue(it, catalog, scope)).map(Due::Patch));
+    due
 }
 
 fn patch((object, record): (Address, &Record), status: Value) -> Patch {
     Patch { object, version: record.version.clone(), status }
 }
 
-fn pod(
-    pod: &PodRef,
-    reason: &str,
-    message: &str,
-    catalog: &Catalog,
-) -> Option<(Patch, Option<Notice>)> {
+/// A pod's record, if it waits and does not say this.
+fn unexplained<'a>(pod: &PodRef, why: &Why, catalog: &'a Catalog) -> Option<(Address, &'a Record)> {
     // The API server explains a gated pod itself.
     catalog.pod(pod).filter(|pod| pod.node.is_none() && !pod.gated)?;
-    let found = catalog.find(Kind::Pod, pod.name.as_str())?;
-    let status = &found.1.status;
-    let wanted = condition(status, ["PodScheduled", "False", reason, message]);
-    let notice = || Some(Notice::waiting(pod, message));
-    (wanted != *shown(status, "PodScheduled"))
-        .then(|| (patch(found, json!({"conditions": [wanted]})), notice()))
+    catalog.find(Kind::Pod, pod.name.as_str()).filter(|(_, record)| {
+        let shown = shown(&record.status, "PodScheduled");
+        shown["status"] != "False"
+            || shown["reason"] != why.reason
+            || shown["message"] != why.message
+    })
 }
 
 /// Only Volcano's PodGroups: scheduler-plugins' controller writes the status of its own.
 fn group(
     name: &GangId,
     members: Members,
-    waits: Option<(&str, String)>,
+    why: Option<&Why>,
     catalog: &Catalog,
     scope: &Scope,
 ) -> Option<Patch> {
@@ -72,14 +108,14 @@ fn group(
         return None;
     }
     let phase = phase(shown_phase, members, group.min.max(1));
-    let conditions = match (phase, &waits) {
+    let conditions = match (phase, why) {
         ("Running" | "Completed", _) => {
             vec![condition(
                 status,
                 ["Scheduled", "True", "MinimumPlaced", "Its minimum is placed."],
             )]
         }
-        (_, Some((reason, message))) => {
+        (_, Some(Why { reason, message })) => {
             vec![condition(status, ["Unschedulable", "True", reason, message])]
         }
         (_, None) => Vec::new(),

@@ -14,6 +14,15 @@ fn see(catalog: &mut Catalog, source: Source, name: &str, object: &Value) -> Vec
     catalog.apply(source, Update::Changed(name.into(), Some(record(source, object))))
 }
 
+/// Files a version of a pod of ours that has no node.
+pub fn see_waiting_pod(catalog: &mut Catalog, version: &str) -> PodRef {
+    let pod =
+        json!({"metadata": {"name": "p", "uid": "uid"}, "spec": {"schedulerName": "quiesce"}});
+    let record = Record { version: version.into(), ..record(Source::Pods, &pod) };
+    catalog.apply(Source::Pods, Update::Changed("default/p".into(), Some(record)));
+    PodRef { name: "default/p".into(), uid: "uid".into() }
+}
+
 fn complete() -> Catalog {
     let mut catalog = Catalog::default();
     let mut lists = Source::ALL.map(|source| catalog.apply(source, Update::Listed(Records::new())));
