@@ -22,6 +22,8 @@ use crate::Engine;
 
 /// A flood of events delays a decision by at most this many.
 const MOST_INPUTS_PER_ROUND: usize = 100_000;
+/// A round is followed by a pause twice as long, up to this.
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 /// What the thread is told.
 pub enum Input {
@@ -105,6 +107,9 @@ impl Decider {
                 self.shared.gate.submit(Lane::Routine, Job::Report(report));
             }
             self.shared.health.busy(None);
+            // A poll looks at every claim, however little it has heard. Under a stream of events
+            // the pause gathers them into fewer rounds.
+            std::thread::sleep(LONGEST_PAUSE.min(started.elapsed() * 2));
         }
     }
 
