@@ -103,6 +103,12 @@ impl Live {
         }
         let (mut judgement, history) =
             match self.runtime.block_on(self.runner.run(trace, self.interruption())) {
+                Err(cluster::Error::LeftBehind { history, source }) => {
+                    eprintln!("warning: {} left objects behind: {source}", trace.name());
+                    self.broken = Some(format!("not run: {source}"));
+                    self.has_played = true;
+                    return Ok((history.judge(), Some(*history)));
+                }
                 Err(error) if self.has_played => {
                     self.broken = Some(format!("not run: {error}"));
                     (Judgement::inconclusive(trace, error), None)

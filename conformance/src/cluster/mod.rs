@@ -64,6 +64,14 @@ pub enum Error {
     /// The scheduler would not get into the state that a trace starts from.
     #[error("cannot stage {0}")]
     Unstageable(&'static str),
+    /// A trace was played to its end, but what it created could not all be removed.
+    #[error("{source}")]
+    LeftBehind {
+        /// What happened in the trace, which can still be judged.
+        history: Box<crate::History>,
+        /// What went wrong in cleaning up.
+        source: Box<Error>,
+    },
     /// A step names something that is not on the stage.
     #[error("there is no {0}")]
     Missing(String),

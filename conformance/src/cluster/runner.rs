@@ -116,7 +116,10 @@ impl Runner {
             Err(error) => Some(error.to_string()),
             Ok(reason) => reason.map(str::to_owned),
         };
-        closed.map(|()| (history.judge(), Some(history)))
+        match closed {
+            Ok(()) => Ok((history.judge(), Some(history))),
+            Err(error) => Err(Error::LeftBehind { history: history.into(), source: error.into() }),
+        }
     }
 
     /// Plays smaller and smaller traces, at most `most_runs` of them and until `stop` completes,
