@@ -1,6 +1,6 @@
 //! What cannot be played from outside a scheduler, or said in its objects.
 
-use quiesce_api::Queue;
+use quiesce_api::{Queue, QueueName, Resources};
 use quiesce_model::Origin;
 use quiesce_model::scenario::{Change, GangKind, GangSpec, Scenario};
 
@@ -72,11 +72,27 @@ fn in_change(profile: Profile, change: &Change) -> Option<&'static str> {
     }
 }
 
-/// Kueue sees only nodes that have a label for every level, and the stage sets the lowest.
+/// With a topology, Kueue sees only nodes that have a label for every level, and the stage sets the
+/// lowest. Without one it sees none, and takes the guarantees for what there is.
 fn in_kueue(scenario: &Scenario) -> Option<&'static str> {
-    let levels = kueue::levels(scenario)?;
+    let Some(levels) = kueue::levels(scenario) else {
+        let mut excess = guaranteed_under(None, &scenario.queues);
+        scenario.nodes.iter().for_each(|node| excess -= &node.allocatable);
+        return first([(!excess.is_empty(), "guarantees of more than the nodes have")]);
+    };
     let fits = |labels: &std::collections::BTreeMap<String, String>| {
         !labels.contains_key(kueue::HOSTNAME) && levels.iter().all(|key| labels.contains_key(key))
     };
     first([(!scenario.nodes.iter().all(|node| fits(&node.labels)), "these node labels")])
+}
+
+/// Children can be guaranteed more than their parent is.
+fn guaranteed_under(parent: Option<&QueueName>, queues: &[Queue]) -> Resources {
+    let mut sum = Resources::NONE;
+    for queue in queues.iter().filter(|queue| queue.parent.as_ref() == parent) {
+        let mut own = guaranteed_under(Some(&queue.name), queues);
+        own.raise_to(&queue.guaranteed);
+        sum += &own;
+    }
+    sum
 }
