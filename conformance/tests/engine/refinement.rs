@@ -4,8 +4,6 @@ use quiesce_conformance::Production;
 use quiesce_model::scenario::{Between, Fault};
 use quiesce_model::{Options, Sweep, Verdict, check, suite};
 
-use super::recounted::Recounted;
-
 fn complaint(verdict: Verdict) -> Option<String> {
     match verdict {
         Verdict::Holds => None,
@@ -28,7 +26,7 @@ fn the_engine_passes_the_suite() {
 #[test]
 fn the_engine_passes_the_quick_sweep() {
     for sweep in Sweep::quick() {
-        let report = sweep.check(&Recounted::default(), &Options::default());
+        let report = sweep.check(&Production::new(), &Options::default());
         println!("{} clusters, {} states", report.covered, report.states);
         if let Some(why) = complaint(report.verdict) {
             panic!("{}\n{why}", serde_json::to_string(&report.scenario).unwrap());

@@ -102,6 +102,10 @@ impl Stage {
         }
         let all = quotas::objects(&self.objects, &self.shared.borrow().record, &self.kueue);
         for (address, body) in all {
+            // A parent was a ClusterQueue until its first child came, and must not count twice.
+            if address.kind == COHORT {
+                self.remove(&CLUSTER_QUEUE.named(None, address.name.clone())).await?;
+            }
             self.put(&address, body).await?;
         }
         Ok(())
