@@ -180,10 +180,16 @@ async fn deletions_lost_with_a_watch_are_found_by_the_relist() {
 async fn throttling_timeouts_and_lost_replies_repeat_no_eviction() {
     let (cluster, proxy, mut stage) = start().await;
     let fates = [Fate::Throttle, Fate::LoseReply, Fate::TimeOut, Fate::Pass];
-    let mut turns = [fates.into_iter().cycle(), fates.into_iter().cycle()];
+    // Each pod's writes meet each fate once at most: a second lost bind counts as a refusal.
+    let mut turns = std::collections::BTreeMap::new();
     proxy.rule(move |path| {
-        let kind = ["/binding", "/eviction"].iter().position(|end| is_write_to(path, end));
-        kind.map_or(Fate::Pass, |kind| turns[kind].next().unwrap())
+        if !["/binding", "/eviction"].iter().any(|end| is_write_to(path, end)) {
+            return Fate::Pass;
+        }
+        let last = [Fate::LoseReply, Fate::Pass][turns.len() % 2];
+        let target = path.split('?').next().unwrap_or(path).to_owned();
+        let own = turns.entry(target).or_insert([Fate::Throttle, Fate::TimeOut, last].into_iter());
+        own.next().unwrap_or(Fate::Pass)
     });
     let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
 
