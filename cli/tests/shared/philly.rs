@@ -17,7 +17,7 @@ fn every_job_finishes_and_the_hours_add_up() {
     // The column `gpu_time` is not read by the simulator.
     let text = std::fs::read_to_string(TRACE).unwrap();
     let gpu_time = |row: &str| row.split(',').nth(3).unwrap().parse::<f64>().unwrap();
-    let published = text.lines().skip(1).map(gpu_time).sum::<f64>() / 3600.0;
+    let published = text.trim_end().lines().skip(1).map(gpu_time).sum::<f64>() / 3600.0;
     let useful = total["gpuHours"].as_f64().unwrap() - total["lostGpuHours"].as_f64().unwrap();
     assert!((useful - published).abs() < 1e-3, "{useful} against {published}");
 }
