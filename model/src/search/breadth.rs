@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use foldhash::fast::FixedState;
 
 use super::cycles::{Component, Edge, Graph, NOWHERE};
-use super::expand::{Expansion, Ids, Piece, Stop, Target, duty};
+use super::expand::{Expansion, Ids, Piece, Stop, Target, Waiting, duty};
 use crate::check::Options;
 use crate::property::{Property, Violation};
 use crate::scenario::Situation;
 use crate::subject::fingerprint;
 use crate::system::{State, System};
-use crate::world::Step;
+use crate::world::{Pantry, Step};
 
 /// The most states that are expanded before the results are merged.
 const BATCH: usize = 4096;
@@ -41,7 +41,8 @@ pub(crate) struct Search<'a> {
     ids: Ids,
     parents: Vec<u32>,
     /// The states that have a number and are not in the graph yet, in order.
-    frontier: VecDeque<State>,
+    frontier: VecDeque<Waiting>,
+    pantry: Pantry,
     duties: HashMap<u64, u32, FixedState>,
     graph: Graph,
     /// States on fair cycles that have been judged as at rest.
@@ -54,13 +55,15 @@ pub(crate) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(system: &'a System, first: &'a State, options: &'a Options) -> Self {
+        let pantry = Pantry::default();
         Self {
             system,
             first,
             options,
             ids: HashMap::from_iter([(fingerprint(first), 0)]),
             parents: vec![0],
-            frontier: [first.clone()].into(),
+            frontier: [Waiting::new(pantry.pack(&first.world, None), first)].into(),
+            pantry,
             duties: HashMap::default(),
             graph: Graph::default(),
             resting: HashSet::default(),
@@ -77,8 +80,8 @@ impl<'a> Search<'a> {
     pub fn run(&mut self, deadline: Option<Instant>) -> Ending {
         while !self.frontier.is_empty() {
             let batch = self.frontier.drain(..self.frontier.len().min(BATCH)).collect();
-            let (system, ids, unreached) = (self.system, &self.ids, &self.unreached);
-            let pieces = Expansion { system, ids, unreached, deadline }
+            let Self { system, first, pantry, ids, unreached, .. } = &*self;
+            let pieces = Expansion { system, first, pantry, ids, unreached, deadline }
                 .of(batch, self.options.threads.get());
             if let Break(ending) = pieces.into_iter().try_for_each(|piece| self.merge(piece)) {
                 return ending;

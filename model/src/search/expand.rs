@@ -4,23 +4,37 @@
 //! batch, so states get the same numbers, and counterexamples are the same, on any number of cores.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use foldhash::fast::FixedState;
 
 use super::cycles::NOWHERE;
+use crate::mind::MindId;
 use crate::property::Violation;
 use crate::scenario::Situation;
 use crate::subject::fingerprint;
 use crate::system::{State, System};
-use crate::world::{Origin, Step};
+use crate::world::{Origin, Packed, Pantry, Step};
 
 /// The fewest and the most states that a thread takes at a time.
 const PIECE: (usize, usize) = (16, 256);
 
 /// The number of each state, by its fingerprint.
 pub(super) type Ids = HashMap<u64, u32, FixedState>;
+
+/// A [`State`] that is still to be expanded.
+pub(super) struct Waiting {
+    world: Packed,
+    mind: MindId,
+    broken: Option<Arc<Violation>>,
+}
+
+impl Waiting {
+    pub fn new(world: Packed, state: &State) -> Self {
+        Self { world, mind: state.mind, broken: state.broken.clone() }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Target {
@@ -50,7 +64,7 @@ pub(super) struct Piece {
     pub shares: Vec<Share>,
     pub arrows: Vec<Arrow>,
     /// New states with their fingerprints. Another thread may have found them too.
-    pub found: Vec<(u64, State)>,
+    pub found: Vec<(u64, Waiting)>,
     pub reached: Vec<Situation>,
     /// Why the state after the last share was not expanded.
     pub stop: Option<Stop>,
@@ -68,6 +82,8 @@ pub(super) fn duty(step: &Step) -> u64 {
 
 pub(super) struct Expansion<'a> {
     pub system: &'a System,
+    pub first: &'a State,
+    pub pantry: &'a Pantry,
     pub ids: &'a Ids,
     pub unreached: &'a BTreeSet<Situation>,
     pub deadline: Option<Instant>,
@@ -75,7 +91,7 @@ pub(super) struct Expansion<'a> {
 
 impl Expansion<'_> {
     /// The pieces in order, at least up to the first that stopped.
-    pub fn of(&self, batch: Vec<State>, threads: usize) -> Vec<Piece> {
+    pub fn of(&self, batch: Vec<Waiting>, threads: usize) -> Vec<Piece> {
         let size = (batch.len() / (8 * threads)).clamp(PIECE.0, PIECE.1);
         let threads = threads.min(batch.len() / size);
         let rest = Mutex::new((0.., batch.into_iter()));
@@ -110,11 +126,13 @@ impl Expansion<'_> {
         pieces.into_iter().map(|(_, piece)| piece).collect()
     }
 
-    fn piece(&self, states: Vec<State>, seen: &mut HashSet<u64, FixedState>) -> Piece {
+    fn piece(&self, states: Vec<Waiting>, seen: &mut HashSet<u64, FixedState>) -> Piece {
         let (system, mut piece, mut steps) = (self.system, Piece::default(), Vec::new());
         // Most successors are known already, so each is built in the same buffers.
-        let mut next = states[0].clone();
-        for state in states {
+        let (mut state, mut next) = (self.first.clone(), self.first.clone());
+        for Waiting { world, mind, broken } in states {
+            self.pantry.unpack(&world, &mut state.world);
+            (state.mind, state.broken) = (mind, broken);
             if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Piece { stop: Some(Stop::OutOfTime), ..piece };
             }
@@ -140,7 +158,8 @@ impl Expansion<'_> {
                             to = Target::Numbered(*id);
                         } else {
                             seen.insert(print);
-                            piece.found.push((print, next.clone()));
+                            let world = self.pantry.pack(&next.world, Some((&state.world, &world)));
+                            piece.found.push((print, Waiting::new(world, &next)));
                         }
                     }
                 }

@@ -2,6 +2,7 @@
 
 mod cast;
 mod changes;
+mod pantry;
 mod progress;
 mod step;
 mod store;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use quiesce_api::{Event, Kind, Timer};
 
 use self::cast::Cast;
+pub(crate) use self::pantry::{Packed, Pantry};
 pub use self::step::{Origin, Step};
 pub use self::store::PodId;
 use self::store::{GangState, NodeState, Notice, PodState};
