@@ -12,6 +12,10 @@ use clap::{Parser, Subcommand};
 
 use crate::exit::Exit;
 
+/// A search copies and frees small states all the time, on several threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Model checks for Kubernetes batch scheduling, and a scheduler that passes them.
 #[derive(Parser)]
 #[command(name = "quiesce", version, after_help = EXIT_STATUS)]

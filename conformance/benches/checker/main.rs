@@ -14,6 +14,10 @@ use stateright::{Checker, Model};
 
 use self::two_phase::TwoPhaseCommit;
 
+/// That of the `quiesce` command. Both searches get it.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const LARGE: usize = 10_000_000;
 /// Linux counts processor time in hundredths of a second.
 const TICK: Duration = Duration::from_millis(10);
