@@ -180,7 +180,6 @@ async fn deletions_lost_with_a_watch_are_found_by_the_relist() {
 async fn throttling_timeouts_and_lost_replies_repeat_no_eviction() {
     let (cluster, proxy, mut stage) = start().await;
     let fates = [Fate::Throttle, Fate::LoseReply, Fate::TimeOut, Fate::Pass];
-    // Each pod's writes meet each fate once at most: a second lost bind counts as a refusal.
     let mut turns = std::collections::BTreeMap::new();
     proxy.rule(move |path| {
         if !["/binding", "/eviction"].iter().any(|end| is_write_to(path, end)) {
@@ -188,10 +187,14 @@ async fn throttling_timeouts_and_lost_replies_repeat_no_eviction() {
         }
         let last = [Fate::LoseReply, Fate::Pass][turns.len() % 2];
         let target = path.split('?').next().unwrap_or(path).to_owned();
-        let own = turns.entry(target).or_insert([Fate::Throttle, Fate::TimeOut, last].into_iter());
+        // One pod loses two binds, which count as a refusal, while the rest of its gang is bound.
+        let lost = vec![Fate::TimeOut; if turns.is_empty() { 2 } else { 1 }];
+        let fates = [vec![Fate::Throttle], lost, vec![last]].concat();
+        let own = turns.entry(target).or_insert(fates.into_iter());
         own.next().unwrap_or(Fate::Pass)
     });
-    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
+    let with_default_grace = REPLICA.split_last().unwrap().1;
+    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, with_default_grace);
 
     stage.submit(gang("low", 4)).await.unwrap();
     runs(&stage, "low", 4).await;

@@ -2,9 +2,9 @@
 
 use quiesce_api::{Outcome, Timer, Uid, Write};
 
-use super::Engine;
 use super::entry::{Eviction, Grant};
 use super::observe::Touched;
+use super::{Engine, Stir};
 
 impl Engine {
     pub(super) fn answer(&mut self, write: &Write, outcome: Outcome, touched: &mut Touched) {
@@ -24,7 +24,7 @@ impl Engine {
                 } else {
                     gang.confirming = false;
                     gang.grown |= failed && gang.group.is_some();
-                    self.stirred = true;
+                    self.stir = Stir::Changed;
                 }
                 if failed {
                     self.set_timer(Timer::Backoff(id.clone()), self.settings.retry);
@@ -81,8 +81,10 @@ impl Engine {
             let gang = self.gangs.entry(id.clone()).or_default();
             entry.vetted &= refused_at.is_none() && gang.refused_at.is_some();
             if refused_at.is_some() {
-                // A gang is cancelled whole when a bind is refused, with no period of grace.
-                (gang.refused_at, gang.overdue) = (refused_at, true);
+                gang.refused_at = refused_at;
+                // A refused bind cancels its gang whole. Lost ones can be bad luck, which is the
+                // likelier the larger the gang, so they leave it its period of grace.
+                gang.overdue |= matches!(write, Write::Bind(_));
             }
             touched.insert(id.clone());
         }
@@ -90,8 +92,10 @@ impl Engine {
             let pause = if outcome == Refused { self.settings.probe } else { self.settings.retry };
             self.set_timer(Timer::Retry(uid.clone()), pause);
         }
-        self.stirred |= (&entry.grant, entry.eviction, entry.vetted)
-            != (&before.grant, before.eviction, before.vetted);
+        self.stir_if(
+            (&entry.grant, entry.eviction, entry.vetted)
+                != (&before.grant, before.eviction, before.vetted),
+        );
         self.pod_chores.insert(uid.clone());
         self.put_entry(entry);
     }

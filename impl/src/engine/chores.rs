@@ -2,8 +2,8 @@
 
 use quiesce_api::{Action, GangId, Place, Timer, Uid, Write};
 
-use super::Engine;
 use super::entry::{Entry, Eviction, Grant};
+use super::{Engine, Stir};
 
 impl Engine {
     pub(super) fn do_chores(&mut self) {
@@ -42,7 +42,7 @@ impl Engine {
                 self.edit_members(pods.iter().map(|pod| (&pod.uid, evict)));
                 self.outbox.push(Action::Evict { pods, claimant: None });
                 self.gang_chores.insert(id.clone());
-                self.stirred = true;
+                self.stir = Stir::Changed;
             }
             self.cancel_timer(grace);
         } else if !self.timers.contains(&grace) {

@@ -90,6 +90,11 @@ impl Entry {
         self.pod.phase == Phase::Active && !self.pod.terminating && !self.is_evicting()
     }
 
+    /// It still counts now, and no longer later.
+    pub fn is_leaving(&self) -> bool {
+        self.pod.phase == Phase::Active && !self.stays()
+    }
+
     /// It fills one of its gang's slots.
     pub fn fills_slot(&self) -> bool {
         match self.pod.phase {

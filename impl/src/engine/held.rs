@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 
 use quiesce_api::{Action, GangId, NodeName, Place, Resources};
 
-use super::Engine;
 use super::entry::{Grant, Horizon};
 use super::gang::{Class, Member};
 use super::pack::{Party, Room};
 use super::rank::Rank;
 use super::standing::Standings;
 use super::walk::Round;
+use super::{Engine, Stir};
 
 impl Engine {
     /// The cluster is the only store: claims survive a restart as the pods' nominated nodes.
@@ -79,37 +79,39 @@ impl Engine {
         self.set_grants(places, if claimed { Grant::Claimed } else { |_| Grant::None });
     }
 
-    /// Gives up the claims that are of no use, the worst first, and binds those whose room is free.
+    /// Gives up the claims that are of no use, the worst first.
     pub(super) fn review_claims(&mut self) {
-        let mut standing = Vec::new();
         for (rank, places) in self.claims().into_iter().rev() {
             self.set_claim(&places, false);
-            match self
-                .party_at(&places, false)
-                .filter(|party| self.claim_stands(&rank.gang, party, &places))
-            {
-                Some(party) => {
-                    self.set_claim(&places, true);
-                    standing.push((rank, party, places));
-                }
-                None => {
-                    self.gang_chores.insert(rank.gang);
-                    self.outbox.push(Action::Unclaim {
-                        pods: places.into_iter().map(|place| place.pod).collect(),
-                    });
-                }
+            let party = self.party_at(&places, false);
+            if party.is_some_and(|party| self.claim_stands(&rank.gang, &party, &places)) {
+                self.set_claim(&places, true);
+            } else {
+                self.gang_chores.insert(rank.gang);
+                let pods = places.into_iter().map(|place| place.pod).collect();
+                self.outbox.push(Action::Unclaim { pods });
             }
         }
+    }
+
+    /// Binds the claimants whose room is free, or who find free room elsewhere, the best first.
+    pub(super) fn bind_claimants(&mut self) {
         let mut standings = Standings::default();
-        for (rank, mut party, places) in standing.into_iter().rev() {
-            if places.iter().any(|place| self.pods[&place.pod.uid].resting) {
+        for (rank, places) in self.claims() {
+            let rests = places.iter().any(|place| self.pods[&place.pod.uid].resting);
+            let Some(mut party) = self.party_at(&places, false).filter(|_| !rests) else {
                 continue;
-            }
-            self.set_claim(&places, false);
+            };
             if self.is_free(&rank.gang, &party, &places) {
+                // It takes the room that it was counted in, which undoes no other claim.
+                let stir = self.stir.max(Stir::Freed);
                 self.bind(places);
-            } else if !self.try_bind(&mut standings, &rank, &mut party) {
-                self.set_claim(&places, true);
+                self.stir = stir;
+            } else if places.len() > 1 || self.nodes.could_take(&party.size) {
+                self.set_claim(&places, false);
+                if !self.try_bind(&mut standings, &rank, &mut party) {
+                    self.set_claim(&places, true);
+                }
             }
         }
     }
@@ -212,7 +214,7 @@ impl Engine {
     }
 
     fn set_hold(&mut self, places: Vec<Place>) {
-        self.stirred |= !self.hold.is_empty();
+        self.stir_if(!self.hold.is_empty());
         self.hold = places.clone();
         self.outbox.push(Action::Hold { places });
     }

@@ -82,6 +82,17 @@ impl Default for Settings {
     }
 }
 
+/// How much has changed since the engine last decided.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Stir {
+    #[default]
+    Still,
+    /// Only what was already counted on has happened: gangs may start, and every claim stands.
+    Freed,
+    /// Anything else that bears on a decision.
+    Changed,
+}
+
 /// The scheduler's step function.
 ///
 /// It decides nothing until every kind in [`Kind::REQUIRED`] has been listed. Its hash is its
@@ -124,8 +135,7 @@ pub struct Engine {
     /// Pods whose eviction has been decided and not yet seen.
     evicting: BTreeSet<Uid>,
 
-    /// Something has changed that may let a waiting gang start.
-    stirred: bool,
+    stir: Stir,
     /// Gangs and pods whose chores are to be looked at.
     gang_chores: BTreeSet<GangId>,
     pod_chores: BTreeSet<Uid>,
@@ -141,7 +151,7 @@ impl Engine {
     /// Whether a poll has anything to look at.
     pub fn has_work(&self) -> bool {
         let chores = self.gang_chores.len() + self.pod_chores.len() + self.outbox.len();
-        self.is_listed() && (self.stirred || chores > 0)
+        self.is_listed() && (self.stir > Stir::Still || chores > 0)
     }
 
     fn is_listed(&self) -> bool {
@@ -154,6 +164,12 @@ impl Engine {
             pods: self.pods.keys().cloned().collect(),
             nodes: self.nodes.ledger(),
             queues: self.queues.ledger(),
+        }
+    }
+
+    fn stir_if(&mut self, changed: bool) {
+        if changed {
+            self.stir = Stir::Changed;
         }
     }
 
@@ -186,13 +202,16 @@ impl Scheduler for Engine {
         }
         // Each start improves the ranking and each release empties a gang, so this ends.
         loop {
-            while std::mem::take(&mut self.stirred) {
-                self.review_claims();
+            while let stir @ (Stir::Freed | Stir::Changed) = std::mem::take(&mut self.stir) {
+                if stir == Stir::Changed {
+                    self.review_claims();
+                }
+                self.bind_claimants();
                 self.review_hold();
                 self.start_waiting();
             }
             self.do_chores();
-            if !self.stirred {
+            if self.stir == Stir::Still {
                 return std::mem::take(&mut self.outbox);
             }
         }

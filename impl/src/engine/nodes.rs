@@ -78,6 +78,14 @@ impl Nodes {
         deficit
     }
 
+    /// Whether some node will have enough of the scarcest resource free for one pod.
+    pub fn could_take(&mut self, requests: &Resources) -> bool {
+        let (resource, amount) = self.scarcest(requests);
+        self.refresh().keep(&[(None, resource.clone())].into());
+        let mut domains = self.vacancies().order(None, resource).domains.values();
+        domains.any(|domain| domain.nodes.last().is_some_and(|(free, _)| *free >= amount))
+    }
+
     pub fn set(&mut self, name: &NodeName, node: Option<Arc<Node>>) {
         let old = self.hosts.get(name).and_then(|host| host.node.as_ref());
         for (node, sign) in Sign::of_change(old, node.as_ref()) {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use quiesce_api::{Event, GangId, Group, Key, Kind, Object, Phase, Pod, Timer, Uid};
 
-use super::Engine;
 use super::entry::{Entry, Eviction, Grant, Horizon};
 use super::table::Lazy;
 use super::tree::Tree;
+use super::{Engine, Stir};
 
 /// The gangs that an event has touched.
 pub(super) type Touched = BTreeSet<GangId>;
@@ -16,7 +16,8 @@ pub(super) type Touched = BTreeSet<GangId>;
 impl Engine {
     pub(super) fn observe(&mut self, event: &Event) {
         for horizon in Horizon::BOTH {
-            self.stirred |= self.filters[horizon].handle(event);
+            let changed = self.filters[horizon].handle(event);
+            self.stir_if(changed);
         }
         let mut touched = Touched::new();
         match event {
@@ -33,7 +34,7 @@ impl Engine {
             self.gang_chores.insert(id);
         }
         if let Event::Listed { kind, .. } = event {
-            self.stirred = true;
+            self.stir = Stir::Changed;
             self.listed.insert(*kind);
         }
     }
@@ -88,18 +89,17 @@ impl Engine {
             }
             Object::Budget(budget) => {
                 self.budgets.insert(budget.name.clone(), budget.clone());
-                self.stirred = true;
+                self.stir = Stir::Changed;
             }
             _ => {}
         }
     }
 
     fn lose(&mut self, key: &Key, touched: &mut Touched) {
-        self.stirred = true;
         match key {
             Key::Pod(pod) => {
                 self.tombstones.remove(&pod.uid);
-                self.lose_pod(&pod.uid, touched);
+                return self.lose_pod(&pod.uid, touched);
             }
             Key::Node(name) => self.nodes.set(name, None),
             Key::Group(id) => self.set_group(id, None, touched),
@@ -111,12 +111,13 @@ impl Engine {
             Key::Budget(name) => _ = self.budgets.remove(name),
             _ => {}
         }
+        self.stir = Stir::Changed;
     }
 
     fn set_tree(&mut self, tree: Tree) {
         self.queues.set_tree(tree);
         self.register = Lazy { index: Arc::default(), stale: self.gangs.keys().cloned().collect() };
-        self.stirred = true;
+        self.stir = Stir::Changed;
         self.gang_chores.extend(self.gangs.keys().cloned());
     }
 
@@ -124,7 +125,7 @@ impl Engine {
         let old = self.gangs.get(id).and_then(|gang| gang.group.clone());
         old.iter().for_each(|group| self.queues.promised -= &group.min_resources);
         new.iter().for_each(|group| self.queues.promised += &group.min_resources);
-        self.stirred |= old != new;
+        self.stir_if(old != new);
         let ended = old.is_some_and(|old| new.as_ref().is_none_or(|new| new.uid != old.uid));
         self.edit_gang(id, |gang| {
             gang.admitting &= !ended && new.as_ref().is_some_and(|group| group.awaits_admission);
@@ -158,18 +159,20 @@ impl Engine {
             Horizon::BOTH.iter().all(|horizon| old.node(*horizon) == entry.node(*horizon))
                 && differ_in_place_alone(&old.pod, pod)
         });
+        let leaves_as_counted = old.is_some_and(Entry::is_leaving) && entry.is_leaving();
         touched.extend(old.and_then(|old| old.pod.gang().cloned()));
         if is_echo {
             self.replace_entry(entry);
         } else {
             self.take_entry(&pod.uid);
             self.put_entry(entry);
-            self.stirred = true;
+            self.stir = self.stir.max(Stir::Freed);
+            self.stir_if(!leaves_as_counted);
         }
         if let Some(id) = pod.gang() {
             if self.gangs[id].membership != pod.membership {
                 self.edit_gang(id, |gang| gang.membership = pod.membership.clone());
-                self.stirred = true;
+                self.stir = Stir::Changed;
             }
             touched.insert(id.clone());
         }
@@ -180,7 +183,8 @@ impl Engine {
             touched.extend(entry.pod.gang().cloned());
             self.pod_chores.remove(uid);
             self.cancel_timer(Timer::Retry(uid.clone()));
-            self.stirred = true;
+            self.stir = self.stir.max(Stir::Freed);
+            self.stir_if(!entry.is_leaving());
         }
     }
 
@@ -188,7 +192,7 @@ impl Engine {
         match timer {
             Timer::Retry(uid) => {
                 self.edit(uid, |entry| entry.resting = false);
-                self.stirred |= self.pods.get(uid).is_some_and(Entry::is_unbound);
+                self.stir_if(self.pods.get(uid).is_some_and(Entry::is_unbound));
                 self.pod_chores.insert(uid.clone());
             }
             Timer::Grace(id) | Timer::Forget(id) | Timer::Backoff(id) => {
@@ -213,7 +217,7 @@ impl Engine {
         self.edit_gang(id, |gang| {
             gang.classes.iter_mut().for_each(|class| class.declared = class.filled)
         });
-        self.stirred = true;
+        self.stir = Stir::Changed;
     }
 
     /// Raises a gang's demand to the members it has. That waits for the end of an event, since in

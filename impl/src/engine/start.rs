@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use quiesce_api::{Action, GangId, NodeName, Place, Pod};
 
-use super::Engine;
 use super::entry::{Entry, Grant, Horizon};
 use super::gang::{Class, Member};
 use super::pack::{Party, Room};
@@ -15,6 +14,7 @@ use super::register::Lane;
 use super::sort::Sort;
 use super::standing::Standings;
 use super::walk::Round;
+use super::{Engine, Stir};
 
 /// How a contender fared.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -230,6 +230,6 @@ impl Engine {
             self.hold.clear();
         }
         self.gang_chores.extend(gang.cloned());
-        self.stirred = true;
+        self.stir = Stir::Changed;
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use quiesce_api::{Action, Place, Uid, Victim};
+use quiesce_api::{Action, NodeName, Place, Resources, Uid, Victim};
 
 use super::Engine;
 use super::entry::{Entry, Eviction, Grant, Horizon};
@@ -10,6 +10,7 @@ use super::pack::{Party, Room};
 use super::prey::{Hunter, Prey};
 use super::rank::{Rank, Run};
 use super::standing::Standings;
+use super::table::Table;
 
 /// How many victim sets are tried before the disruption budgets are taken to forbid them all.
 const MOST_ATTEMPTS: usize = 64;
@@ -38,7 +39,9 @@ impl Engine {
         let hunter = Hunter::new(self, standings, run, evicts)
             .filter(|hunter| hunter.has_hope(self, standings, deficit.clone(), limited));
         let Some(hunter) = hunter else { return false };
-        party.yields = self.yields_to_hold(standings, &rank);
+        if !is_freeing {
+            party.yields = self.yields_to_hold(standings, &rank);
+        }
 
         // The list of prey grows only while it falls short, so a claim costs by what it needs.
         let mut least = 1;
@@ -133,9 +136,38 @@ impl Engine {
         self.budgets.values().find_map(drawing).unwrap_or_default()
     }
 
+    /// The prey without what is only on nodes where no member would fit even if all of it went.
+    /// Trying a unit is costly, and earlier claims leave many such behind.
+    fn promising<'a>(&self, claimant: &Rank, party: &Party, prey: &'a [Prey]) -> Vec<&'a Prey> {
+        if !self.quota_admits(&claimant.gang, &party.size, Horizon::Later)
+            || party.pods.iter().any(|pod| self.filters[Horizon::Later].looks_afar(pod))
+        {
+            return prey.iter().collect();
+        }
+        let seats = |unit: &'a Prey| {
+            let entries = unit.pods.iter().map(|(uid, _)| &self.pods[uid]);
+            entries.filter_map(|entry| Some((entry.node(Horizon::Later)?, &entry.pod.requests)))
+        };
+        let mut freed = Table::<&NodeName, Resources>::default();
+        for (node, requests) in prey.iter().flat_map(seats) {
+            *freed.entry(node).or_default() += requests;
+        }
+        let sizes: BTreeSet<_> = party.pods.iter().map(|pod| &pod.requests).collect();
+        freed.retain(|node, freed| {
+            let Some((_, host)) = self.nodes.get(node) else { return false };
+            let fits = |(name, amount)| amount <= host.free(name) + freed.get(name);
+            sizes.iter().any(|size| size.positive().all(fits))
+        });
+        let helps = |unit: &'a Prey| seats(unit).any(|(node, _)| freed.contains_key(node));
+        // A minimum goes only with its surplus, wherever that is.
+        let minimums = prey.iter().filter(|unit| unit.rank.class.is_none() && helps(unit));
+        let whole: BTreeSet<_> = minimums.map(|unit| &unit.rank.gang).collect();
+        prey.iter().filter(|unit| helps(unit) || whole.contains(&unit.rank.gang)).collect()
+    }
+
     /// Claims room if some of `prey` make enough within the disruption budgets.
     fn claim_from(&mut self, claimant: &Rank, party: &Party, prey: &[Prey]) -> bool {
-        let mut attempts = vec![prey.iter().collect::<Vec<_>>()];
+        let mut attempts = vec![self.promising(claimant, party, prey)];
         for _ in 0..MOST_ATTEMPTS {
             let Some(prey) = attempts.pop() else { break };
             let Some((places, taken)) = self.make_room(claimant, party, &prey) else { continue };

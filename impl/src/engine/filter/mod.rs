@@ -137,6 +137,15 @@ impl Filters {
             && it.mounts.is_empty())
     }
 
+    /// Whether a pod's leaving can make this one fit on another node than its own.
+    pub(crate) fn looks_afar(&self, pod: &Pod) -> bool {
+        let it = &pod.constraints;
+        !(it.affinity.is_empty() && it.anti_affinity.is_empty() && it.spread.is_empty())
+            || it.mounts.iter().any(|mount| self.catalogue.open(&mount.claim).is_some())
+            || self.sole_use(pod).is_err()
+            || self.repels_pod(pod)
+    }
+
     fn exclusions(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
         self.ports(pod, node)?;
         self.anti_affinity(pod, node)?;

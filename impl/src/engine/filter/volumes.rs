@@ -163,7 +163,7 @@ impl Catalogue {
         Ok(own.map_or(Source::Open(claim), |volume| Source::Fixed(volume)))
     }
 
-    fn open(&self, claim: &Text) -> Option<&VolumeClaim> {
+    pub(super) fn open(&self, claim: &Text) -> Option<&VolumeClaim> {
         match self.source(self.claims.get(claim)?) {
             Ok(Source::Open(claim)) => Some(claim),
             _ => None,
