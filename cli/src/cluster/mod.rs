@@ -72,7 +72,9 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> miette::Result<T> {
-    let runtime = tokio::runtime::Runtime::new().into_diagnostic()?;
+    // The engine has a thread of its own. The rest is waiting, and more threads only wake each other.
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;
     let result = runtime.block_on(work);
     // A name look-up that hangs must not hold up the exit.
     runtime.shutdown_background();

@@ -174,10 +174,12 @@ impl Decider {
             Action::Bind { places } => {
                 for Place { pod, node } in &places {
                     info!(pod = %pod.name, %node, dry_run, "bind");
-                    self.outbox.forget(pod);
                 }
-                if !dry_run && self.prebinder.holds(&places, &self.engine) {
-                    return self.unanswered += places.len();
+                if !dry_run {
+                    self.outbox.binding(&places);
+                    if self.prebinder.holds(&places, &self.engine) {
+                        return self.unanswered += places.len();
+                    }
                 }
             }
             Action::Claim { places, victims, displaced } => {
@@ -258,9 +260,7 @@ impl Decider {
     fn answered(&mut self, write: &Write, outcome: Outcome) {
         self.outbox.give_way(Instant::now());
         match write {
-            Write::Bind(place) if outcome == Outcome::Done && !self.shared.dry_run => {
-                self.outbox.bound(Notice::scheduled(place));
-            }
+            Write::Bind(place) => self.outbox.bind_answered(place, outcome),
             Write::Evict { pod } => {
                 if let Some(cause) = self.evictions.answered(pod, outcome) {
                     self.evicted(pod, &cause);

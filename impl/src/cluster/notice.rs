@@ -25,8 +25,11 @@ impl Notice {
         Self { pod: pod.clone(), r#type, reason, action, note, time: jiff::Timestamp::now() }
     }
 
-    pub fn scheduled(Place { pod, node }: &Place) -> Self {
-        let note = format!("Successfully assigned {} to {node}", pod.name);
+    pub fn scheduled(Place { pod, node }: &Place, others: usize) -> Self {
+        let mut note = format!("Successfully assigned {} to {node}", pod.name);
+        if others > 0 {
+            note += &format!(", and placed {others} more of its gang with it");
+        }
         Self::new(pod, ["Normal", "Scheduled", "Binding"], note)
     }
 

@@ -3,11 +3,11 @@
 //! It waits here and not in the gate, so that a newer status replaces an older one, and one that
 //! a bind overtakes is never written.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::time::{Duration, Instant};
 
-use quiesce_api::{PodRef, Text};
+use quiesce_api::{Outcome, Place, PodRef, Text};
 use serde_json::Value;
 
 use super::catalog::Catalog;
@@ -46,6 +46,8 @@ type Subject = (Source, Text);
 pub struct Outbox {
     evictions: VecDeque<Notice>,
     bindings: VecDeque<Notice>,
+    /// The first of each set of binds that is under way, and how many others it has.
+    firsts: HashMap<PodRef, usize>,
     statuses: BTreeMap<Subject, Due>,
     /// Statuses take turns from here, so that one that keeps changing starves no other.
     last: Option<Subject>,
@@ -62,18 +64,24 @@ impl Outbox {
         push(&mut self.evictions, notice);
     }
 
-    pub fn bound(&mut self, notice: Notice) {
-        push(&mut self.bindings, notice);
+    /// Pods that are bound together share one Event, since each costs more than its bind. Their
+    /// statuses are dropped, which would only make the binds conflict.
+    pub fn binding(&mut self, places: &[Place]) {
+        self.firsts.extend(places.first().map(|first| (first.pod.clone(), places.len() - 1)));
+        for place in places {
+            self.statuses.remove(&(Source::Pods, place.pod.name.as_str().into()));
+        }
+    }
+
+    pub fn bind_answered(&mut self, place: &Place, outcome: Outcome) {
+        if let Some(others) = self.firsts.remove(&place.pod).filter(|_| outcome == Outcome::Done) {
+            push(&mut self.bindings, Notice::scheduled(place, others));
+        }
     }
 
     /// Replaces all statuses that wait.
     pub fn replace(&mut self, statuses: impl IntoIterator<Item = Due>) {
         self.statuses = statuses.into_iter().map(|due| (due.subject(), due)).collect();
-    }
-
-    /// Drops a pod's status, which would only make its bind conflict.
-    pub fn forget(&mut self, pod: &PodRef) {
-        self.statuses.remove(&(Source::Pods, pod.name.as_str().into()));
     }
 
     /// A decision was sent or answered, so more may follow.
@@ -143,7 +151,7 @@ mod tests {
     /// An outbox with an Event that waits since `start`.
     fn giving_way(start: Instant) -> Outbox {
         let mut outbox = Outbox::default();
-        outbox.bound(Notice::waiting(&PodRef::default(), ""));
+        outbox.evicted(Notice::waiting(&PodRef::default(), ""));
         outbox.give_way(start);
         assert!(outbox.start(&Catalog::default(), start).is_none());
         outbox
@@ -165,6 +173,22 @@ mod tests {
         let mut outbox = giving_way(start);
         outbox.close();
         assert!(outbox.start(catalog, start).is_some());
+    }
+
+    #[test]
+    fn pods_that_are_bound_together_share_one_event() {
+        let place = |name: &str| Place {
+            pod: PodRef { name: name.into(), uid: name.into() },
+            node: "n".into(),
+        };
+        let (mut outbox, places) = (Outbox::default(), ["x/a", "x/b", "x/c"].map(place));
+        outbox.binding(&places);
+        places.iter().rev().for_each(|place| outbox.bind_answered(place, Outcome::Done));
+        let notes = Vec::from_iter(outbox.bindings.iter().map(|it| it.event("")["note"].clone()));
+        assert_eq!(
+            notes,
+            ["Successfully assigned x/a to n, and placed 2 more of its gang with it"]
+        );
     }
 
     #[test]
