@@ -44,28 +44,22 @@ pub(super) const SINGLES: Family = Family {
 };
 
 pub(super) const WIDE_PAIRS: Family = Family {
-    nodes: &[&[3], &[4], &[2, 1], &[2, 2], &[3, 2]],
-    guarantees: &[[0, 0], [2, 0], [0, 2], [2, 1], [1, 2]],
+    nodes: &[&[4], &[2, 2], &[3, 1]],
+    guarantees: &[[0, 0], [2, 1], [1, 3]],
     gangs: 2,
-    shapes: &[
-        [1, 1, 1],
-        [1, 1, 2],
-        [1, 1, 3],
-        [2, 2, 1],
-        [2, 2, 2],
-        [2, 1, 1],
-        [2, 1, 2],
-        [3, 1, 1],
-        [3, 2, 1],
-    ],
+    shapes: &[[1, 1, 1], [1, 1, 2], [1, 1, 3], [2, 2, 1], [2, 2, 2], [2, 1, 2], [3, 2, 1]],
 };
 
 pub(super) const TRIPLES: Family = Family {
-    nodes: &[&[4], &[3, 1], &[2, 2]],
-    guarantees: &[[0, 0], [2, 2], [3, 1], [1, 3]],
+    nodes: &[&[3]],
+    guarantees: &[[2, 1]],
     gangs: 3,
-    shapes: &[[1, 1, 1], [1, 1, 2], [1, 1, 3], [2, 2, 1], [2, 1, 1], [2, 1, 2]],
+    shapes: &[[1, 1, 2], [2, 2, 1], [2, 1, 1]],
 };
+
+/// The smallest clusters in which reclaim and priority together make simpler rules loop.
+pub(super) const QUADS: Family =
+    Family { nodes: &[&[4]], guarantees: &[[2, 2]], gangs: 4, shapes: &[[1, 1, 2], [1, 1, 4]] };
 
 pub(super) fn cpus(count: u32) -> Resources {
     [(ResourceName::CPU, Quantity(u128::from(count) * 1000))]

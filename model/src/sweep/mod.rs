@@ -78,17 +78,19 @@ impl Sweep {
         ]
     }
 
-    /// The tier behind `quiesce check --deep`.
+    /// The tier behind `quiesce check --deep`. It is sized to end within half an hour on two cores.
     pub fn deep() -> Vec<Self> {
         vec![
             Self::every(every::WIDE_PAIRS, calm(1)),
             Self::every(every::TRIPLES, calm(0)),
-            Self::sampled(5_000, 5, calm(0)),
-            Self::every(every::SMALL_PAIRS, faulty(1, 1)),
+            Self::every(every::QUADS, calm(0)),
+            Self::sampled(1_000, 5, calm(0)),
+            Self::every(every::SMALL_PAIRS, faulty(1, 0)),
             Self::every(every::RIVALS, Bounds { late_answers: true, ..faulty(2, 1) }),
-            Self::every(every::RIVALS, Bounds { batching: true, ..faulty(1, 1) }),
-            Self::sampled(500, 3, faulty(1, 1)),
-            Self::sampled(500, 4, faulty(1, 0)),
+            Self::every(every::RIVALS, Bounds { batching: true, ..faulty(2, 1) }),
+            Self::every(every::RIVALS, faulty(3, 1)),
+            Self::sampled(150, 3, faulty(1, 1)),
+            Self::sampled(100, 4, faulty(1, 0)),
             Self::sampled(100, 2, faulty(2, 1)),
         ]
     }
