@@ -1,5 +1,7 @@
 //! The production engine as a subject of the checker.
 
+use std::fmt::Debug;
+
 use quiesce_api::{Action, Event, Ledger, Scheduler};
 use quiesce_model::Subject;
 use quiesce_scheduler::Engine;
@@ -7,18 +9,34 @@ use quiesce_scheduler::Engine;
 /// The very engine that `quiesce run` drives. Checking it is refinement: in every interleaving,
 /// each of its actions must be one that the model's machines allow.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Production(Engine);
+pub struct Production {
+    engine: Engine,
+    recounts: bool,
+}
 
 impl Production {
     /// The engine with its default settings.
     pub fn new() -> Self {
         Self::default()
     }
+
+    /// The same, which panics unless its sums and indexes equal a recount after every step. That
+    /// makes it several times slower.
+    pub fn recounted() -> Self {
+        Self { recounts: true, ..Self::default() }
+    }
+
+    fn recount(&self, after: &impl Debug) {
+        if self.recounts {
+            assert_eq!(self.engine.miscount(), None, "after {after:?}");
+        }
+    }
 }
 
 impl Subject for Production {
     fn handle(&mut self, event: &Event) {
-        self.0.handle(event);
+        self.engine.handle(event);
+        self.recount(event);
     }
 
     /// A poll that yields nothing is a decision too: the engine will not look again unless it is
@@ -26,13 +44,14 @@ impl Subject for Production {
     fn decisions(&self) -> Vec<(Self, Vec<Action>)> {
         let poll = || {
             let mut next = self.clone();
-            let actions = next.0.poll();
+            let actions = next.engine.poll();
+            next.recount(&actions);
             (next, actions)
         };
-        Vec::from_iter(self.0.has_work().then(poll))
+        Vec::from_iter(self.engine.has_work().then(poll))
     }
 
     fn ledger(&self) -> Option<Ledger> {
-        Some(self.0.ledger())
+        Some(self.engine.ledger())
     }
 }

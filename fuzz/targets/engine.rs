@@ -3,6 +3,8 @@
 
 #![no_main]
 
+use std::collections::HashMap;
+
 use arbitrary::{Result, Unstructured};
 use libfuzzer_sys::fuzz_target;
 use quiesce_api::{Quantity, Queue, ResourceName, Resources};
@@ -10,7 +12,10 @@ use quiesce_conformance::{Declaration, Production, Trace, Verdict, play};
 use quiesce_model::scenario::{
     Arrival, Bounds, Change, Fault, GangKind, GangSpec, Member, MemberSpec, NodeSpec, Replacement,
 };
-use quiesce_model::{Property, Run, Scenario};
+use quiesce_model::{Defect, Machines, Origin, Property, Run, Scenario, Step, Subject};
+
+/// The most steps that the input chooses, and the most that follow on the way to rest.
+const MOST_STEPS: usize = 200;
 
 /// True for about one byte in `n`, and never once the input has run out.
 fn rarely(u: &mut Unstructured<'_>, n: u8) -> Result<bool> {
@@ -112,23 +117,62 @@ fn scenario(u: &mut Unstructured<'_>) -> Result<Scenario> {
     Ok(scenario)
 }
 
-fuzz_target!(|bytes: &[u8]| {
-    let mut u = Unstructured::new(bytes);
-    let Ok(scenario) = scenario(&mut u) else { return };
-    let engine = Production::new();
-    let mut trace = Trace::from_scenario(&scenario);
-    let mut run = Run::new(&scenario, &engine, &Property::all()).expect("the scenario is valid");
-    for choice in u.take_rest().iter().take(200) {
+fn take(run: &mut Run, step: &Step, trace: &mut Trace) {
+    run.take(step);
+    trace.order.push(step.clone());
+    assert_eq!(run.ledger(), Some(&run.judge().recount()), "{}", trace.to_json());
+}
+
+/// Goes on without faults, and says whether that ends in rest with every property kept.
+fn comes_to_rest(run: &mut Run, trace: &mut Trace) -> bool {
+    let mut evictions_at = HashMap::new();
+    for turn in 0..MOST_STEPS {
+        let mut steps = run.steps();
+        steps.retain(|step| step.origin() != Origin::Fault);
+        if let Some(step) = steps.iter().find(|step| !matches!(step, Step::Fire(_))) {
+            take(run, step, trace);
+            continue;
+        }
+        // Only timers are left, and those of a refused write are set again for ever.
+        let before = evictions_at.insert(run.fingerprint(), run.evictions());
+        if steps.is_empty() || before == Some(run.evictions()) && run.at_rest().is_ok() {
+            return run.at_rest().is_ok();
+        }
+        take(run, &steps[turn % steps.len()], trace);
+    }
+    false
+}
+
+fn hold_to_the_model(engine: &impl Subject, scenario: &Scenario, choices: &[u8]) {
+    let mut trace = Trace::from_scenario(scenario);
+    let mut run = Run::new(scenario, engine, &Property::all()).expect("the scenario is valid");
+    for choice in choices.iter().take(MOST_STEPS) {
         let steps = run.steps();
         let Some(step) = steps.get(usize::from(*choice) % steps.len().max(1)) else { break };
-        run.take(step);
-        trace.order.push(step.clone());
-        assert_eq!(run.ledger(), Some(&run.judge().recount()), "{}", trace.to_json());
+        take(&mut run, step, &mut trace);
     }
-
-    // Playing the same steps as a trace goes on to rest, or to a cycle.
-    let verdict = play(&trace, &engine, &Declaration::complete("quiesce")).verdict;
-    if let Verdict::Fail(failure) = verdict {
+    if comes_to_rest(&mut run, &mut trace) {
+        return;
+    }
+    // Playing the trace is much slower, but it is fair to every step and tells the story.
+    if let Verdict::Fail(failure) = play(&trace, engine, &Declaration::complete("quiesce")).verdict
+    {
         panic!("{}\n{failure}{}", serde_json::to_string(&trace).unwrap(), failure.headline());
     }
+    assert_eq!(run.violation(), None, "{}", trace.to_json());
+}
+
+fuzz_target!(|bytes: &[u8]| {
+    let mut u = Unstructured::new(bytes);
+    let (Ok(recounts), Ok(scenario)) = (rarely(&mut u, 4), scenario(&mut u)) else { return };
+    if *quiesce_fuzz::HAS_DEFECT {
+        // The engine has no defects to switch on. This one needs a deletion while a watch is down.
+        return hold_to_the_model(
+            &Machines::with(Defect::RelistWithoutDiff),
+            &scenario,
+            u.take_rest(),
+        );
+    }
+    let engine = if recounts { Production::recounted() } else { Production::new() };
+    hold_to_the_model(&engine, &scenario, u.take_rest());
 });

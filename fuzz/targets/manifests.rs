@@ -7,7 +7,9 @@ use libfuzzer_sys::fuzz_target;
 use quiesce_api::manifest::{ManifestError, Manifests, Source};
 
 fn read(text: &str) -> Result<Manifests, ManifestError> {
-    Manifests::read(&[Source { name: "input.yaml".into(), text: text.into() }])
+    // The seeded defect: a carriage return ends a line of its own.
+    let text = if *quiesce_fuzz::HAS_DEFECT { text.replace('\r', "\n") } else { text.into() };
+    Manifests::read(&[Source { name: "input.yaml".into(), text }])
 }
 
 fuzz_target!(|text: &str| {

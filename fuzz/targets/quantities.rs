@@ -33,13 +33,19 @@ const SUFFIXES: [(&str, u128, u128); 12] = [
     ("E-4", 1, 10_000),
 ];
 
+fn parse(text: &str, resource: &ResourceName) -> Result<Quantity, QuantityError> {
+    let amount = Quantity::parse(text, resource)?;
+    // The seeded defect: the amount passes through a float.
+    Ok(if *quiesce_fuzz::HAS_DEFECT { Quantity(amount.0 as f64 as u128) } else { amount })
+}
+
 fuzz_target!(|input: Input<'_>| {
     for (resource, unit) in [(ResourceName::CPU, 1000), (ResourceName::MEMORY, 1)] {
         match input {
             Input::Text(text) => {
-                if let Ok(amount) = Quantity::parse(text, &resource) {
+                if let Ok(amount) = parse(text, &resource) {
                     assert!(amount <= Quantity::MAX);
-                    assert_eq!(Quantity::parse(&amount.format(&resource), &resource), Ok(amount));
+                    assert_eq!(parse(&amount.format(&resource), &resource), Ok(amount));
                 }
             }
             Input::Spelled { digits, decimals, suffix } => {
@@ -52,7 +58,7 @@ fuzz_target!(|input: Input<'_>| {
                     true => Ok(amount),
                     false => Err(QuantityError::TooLarge(text.clone())),
                 };
-                assert_eq!(Quantity::parse(&text, &resource), expected, "{text}");
+                assert_eq!(parse(&text, &resource), expected, "{text}");
             }
         }
     }

@@ -8,12 +8,11 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use quiesce_api::{Quantity, Queue, Resources, Scheduler};
+use quiesce_conformance::Production;
 use quiesce_model::scenario::{Arrival, Bounds, Fault, GangKind, GangSpec, MemberSpec, NodeSpec};
 use quiesce_model::{Exchange, Origin, Property, Run, Scenario, tell_action};
 use quiesce_scheduler::Engine;
 use rand::{Rng, SeedableRng};
-
-use super::recounted::Recounted;
 
 /// More steps than any of these clusters needs to come to rest.
 const MOST_STEPS: usize = 30_000;
@@ -90,7 +89,7 @@ fn cluster(nodes: Range<usize>, gangs: Range<usize>) -> impl Strategy<Value = Sc
 /// Takes random steps until the system rests, and returns what passed.
 pub fn play(scenario: &Scenario, seed: u64) -> Result<Vec<Exchange>, TestCaseError> {
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
-    let mut run = Run::new(scenario, &Recounted::default(), &Property::all()).unwrap();
+    let mut run = Run::new(scenario, &Production::recounted(), &Property::all()).unwrap();
     let mut history = run.prelude().to_vec();
     let (mut unchanged, mut ledger) = (0, None);
     for _ in 0..MOST_STEPS {

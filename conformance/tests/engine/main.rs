@@ -1,8 +1,11 @@
 //! The production engine, held to the model.
 
 mod histories;
-mod recounted;
 mod refinement;
 mod scripts;
 mod stage;
 mod variety;
+
+/// That of the `quiesce` command, in which searches are much faster.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
