@@ -62,7 +62,7 @@ impl Runner {
         // A candidate's decision cannot be taken back, so the world cannot put it off.
         let mut unbatched = trace.clone();
         unbatched.scenario.bounds.batching = false;
-        let proxy = Proxy { link: self.link.clone(), serial: 0, actions: Vec::new(), ledger: None };
+        let proxy = Proxy { link: self.link.clone(), actions: Vec::new(), ledger: None };
         let mut judgement = play(&unbatched, &proxy, &self.declaration);
 
         let Call { turns, broken, .. } = mem::take(&mut self.link.line().call);
@@ -129,8 +129,6 @@ impl Line {
 #[derive(Clone)]
 struct Proxy {
     link: Link,
-    /// Differs from state to state, so that the run takes none of them for one that it remembers.
-    serial: u64,
     /// Decided by the candidate, and not yet taken by the world.
     actions: Vec<Action>,
     ledger: Option<Ledger>,
@@ -138,13 +136,12 @@ struct Proxy {
 
 impl Proxy {
     fn next(&self, ledger: Option<Ledger>) -> Self {
-        Self { link: self.link.clone(), serial: self.serial + 1, actions: Vec::new(), ledger }
+        Self { link: self.link.clone(), actions: Vec::new(), ledger }
     }
 }
 
 impl Subject for Proxy {
     fn handle(&mut self, event: &Event) {
-        self.serial += 1;
         let mut line = self.link.line();
         if line.call.broken.is_some() {
             return;
@@ -176,14 +173,13 @@ impl Subject for Proxy {
     }
 }
 
+/// The candidate's state cannot be seen, and a `Run` never asks for it.
 impl Hash for Proxy {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.serial.hash(hasher);
-    }
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 impl fmt::Debug for Proxy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Proxy").field("serial", &self.serial).finish_non_exhaustive()
+        f.debug_struct("Proxy").finish_non_exhaustive()
     }
 }

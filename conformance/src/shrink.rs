@@ -104,6 +104,8 @@ fn drop_gang(trace: &mut Trace, at: usize) -> Option<()> {
     });
     if let Some(staging) = &mut trace.cluster {
         staging.exit_ms.remove(&gang);
+        staging.gap_ms.remove(&gang);
+        staging.uid_order.retain(|other| *other != gang);
     }
     let position = (trace.scenario.gangs.len() - at) as u16;
     trace.order.retain(|step| *step != Step::Arrive(position));

@@ -350,13 +350,27 @@ pub(super) fn add_gates(document: &Document, manifests: &mut Manifests) {
     if !document.name().contains("kueue") {
         return;
     }
-    let path = "spec.template.spec.containers[0].args";
-    let arguments = document.get(path).as_array().into_iter().flatten().filter_map(Value::as_str);
-    let gates = arguments.filter_map(|argument| argument.strip_prefix("--feature-gates="));
-    for (gate, on) in
-        gates.flat_map(|gates| gates.split(',')).filter_map(|gate| gate.split_once('='))
-    {
-        let on = ["1", "t", "true"].contains(&on.trim().to_lowercase().as_str());
-        manifests.kueue.gates.insert(gate.trim().to_owned(), document.origin(path).of(on));
+    let containers = document.items("spec.template.spec.containers").unwrap_or_default();
+    for path in containers.iter().flat_map(|it| [format!("{it}.command"), format!("{it}.args")]) {
+        let words = document.get(&path).as_array().into_iter().flatten().filter_map(Value::as_str);
+        let gates = flag(words, "feature-gates").unwrap_or_default().split(',');
+        for (gate, on) in gates.filter_map(|gate| gate.split_once('=')) {
+            let on = ["1", "t", "true"].contains(&on.trim().to_lowercase().as_str());
+            manifests.kueue.gates.insert(gate.trim().to_owned(), document.origin(&path).of(on));
+        }
     }
+}
+
+/// A flag as Go reads it: with one dash or two, its value after `=` or in the next word, and the
+/// last mention counting.
+fn flag<'a>(mut words: impl Iterator<Item = &'a str>, name: &str) -> Option<&'a str> {
+    let mut value = None;
+    while let Some(word) = words.next() {
+        match word.strip_prefix('-').and_then(|it| it.trim_start_matches('-').strip_prefix(name)) {
+            Some("") => value = words.next(),
+            Some(rest) => value = rest.strip_prefix('=').or(value),
+            None => {}
+        }
+    }
+    value
 }

@@ -75,7 +75,7 @@ pub fn review(review: &Review) -> impl Display {
 /// How likely a loop under another scheduler's rules is to last.
 pub fn timing(finding: &Finding, rules: Rules) -> Option<String> {
     const FRAGILE: &str = "The loop needs a particular order of events or placement. It lasted \
-                           under none of the timings tried, so it may die out by itself.";
+                           under none of the timings tried.";
     let loops = finding.timeline.iter().any(|moment| moment.repeats) && rules != Rules::Quiesce;
     loops.then(|| finding.timing.as_ref().map_or(FRAGILE.into(), ToString::to_string))
 }

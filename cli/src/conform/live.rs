@@ -12,6 +12,8 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
+use crate::exit::Exit;
+
 #[derive(Args)]
 #[group(id = "cluster")]
 pub struct Arguments {
@@ -47,6 +49,7 @@ pub struct Live {
     has_played: bool,
     /// An error since then. Each further trace would wait in vain.
     broken: Option<String>,
+    left_behind: bool,
     runtime: Runtime,
 }
 
@@ -86,6 +89,7 @@ impl Live {
             interrupted,
             has_played: false,
             broken: None,
+            left_behind: false,
             runtime,
         }))
     }
@@ -104,9 +108,7 @@ impl Live {
         let (mut judgement, history) =
             match self.runtime.block_on(self.runner.run(trace, self.interruption())) {
                 Err(cluster::Error::LeftBehind { history, source }) => {
-                    eprintln!("warning: {} left objects behind: {source}", trace.name());
-                    self.broken = Some(format!("not run: {source}"));
-                    self.has_played = true;
+                    self.note_leftovers(trace, &source);
                     return Ok((history.judge(), Some(*history)));
                 }
                 Err(error) if self.has_played => {
@@ -118,11 +120,29 @@ impl Live {
         self.has_played |= history.is_some();
         if let Verdict::Fail(failure) = &mut judgement.verdict {
             let cut = self.runner.cut_down(trace, failure, self.reruns, self.interruption());
-            if let Err(error) = self.runtime.block_on(cut) {
-                eprintln!("warning: {} is not cut down any further: {error}", trace.name());
+            match self.runtime.block_on(cut) {
+                Ok(()) => {}
+                Err(cluster::Error::LeftBehind { source, .. }) => {
+                    self.note_leftovers(trace, &source);
+                }
+                Err(error) => {
+                    eprintln!("warning: {} is not cut down any further: {error}", trace.name());
+                }
             }
         }
         Ok((judgement, history))
+    }
+
+    /// Objects that are left behind would disturb further traces.
+    fn note_leftovers(&mut self, trace: &Trace, cause: &cluster::Error) {
+        let name = trace.name();
+        eprintln!("error: {name} left objects with the label conform.quiesce.dev/run: {cause}");
+        (self.broken, self.left_behind) = (Some(format!("not run: {cause}")), true);
+    }
+
+    /// A run that left objects behind is an error, unless it has a failure to report.
+    pub fn exit(&self, of_results: Exit) -> Exit {
+        if self.left_behind && of_results != Exit::Violated { Exit::BadInput } else { of_results }
     }
 
     fn interruption(&self) -> impl Future<Output = ()> + use<> {

@@ -59,7 +59,8 @@ impl Conform {
             return output::list(&traces);
         }
         if let Some(mut live) = Live::connect(&self.cluster)? {
-            return self.run_each(&traces, live.declaration().clone(), |trace| live.run(trace));
+            let exit = self.run_each(&traces, live.declaration().clone(), |it| live.run(it))?;
+            return Ok(live.exit(exit));
         }
         let mut runner = match &self.exec {
             Some(line) => Runner::new(self.spawn(line)?),

@@ -4,6 +4,61 @@ use crate::{case, check};
 
 const CASES: [&str; 3] = ["kueue-overshoot", "kueue-slow-victims", "kueue-spared-victim"];
 
+/// What every cohort needs: a flavor, and the priority classes `p0` to `p2`.
+pub fn basics() -> String {
+    let class = |value| {
+        format!(
+            "---\n{{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {{name: p{value}}}, value: {value}}}\n"
+        )
+    };
+    object("ResourceFlavor", "any", "") + &[0, 1, 2].map(class).concat()
+}
+
+fn object(kind: &str, name: &str, spec: &str) -> String {
+    format!(
+        "---\n{{apiVersion: kueue.x-k8s.io/v1beta2, kind: {kind}, metadata: {{name: {name}}}, spec: {{{spec}}}}}\n"
+    )
+}
+
+pub fn queue(name: &str, cpu: u32, settings: &str) -> String {
+    let spec = format!(
+        "cohortName: lab, namespaceSelector: {{}}, resourceGroups: [{{coveredResources: [cpu], \
+         flavors: [{{name: any, resources: [{{name: cpu, nominalQuota: {cpu}}}]}}]}}], {settings}"
+    );
+    object("ClusterQueue", name, &spec)
+        + &object("LocalQueue", name, &format!("clusterQueue: {name}"))
+}
+
+pub fn job(name: &str, queue: &str, priority: u32, cpu: u32) -> String {
+    format!(
+        "---\n{{apiVersion: batch/v1, kind: Job, metadata: {{name: {name}, labels: {{kueue.x-k8s.io/queue-name: {queue}}}}}, \
+         spec: {{template: {{spec: {{priorityClassName: p{priority}, containers: [{{resources: {{requests: {{cpu: {cpu}}}}}}}]}}}}}}}}\n"
+    )
+}
+
+const EVICTS_TO_BORROW: &str =
+    "preemption: {reclaimWithinCohort: Any, borrowWithinCohort: {policy: LowerPriority}}";
+
+#[test]
+fn a_loop_that_hangs_on_a_tie_is_saved_with_the_order_of_uids() {
+    let queues = queue("a", 2, "") + &queue("b", 3, EVICTS_TO_BORROW);
+    let jobs = job("small", "a", 0, 1) + &job("large", "a", 0, 4) + &job("all", "b", 1, 5);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("loop.json");
+    check(&(basics() + &queues + &jobs), &["--save-trace", path.to_str().unwrap()])
+        .is(1, &["20 of 20", "UIDs of default/small, default/large ascend"]);
+    let trace = quiesce_conformance::Trace::parse(&std::fs::read_to_string(path).unwrap()).unwrap();
+    assert_eq!(trace.cluster.unwrap().uid_order, ["default/small".into(), "default/large".into()]);
+}
+
+#[test]
+fn a_loop_that_lasts_under_no_fixed_exit_times_is_shown_but_is_no_verdict() {
+    let strict = "queueingStrategy: StrictFIFO";
+    let queues = queue("a", 4, strict) + &queue("b", 8, &format!("{strict}, {EVICTS_TO_BORROW}"));
+    let jobs = job("small", "a", 1, 1) + &job("large", "a", 1, 11) + &job("all", "b", 2, 12);
+    check(&(basics() + &queues + &jobs), &[]).is(3, &["may die out by itself", "Then, for ever:"]);
+}
+
 #[test]
 fn each_case_loops_and_its_control_does_not() {
     for name in CASES {
@@ -28,6 +83,8 @@ fn the_preemptor_gate_ends_two_of_the_three_loops() {
     for (name, status) in CASES.into_iter().zip([1, 0, 0]) {
         check(&(case(name) + controller), &[]).is(status, &[]);
     }
+    let as_two_words = controller.replace("gates=", "gates', '").replace("[{args", "[{}, {args");
+    check(&(case(CASES[1]) + &as_two_words), &[]).is(0, &["exhaustive"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use quiesce_conformance::{History, Observed, Sighting, Trace};
 use serde_json::{Value, json};
 
 use crate::faults::REPLICA;
-use crate::harness::{Cluster, Process, QUIESCE, eventually};
+use crate::harness::{Cluster, Fate, Process, Proxy, QUIESCE, eventually};
 
 const TRACES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../conformance/traces");
 const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../conformance/cases");
@@ -165,6 +165,22 @@ async fn no_scheduler_is_an_error_and_leaves_nothing() {
     assert_eq!(status, 2);
     assert!(errors.contains("did not start a probe"), "{errors}");
     assert_eq!(inventory(&cluster), before);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_failed_clean_up_is_an_error_that_keeps_the_results() {
+    let cluster = Cluster::take().await;
+    let _scheduler = cluster.quiesce(REPLICA);
+    let proxy = Proxy::start(&cluster).await;
+    // Only the clean-up addresses a PriorityClass by name.
+    proxy
+        .rule(|path| if path.contains("/priorityclasses/") { Fate::LoseReply } else { Fate::Pass });
+    let kubeconfig = format!("--kubeconfig={}", proxy.kubeconfig.display());
+    let (status, report, errors) =
+        quiesce(&["conform", &kubeconfig, "--profile=quiesce", "gang-fits"]);
+    assert_eq!((status, &report["results"][0]["verdict"]), (2, &json!("pass")), "{errors}");
+    assert!(errors.contains("gang-fits left objects with the label"), "{errors}");
+    assert!(inventory(&cluster).contains("node/quiesce-"));
 }
 
 #[tokio::test]

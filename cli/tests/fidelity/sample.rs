@@ -28,7 +28,7 @@ pub struct Sample {
     seed: u64,
     /// How many configurations were drawn to find the cases.
     pub drawn: usize,
-    /// How many of those were left out as inconclusive.
+    /// How many of those were left out, as inconclusive with no loop to show.
     pub undecided: usize,
     pub cases: Vec<Case>,
     #[serde(skip)]
@@ -44,9 +44,9 @@ pub struct Case {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Prediction {
-    /// A loop that lasted in every simulated run with the trace's timing.
+    /// A violation: the loop lasted in every simulated run with the trace's timing.
     SteadyLoop,
-    /// Any other loop.
+    /// Any other loop, for which the verdict is inconclusive.
     FragileLoop,
     Clean,
 }
@@ -61,7 +61,8 @@ fn read(path: &Path) -> Result<String> {
 
 impl Sample {
     /// Keeps the first configurations drawn of each kind, whatever their loops are like. A clean
-    /// one counts only if it can evict, since the others would pass under any rules.
+    /// one counts only if it can evict, since the others would pass under any rules. The fragile
+    /// loops that are met on the way are kept too, beyond the count.
     pub fn draw(folder: &Path, rules: Rules, config: &Path, seed: u64, count: usize) -> Result<()> {
         fs::create_dir(folder).into_diagnostic().wrap_err_with(|| folder.display().to_string())?;
         let config = Source { name: config.display().to_string(), text: read(config)? };
@@ -71,7 +72,7 @@ impl Sample {
         let (version, cases, folder) = (VERSION, Vec::new(), folder.to_owned());
         let mut sample =
             Self { version, rules: rules.to_string(), seed, drawn: 0, undecided: 0, cases, folder };
-        let (mut loops, mut clean) = (Vec::new(), Vec::new());
+        let (mut loops, mut clean, mut fragile) = (Vec::new(), Vec::new(), Vec::new());
         while sample.drawn < MOST_DRAWS
             && (loops.len() < count / 2 || loops.len() + clean.len() < count)
         {
@@ -101,10 +102,14 @@ impl Sample {
             if prediction == Prediction::Clean {
                 time_at_random(&mut trace, rules, &mut dice);
             }
-            let kind = if prediction == Prediction::Clean { &mut clean } else { &mut loops };
+            let kind = match prediction {
+                Prediction::SteadyLoop => &mut loops,
+                Prediction::FragileLoop => &mut fragile,
+                Prediction::Clean => &mut clean,
+            };
             kind.push((Case { name, prediction }, text, trace));
         }
-        for (case, manifests, trace) in loops.into_iter().chain(clean).take(count) {
+        for (case, manifests, trace) in loops.into_iter().chain(clean).take(count).chain(fragile) {
             write(&sample.file(&case, "manifests"), &manifests)?;
             write(&sample.file(&case, "trace"), &trace.to_json())?;
             sample.cases.push(case);
@@ -152,9 +157,9 @@ impl Sample {
 fn predict(finding: &Finding) -> Result<Option<Prediction>> {
     Ok(match (&finding.answer, finding.search.as_ref().map(|report| &report.verdict)) {
         (Answer::Holds, _) => Some(Prediction::Clean),
-        (Answer::Violated, Some(Verdict::Violated(found))) => match &finding.timing {
+        (answer, Some(Verdict::Violated(found))) => match answer {
             _ if found.violation.property != Property::NoLivelock => bail!("{found}"),
-            Some(timing) if timing.is_steady() => Some(Prediction::SteadyLoop),
+            Answer::Violated => Some(Prediction::SteadyLoop),
             _ => Some(Prediction::FragileLoop),
         },
         _ => None,

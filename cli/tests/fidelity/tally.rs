@@ -51,7 +51,7 @@ pub fn run(folders: &[PathBuf], other_rules: Option<Rules>) -> Result<ExitCode> 
         tally.add(&sample, other_rules.map_or_else(|| sample.rules(), Ok)?)?;
     }
     let Tally { drawn, undecided, histories, departures, writes, .. } = tally;
-    println!("\n{drawn} drawn, {undecided} left out as inconclusive");
+    println!("\n{drawn} drawn, {undecided} left out with neither a verdict nor a loop");
     for ((prediction, outcomes), count) in &tally.cases {
         println!("{count:>3} {prediction:?}: {outcomes:?}");
     }
@@ -67,7 +67,7 @@ impl Tally {
             let (manifests, histories) = (sample.manifests(case)?, sample.histories(case)?);
             let outcomes: Vec<_> = histories.iter().map(Outcome::of).collect();
             let name = sample.folder.join(&case.name);
-            if !agree(case.prediction, &outcomes) {
+            if case.prediction != Prediction::FragileLoop && !agree(case.prediction, &outcomes) {
                 println!("{}: {:?}, but {outcomes:?}", name.display(), case.prediction);
             }
             *self.cases.entry((case.prediction, outcomes)).or_default() += 1;
@@ -93,7 +93,8 @@ impl Tally {
             match (prediction, agree(*prediction, outcomes)) {
                 (Prediction::Clean, true) => {}
                 (Prediction::Clean, false) => return false,
-                (_, agrees) => {
+                (Prediction::FragileLoop, _) => {}
+                (Prediction::SteadyLoop, agrees) => {
                     predicted += count;
                     reproduced += if agrees { *count } else { 0 };
                 }

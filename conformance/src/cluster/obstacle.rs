@@ -18,7 +18,7 @@ pub(super) fn find(profile: Profile, trace: &Trace) -> Option<&'static str> {
         .or_else(|| scenario.gangs.iter().find_map(|gang| in_gang(profile, gang)))
         .or_else(|| scenario.queues.iter().chain(edited).find_map(|it| in_queue(profile, it)))
         .or_else(|| scenario.script.iter().find_map(|change| in_change(profile, change)))
-        .or_else(|| in_kueue(scenario).filter(|_| profile == Profile::Kueue))
+        .or_else(|| in_tree(scenario).or(in_kueue(scenario)).filter(|_| profile == Profile::Kueue))
 }
 
 fn first<const N: usize>(obstacles: [(bool, &'static str); N]) -> Option<&'static str> {
@@ -70,6 +70,23 @@ fn in_change(profile: Profile, change: &Change) -> Option<&'static str> {
         (Change::DeleteQueue(_), Profile::Kueue) => Some("a queue's deletion"),
         _ => None,
     }
+}
+
+/// A queue with children is a Cohort, one without is a ClusterQueue, and neither becomes the other.
+fn in_tree(scenario: &Scenario) -> Option<&'static str> {
+    let mut queues = scenario.queues.clone();
+    let is_parent = |queues: &[Queue], of: &Queue| {
+        queues.iter().any(|queue| queue.parent.as_ref() == Some(&of.name))
+    };
+    let changes_kind = |change: &Change| {
+        let Change::SetQueue(edited) = change else { return false };
+        let before = queues.clone();
+        queues.retain(|queue| queue.name != edited.name);
+        queues.push(edited.clone());
+        before.iter().any(|queue| is_parent(&before, queue) != is_parent(&queues, queue))
+    };
+    let found = scenario.script.iter().any(changes_kind);
+    first([(found, "a queue that gets its first child or loses its last")])
 }
 
 /// With a topology, Kueue sees only nodes that have a label for every level, and the stage sets the

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use quiesce_api::{GangId, Node, NodeName, Phase};
+use quiesce_api::{GangId, Node, NodeName, Phase, Queue};
 use quiesce_model::scenario::{Arrival, Change, GangKind, GangSpec, Member};
 use quiesce_model::{Scenario, Step};
 
@@ -41,14 +41,15 @@ impl<'a> Player<'a> {
         }
         if let Some(staging) = &self.trace.cluster {
             stage.objects.queue_specs = Arc::new(staging.queue_specs.clone());
+            stage.kueue.uid_order.clone_from(&staging.uid_order);
         }
-        for queue in &scenario.queues {
-            stage.put_queue(queue).await?;
-            // Volcano breaks ties by a queue's age in seconds, and then by its random UID.
-            if stage.objects.profile == Profile::Volcano
-                && self.trace.cluster.is_some()
-                && scenario.gangs.iter().any(|gang| gang.queue() == queue.name)
-            {
+        // Volcano breaks ties by a queue's age in seconds, and then by its random UID.
+        let is_aged = stage.objects.profile == Profile::Volcano && self.trace.cluster.is_some();
+        let must_age =
+            |queue: &Queue| is_aged && scenario.gangs.iter().any(|gang| gang.queue() == queue.name);
+        for queues in scenario.queues.split_inclusive(must_age) {
+            stage.put_queues(queues).await?;
+            if queues.last().is_some_and(must_age) {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
         }

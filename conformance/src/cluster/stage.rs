@@ -35,7 +35,7 @@ pub struct Stage {
     pub(super) kueue: kueue::Settings,
     pub(super) shared: Shared,
     pub(super) tasks: JoinSet<()>,
-    patience: Duration,
+    pub(super) patience: Duration,
 }
 
 impl Stage {
@@ -104,11 +104,18 @@ impl Stage {
 
     /// Creates or changes a queue.
     pub async fn put_queue(&mut self, queue: &Queue) -> Result<(), Error> {
-        self.enter(Object::Queue(Arc::new(queue.clone())));
-        match self.objects.queue(queue) {
-            Some((address, body)) => self.put(&address, body).await,
-            None => self.put_quotas().await,
+        self.put_queues(std::slice::from_ref(queue)).await
+    }
+
+    /// Under Kueue, whether a queue is a cohort depends on the others, so they are written together.
+    pub(super) async fn put_queues(&mut self, queues: &[Queue]) -> Result<(), Error> {
+        for queue in queues {
+            self.enter(Object::Queue(Arc::new(queue.clone())));
+            if let Some((address, body)) = self.objects.queue(queue) {
+                self.put(&address, body).await?;
+            }
         }
+        self.put_quotas().await
     }
 
     /// Deletes a queue.

@@ -56,6 +56,7 @@ impl Trace {
                 };
                 scenario.script.extend([change, Change::Settle]);
             }
+            staging.uid_order.clone_from(&timing.uid_order);
             for habits in &timing.habits {
                 let gang = &habits.workload;
                 staging.exit_ms.insert(gang.clone(), habits.exit_ms);

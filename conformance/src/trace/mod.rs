@@ -99,13 +99,16 @@ impl Trace {
                 "a trace has at most {MOST_OF_EACH} each of pods, nodes, queues and changes"
             )));
         }
-        let mut exiting = self.cluster.iter().flat_map(|staging| staging.exit_ms.keys());
-        if let Some(name) = exiting.find(|name| scenario.gangs.iter().all(|it| it.name != **name)) {
-            return Err(FormatError::new(format!("cluster.exitMs names {name}, which is no gang")));
-        }
-        let mut paused = self.cluster.iter().flat_map(|staging| staging.gap_ms.keys());
-        if let Some(name) = paused.find(|name| scenario.gangs.iter().all(|it| it.name != **name)) {
-            return Err(FormatError::new(format!("cluster.gapMs names {name}, which is no gang")));
+        let named = self.cluster.iter().flat_map(|staging| {
+            let exits = staging.exit_ms.keys().map(|name| ("exitMs", name));
+            let gaps = staging.gap_ms.keys().map(|name| ("gapMs", name));
+            exits.chain(gaps).chain(staging.uid_order.iter().map(|name| ("uidOrder", name)))
+        });
+        for (field, name) in named {
+            if scenario.gangs.iter().all(|gang| gang.name != *name) {
+                let cause = format!("cluster.{field} names {name}, which is no gang");
+                return Err(FormatError::new(cause));
+            }
         }
         let mut set = self.cluster.iter().flat_map(|staging| staging.queue_specs.keys());
         if let Some(name) = set.find(|name| scenario.queues.iter().all(|it| it.name != **name)) {

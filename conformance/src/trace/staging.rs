@@ -18,6 +18,9 @@ pub struct Staging {
     /// How many milliseconds pass before a gang's pod that is gone is created again.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub gap_ms: BTreeMap<GangId, u32>,
+    /// Under Kueue, gangs whose Workloads get UIDs that ascend in this order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub uid_order: Vec<GangId>,
     /// Fields of a queue's `spec` in the scheduler's own terms. They replace those that follow
     /// from the scenario.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

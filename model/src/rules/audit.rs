@@ -144,9 +144,9 @@ struct Attempt<S> {
 impl Study for Audit {
     type Result = Result<Option<usize>, Unusable>;
 
-    const NAMES_NODES: bool = true;
+    const NAMES_ALL: bool = true;
 
-    fn of(self, sketch: &impl Sketch) -> Self::Result {
+    fn of<S: Sketch>(self, sketch: &S) -> Self::Result {
         let explained = vec![false; self.deeds.len()];
         let first = Attempt { state: sketch.start(), heard: 0, explained, fleeting: [].into() };
         let (mut open, mut known, mut furthest) = (vec![first], HashSet::new(), 0);
@@ -177,8 +177,12 @@ impl Study for Audit {
 impl Audit {
     fn decisions<S: Sketch>(&self, sketch: &S, from: &Attempt<S::State>) -> Vec<Attempt<S::State>> {
         let mut next = Vec::new();
-        let rounds = sketch.rounds(&from.state).into_iter().chain(sketch.batches(&from.state));
-        for Round { deeds, after } in rounds {
+        if sketch.awaits_batch(&from.state) {
+            let mut attempt = from.clone();
+            sketch.unpark(&mut attempt.state);
+            next.push(attempt);
+        }
+        for Round { deeds, after } in sketch.rounds(&from.state) {
             let mut attempts = vec![Attempt { state: after, ..from.clone() }];
             for deed in deeds {
                 attempts = attempts.iter().flat_map(|it| self.account_for::<S>(it, deed)).collect();

@@ -74,7 +74,7 @@ impl Rules {
         }
         match (self, self.volcano()) {
             (_, Some(version)) => {
-                Ok(study.of(&limited(Sessions::new(part, version, S::NAMES_NODES)?, deadline)))
+                Ok(study.of(&limited(Sessions::new(part, version, S::NAMES_ALL)?, deadline)))
             }
             (Self::Kueue0_19, _) => Ok(study.of(&limited(Cycles::new(part)?, deadline))),
             _ => Err(Unusable::because(format!("the rules {self} are the engine, not a model"))),

@@ -21,6 +21,7 @@ use crate::{Options, Property, Report, Subject, Verdict};
 const MOST_PAIRS: usize = 60;
 /// How many changes a fix may have.
 const MOST_CHANGES: usize = 3;
+const KUEUE_RACES: &str = ", with at most one exit that races a batch of requeueing";
 
 /// Checks manifests under some rules. `engine` is the scheduler that [`Rules::Quiesce`] stands
 /// for. The time limit of `options` is for everything together; its properties are not used.
@@ -140,19 +141,13 @@ impl<S: Subject> Reviewer<'_, S> {
             if let Verdict::Violated(found) = &report.verdict {
                 timeline = timeline::of(&trial, found)?;
                 let is_loop = found.violation.property == Property::NoLivelock;
-                if is_loop && !made_up && self.rules != Rules::Quiesce {
-                    timing = self.timing(&manifests)?;
-                }
-                if let Some(version) = self.rules.volcano().filter(|_| is_loop)
-                    && !timing.as_ref().is_some_and(Timing::is_steady)
-                    && let Some(node) =
-                        volcano::saving_scores(&manifests, version, self.deadline())?
-                {
-                    let because = format!(
-                        "a loop was found, but the scores of nodes are not modelled, and there is \
-                         none if they favour the {node} node"
-                    );
-                    answer = Answer::Inconclusive { because };
+                if is_loop && self.rules != Rules::Quiesce {
+                    if !made_up {
+                        timing = self.timing(&manifests)?;
+                    }
+                    if !timing.as_ref().is_some_and(Timing::is_steady) {
+                        answer = Answer::Inconclusive { because: self.doubt(&manifests)? };
+                    }
                 }
                 fix = self.fix(&name, &manifests, made_up, MOST_CHANGES)?;
             }
@@ -190,6 +185,20 @@ impl<S: Subject> Reviewer<'_, S> {
         })
     }
 
+    /// Why a loop for which no steady timing was found is no verdict.
+    fn doubt(&self, manifests: &Manifests) -> Result<String, Unusable> {
+        let scores = |version| volcano::saving_scores(manifests, version, self.deadline());
+        let doubt = match self.rules.volcano().map(scores).transpose()?.flatten() {
+            Some(node) => format!(
+                "the scores of nodes are not modelled, and there is none if they favour the \
+                 {node} node"
+            ),
+            None if self.out_of_time().is_some() => "no time was left to see if it lasts".into(),
+            None => "it needs events to fall just so, and may die out by itself".into(),
+        };
+        Ok(format!("a loop was found, but {doubt}"))
+    }
+
     /// Explores the workloads that the manifests have.
     pub fn search(
         &self,
@@ -199,8 +208,9 @@ impl<S: Subject> Reviewer<'_, S> {
     ) -> Result<Outcome, Unusable> {
         let count = manifests.workloads.len();
         let covered = format!(
-            "the {count} workload{} of the input, arriving in any order",
-            if count == 1 { "" } else { "s" }
+            "the {count} workload{} of the input, arriving in any order{}",
+            if count == 1 { "" } else { "s" },
+            if self.rules == Rules::Kueue0_19 { KUEUE_RACES } else { "" }
         );
         if let Some(because) = trial::too_large(manifests, self.rules) {
             return Ok(Outcome::bare(Answer::Inconclusive { because }));

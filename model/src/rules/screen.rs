@@ -31,7 +31,7 @@ pub(super) struct Screen;
 impl Study for Screen {
     type Result = (Outlook, usize);
 
-    fn of(self, sketch: &impl Sketch) -> Self::Result {
+    fn of<S: Sketch>(self, sketch: &S) -> Self::Result {
         let gives_up = || sketch.overflow().is_late() || sketch.overflow().happened();
         explore(sketch.start(), &gives_up, |state| steps(sketch, state))
     }

@@ -42,7 +42,7 @@ impl<S> Round<S> {
     }
 }
 
-/// The second of a workload's admission, and its UID.
+/// The second of a workload's admission, and what orders those of one second.
 pub(super) type Stamp = (u32, u32);
 
 /// When a scheduler decides.
@@ -96,10 +96,13 @@ pub(super) trait Sketch {
         false
     }
 
-    /// Every outcome of that batch.
+    /// Every outcome of that batch, with the rounds that lead up to it and follow from it.
     fn batches(&self, _: &Self::State) -> Vec<Round<Self::State>> {
         Vec::new()
     }
+
+    /// That batch alone, which leaves room for an exit to race with it.
+    fn unpark(&self, _: &mut Self::State) {}
 
     /// Whether the order of admissions that the scheduler remembers is that of these stamps.
     fn fits_stamps(&self, _: &Self::State, _: &dyn Fn(usize) -> Stamp) -> bool {
@@ -117,8 +120,8 @@ pub(super) trait Sketch {
 pub(super) trait Study {
     type Result;
 
-    /// Whether it matters which of two nodes that are alike is chosen.
-    const NAMES_NODES: bool = false;
+    /// Whether it matters which of two nodes or pods that are alike is chosen.
+    const NAMES_ALL: bool = false;
 
-    fn of(self, sketch: &impl Sketch) -> Self::Result;
+    fn of<S: Sketch>(self, sketch: &S) -> Self::Result;
 }

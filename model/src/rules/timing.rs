@@ -22,7 +22,8 @@ use super::sketch::{Deed, Member, Pace, Round, Sketch, Study};
 
 const PLANS: usize = 1000;
 /// The first plans give every workload the same times, which is the easiest to read. The very
-/// first are the shortest, which drift the least against sessions.
+/// first are the shortest, which drift the least against sessions. After these, every
+/// other plan is the most promising so far with one thing changed.
 const EVEN_PLANS: usize = 60;
 /// After these, a controller may be late with its pods, and a Job may take any time to exit.
 const PLAIN_PLANS: usize = 250;
@@ -31,14 +32,15 @@ const RUNS: u32 = 20;
 const LAPS: usize = 60;
 const MOST_STEPS: usize = 5000;
 
-const SESSION_MS: Range<u32> = 1000..1150;
-const CYCLE_MS: Range<u32> = 5..60;
+/// Volcano waits a second after the end of each session, which takes a while to write its statuses.
+const SESSION_MS: Range<u32> = 1000..1250;
+const CYCLE_MS: Range<u32> = 5..40;
 const BATCH_MS: u32 = 1000;
 const PAUSE_MS: Range<u32> = 2000..3000;
 /// From a write to the reaction of a kubelet or a controller.
 const REACTION_MS: Range<u32> = 20..300;
 /// From the start of a session until its evictions are seen.
-const EVICTION_MS: Range<u32> = 50..500;
+const EVICTION_MS: Range<u32> = 20..250;
 
 /// Times under which a loop goes on by itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -51,6 +53,9 @@ pub struct Timing {
     pub cues: Vec<Cue>,
     /// How slow each workload is.
     pub habits: Vec<Habits>,
+    /// Under Kueue, workloads whose UIDs must ascend in this order. UIDs are random, and decide
+    /// between admissions of one second for as long as the workloads exist.
+    pub uid_order: Vec<GangId>,
     /// How many runs were simulated with these times.
     pub runs: u32,
     /// In how many of them the evictions went on.
@@ -110,9 +115,14 @@ impl fmt::Display for Timing {
         };
         let cues: Vec<_> = self.cues.iter().map(cue).collect();
         let habits: Vec<_> = self.habits.iter().map(habits).collect();
+        let uids: Vec<_> = self.uid_order.iter().map(GangId::to_string).collect();
+        let luck = match uids.is_empty() {
+            true => String::new(),
+            false => format!("; the random UIDs of {} ascend in this order", uids.join(", ")),
+        };
         write!(
             f,
-            "The loop lasted in {} of {} simulated runs in which {}; {}.",
+            "The loop lasted in {} of {} simulated runs in which {}; {}{luck}.",
             self.lasted,
             self.runs,
             cues.join(", then "),
@@ -148,7 +158,8 @@ pub(super) fn find(
             let queues = queues.filter(|name| busy.contains(name)).collect();
             let cues = plan.order.iter().enumerate().map(cue).collect();
             let habits = plan.times.iter().enumerate().map(habits).collect();
-            best = Some(Timing { queues, cues, habits, runs: RUNS, lasted });
+            let uid_order = plan.uid_order.iter().copied().map(name).collect();
+            best = Some(Timing { queues, cues, habits, uid_order, runs: RUNS, lasted });
         }
         if best.as_ref().is_some_and(Timing::is_steady) {
             break;
@@ -165,6 +176,7 @@ struct Plan {
     late: Vec<u32>,
     /// For each workload, its exit and its gap.
     times: Vec<(u32, u32)>,
+    uid_order: Vec<usize>,
 }
 
 struct Search;
@@ -172,26 +184,33 @@ struct Search;
 impl Study for Search {
     type Result = Option<(Plan, u32)>;
 
-    fn of(self, sketch: &impl Sketch) -> Self::Result {
+    fn of<S: Sketch>(self, sketch: &S) -> Self::Result {
         let mut random = ChaCha8Rng::seed_from_u64(0);
         let (mut tried, mut best) = (BTreeSet::new(), None::<(Plan, u32)>);
+        // The plan whose first run went furthest, and how many laps that was.
+        let mut lead = None::<(Plan, usize)>;
         for number in (0..PLANS).take_while(|_| !sketch.overflow().is_late()) {
-            let plan = Plan::draw(sketch, number, &mut random);
-            let mut lasts = || Run::new(sketch, &plan, &mut random).lasts();
-            if !tried.insert(plan.clone()) || !lasts() {
+            let mut plan = Plan::draw(sketch, number, &mut random);
+            let promising = best.as_ref().map(|it| &it.0).or(lead.as_ref().map(|it| &it.0));
+            if let Some(promising) = promising.filter(|_| number >= EVEN_PLANS && number % 2 == 1) {
+                let tie = S::PACE == Pace::Cycles && best.is_some() && random.random();
+                plan = match tie {
+                    true => promising.with_other_uids(&mut random),
+                    false => promising.with_part_of(plan, &mut random),
+                };
+            }
+            if !tried.insert(plan.clone()) {
                 continue;
             }
-            // A plan is dropped as soon as it cannot beat the best.
-            let (mut lasted, mut ended) = (0, 0);
+            let laps = Run::new(sketch, &plan, &mut random).laps();
+            if lead.as_ref().is_none_or(|(_, furthest)| laps >= *furthest) {
+                lead = Some((plan.clone(), laps));
+            }
             let to_beat = best.as_ref().map_or(0, |(_, lasted)| *lasted);
-            while lasted + ended < RUNS && RUNS - ended > to_beat {
-                *if lasts() { &mut lasted } else { &mut ended } += 1;
-            }
-            if lasted > to_beat {
-                best = Some((plan, lasted));
-            }
-            if lasted == RUNS {
-                break;
+            match (laps == LAPS).then(|| plan.beats(to_beat, sketch, &mut random)).flatten() {
+                Some(RUNS) => return Some((plan.with_fewest_uids(sketch, &mut random), RUNS)),
+                Some(lasted) => best = Some((plan, lasted)),
+                None => {}
             }
         }
         best
@@ -199,10 +218,10 @@ impl Study for Search {
 }
 
 impl Plan {
-    /// The times keep clear of whole seconds, where they would race with a session or a batch.
+    /// The times end halfway between two sessions or batches, so as to race with neither.
     fn draw<S: Sketch>(sketch: &S, number: usize, random: &mut ChaCha8Rng) -> Self {
         let (exits, gaps): (&[u32], &[u32]) = match S::PACE {
-            Pace::Sessions => (&[100, 1100, 2200], &[0, 1000, 2000]),
+            Pace::Sessions => (&[100, 1400, 2600], &[0, 1300, 2500]),
             Pace::Cycles => (&[200, 500, 1300, 1700, 2300, 2700, 3500], &[0]),
         };
         let mut pick = |of: &[u32]| of.choose(random).copied().unwrap_or(0);
@@ -226,7 +245,48 @@ impl Plan {
         let mut order: Vec<_> = (0..times.len()).collect();
         order.extend((0..times.len()).filter(|workload| late[*workload] > 0));
         order.shuffle(random);
-        Self { order, late, times }
+        Self { order, late, times, uid_order: Vec::new() }
+    }
+
+    /// In how many runs it lasts, if in more than so many. It is dropped as soon as it cannot.
+    fn beats(&self, to_beat: u32, sketch: &impl Sketch, random: &mut ChaCha8Rng) -> Option<u32> {
+        let mut lasted = RUNS;
+        for _ in 0..RUNS {
+            lasted -= u32::from(Run::new(sketch, self, random).laps() < LAPS);
+            if lasted <= to_beat {
+                return None;
+            }
+        }
+        Some(lasted)
+    }
+
+    /// Leaves to chance each UID without which it is still steady.
+    fn with_fewest_uids(mut self, sketch: &impl Sketch, random: &mut ChaCha8Rng) -> Self {
+        for at in (0..self.uid_order.len()).rev() {
+            let mut looser = self.clone();
+            looser.uid_order.remove(at);
+            if looser.beats(RUNS - 1, sketch, random).is_some() {
+                self = looser;
+            }
+        }
+        self
+    }
+
+    /// Takes over the other's arrivals, or its times for one workload.
+    fn with_part_of(&self, other: Self, random: &mut ChaCha8Rng) -> Self {
+        let (mut plan, part) = (self.clone(), random.random_range(0..=self.times.len()));
+        match other.times.get(part) {
+            Some(times) => plan.times[part] = *times,
+            None => (plan.order, plan.late) = (other.order, other.late),
+        }
+        plan
+    }
+
+    fn with_other_uids(&self, random: &mut ChaCha8Rng) -> Self {
+        let mut uid_order: Vec<_> = (0..self.times.len()).collect();
+        uid_order.shuffle(random);
+        uid_order.truncate(random.random_range(2..=uid_order.len().max(2)));
+        Self { uid_order, ..self.clone() }
     }
 }
 
@@ -255,11 +315,15 @@ struct Run<'a, S: Sketch> {
 impl<'a, S: Sketch> Run<'a, S> {
     fn new(sketch: &'a S, plan: &'a Plan, random: &'a mut ChaCha8Rng) -> Self {
         let (due, admitted, withheld) = Default::default();
-        let uids = plan.times.iter().map(|_| random.random()).collect();
+        let mut uids: Vec<u32> = plan.times.iter().map(|_| random.random()).collect();
+        let mut ordered: Vec<_> = plan.uid_order.iter().map(|workload| uids[*workload]).collect();
+        ordered.sort_unstable();
+        plan.uid_order.iter().zip(ordered).for_each(|(workload, uid)| uids[*workload] = uid);
         Self { sketch, plan, random, state: sketch.start(), now: 0, due, admitted, uids, withheld }
     }
 
-    fn lasts(mut self) -> bool {
+    /// How many rounds evict after the last arrival, up to [`LAPS`].
+    fn laps(mut self) -> usize {
         let (mut arrivals, mut laps) = (self.plan.order.iter().enumerate(), 0);
         let overflow = self.sketch.overflow();
         for _ in (0..MOST_STEPS).take_while(|_| !overflow.is_late()) {
@@ -279,21 +343,24 @@ impl<'a, S: Sketch> Run<'a, S> {
                     self.sketch.submit(&mut self.state, workload);
                 }
             } else {
-                return false;
+                break;
             }
             if laps == LAPS {
-                return true;
+                break;
             }
             self.look_ahead(self.state != before);
         }
-        false
+        laps
     }
 
     /// Returns whether anything was evicted.
     fn perform(&mut self, chore: Chore) -> bool {
         let rounds = match chore {
             Chore::Round => self.sketch.rounds(&self.state),
-            Chore::Batch => self.sketch.batches(&self.state),
+            Chore::Batch => {
+                self.sketch.unpark(&mut self.state);
+                return false;
+            }
             Chore::Create(member) => {
                 self.sketch.create(&mut self.state, member);
                 return false;
@@ -314,11 +381,9 @@ impl<'a, S: Sketch> Run<'a, S> {
                     self.admitted.insert(member.workload, self.now);
                 }
                 Deed::Evict(member) => {
-                    // A workload that is evicted before it has pods has none to wait for.
-                    let start = self.random.random_range(0..REACTION_MS.end / 2);
-                    let started =
-                        self.admitted.get(&member.workload).is_none_or(|at| at + start <= self.now);
-                    let exit = if started { self.plan.times[member.workload].0 } else { 0 };
+                    // Kueue starts a Job even if the very next cycle evicts it, so that one too
+                    // takes its time.
+                    let exit = self.plan.times[member.workload].0;
                     let lag = if S::PACE == Pace::Sessions { EVICTION_MS } else { REACTION_MS };
                     self.after(exit + lag.start..exit + lag.end, Chore::Exit(member));
                 }
@@ -337,7 +402,8 @@ impl<'a, S: Sketch> Run<'a, S> {
             let stamp = |workload: usize| {
                 let is_new = round.deeds.contains(&Deed::Bind(Member::whole(workload), 0));
                 let earlier = self.admitted.get(&workload).filter(|_| !is_new);
-                (earlier.unwrap_or(&self.now) / 1000, self.uids[workload])
+                // Of one second, the lowest UID counts as the newest.
+                (earlier.unwrap_or(&self.now) / 1000, !self.uids[workload])
             };
             self.sketch.fits_stamps(&round.after, &stamp)
         };

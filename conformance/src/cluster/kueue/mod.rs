@@ -6,6 +6,7 @@
 mod quotas;
 mod suspension;
 mod topology;
+mod uid;
 
 use std::ops::Range;
 
@@ -21,6 +22,7 @@ use super::objects::{NAME, Objects};
 use super::{Error, Job, Profile, Stage, probe};
 
 const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
+const QUEUE_NAME: &str = "kueue.x-k8s.io/queue-name";
 pub(super) const JOB: Kind = Kind("batch/v1", "Job");
 const CLUSTER_QUEUE: Kind = Kind(KUEUE, "ClusterQueue");
 const LOCAL_QUEUE: Kind = Kind(KUEUE, "LocalQueue");
@@ -36,13 +38,15 @@ pub(super) struct Settings {
     pub preemption: Value,
     /// What [`levels`] gives.
     pub levels: Option<Vec<String>>,
+    /// Gangs whose Workloads get UIDs that ascend in this order.
+    pub uid_order: Vec<GangId>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let preemption =
             json!({"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"});
-        Self { preemption, levels: None }
+        Self { preemption, levels: None, uid_order: Vec::new() }
     }
 }
 
@@ -76,7 +80,7 @@ impl Objects {
         };
         json!({
             "metadata": {
-                "labels": {"kueue.x-k8s.io/queue-name": queue},
+                "labels": {QUEUE_NAME: queue},
                 "annotations": {NAME: part},
             },
             "spec": {
@@ -102,10 +106,6 @@ impl Stage {
         }
         let all = quotas::objects(&self.objects, &self.shared.borrow().record, &self.kueue);
         for (address, body) in all {
-            // A parent was a ClusterQueue until its first child came, and must not count twice.
-            if address.kind == COHORT {
-                self.remove(&CLUSTER_QUEUE.named(None, address.name.clone())).await?;
-            }
             self.put(&address, body).await?;
         }
         Ok(())
@@ -129,7 +129,7 @@ impl Stage {
             let address = self.objects.job_address(&part);
             if !self.created.contains(&address) {
                 let body = self.objects.job(&part, queue, &job.pods[slots.start], slots.len());
-                self.put(&address, body).await?;
+                self.put_job(&job.name, &address, body).await?;
                 made.push(address);
             }
         }

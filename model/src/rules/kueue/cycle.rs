@@ -88,17 +88,21 @@ impl Queues {
         self.status[workload] = if barred { Status::Parked } else { Status::Queued };
     }
 
-    /// A batch of requeueing. The scheduler is taken to have dealt with the last exit before it,
-    /// and to get through the batch before the next. Both take milliseconds, and loops that need
-    /// to hit such a gap on every lap do not last on a real Kueue.
+    /// A batch of requeueing as it usually goes: the scheduler has dealt with the last exit before
+    /// it, and gets through the batch before the next. Both take milliseconds.
     pub fn requeue(&mut self, setup: &Setup, choices: &mut Choices) -> Vec<Eviction> {
         let mut evictions = self.cycle_until_still(setup, choices);
+        self.unpark();
+        evictions.extend(self.cycle_until_still(setup, choices));
+        evictions
+    }
+
+    /// The batch alone. It has a timer of its own, so it can fall between any two cycles.
+    pub fn unpark(&mut self) {
         self.released = false;
         self.recent.iter_mut().for_each(|left| *left = left.saturating_sub(1));
         let parked = self.status.iter_mut().filter(|status| **status == Status::Parked);
         parked.for_each(|status| *status = Status::Queued);
-        evictions.extend(self.cycle_until_still(setup, choices));
-        evictions
     }
 
     fn cycle_until_still(&mut self, setup: &Setup, choices: &mut Choices) -> Vec<Eviction> {

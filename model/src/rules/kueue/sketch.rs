@@ -81,6 +81,10 @@ impl Sketch for Cycles {
         if state.0.released { self.apply(Queues::requeue, state) } else { Vec::new() }
     }
 
+    fn unpark(&self, state: &mut State) {
+        state.0.unpark();
+    }
+
     fn fits_stamps(&self, state: &State, stamp: &dyn Fn(usize) -> Stamp) -> bool {
         let key = |at: &usize| (Reverse(self.0.workloads[*at].priority), stamp(*at));
         state.0.admitted.is_sorted_by_key(key)

@@ -21,6 +21,9 @@ pub(in crate::rules) struct Kueue {
     queues: Queues,
     pods: Vec<PodRef>,
     batch: Batch,
+    /// A batch has raced with an exit. That may happen once in a run: any state that it leads to
+    /// counts, but no loop lasts that must hit a gap of milliseconds on every lap.
+    raced: bool,
     /// A cycle starts once the writes of the one before have landed.
     unanswered: usize,
 }
@@ -42,12 +45,22 @@ impl Kueue {
             setup: Arc::new(setup),
             scenario: Arc::new(scenario.clone()),
             batch: Batch::None,
+            raced: false,
             unanswered: 0,
         })
     }
 
     pub fn overflow(&self) -> &Overflow {
         &self.setup.overflow
+    }
+
+    fn race(&self) -> Option<(Self, Vec<Action>)> {
+        let may_race = self.batch == Batch::Due && !self.raced;
+        (may_race && self.queues.status.contains(&Status::Parked)).then(|| {
+            let mut next = Self { batch: Batch::None, raced: true, ..self.clone() };
+            next.queues.unpark();
+            (next, Vec::new())
+        })
     }
 
     fn commit(&self, (queues, evictions): (Queues, Vec<Eviction>)) -> (Self, Vec<Action>) {
@@ -118,12 +131,13 @@ impl Subject for Kueue {
             .into_iter()
             .filter(|(queues, _)| *queues != self.queues)
             .map(|outcome| self.commit(outcome))
+            .chain(self.race())
             .collect()
     }
 }
 
 impl Hash for Kueue {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (&self.queues, &self.pods, self.batch, self.unanswered).hash(hasher);
+        (&self.queues, &self.pods, self.batch, self.raced, self.unanswered).hash(hasher);
     }
 }

@@ -49,6 +49,7 @@ impl Session<'_> {
             if !self.is_allocatable(task) || unfit.contains(&role) {
                 continue;
             }
+            self.tasks[task].vetted = true;
             let Some(node) = self.best_node(task, choices) else {
                 unfit.push(role);
                 if self.may_yet_start(turn.job, unfit) {
@@ -67,7 +68,7 @@ impl Session<'_> {
         if self.is_ready(turn.job) {
             self.dispatch(turn.job);
         } else if !self.is_pipelined(turn.job) {
-            self.tasks = before;
+            self.discard(&before);
         }
         again
     }

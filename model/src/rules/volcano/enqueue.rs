@@ -32,13 +32,13 @@ impl Session<'_> {
                             self.jobs.iter().filter(|(j, _)| self.setup.jobs[*j].queue == queue);
                         let needed = |entry: &(usize, Phase)| {
                             self.job_usage(entry.0, r).min(self.minimum(entry.0, r))
-                                + self.awaited(*entry, r)
+                                + self.awaited(plugin, *entry, r)
                         };
                         wanted[r] + own.map(needed).sum::<u128>() <= self.shares[queue].ceiling[r]
                     }),
             ),
             Plugin::Overcommit => Some(resources().all(|r| {
-                let awaited: u128 = self.jobs.iter().map(|entry| self.awaited(*entry, r)).sum();
+                let awaited: u128 = self.jobs.iter().map(|it| self.awaited(plugin, *it, r)).sum();
                 let used = self
                     .sum(r, |task| !matches!(task.status, Status::Pending | Status::Pipelined(_)));
                 (wanted[r] + awaited + used) * 1000
@@ -54,15 +54,16 @@ impl Session<'_> {
         self.setup.jobs[job].min_resources.as_ref().map_or(0, |amounts| amounts[resource])
     }
 
-    /// What an enqueued job is still expected to take.
-    fn awaited(&self, (job, phase): (usize, Phase), resource: usize) -> u128 {
+    /// What an enqueued job is still expected to take. Only the quota plugins of 1.15 allow for
+    /// what it has been given.
+    fn awaited(&self, plugin: Plugin, (job, phase): (usize, Phase), resource: usize) -> u128 {
         let minimum = self.minimum(job, resource);
         let started = self.count(job, |task| task.status.is_ready()) >= self.setup.jobs[job].min;
         match (phase, self.setup.config.version) {
-            (Phase::Inqueue, Version::V1_10) => minimum,
-            (Phase::Inqueue, Version::V1_15) => {
+            (Phase::Inqueue, Version::V1_15) if plugin != Plugin::Overcommit => {
                 minimum.saturating_sub(self.job_usage(job, resource))
             }
+            (Phase::Inqueue, _) => minimum,
             (Phase::Running, _) if started => minimum.saturating_sub(self.job_usage(job, resource)),
             _ => 0,
         }

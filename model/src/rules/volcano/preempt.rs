@@ -1,8 +1,8 @@
 //! The `preempt` action: evictions inside a queue.
 
 use super::allocate::Turn;
-use super::config::{Hook, Version};
-use super::session::{Session, Status, Task};
+use super::config::{Hook, Plugin, Version};
+use super::session::{PODS, Session, Status, Task};
 use crate::rules::choices::Choices;
 
 impl Session<'_> {
@@ -26,7 +26,7 @@ impl Session<'_> {
                     self.preempt_for(task, &rival, choices);
                 }
                 if !self.is_pipelined(job) {
-                    self.tasks = before;
+                    self.discard(&before);
                 }
             }
             for &job in
@@ -53,10 +53,10 @@ impl Session<'_> {
         choices: &mut Choices,
     ) -> bool {
         let newer = self.setup.config.version == Version::V1_15;
-        // A nominated node passes the predicates, which leave resources aside.
-        if newer && (self.role(task).never_evicts || self.tasks[task].nominated.is_some()) {
+        if newer && !self.may_preempt(task) {
             return false;
         }
+        self.tasks[task].vetted = true;
         let mut nodes = self.nodes_for(task).collect();
         loop {
             let lists = |node| {
@@ -80,9 +80,29 @@ impl Session<'_> {
             }
             // 1.10 keeps evictions that did not help.
             if newer {
-                self.tasks = before;
+                self.discard(&before);
             }
         }
+    }
+
+    /// In 1.15 a task waits for its nominated node while that passes the predicates. They leave
+    /// resources aside, but for pod slots, and they fail for a task that was not vetted, as when its
+    /// queue is full. It then waits only while a pod of lower priority is still leaving that node.
+    fn may_preempt(&self, task: usize) -> bool {
+        let (role, Task { nominated, vetted, .. }) = (self.role(task), self.tasks[task]);
+        let waits_for = |node: usize| {
+            let there = || self.tasks.iter().filter(|other| other.status.node() == Some(node));
+            let has_slot = (there().count() as u128) < self.setup.nodes[node][PODS];
+            let is_leaving = |other: &Task| {
+                other.status == Status::Releasing(node)
+                    && other.yields_to.is_none()
+                    && self.setup.role(other).priority < role.priority
+            };
+            !self.setup.config.asks(Hook::Predicate, Plugin::Predicates)
+                || (vetted && has_slot)
+                || there().any(is_leaving)
+        };
+        !role.never_evicts && !nominated.is_some_and(waits_for)
     }
 
     /// Evicts victims until there is enough, and then promises the room to the task.
@@ -93,18 +113,17 @@ impl Session<'_> {
         victims: &[usize],
         enough: impl Fn(&Self) -> bool,
     ) -> bool {
+        let nominates = self.setup.config.version == Version::V1_15 && !enough(self);
         for victim in victims {
             if enough(self) {
                 break;
             }
             self.evict(*victim, task);
-            if self.setup.config.version == Version::V1_15 {
-                self.tasks[task].nominated = Some(node);
-            }
         }
         let done = enough(self);
         if done {
             self.tasks[task].status = Status::Pipelined(node);
+            self.tasks[task].nominating = nominates.then_some(node);
         }
         done
     }

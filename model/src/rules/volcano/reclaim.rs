@@ -60,6 +60,7 @@ impl Session<'_> {
                     if self.role(task).never_evicts || !self.may_reclaim(task) {
                         continue;
                     }
+                    self.tasks[task].vetted = true;
                     let mut nodes = self.nodes_for(task).collect();
                     if let Some((node, victims)) = self.next_to_reclaim(task, &mut nodes, choices) {
                         self.make_room(task, node, &victims, |session| {
@@ -68,7 +69,7 @@ impl Session<'_> {
                     }
                 }
                 if !self.is_pipelined(turn.job) {
-                    self.tasks = before;
+                    self.discard(&before);
                 }
             }
         }

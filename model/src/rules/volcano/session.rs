@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::config::{Action, Config, Hook, Plugin};
+use super::config::{Action, Config, Hook, Plugin, Version};
 use super::shares::Share;
 use crate::rules::choices::{Choices, Overflow};
 
@@ -11,6 +11,7 @@ pub(super) type Amounts = Vec<u128>;
 
 /// Every [`Amounts`] starts with pod slots, processor time and memory. Volcano calls the others
 /// scalars, and treats them differently when a queue does not name them.
+pub(super) const PODS: usize = 0;
 pub(super) const CPU: usize = 1;
 pub(super) const MEMORY: usize = 2;
 
@@ -64,8 +65,8 @@ pub(super) struct Setup {
     pub promised: Amounts,
     /// Without one, `allocate` may choose any node.
     pub leaning: Option<Leaning>,
-    /// Nodes that are alike are all tried.
-    pub names_nodes: bool,
+    /// Nodes and victims that are alike are all tried.
+    pub names_all: bool,
     pub overflow: Overflow,
 }
 
@@ -106,8 +107,12 @@ pub(super) struct Task {
     pub role: usize,
     pub index: u32,
     pub status: Status,
-    /// The node on which victims were last evicted for it.
+    /// The node on which an earlier session found victims for it.
     pub nominated: Option<usize>,
+    /// The node on which this session does, also if they are spared in the end.
+    pub nominating: Option<usize>,
+    /// This session has prepared the predicates for it.
+    pub vetted: bool,
     /// The job for which this session evicts it.
     pub yields_to: Option<usize>,
 }
@@ -121,7 +126,7 @@ pub(super) struct Cluster {
 }
 
 /// A session in the middle of an action. Usage is recounted from the tasks whenever it is needed,
-/// so a statement is discarded by putting the tasks back.
+/// so a statement is discarded by putting their statuses back.
 pub(super) struct Session<'a> {
     pub setup: &'a Setup,
     pub shares: &'a [Share],
@@ -154,7 +159,8 @@ impl Status {
 
 impl Task {
     pub fn pending(job: usize, role: usize, index: u32) -> Self {
-        Self { job, role, index, status: Status::Pending, nominated: None, yields_to: None }
+        let (status, nominated, nominating, yields_to) = (Status::Pending, None, None, None);
+        Self { job, role, index, status, nominated, nominating, vetted: false, yields_to }
     }
 }
 
@@ -306,7 +312,7 @@ impl<'a> Session<'a> {
         };
         let mut options: Vec<usize> = Vec::new();
         for node in nodes {
-            if self.setup.names_nodes || !options.iter().any(|option| alike(*option, node)) {
+            if self.setup.names_all || !options.iter().any(|option| alike(*option, node)) {
                 options.push(node);
             }
         }
@@ -327,6 +333,13 @@ impl<'a> Session<'a> {
         victim.yields_to = Some(job);
     }
 
+    /// Takes back a statement. What the session has noted about its tasks stays.
+    pub fn discard(&mut self, before: &[Task]) {
+        for (task, old) in self.tasks.iter_mut().zip(before) {
+            (task.status, task.yields_to) = (old.status, old.yields_to);
+        }
+    }
+
     /// The jobs that actions other than `enqueue` look at.
     pub fn active_jobs(&self) -> Vec<usize> {
         let active =
@@ -343,20 +356,26 @@ impl<'a> Session<'a> {
         tasks
     }
 
-    /// Writes each PodGroup's phase and forgets whatever was only promised.
+    /// Writes each PodGroup's phase and forgets whatever was only promised. Version 1.15 counts no
+    /// pod that this session binds, so a job that swaps one pod for another is `Pending` again.
     fn close(mut self) -> Cluster {
         for at in 0..self.jobs.len() {
             let (job, phase) = self.jobs[at];
-            let runs = self.count(job, |task| matches!(task.status, Status::Running(_))) > 0;
+            let running = self.count(job, |task| matches!(task.status, Status::Running(_)));
             let ready = self.count(job, |task| task.status.is_ready());
+            let placed = if self.setup.config.version == Version::V1_15 { running } else { ready };
+            let min = self.setup.jobs[job].min;
             self.jobs[at].1 = match phase {
-                _ if ready >= self.setup.jobs[job].min => Phase::Running,
-                _ if runs && self.setup.config.has(Plugin::Gang) => Phase::Unknown,
+                _ if placed >= min => Phase::Running,
+                _ if running > 0 && ready < min && self.setup.config.has(Plugin::Gang) => {
+                    Phase::Unknown
+                }
                 Phase::Inqueue => Phase::Inqueue,
                 _ => Phase::Pending,
             };
         }
         for task in &mut self.tasks {
+            (task.nominated, task.vetted) = (task.nominating.take().or(task.nominated), false);
             match task.status {
                 Status::Pipelined(_) | Status::Allocated(_) => task.status = Status::Pending,
                 Status::Pending => {}

@@ -77,7 +77,7 @@ impl Setup {
             total: amounts(&manifests.nodes.iter().map(|node| &node.allocatable).sum()),
             promised: amounts(&all.iter().map(|queue| &queue.guarantee).sum()),
             leaning: None,
-            names_nodes: false,
+            names_all: false,
             overflow: Overflow::default(),
         })
     }

@@ -23,9 +23,9 @@ impl Sessions {
     pub fn new(
         manifests: &Manifests,
         version: Version,
-        names_nodes: bool,
+        names_all: bool,
     ) -> Result<Self, ManifestError> {
-        Ok(Self(Setup { names_nodes, ..Setup::new(manifests, version)? }))
+        Ok(Self(Setup { names_all, ..Setup::new(manifests, version)? }))
     }
 
     fn arrived(&self, state: &State, job: usize, place: usize) -> State {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::config::{Hook, Plugin, Version};
-use super::session::{Amounts, CPU, Session};
+use super::session::{Amounts, CPU, Session, Task};
 use super::shares::{TICKS, is_basic};
 use crate::rules::choices::Choices;
 
@@ -21,9 +21,12 @@ impl Session<'_> {
         Choices::outcomes(&self.setup.overflow, |choices| {
             // No plugin counts across queues.
             let of_one_queue = candidates.chunk_by(|a, b| self.queue_of(*a) == self.queue_of(*b));
-            let template = |task: &usize| (self.tasks[*task].job, self.tasks[*task].role);
+            let class = |task: &usize| {
+                let Task { job, role, index, .. } = self.tasks[*task];
+                (job, role, self.setup.names_all.then_some(index))
+            };
             let walk: Vec<_> =
-                of_one_queue.flat_map(|tasks| choices.shuffle(tasks.to_vec(), template)).collect();
+                of_one_queue.flat_map(|tasks| choices.shuffle(tasks.to_vec(), class)).collect();
             let victims = self.tier_verdict(hook, claimant, &walk);
             candidates.iter().copied().filter(|task| victims.contains(task)).collect()
         })
