@@ -79,5 +79,5 @@ fn a_loop_is_saved_as_a_trace_with_its_timing_and_queue_settings() {
 #[test]
 fn a_deep_sweep_that_is_cut_short_says_what_it_covered() {
     crate::run(&["--deep", "--state-limit", "1"], "")
-        .is(3, &["machines: inconclusive", "of 5000 clusters"]);
+        .is(3, &["machines: inconclusive", "covered     0 of "]);
 }
