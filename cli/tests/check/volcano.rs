@@ -54,6 +54,19 @@ fn the_reported_case_loops_under_the_old_rules_only() {
     check(&case("mutual-reclaim"), &[]).is(0, &["Rules: volcano@1.15", "exhaustive"]);
 }
 
+/// Seen on Volcano 1.15.1: `conformance/cases/volcano-drf-preemption.json`.
+#[test]
+fn drf_lets_a_small_job_evict_one_of_higher_priority_for_ever() {
+    let class = "---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, \
+                 metadata: {name: high}, value: 1}\n";
+    let large =
+        job("a", 1, 3, 10).replace("a-job}, spec: {", "large}, spec: {priorityClassName: high, ");
+    let cluster = [nodes(3, 10), queue("a", ""), class.into(), large, job("a", 1, 1, 3)].concat();
+    let with = |tiers: &str| check(&(config("preempt", tiers) + &cluster), NEW);
+    with(GANG_FIRST).is(1, &["no-livelock", "evicts default/large"]);
+    with(&GANG_FIRST.replace("name: drf", "name: drf, enablePreemptable: false")).is(0, &[]);
+}
+
 #[test]
 fn it_loops_exactly_when_the_shares_promise_more_pods_than_fit() {
     // Nodes, their size, replicas and a pod's size; then the pods promised and those that fit.

@@ -9,6 +9,8 @@ async fn the_queues_of_a_live_cluster_are_checked_and_nothing_is_written() {
     let cluster = Cluster::take().await;
     let case =
         include_str!("../check/cases/mutual-reclaim.yaml").replace("volcano-system", "default");
+    // With drf's say in preemption, these queues loop under both rules.
+    let case = case.replace("- name: drf", "- {name: drf, enablePreemptable: false}");
     let settings = case.split("---\n").filter(|document| !document.contains("kind: Job"));
     cluster.apply(&settings.collect::<Vec<_>>().join("---\n"));
     let kinds = "nodes,configmaps,queues.scheduling.volcano.sh";
