@@ -26,7 +26,7 @@ fn the_engine_passes_the_suite() {
 #[test]
 fn the_engine_passes_the_quick_sweep() {
     for sweep in Sweep::quick() {
-        let report = sweep.check(&Production::new(), &Options::default());
+        let report = sweep.check(&Production::recounted(), &Options::default());
         println!("{} clusters, {} states", report.covered, report.states);
         if let Some(why) = complaint(report.verdict) {
             panic!("{}\n{why}", serde_json::to_string(&report.scenario).unwrap());
