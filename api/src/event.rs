@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Key, Kind, Object, Timer, Write};
+use crate::{Action, Demand, GangId, Key, Kind, Object, Timer, Write};
 
 /// A scheduler: no I/O, no clock, no threads.
 ///
@@ -56,6 +56,18 @@ pub enum Event {
     Fired {
         /// The timer.
         timer: Timer,
+    },
+    /// What the scheduler's predecessor recorded of its victims. It comes before the first lists,
+    /// and only to a scheduler that keeps such a record.
+    Recalled {
+        /// The record.
+        demands: Vec<Demand>,
+    },
+    /// A gang's owner will not bring back the members that were evicted. It comes only to a
+    /// scheduler that keeps a record of them.
+    Abandoned {
+        /// The gang.
+        gang: GangId,
     },
 }
 

@@ -6,6 +6,7 @@
 
 mod action;
 mod constraints;
+mod demand;
 mod event;
 #[cfg(feature = "kubernetes")]
 pub mod kubernetes;
@@ -25,6 +26,7 @@ pub use action::{Action, Place, Rule, Timer, Victim, Write};
 pub use constraints::{
     Constraints, Effect, HostPort, Mount, NodeTerm, PodTerm, Spread, Taint, Toleration,
 };
+pub use demand::Demand;
 pub use event::{Event, Outcome, Scheduler};
 pub use ledger::Ledger;
 pub use name::{BudgetName, GangId, NodeName, PodName, QueueName, ResourceName, RoleName, Uid};

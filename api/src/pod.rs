@@ -33,6 +33,9 @@ pub struct Pod {
     pub created: Timestamp,
     /// Whose it is.
     pub membership: Membership,
+    /// A minimum that it states itself. Its group's minimum counts as at least this.
+    #[serde(skip_serializing_if = "is_default")]
+    pub min: u32,
     /// Its role in its gang.
     #[serde(skip_serializing_if = "is_default")]
     pub role: RoleName,
@@ -41,6 +44,9 @@ pub struct Pod {
     pub index: Option<u32>,
     /// Its resolved priority.
     pub priority: i32,
+    /// Members of higher precedence make up their gang's minimum first, and are evicted last.
+    #[serde(skip_serializing_if = "is_default")]
+    pub precedence: i32,
     /// What it takes from its node, as the kubelet counts.
     pub requests: Resources,
     /// The node it is bound to.
@@ -54,6 +60,10 @@ pub struct Pod {
     /// Its deletion has begun. It keeps its room until it has ended or is gone.
     #[serde(skip_serializing_if = "is_default")]
     pub terminating: bool,
+    /// It is still terminating well after its grace period, and may never go. It keeps its room on
+    /// its node and takes no quota.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stuck: bool,
     /// It has a scheduling gate: nothing is placed or evicted for it.
     #[serde(skip_serializing_if = "is_default")]
     pub gated: bool,
@@ -118,8 +128,8 @@ pub enum Phase {
     Failed,
 }
 
-/// Node labels whose value the members of a gang share. Members that name the same label share
-/// one domain of it.
+/// Node labels whose value the members of a gang share. Members of one set that name the same
+/// label share one domain of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Topology {
@@ -129,6 +139,9 @@ pub struct Topology {
     /// The members share this label's value if there is room.
     #[serde(skip_serializing_if = "is_default")]
     pub preferred: Option<Text>,
+    /// The part of the gang that shares a domain, such as one of Kueue's PodSets.
+    #[serde(skip_serializing_if = "is_default")]
+    pub set: Text,
 }
 
 impl Pod {
@@ -139,11 +152,18 @@ impl Pod {
 
     /// Its gang, unless it is foreign.
     pub fn gang(&self) -> Option<&GangId> {
-        match &self.membership {
-            Membership::Foreign => None,
-            Membership::Group { gang }
-            | Membership::Labelled { gang, .. }
-            | Membership::Solo { gang, .. } => Some(gang),
+        self.membership.gang()
+    }
+}
+
+impl Membership {
+    /// The gang, unless the pod is foreign.
+    pub fn gang(&self) -> Option<&GangId> {
+        match self {
+            Self::Foreign => None,
+            Self::Group { gang } | Self::Labelled { gang, .. } | Self::Solo { gang, .. } => {
+                Some(gang)
+            }
         }
     }
 }

@@ -91,6 +91,7 @@ pub(super) fn topology(pod: &Metadata) -> Topology {
     Topology {
         required: pod.mark("kueue.x-k8s.io/podset-required-topology").cloned(),
         preferred: pod.mark("kueue.x-k8s.io/podset-preferred-topology").cloned(),
+        set: Text::default(),
     }
 }
 

@@ -142,6 +142,7 @@ impl Pod {
             labels: metadata.labels.clone(),
             topology: membership::topology(metadata),
             constraints: Arc::new(constraints),
+            ..crate::Pod::default()
         }
     }
 }

@@ -107,6 +107,7 @@ impl Job {
             topology: Topology {
                 required: spec.required_topology.as_ref().map(Into::into),
                 preferred: spec.preferred_topology.as_ref().map(Into::into),
+                ..Topology::default()
             },
             ..Pod::default()
         };

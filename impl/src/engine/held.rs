@@ -45,7 +45,7 @@ impl Engine {
     }
 
     /// Every claim with its rank, best first.
-    fn claims(&self) -> Vec<(Rank, Vec<Place>)> {
+    pub(super) fn claims(&self) -> Vec<(Rank, Vec<Place>)> {
         let mut claims = Vec::new();
         for (id, gang) in self.claimants.iter().map(|id| (id, &self.gangs[id])) {
             let places = |class: &Class| -> Vec<Place> {

@@ -39,7 +39,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quiesce_api::{
-    Action, Budget, BudgetName, Event, GangId, Kind, Ledger, Place, Scheduler, Timer, Uid,
+    Action, Budget, BudgetName, Demand, Event, GangId, Kind, Ledger, Place, Scheduler, Timer, Uid,
 };
 
 use self::entry::{Entry, Horizons};
@@ -56,7 +56,7 @@ use self::queues::Queues;
 use self::register::Register;
 use self::table::{Lazy, Table};
 
-/// The engine's delays. None of them is part of a decision.
+/// The engine's delays, and which evictions it may make.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Settings {
@@ -69,6 +69,10 @@ pub struct Settings {
     pub retry: Duration,
     /// The pause between dry runs of a write that was refused.
     pub probe: Duration,
+    /// Whether a gang may evict gangs of other queues.
+    pub reclaim: bool,
+    /// Whether a gang may evict gangs of its own queue.
+    pub preemption: bool,
 }
 
 impl Default for Settings {
@@ -78,6 +82,8 @@ impl Default for Settings {
             forget: Duration::from_secs(600),
             retry: Duration::from_millis(500),
             probe: Duration::from_secs(5),
+            reclaim: true,
+            preemption: true,
         }
     }
 }
@@ -165,6 +171,17 @@ impl Engine {
             nodes: self.nodes.ledger(),
             queues: self.queues.ledger(),
         }
+    }
+
+    /// The demand of gangs whose evicted members have not all come back, in order of gang. A
+    /// successor is given it as [`Event::Recalled`].
+    pub fn record(&self) -> Vec<Demand> {
+        Vec::new()
+    }
+
+    /// The members for which room is claimed, each with its node.
+    pub fn claimed(&self) -> Vec<Place> {
+        self.claims().into_iter().flat_map(|(_, places)| places).collect()
     }
 
     fn stir_if(&mut self, changed: bool) {

@@ -255,6 +255,6 @@ fn differ_in_place_alone(a: &Pod, b: &Pod) -> bool {
             $(*$field == b.$field)&&*
         }};
     }
-    equal!(name uid created membership role index priority requests phase terminating gated
-        never_evicts protected labels topology constraints)
+    equal!(name uid created membership min role index priority precedence requests phase terminating
+        stuck gated never_evicts protected labels topology constraints)
 }

@@ -70,7 +70,9 @@ impl Hunter {
         let (own, theirs) = (&self.run, &victim.run);
         if theirs.leaf == own.leaf {
             let order = own.rank.priority.0.cmp(&theirs.rank.priority.0);
-            return self.evicts && (order.is_gt() || order.is_eq() && theirs.rank.surplus);
+            return self.evicts
+                && engine.settings.preemption
+                && (order.is_gt() || order.is_eq() && theirs.rank.surplus);
         }
         let branches = &engine.queues.tree.branches;
         let (theirs, own) = (&branches[theirs.leaf].path, &branches[own.leaf].path);
@@ -82,6 +84,7 @@ impl Hunter {
             Round::Spare => false,
         };
         self.evicts
+            && engine.settings.reclaim
             && !shielded
             && theirs[shared..].iter().all(|at| branches[*at].queue.reclaimable)
     }

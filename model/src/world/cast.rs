@@ -147,6 +147,7 @@ impl Cast {
             topology: Topology {
                 required: gang.required_topology.as_ref().map(Text::from),
                 preferred: gang.preferred_topology.as_ref().map(Text::from),
+                ..Topology::default()
             },
             constraints: Arc::new(Constraints {
                 node_selector: Selector::having(&labels(&spec.node_selector)),
