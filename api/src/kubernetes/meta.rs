@@ -35,6 +35,8 @@ lenient! {
 
     /// An entry of `metadata.ownerReferences`.
     pub struct Owner {
+        /// The owner's API group and version.
+        pub api_version: Text,
         /// The owner's kind.
         pub kind: Text,
         /// The owner's name.

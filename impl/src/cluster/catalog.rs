@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use quiesce_api::kubernetes::Priorities;
-use quiesce_api::{Event, Group, Kind, Object, Pod, PodRef, Text};
+use quiesce_api::kubernetes::{Owner, Priorities};
+use quiesce_api::{Event, GangId, Group, Kind, Object, Pod, PodRef, Text};
 
 use super::source::{Address, Content, Record, Source};
 
@@ -77,6 +78,27 @@ impl Catalog {
             Content::Object(Object::Pod(found)) if found.uid == pod.uid => Some(found),
             _ => None,
         }
+    }
+
+    /// The owner that manages a pod.
+    pub fn owner(&self, pod: &PodRef) -> Option<&Owner> {
+        let record = self.sources.get(&Source::Pods)?.get(pod.name.as_str())?;
+        record.owner.as_deref().filter(|_| record.uid == pod.uid)
+    }
+
+    /// Sets the wall clock, and returns what has come due.
+    pub fn tick(&mut self, _now: SystemTime) -> Vec<Event> {
+        Vec::new()
+    }
+
+    /// When something next comes due.
+    pub fn deadline(&self) -> Option<SystemTime> {
+        None
+    }
+
+    /// Makes up the pods that a group would get, had a dry run's admission been written.
+    pub fn stand_in(&mut self, _gang: &GangId) -> Vec<Event> {
+        Vec::new()
     }
 
     /// Every pod.

@@ -33,6 +33,7 @@ pub struct Metadata {
     pub name: quiesce_api::Text,
     pub uid: quiesce_api::Uid,
     pub resource_version: quiesce_api::Text,
+    pub owner_references: Option<Vec<quiesce_api::kubernetes::Owner>>,
     #[serde(rename = "continue")]
     next_page: String,
 }

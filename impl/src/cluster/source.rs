@@ -1,9 +1,10 @@
 //! The resources that are watched, and what is kept of their objects.
 
-use quiesce_api::kubernetes::{self, Priorities, PriorityClass};
+use quiesce_api::kubernetes::{self, Owner, Priorities, PriorityClass};
 use quiesce_api::{Group, Kind, Object, PodName, Resources, Text, Uid};
 use serde::Deserialize;
 use serde_json::{Value, from_str, json};
+use tracing::warn;
 
 use super::Scope;
 use super::feed::Metadata;
@@ -62,6 +63,8 @@ pub struct Address {
 pub struct Record {
     pub uid: Uid,
     pub version: Text,
+    /// The owner that manages it.
+    pub owner: Option<Box<Owner>>,
     pub content: Content,
     /// Its status, if this scheduler may have to write that.
     pub status: Value,
@@ -214,6 +217,17 @@ impl Address {
 }
 
 impl Record {
+    /// Trims an object, given as JSON.
+    pub fn read(source: Source, metadata: Metadata, text: &str, scope: &Scope) -> Self {
+        let (content, status) = source.decode(text, scope).unwrap_or_else(|cause| {
+            warn!(resource = source.name(), object = %filed(&metadata), %cause, "cannot decode");
+            (Content::Undecodable, Value::Null)
+        });
+        let mut owners = metadata.owner_references.into_iter().flatten();
+        let owner = owners.find(|owner| owner.controller).map(Box::new);
+        Self { uid: metadata.uid, version: metadata.resource_version, owner, content, status }
+    }
+
     /// Whether it is a pod that this scheduler may write to.
     pub fn is_ours(&self) -> bool {
         match &self.content {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quiesce_api::Text;
-use serde_json::Value;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
@@ -32,7 +31,7 @@ pub async fn list<'a>(
 ) -> Result<(Records, Option<Feed<'a>>), Failure> {
     let mut records = Records::new();
     let keep = |metadata: Metadata, text: &str| {
-        records.insert(filed(&metadata), record(source, metadata, text, scope));
+        records.insert(filed(&metadata), Record::read(source, metadata, text, scope));
     };
     match Feed::list(server, &source.path(), keep).await {
         Ok(feed) => Ok((records, Some(feed))),
@@ -41,14 +40,6 @@ pub async fn list<'a>(
         }
         Err(failure) => Err(failure),
     }
-}
-
-fn record(source: Source, metadata: Metadata, text: &str, scope: &Scope) -> Record {
-    let (content, status) = source.decode(text, scope).unwrap_or_else(|cause| {
-        warn!(resource = source.name(), object = %filed(&metadata), %cause, "cannot decode");
-        (Content::Undecodable, Value::Null)
-    });
-    Record { uid: metadata.uid, version: metadata.resource_version, content, status }
 }
 
 /// The task that watches one source.
@@ -131,7 +122,7 @@ impl Watch {
         let is_pod = self.source == Source::Pods;
         match change {
             Change::Seen => {
-                let record = record(self.source, metadata, text, &self.scope);
+                let record = Record::read(self.source, metadata, text, &self.scope);
                 if is_pod && record.is_ours() {
                     self.shared.gate.seen(record.uid.clone(), record.version.clone());
                 }

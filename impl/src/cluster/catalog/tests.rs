@@ -5,9 +5,8 @@ use super::*;
 use crate::cluster::Scope;
 
 fn record(source: Source, object: &Value) -> Record {
-    let decoded = source.decode(&object.to_string(), &Scope::default());
-    let (content, status) = decoded.unwrap_or((Content::Undecodable, Value::Null));
-    Record { uid: "uid".into(), version: "1".into(), content, status }
+    let metadata = serde_json::from_value(object["metadata"].clone()).unwrap();
+    Record::read(source, metadata, &object.to_string(), &Scope::default())
 }
 
 fn see(catalog: &mut Catalog, source: Source, name: &str, object: &Value) -> Vec<Event> {
