@@ -32,6 +32,8 @@ pub struct ControlPlane {
     etcd_port: u16,
     port: u16,
     kubeconfig: PathBuf,
+    /// Whether the API server runs with further arguments.
+    pub customised: bool,
 }
 
 impl ControlPlane {
@@ -54,16 +56,18 @@ impl ControlPlane {
                 "--unsafe-no-fsync".to_owned(),
             ],
         );
-        let api_server = start_api_server(etcd_port, port);
-        let mut plane = Self { api_server, etcd, etcd_port, port, kubeconfig: PathBuf::new() };
+        let api_server = start_api_server(etcd_port, port, &[]);
+        let kubeconfig = PathBuf::new();
+        let mut plane = Self { api_server, etcd, etcd_port, port, kubeconfig, customised: false };
         plane.kubeconfig = plane.write_kubeconfig(&plane.url(), &token);
         plane.ready().await;
         plane
     }
 
-    pub async fn restart_api_server(&mut self) {
+    pub async fn restart_api_server(&mut self, further: &[&str]) {
         self.api_server.kill();
-        self.api_server = start_api_server(self.etcd_port, self.port);
+        self.api_server = start_api_server(self.etcd_port, self.port, further);
+        self.customised = !further.is_empty();
         self.ready().await;
     }
 
@@ -130,7 +134,7 @@ impl ControlPlane {
     }
 }
 
-fn start_api_server(etcd_port: u16, port: u16) -> Process {
+fn start_api_server(etcd_port: u16, port: u16, further: &[&str]) -> Process {
     let folder = folder().display();
     // The server writes its own key before it reads the one for ServiceAccounts, so one serves both.
     let arguments = format!(
@@ -148,5 +152,6 @@ fn start_api_server(etcd_port: u16, port: u16) -> Process {
         --service-cluster-ip-range=10.0.0.0/24
         --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"
     );
-    Process::start("kube-apiserver", &arguments.lines().map(str::trim).collect::<Vec<_>>())
+    let arguments = arguments.lines().map(str::trim).chain(further.iter().copied());
+    Process::start("kube-apiserver", &arguments.collect::<Vec<_>>())
 }

@@ -34,8 +34,15 @@ pub const QUIESCE: &str = env!("CARGO_BIN_EXE_quiesce");
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// What a test may leave behind and the next must not see, as group, version and kind.
-const EMPTIED: [(&str, &str, &str); 18] = [
+const EMPTIED: [(&str, &str, &str); 25] = [
     ("admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration"),
+    ("apps", "v1", "Deployment"),
+    ("apps", "v1", "ReplicaSet"),
+    ("apps", "v1", "StatefulSet"),
+    ("apps", "v1", "ControllerRevision"),
+    ("batch", "v1", "Job"),
+    ("batch.volcano.sh", "v1alpha1", "Job"),
+    ("", "v1", "ResourceQuota"),
     ("", "v1", "Pod"),
     ("", "v1", "Node"),
     ("", "v1", "Event"),
@@ -57,7 +64,7 @@ const EMPTIED: [(&str, &str, &str); 18] = [
 
 static SHARED: Mutex<Option<ControlPlane>> = Mutex::const_new(None);
 
-/// One test's turn on the control plane. It starts with no nodes, pods, groups or queues, and
+/// One test's turn on the control plane. It starts with no nodes, workloads, groups or queues, and
 /// with our, Volcano's and scheduler-plugins' CRDs. Namespaces and other CRDs stay between tests.
 pub struct Cluster {
     plane: MutexGuard<'static, Option<ControlPlane>>,
@@ -72,6 +79,9 @@ impl Cluster {
         let fresh = plane.is_none();
         if fresh {
             *plane = Some(ControlPlane::start().await);
+        }
+        if let Some(plane) = plane.as_mut().filter(|plane| plane.customised) {
+            plane.restart_api_server(&[]).await;
         }
         let client = plane.as_ref().unwrap().client().await;
         let cluster = Self { plane, client };
@@ -102,7 +112,17 @@ impl Cluster {
 
     /// Kills the API server, starts it again on the same store, and waits until it is ready.
     pub async fn restart_api_server(&mut self) {
-        self.plane.as_mut().unwrap().restart_api_server().await;
+        self.restart_api_server_with(&[]).await;
+    }
+
+    /// The same with further arguments, which last until the next restart or the next test.
+    pub async fn restart_api_server_with(&mut self, arguments: &[&str]) {
+        self.plane.as_mut().unwrap().restart_api_server(arguments).await;
+    }
+
+    /// A client that repeats no request, so that a disruption budget's 429 reaches its caller.
+    pub async fn client_without_retries(&self) -> Client {
+        self.plane().client_without_retries().await
     }
 
     /// The administrator's kubeconfig.
@@ -178,6 +198,21 @@ impl Cluster {
         Process::start("kube-scheduler", &["--secure-port=0", "--config", path.to_str().unwrap()])
     }
 
+    /// Starts the real controllers of workloads, disruption budgets and ResourceQuotas, and the
+    /// garbage collectors. That of nodes stays off, since fake nodes send no heartbeats.
+    pub fn kube_controller_manager(&self) -> Process {
+        let arguments = [
+            &format!("--kubeconfig={}", self.kubeconfig().display()),
+            "--secure-port=0",
+            "--leader-elect=false",
+            "--kube-api-qps=500",
+            "--kube-api-burst=500",
+            "--controllers=job,deployment,replicaset,statefulset,disruption,resourcequota,\
+             garbagecollector,podgc",
+        ];
+        Process::start("kube-controller-manager", &arguments)
+    }
+
     async fn empty(&self) {
         for (group, version, kind) in EMPTIED {
             let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
@@ -198,7 +233,8 @@ impl Cluster {
                     let patch = kube::api::Patch::Merge(json!({"metadata": {"finalizers": null}}));
                     api.patch(&name, &Default::default(), &patch).await.unwrap();
                 }
-                match api.delete(&name, &DeleteParams::default().grace_period(0)).await {
+                // By default a Job would wait for a garbage collector to orphan its pods.
+                match api.delete(&name, &DeleteParams::background().grace_period(0)).await {
                     Err(kube::Error::Api(status)) if status.code == 404 => {}
                     deleted => drop(deleted.unwrap()),
                 }
