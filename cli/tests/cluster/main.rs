@@ -2,6 +2,7 @@
 
 mod checking;
 mod conform;
+mod controllers;
 mod faults;
 #[allow(dead_code, reason = "the benchmark uses the rest of it")]
 mod harness;
@@ -10,3 +11,4 @@ mod placement;
 mod scheduling;
 mod soak;
 mod stage;
+mod testbed;

@@ -1,7 +1,4 @@
-//! Seeded submissions, deletions and faults, for as long as `QUIESCE_SOAK_SECONDS` says.
-//!
-//! `QUIESCE_SOAK_SEED` picks the steps and `QUIESCE_SOAK_STEP_MS` their pace. The seed does not fix
-//! how they interleave with the scheduler's writes.
+//! Submissions and deletions, while the scheduler's requests and watches fail.
 
 use std::time::Duration;
 
@@ -10,15 +7,12 @@ use quiesce_conformance::cluster::{Job, Profile, Stage};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::setting;
 use crate::faults::REPLICA;
 use crate::harness::{Cluster, Fate, Proxy, assert_holds, cpu, node};
 
 const QUEUES: [&str; 3] = ["a", "b", "c"];
 const MOST_JOBS: usize = 10;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().expect(name))
-}
 
 fn random_job(name: &str, random: &mut ChaCha8Rng) -> Job {
     let queue = QUEUES[random.random_range(0..QUEUES.len())];
