@@ -1,6 +1,7 @@
 //! The production engine, held to the model.
 
 mod histories;
+mod packing;
 mod refinement;
 mod scripts;
 mod stage;

@@ -1,15 +1,14 @@
 //! Finding nodes for members that are placed together.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use quiesce_api::{NodeName, Place, Pod, Resources, Text};
+use quiesce_api::{NodeName, Place, Pod, Resources};
 
 use super::Engine;
 use super::entry::Horizon;
 use super::filter::Filters;
-use super::packer::{Packer, Shared};
+use super::packer::{Packer, Scope, Shared};
 
 /// What room is looked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,35 +43,24 @@ pub(super) fn interchangeable(a: &Pod, b: &Pod) -> bool {
 }
 
 impl Engine {
-    /// The labels that a party shares, the required ones first.
-    fn shared_labels(&self, party: &Party) -> Vec<Shared> {
-        let required = party
-            .pods
-            .iter()
-            .filter_map(|pod| Some((Reverse(true), pod.topology.required.as_ref()?)));
-        let preferred = party
-            .pods
-            .iter()
-            .filter_map(|pod| Some((Reverse(false), pod.topology.preferred.as_ref()?)));
-        let labels: BTreeSet<_> = required.chain(preferred).collect();
-        let share = |(Reverse(required), label): (_, &Text)| {
-            let mut shared =
-                Shared { label: label.clone(), required, allowed: None, size: Resources::NONE };
-            shared.size =
-                party.pods.iter().filter(|pod| shared.binds(pod)).map(|pod| &pod.requests).sum();
-            let gang = party.pods[0].gang().and_then(|id| self.gangs.get(id));
-            let members = gang.into_iter().flat_map(|gang| &gang.pods).map(|uid| &self.pods[uid]);
-            let homes: Vec<_> = members
-                .filter(|entry| shared.binds(&entry.pod))
-                .filter_map(|e| e.node(Horizon::Later))
-                .collect();
-            // If they are all on unknown nodes, no domain is known to be theirs and none is allowed.
-            let values =
-                homes.iter().filter_map(|name| self.nodes.get(name)?.0.labels.get(label)).cloned();
-            shared.allowed = (!homes.is_empty()).then(|| values.collect());
-            shared
-        };
-        labels.into_iter().map(share).collect()
+    /// The domains that members of a party share.
+    fn shared_labels(&self, party: &Party) -> BTreeMap<Scope, Shared> {
+        let mut labels = BTreeMap::<Scope, Shared>::new();
+        for pod in &party.pods {
+            Scope::of(pod).for_each(|scope| labels.entry(scope).or_default().size += &pod.requests);
+        }
+        let gang = party.pods.first().filter(|_| !labels.is_empty()).and_then(|pod| pod.gang());
+        let members = gang.and_then(|id| self.gangs.get(id)).into_iter().flat_map(|it| &it.pods);
+        for entry in members.map(|uid| &self.pods[uid]) {
+            let Some(home) = entry.node(Horizon::Later) else { continue };
+            for scope in Scope::of(&entry.pod) {
+                let Some(shared) = labels.get_mut(&scope) else { continue };
+                // If they are all on unknown nodes, no domain is known to be theirs and none is allowed.
+                let value = self.nodes.get(home).and_then(|(it, _)| it.labels.get(&scope.label));
+                shared.allowed.get_or_insert_default().extend(value.cloned());
+            }
+        }
+        labels
     }
 
     fn packer<'a>(&'a mut self, party: &'a Party, room: Room) -> Packer<'a> {
@@ -96,18 +84,16 @@ impl Engine {
         }
         let labels = self.shared_labels(party);
         let rows = party.pods.chunk_by(|a, b| a.requests == b.requests).map(|row| &row[0].requests);
-        let sizes = rows.chain(labels.iter().map(|shared| &shared.size));
+        let sizes = rows.chain(labels.values().map(|shared| &shared.size));
+        let resources: BTreeSet<_> = sizes.map(|size| self.nodes.scarcest(size).0).collect();
         let mut criteria = BTreeSet::new();
-        for (resource, _) in sizes.map(|size| self.nodes.scarcest(size)) {
-            let labels = labels.iter().map(|shared| Some(shared.label.clone())).chain([None]);
-            criteria.extend(labels.map(|label| (label, resource.clone())));
+        for label in labels.keys().map(|scope| Some(&scope.label)).chain([None]) {
+            criteria.extend(resources.iter().map(|resource| (label.cloned(), resource.clone())));
         }
         self.nodes.refresh().keep(&criteria);
 
         let mut packer = self.packer(party, room);
-        let (resource, _) = packer.nodes.scarcest(&party.size);
-        packer.pods.sort_by_key(|pod| Reverse(pod.requests.get(&resource)));
-        let found = packer.search(&labels);
+        let found = packer.search(&labels, &party.size);
         let places = packer
             .pods
             .iter()
@@ -142,10 +128,16 @@ impl Engine {
 
     /// Whether the places are in the party's required domains.
     pub(super) fn keeps_domains(&self, party: &Party, places: &[Place]) -> bool {
-        self.shared_labels(party).iter().filter(|shared| shared.required).all(|shared| {
-            let bound = places.iter().zip(&party.pods).filter(|(_, pod)| shared.binds(pod));
-            let values: BTreeSet<_> = bound.map(|(place, _)| self.nodes.get(&place.node)?.0.labels.get(&shared.label)).collect();
-            matches!(Vec::from_iter(values)[..], [Some(value)] if shared.allowed.as_ref().is_none_or(|all| all.contains(value)))
+        let labels = self.shared_labels(party);
+        let mut chosen = BTreeMap::new();
+        places.iter().zip(&party.pods).all(|(place, pod)| {
+            Scope::of(pod).filter(|scope| scope.required).all(|scope| {
+                let node = self.nodes.get(&place.node);
+                node.and_then(|(node, _)| node.labels.get(&scope.label)).is_some_and(|value| {
+                    labels[&scope].allowed.as_ref().is_none_or(|all| all.contains(value))
+                        && *chosen.entry(scope).or_insert(value) == value
+                })
+            })
         })
     }
 }

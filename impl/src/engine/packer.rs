@@ -1,13 +1,22 @@
 //! The search for seats.
 //!
-//! It is exact for equal members, and for small sets of unequal ones. Beyond that it is best fit,
-//! largest member first.
+//! `domains` chooses a domain for each set of members. Within those, best fit comes first, largest
+//! member first, which is exact for equal members. Where it fails, `shapes` and `counts` search
+//! over how many members of each shape a node takes. What they cannot decide is searched pod by
+//! pod, if the party is small.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod counts;
+mod domains;
+mod shapes;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quiesce_api::{Node, NodeName, Pod, Resources, Text};
 
+use self::counts::Outcome;
+use self::domains::Domains;
+pub(super) use self::domains::{Scope, Shared};
 use super::entry::{Horizon, Horizons};
 use super::filter::Filters;
 use super::nodes::{Host, Nodes};
@@ -19,38 +28,25 @@ use super::vacancies::emptiest_first;
 const MOST_TO_BACKTRACK: usize = 16;
 const MOST_TRIES: usize = 4096;
 
-/// A label that some members share, and the values that the members already placed allow.
-pub(super) struct Shared {
-    pub label: Text,
-    pub required: bool,
-    pub allowed: Option<BTreeSet<Text>>,
-    /// What the members that share it ask for.
-    pub size: Resources,
-}
-
-impl Shared {
-    pub fn binds(&self, pod: &Pod) -> bool {
-        let wish = if self.required { &pod.topology.required } else { &pod.topology.preferred };
-        wish.as_ref() == Some(&self.label)
-    }
-}
-
 type Seat<'a> = (&'a Node, &'a Host);
 
 pub(super) struct Packer<'a> {
     pub nodes: &'a Nodes,
     filters: &'a mut Horizons<Filters>,
     room: Room,
-    /// Largest first.
+    /// In the order in which they are seated.
     pub pods: Vec<&'a Arc<Pod>>,
     /// Some member's constraints look at other pods, so tried places go into the filters.
     social: bool,
     held: BTreeMap<&'a NodeName, Resources>,
     tried: BTreeMap<&'a NodeName, Resources>,
     pub seats: Vec<&'a Node>,
-    /// The domain chosen for each shared label.
-    domains: Vec<(&'a Shared, &'a Text)>,
+    domains: Domains<'a>,
+    /// The work done so far: places tried in backtracking, steps of the search over counts, and
+    /// nodes and pods that were looked at.
     tries: usize,
+    steps: usize,
+    visits: usize,
 }
 
 impl<'a> Packer<'a> {
@@ -71,8 +67,10 @@ impl<'a> Packer<'a> {
             held,
             tried: BTreeMap::new(),
             seats: Vec::new(),
-            domains: Vec::new(),
+            domains: Domains::default(),
             tries: 0,
+            steps: 0,
+            visits: 0,
         }
     }
 
@@ -95,16 +93,16 @@ impl<'a> Packer<'a> {
 
     fn suits(&self, pod: &Pod, node: &Node) -> bool {
         let later = &self.filters[Horizon::Later];
-        self.domains.iter().all(|(shared, value)| {
-            !shared.binds(pod) || node.labels.get(&shared.label) == Some(value)
-        }) && match self.room {
-            // As in Kubernetes, affinity is to the pods that are there, terminating or not.
-            Room::Free => {
-                self.filters[Horizon::Now].admits(pod, node).is_ok() && !later.clashes(pod, node)
+        self.domains.of(pod).all(|(label, value)| node.labels.get(&label) == Some(value))
+            && match self.room {
+                // As in Kubernetes, affinity is to the pods that are there, terminating or not.
+                Room::Free => {
+                    self.filters[Horizon::Now].admits(pod, node).is_ok()
+                        && !later.clashes(pod, node)
+                }
+                Room::Freeing => later.admits(pod, node).is_ok(),
+                Room::Eventual => later.admits_alone(pod, node).is_ok(),
             }
-            Room::Freeing => later.admits(pod, node).is_ok(),
-            Room::Eventual => later.admits_alone(pod, node).is_ok(),
-        }
     }
 
     /// Other pods' anti-affinity, that of fellow members too, can tell equal members apart.
@@ -119,6 +117,7 @@ impl<'a> Packer<'a> {
         let pod = self.pods[self.seats.len()];
         *self.tried.entry(&node.name).or_default() += &pod.requests;
         self.seats.push(node);
+        self.visits += 1;
         if self.social {
             Horizon::BOTH
                 .into_iter()
@@ -150,9 +149,9 @@ impl<'a> Packer<'a> {
     /// most is free, since that is likely to come soonest.
     fn candidates(&self, pod: &Pod) -> Box<dyn Iterator<Item = Seat<'a>> + 'a> {
         let (nodes, (resource, amount)) = (self.nodes, self.nodes.scarcest(&pod.requests));
-        let domain = self.domains.iter().rfind(|(shared, _)| shared.binds(pod));
-        let order = nodes.vacancies().order(domain.map(|(shared, _)| &shared.label), resource);
-        let value = domain.map(|(_, value)| Text::clone(value)).unwrap_or_default();
+        let (label, value) = self.domains.of(pod).last().unzip();
+        let order = nodes.vacancies().order(label.as_ref(), resource);
+        let value = value.map(Text::clone).unwrap_or_default();
         let Some(domain) = order.domains.get(&value) else { return Box::new(std::iter::empty()) };
         let seat = |(_, name): &(_, NodeName)| nodes.get(name);
         match self.room {
@@ -161,31 +160,15 @@ impl<'a> Packer<'a> {
         }
     }
 
-    /// The values of a label whose nodes together could do, in the same order.
-    fn values(&self, shared: &'a Shared) -> Box<dyn Iterator<Item = &'a Text> + 'a> {
-        let (resource, needed) = self.nodes.scarcest(&shared.size);
-        let order = self.nodes.vacancies().order(Some(&shared.label), resource);
-        let could_do = move |value: &&Text| {
-            order.domains.get(*value).is_some_and(|domain| domain.supply >= needed.0)
-        };
-        let value = |(_, value): &'a (_, Text)| value;
-        match (&shared.allowed, self.room) {
-            (Some(allowed), _) => Box::new(allowed.iter().filter(could_do)),
-            (None, Room::Eventual) => {
-                Box::new(emptiest_first(&order.by_free).map(value).filter(could_do))
-            }
-            (None, _) => Box::new(order.by_free.range((needed.0, Text::default())..).map(value)),
-        }
-    }
-
     /// Equal members go on from the node where the one before them stopped.
-    fn greedy(&mut self) -> bool {
-        let pods = self.pods.clone();
+    fn greedy(&mut self, end: usize) -> bool {
+        let pods = self.pods[self.seats.len()..end].to_vec();
         let runs: Vec<_> = pods.chunk_by(|a, b| self.alike(a, b)).collect();
         for run in runs {
             let (first, mut candidates) = (self.seats.len(), self.candidates(run[0]));
             while let left @ 1.. = first + run.len() - self.seats.len() {
                 let Some(seat) = candidates.next() else { return false };
+                self.visits += 1;
                 (0..self.capacity(run[0], seat).min(left)).for_each(|_| self.push(seat.0));
             }
             // Ranks follow the hosts' order.
@@ -194,14 +177,17 @@ impl<'a> Packer<'a> {
         true
     }
 
-    fn backtrack(&mut self) -> bool {
+    fn backtrack(&mut self, end: usize) -> bool {
         let at = self.seats.len();
-        let Some(pod) = self.pods.get(at).copied() else { return true };
+        let Some(pod) = self.pods[..end].get(at).copied() else { return true };
         for seat in self.candidates(pod) {
-            if self.tries < MOST_TRIES && self.capacity(pod, seat) > 0 {
+            if self.tries >= MOST_TRIES {
+                break;
+            }
+            if self.capacity(pod, seat) > 0 {
                 self.tries += 1;
                 self.push(seat.0);
-                if self.backtrack() {
+                if self.backtrack(end) {
                     return true;
                 }
                 self.truncate(at);
@@ -210,24 +196,17 @@ impl<'a> Packer<'a> {
         false
     }
 
-    /// Tries the domains of each shared label in turn, the tightest that could do first.
-    pub fn search(&mut self, labels: &'a [Shared]) -> bool {
-        let Some((shared, others)) = labels.split_first() else {
-            return self.greedy() || {
-                self.truncate(0);
-                self.pods.len() <= MOST_TO_BACKTRACK
-                    && !self.pods[1..].iter().all(|pod| self.alike(pod, self.pods[0]))
-                    && self.backtrack()
-            };
-        };
-        for value in self.values(shared) {
-            self.domains.push((shared, value));
-            let found = self.search(others);
-            self.domains.pop();
-            if found {
-                return true;
-            }
+    /// Seats all of the members before `end` that have no seat yet, or none of them.
+    fn seat(&mut self, end: usize) -> bool {
+        let from = self.seats.len();
+        if self.greedy(end) {
+            return true;
         }
-        !shared.required && self.search(others)
+        self.truncate(from);
+        match self.seat_by_shape(end) {
+            Outcome::Found(()) => true,
+            Outcome::Impossible => false,
+            Outcome::Unknown => end - from <= MOST_TO_BACKTRACK && self.backtrack(end),
+        }
     }
 }

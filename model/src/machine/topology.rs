@@ -1,4 +1,4 @@
-//! The topology machine: members that require the same label share one value of it.
+//! The topology machine: members of one set that require the same label share one value of it.
 
 use quiesce_api::{NodeName, Place, Text};
 
@@ -18,7 +18,10 @@ impl Cache {
         let Some(label) = &pod.topology.required else { return true };
         let domain = |node: &NodeName| -> Option<&Text> { self.nodes.get(node)?.labels.get(label) };
         let Some(own) = domain(&place.node) else { return false };
-        let shares = |uid| self.pods[uid].pod.topology.required.as_ref() == Some(label);
+        let shares = |uid| {
+            let other = &self.pods[uid].pod.topology;
+            other.set == pod.topology.set && other.required.as_ref() == Some(label)
+        };
         if let Some(first) = before.iter().find(|other| shares(&other.pod.uid)) {
             return domain(&first.node) == Some(own);
         }
