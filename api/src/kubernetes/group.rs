@@ -80,13 +80,16 @@ impl VolcanoGroup {
         } else {
             (!spec.sub_group_policy.is_empty()).then(|| "spec.subGroupPolicy".into())
         };
+        // One that has ended is promised nothing.
+        let ended = self.status.phase == "Completed";
+        let min_resources = if ended { &Resources::NONE } else { &spec.min_resources };
         Group {
             queue: present(&spec.queue).map_or(QueueName::DEFAULT, QueueName::new),
             priority: priorities.value(&spec.priority_class_name),
             role_min,
             awaits_admission: ["", "Pending"].contains(&self.status.phase.as_str()),
             unsupported,
-            ..group(&self.metadata, spec.min_member, &spec.min_resources)
+            ..group(&self.metadata, spec.min_member, min_resources)
         }
     }
 }

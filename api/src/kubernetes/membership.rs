@@ -2,14 +2,31 @@
 
 use smol_str::format_smolstr;
 
-use super::Metadata;
+use super::links::source_uid;
+use super::{Dialect, GroupName, Metadata, Pod, derived_from};
 use crate::{GangId, Membership, QueueName, RoleName, Text, Topology};
 
 const VOLCANO_GROUP: &str = "scheduling.k8s.io/group-name";
 const VOLCANO_MIN: &str = "scheduling.volcano.sh/group-min-member";
-const COSCHEDULING_GROUP: &str = "scheduling.x-k8s.io/pod-group";
-const KUEUE_GROUP: &str = "kueue.x-k8s.io/pod-group-name";
 const KUEUE_COUNT: &str = "kueue.x-k8s.io/pod-group-total-count";
+
+const GROUP_KEYS: [(&str, Dialect); 3] = [
+    (VOLCANO_GROUP, Dialect::Volcano),
+    ("scheduling.x-k8s.io/pod-group", Dialect::Coscheduling),
+    ("kueue.x-k8s.io/pod-group-name", Dialect::Kueue),
+];
+
+/// The marks of a pod without which the rest of its gang is useless.
+const LEADER_MARKS: [(&str, &str); 5] = [
+    ("ray.io/node-type", "head"),
+    ("spark-role", "driver"),
+    ("training.kubeflow.org/job-role", "master"),
+    ("training.kubeflow.org/job-role", "launcher"),
+    ("leaderworkerset.sigs.k8s.io/worker-index", "0"),
+];
+
+/// What such a pod's role is usually called.
+const LEADER_ROLES: [&str; 6] = ["master", "launcher", "leader", "chief", "driver", "head"];
 
 const ROLE_KEYS: [&str; 4] = [
     "volcano.sh/task-spec",
@@ -36,29 +53,72 @@ pub(super) fn of(pod: &Metadata, priority: i32) -> (Membership, Option<Text>) {
     let alone = || Membership::Solo { gang: by_owner(pod, priority), queue: pod.queue() };
     match declared(pod, priority) {
         Ok(membership) => (membership.unwrap_or_else(alone), None),
-        Err(key) => (alone(), Some(format_smolstr!("metadata.annotations[{key}]"))),
+        Err(key) => (alone(), Some(annotation(key))),
     }
 }
 
-fn declared(pod: &Metadata, priority: i32) -> Result<Option<Membership>, &'static str> {
-    let named = |key: &'static str| match pod.mark(key) {
+/// The gang that is charged for a pod which another scheduler has bound.
+pub(super) fn charged(pod: &Metadata, priority: i32) -> Membership {
+    match (named(pod, false), pod.named_queue()) {
+        (Ok(Some(group)), _) if group.dialect != Dialect::Kueue => {
+            Membership::Group { gang: group.name }
+        }
+        // Its gang's minimum is the other scheduler's business.
+        (_, Some(queue)) => Membership::Solo { gang: by_owner(pod, priority), queue },
+        (_, None) => Membership::Foreign,
+    }
+}
+
+/// The gang that a pod names, or the key whose value is no name.
+pub(super) fn named(pod: &Metadata, served: bool) -> Result<Option<GroupName>, &'static str> {
+    let mut keys = GROUP_KEYS;
+    // Volcano's controller adopts pods whatever other gang they declare, which must not split it.
+    if served && is_adopted(pod) {
+        keys.rotate_left(1);
+    }
+    let mut marks = keys.into_iter().filter_map(|(key, it)| Some((key, it, pod.mark(key)?)));
+    match marks.next() {
         // No object has such a name, and the identities of `by_owner` do.
-        Some(name) if name.contains(':') => Err(key),
-        name => Ok(name.map(|name| GangId::within(pod.namespace(), name))),
-    };
+        Some((key, _, name)) if name.contains(':') => Err(key),
+        Some((_, dialect, name)) => {
+            Ok(Some(GroupName { name: GangId::within(pod.namespace(), name), dialect }))
+        }
+        None => Ok(None),
+    }
+}
+
+fn is_adopted(pod: &Metadata) -> bool {
+    pod.mark(VOLCANO_GROUP).and_then(|name| derived_from(name)) == Some(source_uid(pod))
+}
+
+fn declared(pod: &Metadata, priority: i32) -> Result<Option<Membership>, &'static str> {
     let labelled = |gang, key: &'static str| {
         let min = pod.mark(key).and_then(|min| min.parse().ok()).filter(|min| *min > 0);
         Ok(Some(Membership::Labelled { gang, queue: pod.queue(), min: min.ok_or(key)? }))
     };
-    if let Some(gang) = named(VOLCANO_GROUP)?.or(named(COSCHEDULING_GROUP)?) {
-        Ok(Some(Membership::Group { gang }))
-    } else if let Some(gang) = named(KUEUE_GROUP)? {
-        labelled(gang, KUEUE_COUNT)
-    } else if pod.mark(VOLCANO_MIN).is_some() {
-        labelled(by_owner(pod, priority), VOLCANO_MIN)
-    } else {
-        Ok(None)
+    match named(pod, true)? {
+        Some(GroupName { name, dialect: Dialect::Kueue }) => labelled(name, KUEUE_COUNT),
+        Some(group) => Ok(Some(Membership::Group { gang: group.name })),
+        None if pod.mark(VOLCANO_MIN).is_some() => labelled(by_owner(pod, priority), VOLCANO_MIN),
+        None => Ok(None),
     }
+}
+
+/// The minimum that a pod states for a gang that Volcano's controller makes or may make. That
+/// controller reads the annotation only from the owner, and would give the group a minimum of 1.
+pub(super) fn min(pod: &Metadata) -> Result<u32, Text> {
+    let applies = |_: &&Text| match named(pod, true) {
+        Ok(Some(group)) => group.dialect == Dialect::Volcano,
+        _ => true,
+    };
+    match pod.mark(VOLCANO_MIN).filter(applies) {
+        Some(min) => min.parse().map_err(|_| annotation(VOLCANO_MIN)),
+        None => Ok(0),
+    }
+}
+
+fn annotation(key: &str) -> Text {
+    format_smolstr!("metadata.annotations[{key}]")
 }
 
 /// An identity such as `team/job:train`, followed by `:queue:priority` unless both are defaults.
@@ -87,12 +147,36 @@ pub(super) fn index(pod: &Metadata) -> Option<u32> {
     job.checked_mul(RANKS_PER_JOB)?.checked_add(index)
 }
 
+pub(super) fn precedence(pod: &Metadata) -> i32 {
+    let stated = pod.mark("volcano.sh/task-priority").and_then(|value| value.parse().ok());
+    stated.unwrap_or_else(|| {
+        let role = role(pod);
+        let marked = |(key, value): &(&str, &str)| pod.mark(key).is_some_and(|it| it == value);
+        let leads = LEADER_MARKS.iter().any(marked)
+            || LEADER_ROLES.iter().any(|name| role.as_str().eq_ignore_ascii_case(name));
+        leads.into()
+    })
+}
+
 pub(super) fn topology(pod: &Metadata) -> Topology {
     Topology {
         required: pod.mark("kueue.x-k8s.io/podset-required-topology").cloned(),
         preferred: pod.mark("kueue.x-k8s.io/podset-preferred-topology").cloned(),
         set: Text::default(),
     }
+}
+
+/// The part of its gang with which a pod shares a domain of `label`: its group of PodSets, else
+/// its PodSet.
+pub(super) fn pod_set(Pod { metadata, spec, .. }: &Pod, label: &str) -> Text {
+    let group = metadata.mark("kueue.x-k8s.io/podset-group-name");
+    let set = ["kueue.x-k8s.io/podset", "kueue.x-k8s.io/role-hash"];
+    // Where Kueue has not marked the pods, those that are pinned apart still cannot be one PodSet.
+    let pinned = || spec.node_selector.get(label).filter(|_| metadata.mark(KUEUE_COUNT).is_some());
+    (group.map(|group| format_smolstr!("group:{group}")))
+        .or_else(|| set.iter().find_map(|key| metadata.mark(key)).cloned())
+        .or_else(|| pinned().map(|domain| format_smolstr!("domain:{domain}")))
+        .unwrap_or_default()
 }
 
 /// As in Volcano, a value that Go does not read as true protects the pod.

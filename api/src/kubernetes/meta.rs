@@ -84,7 +84,11 @@ impl Metadata {
 
     /// The queue that its labels or annotations name, else `default`.
     pub fn queue(&self) -> QueueName {
-        QUEUE_KEYS.iter().find_map(|key| self.mark(key)).map_or(QueueName::DEFAULT, QueueName::new)
+        self.named_queue().unwrap_or(QueueName::DEFAULT)
+    }
+
+    pub(super) fn named_queue(&self) -> Option<QueueName> {
+        QUEUE_KEYS.iter().find_map(|key| self.mark(key)).map(QueueName::new)
     }
 }
 

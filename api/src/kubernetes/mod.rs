@@ -22,6 +22,7 @@ macro_rules! lenient {
 
 mod constraints;
 mod group;
+mod links;
 mod membership;
 mod meta;
 mod node;
@@ -37,11 +38,13 @@ pub use group::{
     CoschedulingGroup, CoschedulingGroupSpec, NetworkTopology, VolcanoGroup, VolcanoGroupSpec,
     VolcanoGroupStatus,
 };
+pub use links::{Dialect, GroupName, Links, derived_from};
 pub use meta::{LabelSelector, Metadata, Namespace, Owner};
 pub use node::Node;
 pub use pod::{Pod, PodSpec};
 pub use policy::{DisruptionBudget, Priorities, PriorityClass};
-pub use queue::{Queue, QueueSpec, VolcanoGuarantee, VolcanoQueue, VolcanoQueueSpec};
+pub(crate) use queue::volcano_limit;
+pub use queue::{Queue, QueueSpec, VOLCANO_ROOT, VolcanoGuarantee, VolcanoQueue, VolcanoQueueSpec};
 pub use requests::RequestError;
 pub use storage::{
     CsiDriver, CsiNode, CsiStorageCapacity, PersistentVolume, PersistentVolumeClaim, SELECTED_NODE,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::de::IgnoredAny;
+use smol_str::format_smolstr;
 
 use super::constraints::{Affinity, Port, Spread, Toleration, Volume};
 use super::requests::{Amounts, RequestError, Requirements};
@@ -11,6 +12,13 @@ use crate::{Labels, Membership, NodeName, Phase, PodName, Resources, Text};
 
 /// The priority from which Kubernetes treats a pod as critical.
 pub(super) const SYSTEM_CRITICAL: i32 = 2_000_000_000;
+
+/// Volcano's webhook adds this gate, and only Volcano's scheduler removes it.
+const QUEUE_GATE: &str = "scheduling.volcano.sh/queue-allocation-gate";
+
+/// Shares of a GPU. Their device plugins need Volcano's scheduler to choose the device.
+const SHARED_GPUS: [&str; 3] =
+    ["volcano.sh/vgpu-", "volcano.sh/gpu-memory", "volcano.sh/gpu-number"];
 
 lenient! {
     /// A `v1` Pod, or a pod template, which is a pod without a status.
@@ -44,10 +52,14 @@ lenient! {
         pub(super) topology_spread_constraints: Vec<Spread>,
         pub(super) host_network: bool,
         pub(super) volumes: Vec<Volume>,
-        pub(super) scheduling_gates: Vec<IgnoredAny>,
+        pub(super) scheduling_gates: Vec<Gate>,
         pub(super) resource_claims: Vec<IgnoredAny>,
         pub(super) scheduling_group: Option<IgnoredAny>,
         pub(super) workload_ref: Option<IgnoredAny>,
+    }
+
+    pub(super) struct Gate {
+        pub name: Text,
     }
 
     pub(super) struct Container {
@@ -92,6 +104,10 @@ impl PodSpec {
     pub fn scheduler(&self) -> &str {
         if self.scheduler_name.is_empty() { "default-scheduler" } else { &self.scheduler_name }
     }
+
+    pub(super) fn is_served_by(&self, schedulers: &[impl AsRef<str>]) -> bool {
+        schedulers.iter().any(|name| name.as_ref() == self.scheduler())
+    }
 }
 
 impl Pod {
@@ -103,15 +119,46 @@ impl Pod {
         }
     }
 
-    /// The pod, which is foreign unless it names one of `schedulers`.
+    /// The pod, which is foreign unless it names one of `schedulers`. Once another scheduler has
+    /// bound it, it is a protected member of the PodGroup or queue that it names, if any.
     ///
     /// This cannot fail, because even a pod that cannot be understood takes room. What is wrong
     /// with it is named in [`Constraints::unsupported`](crate::Constraints::unsupported).
     pub fn translate(&self, schedulers: &[impl AsRef<str>]) -> crate::Pod {
+        let served = self.spec.is_served_by(schedulers);
+        let mut pod = self.describe(served);
+        if !served {
+            if pod.node.is_some() {
+                pod.membership = membership::charged(&self.metadata, pod.priority);
+                pod.protected |= pod.gang().is_some();
+            }
+            return pod;
+        }
+        pod.precedence = membership::precedence(&self.metadata);
+        if let Some(label) = pod.topology.required.as_ref().or(pod.topology.preferred.as_ref()) {
+            pod.topology.set = membership::pod_set(self, label);
+        }
+        let gates = &self.spec.scheduling_gates;
+        // Nobody will lift that gate, so the pod must say more than that it has one.
+        pod.gated = gates.iter().any(|gate| gate.name != QUEUE_GATE);
+        let gate = gates.iter().any(|gate| gate.name == QUEUE_GATE);
+        let gate = gate.then(|| format_smolstr!("spec.schedulingGates[{QUEUE_GATE}]"));
+        let is_shared = |name: &str| SHARED_GPUS.iter().any(|prefix| name.starts_with(prefix));
+        let gpu = (pod.requests.iter().find(|(resource, _)| is_shared(resource.as_str())))
+            .map(|(resource, _)| format_smolstr!("resources.limits[{resource}]"));
+        let min = membership::min(&self.metadata);
+        pod.min = *min.as_ref().unwrap_or(&0);
+        if let Some(field) = gate.or(gpu).or(min.err()) {
+            Arc::make_mut(&mut pod.constraints).unsupported.get_or_insert(field);
+        }
+        pod
+    }
+
+    /// What the pod asks of whichever scheduler serves it, as a check of manifests reads that.
+    pub(crate) fn describe(&self, ours: bool) -> crate::Pod {
         let Self { metadata, spec, status } = self;
         let priority = spec.priority.unwrap_or(0);
         let (requests, bad_request) = requests::effective(self);
-        let ours = schedulers.iter().any(|name| name.as_ref() == spec.scheduler());
         let (membership, bad_gang) =
             if ours { membership::of(metadata, priority) } else { (Membership::Foreign, None) };
         let mut constraints = constraints::of(self);

@@ -4,10 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Metadata, present};
-use crate::{QueueName, Resources, Text, is_default};
+use crate::{
+    Operator, Quantity, QueueName, Requirement, ResourceName, Resources, Selector, Text, is_default,
+};
 
 /// The queue that Volcano puts above all others. Here the top has no name.
-const VOLCANO_ROOT: &str = "root";
+pub const VOLCANO_ROOT: &str = "root";
+
+/// The node label that a Volcano queue's affinity is about.
+const NODE_GROUP: &str = "volcano.sh/nodegroup-name";
 
 /// A share of the cluster. Gangs run in leaves; for each resource, reserved ≤ guaranteed ≤ limit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +73,17 @@ lenient! {
         pub reclaimable: Option<bool>,
         /// Its place in Volcano's order of queues. Quiesce has no such order.
         pub priority: i32,
+        affinity: Option<Affinity>,
+    }
+
+    struct Affinity {
+        node_group_affinity: NodeGroups,
+        node_group_anti_affinity: NodeGroups,
+    }
+
+    struct NodeGroups {
+        required_during_scheduling_ignored_during_execution: Vec<Text>,
+        preferred_during_scheduling_ignored_during_execution: Vec<Text>,
     }
 
     /// The `guarantee` of a [`VolcanoQueue`].
@@ -130,7 +146,7 @@ impl VolcanoQueue {
             weight: spec.weight.unwrap_or(1),
             reserved: spec.guarantee.resource.clone(),
             guaranteed: spec.deserved.clone(),
-            limit: spec.capability.clone(),
+            limit: volcano_limit(&spec.capability),
             reclaimable: spec.reclaimable.unwrap_or(true),
             allowed_namespaces: None,
         };
@@ -138,4 +154,39 @@ impl VolcanoQueue {
         let queue = crate::Queue { closed, ..ours.into_queue(&self.metadata) };
         (self.metadata.name != VOLCANO_ROOT).then_some(queue)
     }
+
+    /// The queue to put above all others, if this is Volcano's `root` and it sets a limit.
+    pub fn translate_root(&self) -> Option<crate::Queue> {
+        let limit = volcano_limit(&self.spec.capability);
+        (self.metadata.name == VOLCANO_ROOT && !limit.is_empty()).then(|| crate::Queue {
+            name: VOLCANO_ROOT.into(),
+            limit,
+            ..crate::Queue::default()
+        })
+    }
+
+    /// The nodes that its pods may use. Without an affinity it has that of the queue above it.
+    pub fn node_groups(&self) -> Option<Selector> {
+        let Affinity { node_group_affinity: near, node_group_anti_affinity: far } =
+            self.spec.affinity.as_ref()?;
+        let mut allowed = near.required_during_scheduling_ignored_during_execution.clone();
+        if !allowed.is_empty() {
+            // Volcano lets a preferred group pass as well as a required one.
+            allowed.extend_from_slice(&near.preferred_during_scheduling_ignored_during_execution);
+        }
+        let barred = far.required_during_scheduling_ignored_during_execution.clone();
+        let requirements = [(Operator::In, allowed), (Operator::NotIn, barred)]
+            .into_iter()
+            .filter(|(_, values)| !values.is_empty())
+            .map(|(operator, values)| Requirement { key: NODE_GROUP.into(), operator, values });
+        Some(Selector(requirements.collect()))
+    }
+}
+
+/// Volcano reads a capability of no cpu or no memory as no limit. For a device, zero is zero.
+pub(crate) fn volcano_limit(capability: &Resources) -> Resources {
+    let limits = capability.iter().filter(|(resource, amount)| {
+        *amount > Quantity::ZERO || ![ResourceName::CPU, ResourceName::MEMORY].contains(resource)
+    });
+    limits.map(|(resource, amount)| (resource.clone(), amount)).collect()
 }

@@ -129,6 +129,8 @@ fn a_volcano_group_keeps_real_resources_and_refuses_hard_topology() {
         group("{priorityClassName: high, minResources: {cpu: 2, requests.cpu: 2, count/pods: 1}}");
     assert_eq!((sized.min_resources, sized.priority), (read("cpu: 2"), Some(7)));
     assert!(sized.awaits_admission);
+    let ended = group("{minResources: {cpu: 2}}\nstatus: {phase: Completed}");
+    assert_eq!(ended.min_resources, Resources::NONE);
     assert_eq!(group("{networkTopology: {mode: soft}}").unsupported, None);
     assert_eq!(group("{networkTopology: {}}").unsupported.unwrap(), "spec.networkTopology");
     assert_eq!(group("{subGroupPolicy: [{}]}").unsupported.unwrap(), "spec.subGroupPolicy");
@@ -160,4 +162,70 @@ fn a_budget_without_a_selector_covers_nothing_and_an_empty_one_everything() {
     assert_eq!(read::<DisruptionBudget>("spec: {}").translate(), None);
     let budget = read::<DisruptionBudget>("spec: {selector: {}}").translate().unwrap();
     assert!(budget.covers(&pod("{}")));
+}
+
+#[test]
+fn a_templates_minimum_outlasts_the_adoption_by_volcanos_controller() {
+    let adopted = |min: &str| {
+        marked(&format!(
+            "uid: u, annotations: {{scheduling.k8s.io/group-name: podgroup-u, \
+             scheduling.volcano.sh/group-min-member: '{min}'}}"
+        ))
+    };
+    let pod = adopted("4");
+    assert_eq!((pod.membership, pod.min), (Membership::Group { gang: "n/podgroup-u".into() }, 4));
+    assert_eq!(
+        unsupported(&adopted("four")),
+        Some("metadata.annotations[scheduling.volcano.sh/group-min-member]")
+    );
+}
+
+#[test]
+fn a_task_priority_or_a_leaders_mark_gives_precedence() {
+    for (marks, precedence) in [
+        ("volcano.sh/task-priority: '7'", 7),
+        ("volcano.sh/task-priority: '-2', volcano.sh/task-spec: master", -2),
+        ("volcano.sh/task-priority: high", 0),
+        ("ray.io/node-type: head", 1),
+        ("ray.io/node-type: worker", 0),
+        ("spark-role: driver", 1),
+        ("spark-role: executor", 0),
+        ("training.kubeflow.org/replica-type: Master", 1),
+        ("training.kubeflow.org/job-role: launcher", 1),
+        ("leaderworkerset.sigs.k8s.io/worker-index: '0'", 1),
+        ("leaderworkerset.sigs.k8s.io/worker-index: '1'", 0),
+    ] {
+        assert_eq!(marked(&format!("annotations: {{{marks}}}")).precedence, precedence, "{marks}");
+    }
+}
+
+#[test]
+fn a_required_topology_is_for_each_pod_set_or_group_of_them() {
+    let set = |marks: &str| {
+        let required = "kueue.x-k8s.io/podset-required-topology: rack";
+        marked(&format!("annotations: {{{required}, {marks}}}")).topology.set
+    };
+    assert_ne!(set("kueue.x-k8s.io/role-hash: a"), set("kueue.x-k8s.io/role-hash: b"));
+    assert_ne!(set("kueue.x-k8s.io/podset: a"), set("kueue.x-k8s.io/podset: b"));
+    let grouped =
+        |name| set(&format!("kueue.x-k8s.io/podset-group-name: g, kueue.x-k8s.io/podset: {name}"));
+    assert_eq!(grouped("a"), grouped("b"));
+    assert_eq!(set("volcano.sh/task-spec: a"), set("volcano.sh/task-spec: b"));
+    assert_eq!(marked("labels: {kueue.x-k8s.io/podset: a}").topology, crate::Topology::default());
+}
+
+#[test]
+fn what_only_volcanos_scheduler_can_do_is_unsupported() {
+    let gate = "scheduling.volcano.sh/queue-allocation-gate";
+    let gated = pod(&format!("spec: {{schedulingGates: [{{name: {gate}}}]}}"));
+    assert!(!gated.gated && unsupported(&gated).unwrap().contains(gate));
+    assert!(pod(&format!("spec: {{schedulingGates: [{{name: {gate}}}, {{name: x}}]}}")).gated);
+    let shared = pod("spec: {containers: [{resources: {limits: {volcano.sh/vgpu-number: 1}}}]}");
+    assert_eq!(unsupported(&shared), Some("resources.limits[volcano.sh/vgpu-number]"));
+}
+
+#[test]
+fn a_capability_of_zero_limits_only_devices() {
+    let queue: VolcanoQueue = read("spec: {capability: {cpu: 0, memory: 0, nvidia.com/gpu: 0}}");
+    assert_eq!(queue.translate().unwrap().limit, read("nvidia.com/gpu: 0"));
 }

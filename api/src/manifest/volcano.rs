@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::document::Document;
 use super::{Dialect, Located, ManifestError, Manifests};
-use crate::kubernetes::VolcanoQueue;
+use crate::kubernetes::{VolcanoQueue, volcano_limit};
 use crate::{QueueName, Resources};
 
 /// Volcano's part of the input, workloads aside.
@@ -93,7 +93,7 @@ impl Queue {
             weight: self.weight,
             reserved: self.guarantee.clone(),
             guaranteed,
-            limit: self.capability.clone(),
+            limit: volcano_limit(&self.capability),
             reclaimable: self.reclaimable,
             closed: !self.open,
             namespaces: None,

@@ -134,7 +134,7 @@ impl Role {
         if !priorities.resolve(&mut template.spec) {
             return Err(missing_class(document, &join(path, "spec.priorityClassName")));
         }
-        let pod = template.translate(&[template.spec.scheduler()]);
+        let pod = template.describe(true);
         let system = ["system-cluster-critical", "system-node-critical"];
         let critical = system.contains(&template.spec.priority_class_name.as_str());
         template.spec.priority = None;
@@ -143,7 +143,7 @@ impl Role {
             replicas,
             min: 0,
             critical: critical || document.namespace() == "kube-system",
-            preemptable: !template.translate(&[""]).protected,
+            preemptable: !template.describe(false).protected,
             pod: Pod {
                 priority: pod.priority,
                 requests: pod.requests,

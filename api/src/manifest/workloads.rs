@@ -138,7 +138,7 @@ impl Collector<'_> {
         let Some((first, _)) = templates.first() else { return Ok(false) };
         let Some(dialect) = dialect(known, document, first) else {
             if known == Known::Pod {
-                let pod = document.read::<kubernetes::Pod>("")?.translate(&[""]);
+                let pod = document.read::<kubernetes::Pod>("")?.describe(false);
                 if let Some(node) = pod.node.filter(|_| pod.phase == Phase::Active) {
                     *self.manifests.foreign.entry(node).or_default() += &pod.requests;
                 }
@@ -170,7 +170,7 @@ impl Collector<'_> {
         let mut gang = Workload::new(name, dialect, template.metadata.queue());
         gang.priority = roles[0].pod.priority;
         let mut shared = owner.is_some();
-        match template.translate(&[template.spec.scheduler()]).membership {
+        match template.describe(true).membership {
             Membership::Group { gang: name } if !self.gangs.contains_key(&name) => {
                 let cause = format!("the PodGroup {name} is missing from the input");
                 return Err(document.error(&join(first, "metadata"), cause));

@@ -8,7 +8,7 @@ use crate::exit::Exit;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A gang, one of its pods or their owner; without a namespace, in `default`
+    /// A gang, one of its pods, or their Job, Deployment or other owner; without a namespace, in `default`
     #[arg(value_name = "NAMESPACE/NAME")]
     name: String,
     #[command(flatten)]
@@ -17,10 +17,15 @@ pub struct Arguments {
 
 pub fn run(Arguments { name, look }: Arguments) -> miette::Result<Exit> {
     let as_json = look.json;
-    let engine = look.snapshot()?;
-    let gangs: Vec<_> = engine.find(&name).iter().filter_map(|gang| engine.gang(gang)).collect();
+    let snapshot = look.snapshot()?;
+    let gangs = snapshot.find(&name);
     if gangs.is_empty() {
-        let help = "check the namespace, and pass the scheduler's own --scheduler-name";
+        let help = match snapshot.other_scheduler(&name) {
+            Some(other) => {
+                format!("if Quiesce serves its scheduler, pass --scheduler-name {other}")
+            }
+            None => "check the namespace, and pass the scheduler's own --scheduler-name".into(),
+        };
         return Err(miette!(help = help, "{name} is no gang, pod or owner that Quiesce serves"));
     }
     if as_json {

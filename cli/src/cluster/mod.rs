@@ -11,8 +11,7 @@ use std::time::Duration;
 
 use miette::IntoDiagnostic;
 use quiesce_api::QueueName;
-use quiesce_scheduler::Engine;
-use quiesce_scheduler::cluster::{self, Scope};
+use quiesce_scheduler::cluster::{Scope, Snapshot};
 
 use crate::exit::Exit;
 
@@ -55,8 +54,8 @@ pub struct Look {
 }
 
 impl Look {
-    fn snapshot(self) -> miette::Result<Engine> {
-        block_on(cluster::snapshot(&self.scope.into()))?.into_diagnostic()
+    fn snapshot(self) -> miette::Result<Snapshot> {
+        block_on(Snapshot::take(&self.scope.into()))?.into_diagnostic()
     }
 }
 

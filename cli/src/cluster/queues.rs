@@ -1,5 +1,8 @@
 //! `quiesce queues`.
 
+use std::io::Write;
+
+use miette::IntoDiagnostic;
 use serde_json::json;
 
 use super::{Look, print};
@@ -7,6 +10,20 @@ use crate::exit::Exit;
 
 pub fn run(look: Look) -> miette::Result<Exit> {
     let as_json = look.json;
-    let queues = look.snapshot()?.queues();
-    if as_json { print(json!({"version": 1, "queues": queues})) } else { print(queues) }
+    let snapshot = look.snapshot()?;
+    let (queues, left_out) = (snapshot.engine().queues(), snapshot.left_out());
+    if as_json {
+        return print(json!({"version": 1, "queues": queues, "leftOut": left_out}));
+    }
+    let exit = print(queues)?;
+    // Not on standard output, which holds only the table.
+    let mut errors = std::io::stderr();
+    for pods in &left_out {
+        writeln!(errors, "Left out: {pods}.").into_diagnostic()?;
+    }
+    if !left_out.is_empty() {
+        writeln!(errors, "Pass --scheduler-name for each name that Quiesce serves.")
+            .into_diagnostic()?;
+    }
+    Ok(exit)
 }

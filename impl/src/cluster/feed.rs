@@ -33,7 +33,8 @@ pub struct Metadata {
     pub name: quiesce_api::Text,
     pub uid: quiesce_api::Uid,
     pub resource_version: quiesce_api::Text,
-    pub owner_references: Option<Vec<quiesce_api::kubernetes::Owner>>,
+    /// Read later, so that a bad one does not fail a whole list.
+    pub owner_references: Option<Box<RawValue>>,
     #[serde(rename = "continue")]
     next_page: String,
 }

@@ -31,6 +31,7 @@ mod report;
 mod run;
 mod send;
 mod server;
+mod snapshot;
 mod source;
 mod status;
 mod takeover;
@@ -44,7 +45,8 @@ pub use crd::definitions;
 pub use export::export;
 pub use lease::Election;
 pub use options::{Options, Scope};
-pub use run::{run, snapshot};
+pub use run::run;
+pub use snapshot::{LeftOut, Snapshot, snapshot};
 
 /// Why the scheduler could not start or go on.
 #[derive(Debug, thiserror::Error)]

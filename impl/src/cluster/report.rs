@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Bound::{Excluded, Unbounded};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use quiesce_api::{Outcome, Place, PodRef, Text};
@@ -13,7 +14,7 @@ use serde_json::Value;
 use super::catalog::Catalog;
 use super::notice::Notice;
 use super::source::{Address, Source};
-use super::status::Due;
+use super::status::{Due, Why};
 
 /// How many reports are under way at once.
 const AT_ONCE: usize = 4;
@@ -49,6 +50,9 @@ pub struct Outbox {
     /// The first of each set of binds that is under way, and how many others it has.
     firsts: HashMap<PodRef, usize>,
     statuses: BTreeMap<Subject, Due>,
+    /// What each waiting pod was last told, and how many of those there were after the last sweep.
+    told: HashMap<PodRef, Arc<Why>>,
+    swept: usize,
     /// Statuses take turns from here, so that one that keeps changing starves no other.
     last: Option<Subject>,
     under_way: usize,
@@ -109,12 +113,31 @@ impl Outbox {
             return None;
         }
         let alone = |notice| Report { patch: None, notice: Some(notice) };
-        let report = self.evictions.pop_front().map(alone).or_else(|| {
-            std::iter::from_fn(|| self.next_status()).find_map(|due| due.report(catalog))
-        });
+        let report = self.evictions.pop_front().map(alone).or_else(|| self.status(catalog));
         let report = report.or_else(|| self.bindings.pop_front().map(alone))?;
         self.under_way += 1;
         Some(report)
+    }
+
+    /// The next status that is still due.
+    fn status(&mut self, catalog: &Catalog) -> Option<Report> {
+        loop {
+            let (pod, why) = match self.next_status()? {
+                Due::Patch(patch) => return Some(Report { patch: Some(patch), notice: None }),
+                Due::Waiting(pod, why) => (pod, why),
+            };
+            let Some((patch, new_reason)) = why.patch(&pod, catalog) else { continue };
+            // Counts and holders change with every pod that comes or goes, and are no news.
+            let is_news =
+                new_reason || self.told.get(&pod).is_some_and(|it| !it.has_cause_of(&why));
+            let notice = is_news.then(|| Notice::waiting(&pod, &why.message));
+            self.told.insert(pod, why);
+            if self.told.len() > 2 * self.swept {
+                self.told.retain(|pod, _| catalog.pod(pod).is_some_and(|pod| pod.node.is_none()));
+                self.swept = self.told.len();
+            }
+            return Some(Report { patch: Some(patch), notice });
+        }
     }
 
     fn next_status(&mut self) -> Option<Due> {
@@ -142,11 +165,11 @@ fn push(notices: &mut VecDeque<Notice>, notice: Notice) {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
+    use serde_json::json;
 
     use super::*;
-    use crate::cluster::catalog::tests::see_waiting_pod;
-    use crate::cluster::status::Why;
+    use crate::Cause;
+    use crate::cluster::catalog::tests::{see, see_waiting_pod};
 
     /// An outbox with an Event that waits since `start`.
     fn giving_way(start: Instant) -> Outbox {
@@ -194,10 +217,32 @@ mod tests {
     #[test]
     fn a_pod_is_patched_at_the_version_that_it_has_when_its_turn_comes() {
         let (mut catalog, mut outbox) = (Catalog::default(), Outbox::default());
-        let why = Arc::new(Why { reason: "Unschedulable", message: "No room.".into() });
+        let why = Arc::new(Why { reason: "Refused", message: "No.".into(), cause: Cause::Refused });
         outbox.replace([Due::Waiting(see_waiting_pod(&mut catalog, "1"), why)]);
         see_waiting_pod(&mut catalog, "2");
         let report = outbox.start(&catalog, Instant::now()).unwrap();
         assert_eq!(report.patch.unwrap().version, "2");
+    }
+
+    #[test]
+    fn a_pod_gets_an_event_for_a_new_cause_and_not_for_new_counts() {
+        let (mut catalog, mut outbox) = (Catalog::default(), Outbox::default());
+        let pod = see_waiting_pod(&mut catalog, "1");
+        let mut is_announced = |cause: Cause| {
+            let why = Why { reason: cause.reason(), message: cause.to_string(), cause };
+            outbox.replace([Due::Waiting(pod.clone(), why.into())]);
+            let report = outbox.start(&catalog, Instant::now()).unwrap();
+            outbox.finish();
+            let patched = json!({
+                "metadata": {"name": "p", "uid": "uid"},
+                "spec": {"schedulerName": "quiesce"},
+                "status": report.patch.unwrap().status,
+            });
+            see(&mut catalog, Source::Pods, "default/p", &patched);
+            report.notice.is_some()
+        };
+        let few = |present| Cause::TooFew { role: None, present, needed: 4, gated: 0 };
+        let causes = [Cause::NoGroup, few(1), few(2), few(3), Cause::Refused];
+        assert_eq!(causes.map(&mut is_announced), [true, true, false, false, true]);
     }
 }

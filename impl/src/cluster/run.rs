@@ -5,14 +5,11 @@ use std::pin::pin;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use futures::future::try_join_all;
-use quiesce_api::Scheduler;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tracing::{info, warn};
 
-use super::catalog::{Catalog, Update};
 use super::decide::{Decider, Input};
 use super::dispatch::dispatch;
 use super::gate::Gate;
@@ -22,9 +19,8 @@ use super::metrics::Metrics;
 use super::send::Sender;
 use super::server::Server;
 use super::source::Source;
-use super::watch::{self, Watch};
-use super::{Error, Options, Scope, Shared, takeover};
-use crate::{Engine, Settings};
+use super::watch::Watch;
+use super::{Error, Options, Shared, takeover};
 
 /// How long writes that are already decided get to finish after `stop`.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -116,18 +112,4 @@ async fn schedule(
 fn identity() -> String {
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "quiesce".into());
     format!("{host:.64}_{:016x}", RandomState::new().hash_one(std::process::id()))
-}
-
-/// Lists the cluster once into a fresh engine. It writes nothing.
-pub async fn snapshot(scope: &Scope) -> Result<Engine, Error> {
-    let server = &Server::connect(scope.kubeconfig.as_deref(), scope.request_timeout).await?;
-    let lists = Source::ALL.map(async |source| match watch::list(server, source, scope).await {
-        Ok((records, _)) => Ok((source, Update::Listed(records))),
-        Err(failure) => Err(Error::List { resource: source.name(), cause: failure.to_string() }),
-    });
-    let (mut catalog, mut engine) = (Catalog::default(), Engine::new(Settings::default()));
-    for (source, list) in try_join_all(lists).await? {
-        catalog.apply(source, list).iter().for_each(|event| engine.handle(event));
-    }
-    Ok(engine)
 }

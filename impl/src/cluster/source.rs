@@ -1,12 +1,10 @@
 //! The resources that are watched, and what is kept of their objects.
 
-use quiesce_api::kubernetes::{self, Owner, Priorities, PriorityClass};
-use quiesce_api::{Group, Kind, Object, PodName, Resources, Text, Uid};
-use serde::Deserialize;
-use serde_json::{Value, from_str, json};
-use tracing::warn;
+mod record;
 
-use super::Scope;
+use quiesce_api::{Kind, PodName, Text, Uid};
+
+pub use self::record::{Content, Detail, Record};
 use super::feed::Metadata;
 
 macro_rules! sources {
@@ -59,28 +57,6 @@ pub struct Address {
     pub uid: Uid,
 }
 
-/// What is kept of an object.
-pub struct Record {
-    pub uid: Uid,
-    pub version: Text,
-    /// The owner that manages it.
-    pub owner: Option<Box<Owner>>,
-    pub content: Content,
-    /// Its status, if this scheduler may have to write that.
-    pub status: Value,
-}
-
-/// What an object means to the scheduler.
-pub enum Content {
-    Object(Object),
-    /// A group, whose priority is that of the named class.
-    Ranked(Box<Group>, Text),
-    Class(Box<PriorityClass>),
-    /// Nothing, as with a budget that covers no pod.
-    Irrelevant,
-    Undecodable,
-}
-
 impl Source {
     pub fn kind(self) -> Option<Kind> {
         self.row().2
@@ -119,83 +95,6 @@ impl Source {
             None => format!("{}/{name}", self.path()),
         }
     }
-
-    /// Trims an object to its record.
-    pub fn decode(self, text: &str, scope: &Scope) -> serde_json::Result<(Content, Value)> {
-        macro_rules! translate {
-            ($from:ident => $to:ident) => {
-                Content::Object(Object::$to(
-                    from_str::<kubernetes::$from>(text)?.translate().into(),
-                ))
-            };
-        }
-        let content = match self {
-            Self::Classes => Content::Class(from_str(text)?),
-            Self::Namespaces => translate!(Namespace => Namespace),
-            Self::VolumeClaims => translate!(PersistentVolumeClaim => VolumeClaim),
-            Self::Volumes => translate!(PersistentVolume => Volume),
-            Self::StorageClasses => translate!(StorageClass => StorageClass),
-            Self::StorageDrivers => translate!(CsiDriver => StorageDriver),
-            Self::StorageCapacities => translate!(CsiStorageCapacity => StorageCapacity),
-            Self::AttachLimits => translate!(CsiNode => AttachLimits),
-            Self::Attachments => translate!(VolumeAttachment => Attachment),
-            Self::Nodes => translate!(Node => Node),
-            Self::Queues => translate!(Queue => Queue),
-            Self::VolcanoQueues => {
-                let translated = from_str::<kubernetes::VolcanoQueue>(text)?.translate();
-                translated
-                    .map_or(Content::Irrelevant, |it| Content::Object(Object::Queue(it.into())))
-            }
-            Self::VolcanoGroups => {
-                let group = from_str::<kubernetes::VolcanoGroup>(text)?;
-                let translated = owned(group.translate(&Priorities::default()), scope);
-                Content::Ranked(translated.into(), group.spec.priority_class_name)
-            }
-            Self::CoschedulingGroups => {
-                let group = from_str::<kubernetes::CoschedulingGroup>(text)?.translate();
-                Content::Object(Object::Group(owned(group, scope).into()))
-            }
-            Self::Budgets => match from_str::<kubernetes::DisruptionBudget>(text)?.translate() {
-                Some(budget) => Content::Object(Object::Budget(budget.into())),
-                None => Content::Irrelevant,
-            },
-            Self::Pods => {
-                let pod = from_str::<kubernetes::Pod>(text)?.translate(&scope.schedulers);
-                Content::Object(Object::Pod(pod.into()))
-            }
-        };
-        let status = match &content {
-            Content::Object(Object::Pod(pod)) if pod.gang().is_some() && pod.node.is_none() => {
-                scheduling_condition(&from_str::<WithStatus>(text)?.status)
-            }
-            Content::Object(Object::Queue(_)) | Content::Ranked(..) => {
-                from_str::<WithStatus>(text)?.status
-            }
-            _ => Value::Null,
-        };
-        Ok((content, status))
-    }
-}
-
-#[derive(Deserialize)]
-struct WithStatus {
-    #[serde(default)]
-    status: Value,
-}
-
-/// The one part of a pod's status that is compared.
-fn scheduling_condition(status: &Value) -> Value {
-    let mut conditions = status["conditions"].as_array().into_iter().flatten();
-    let found = conditions.find(|condition| condition["type"] == "PodScheduled");
-    found.map_or(Value::Null, |condition| json!({"conditions": [condition]}))
-}
-
-/// A group names no scheduler. Outside the owned queues, it counts only through pods that do.
-fn owned(group: Group, scope: &Scope) -> Group {
-    if scope.owns(&group.queue) {
-        return group;
-    }
-    Group { awaits_admission: false, min_resources: Resources::NONE, ..group }
 }
 
 /// The name by which an object is filed.
@@ -213,28 +112,5 @@ pub fn pod_path(name: &PodName) -> String {
 impl Address {
     pub fn path(&self) -> String {
         self.source.path_of(&self.name)
-    }
-}
-
-impl Record {
-    /// Trims an object, given as JSON.
-    pub fn read(source: Source, metadata: Metadata, text: &str, scope: &Scope) -> Self {
-        let (content, status) = source.decode(text, scope).unwrap_or_else(|cause| {
-            warn!(resource = source.name(), object = %filed(&metadata), %cause, "cannot decode");
-            (Content::Undecodable, Value::Null)
-        });
-        let mut owners = metadata.owner_references.into_iter().flatten();
-        let owner = owners.find(|owner| owner.controller).map(Box::new);
-        Self { uid: metadata.uid, version: metadata.resource_version, owner, content, status }
-    }
-
-    /// Whether it is a pod that this scheduler may write to.
-    pub fn is_ours(&self) -> bool {
-        match &self.content {
-            Content::Object(Object::Pod(pod)) => pod.gang().is_some(),
-            // Its last readable version stays in force, and may be ours.
-            Content::Undecodable => true,
-            _ => false,
-        }
     }
 }

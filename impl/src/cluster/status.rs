@@ -1,19 +1,20 @@
 //! Compares the engine's status with what the cluster shows, and patches only the difference.
 
-use std::collections::HashMap;
+mod group;
+
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use quiesce_api::{GangId, Kind, Phase, PodRef, Text};
+use quiesce_api::{Kind, PodRef, Text};
 use serde_json::{Value, json};
 
 use super::catalog::Catalog;
-use super::notice::Notice;
-use super::report::{Patch, Report};
-use super::source::{Address, Content, Record, Source};
+use super::report::Patch;
+use super::source::{Address, Record, Source};
 use super::{Scope, crd};
-use crate::{GangStatus, QueueStatus};
+use crate::{Cause, GangStatus, QueueStatus};
 
 /// A status that differs from what the cluster shows.
 pub enum Due {
@@ -26,6 +27,28 @@ pub enum Due {
 pub struct Why {
     pub reason: &'static str,
     pub message: String,
+    pub cause: Cause,
+}
+
+impl Why {
+    /// Whether the two differ at most in counts, amounts and holders.
+    pub fn has_cause_of(&self, other: &Self) -> bool {
+        self.reason == other.reason
+            && match (&self.cause, &other.cause) {
+                (Cause::Limit { queue, .. }, Cause::Limit { queue: other, .. }) => queue == other,
+                (Cause::Unsupported { .. } | Cause::Queue { .. }, _) => self.cause == other.cause,
+                (cause, other) => discriminant(cause) == discriminant(other),
+            }
+    }
+
+    /// The patch that makes a pod say this, unless it does, and whether its reason is a new one.
+    pub fn patch(&self, pod: &PodRef, catalog: &Catalog) -> Option<(Patch, bool)> {
+        let found = unexplained(pod, self, catalog)?;
+        let is_new = shown(&found.1.status, "PodScheduled")["reason"] != self.reason;
+        let wanted = ["PodScheduled", "False", self.reason, &self.message];
+        let status = json!({"conditions": [condition(&found.1.status, wanted)]});
+        Some((patch(found, status), is_new))
+    }
 }
 
 impl Due {
@@ -36,20 +59,6 @@ impl Due {
             Self::Waiting(pod, _) => (Source::Pods, pod.name.as_str().into()),
         }
     }
-
-    /// What is to be sent, if it is still due.
-    pub fn report(self, catalog: &Catalog) -> Option<Report> {
-        Some(match self {
-            Self::Patch(patch) => Report { patch: Some(patch), notice: None },
-            Self::Waiting(pod, why) => {
-                let found = unexplained(&pod, &why, catalog)?;
-                let wanted = ["PodScheduled", "False", why.reason, &why.message];
-                let status = json!({"conditions": [condition(&found.1.status, wanted)]});
-                let notice = Notice::waiting(&pod, &why.message);
-                Report { patch: Some(patch(found, status)), notice: Some(notice) }
-            }
-        })
-    }
 }
 
 /// Every status that is due.
@@ -59,17 +68,20 @@ pub fn due(
     catalog: &Catalog,
     scope: &Scope,
 ) -> Vec<Due> {
-    let members = members(catalog);
     let mut due = Vec::new();
-    for gang in gangs {
-        let why = (gang.explanation.as_ref())
-            .map(|it| Arc::new(Why { reason: it.cause.reason(), message: it.to_string() }));
+    for gang in gangs.iter().filter(|gang| !catalog.is_gathering(&gang.gang)) {
+        let why = gang.explanation.as_ref().map(|it| {
+            Arc::new(Why {
+                reason: it.cause.reason(),
+                message: it.to_string(),
+                cause: it.cause.clone(),
+            })
+        });
         if let Some(why) = &why {
             let pods = gang.pending.iter().filter(|pod| unexplained(pod, why, catalog).is_some());
             due.extend(pods.map(|pod| Due::Waiting(pod.clone(), why.clone())));
         }
-        let members = members.get(&gang.gang).copied().unwrap_or_default();
-        due.extend(group(&gang.gang, members, why.as_deref(), catalog, scope).map(Due::Patch));
+        due.extend(group::due(gang, why.as_deref(), catalog, scope).map(Due::Patch));
     }
     due.extend(queues.iter().filter_map(|it| queue(it, catalog, scope)).map(Due::Patch));
     due
@@ -91,46 +103,6 @@ fn unexplained<'a>(pod: &PodRef, why: &Why, catalog: &'a Catalog) -> Option<(Add
     })
 }
 
-/// Only Volcano's PodGroups: scheduler-plugins' controller writes the status of its own.
-fn group(
-    name: &GangId,
-    members: Members,
-    why: Option<&Why>,
-    catalog: &Catalog,
-    scope: &Scope,
-) -> Option<Patch> {
-    let found = catalog.find(Kind::Group, name.as_str())?;
-    let Record { content: Content::Ranked(group, _), status, .. } = found.1 else { return None };
-    let shown_phase = status["phase"].as_str().unwrap_or_default();
-    // Without pods of ours, a group that has run may be another scheduler's.
-    let starting = matches!(shown_phase, "" | "Pending" | "Inqueue");
-    if members.known == 0 && !(starting && scope.owns(&group.queue)) {
-        return None;
-    }
-    let phase = phase(shown_phase, members, group.min.max(1));
-    let conditions = match (phase, why) {
-        ("Running" | "Completed", _) => {
-            vec![condition(
-                status,
-                ["Scheduled", "True", "MinimumPlaced", "Its minimum is placed."],
-            )]
-        }
-        (_, Some(Why { reason, message })) => {
-            vec![condition(status, ["Unschedulable", "True", reason, message])]
-        }
-        (_, None) => Vec::new(),
-    };
-    let Members { running, succeeded, failed, .. } = members;
-    let wanted = json!({
-        "phase": phase,
-        "conditions": (!conditions.is_empty()).then_some(conditions),
-        "running": running,
-        "succeeded": succeeded,
-        "failed": failed,
-    });
-    Some(patch(found, difference(status, wanted)?))
-}
-
 fn queue(queue: &QueueStatus, catalog: &Catalog, scope: &Scope) -> Option<Patch> {
     let found = catalog.find(Kind::Queue, queue.name.as_str())?;
     let wanted = match found.0.source {
@@ -147,42 +119,6 @@ fn queue(queue: &QueueStatus, catalog: &Catalog, scope: &Scope) -> Option<Patch>
     };
     let status = difference(&found.1.status, wanted)?;
     Some(patch(found, status))
-}
-
-/// How a gang's pods stand in the cluster, whatever the engine has in flight.
-#[derive(Clone, Copy, Default)]
-struct Members {
-    known: u32,
-    running: u32,
-    succeeded: u32,
-    failed: u32,
-}
-
-fn members(catalog: &Catalog) -> HashMap<&GangId, Members> {
-    let mut gangs = HashMap::<_, Members>::new();
-    for (gang, pod) in catalog.pods().filter_map(|pod| Some((pod.gang()?, pod))) {
-        let members = gangs.entry(gang).or_default();
-        members.known += 1;
-        match pod.phase {
-            Phase::Active => members.running += u32::from(pod.node.is_some() && !pod.terminating),
-            Phase::Succeeded => members.succeeded += 1,
-            Phase::Failed => members.failed += 1,
-        }
-    }
-    gangs
-}
-
-/// A PodGroup's next phase. Only the engine's admission moves it past `Pending` while it waits.
-fn phase(shown: &str, members: Members, min: u32) -> &str {
-    let Members { known, running, succeeded, failed } = members;
-    match shown {
-        _ if succeeded >= min && succeeded + failed == known => "Completed",
-        _ if running + succeeded >= min => "Running",
-        // Its pods were cleaned up.
-        "Completed" if known == 0 => shown,
-        "" | "Pending" => "Pending",
-        _ => "Inqueue",
-    }
 }
 
 /// The shown condition of a type.
@@ -231,16 +167,5 @@ mod tests {
             difference(&shown, json!({"running": 2, "used": {"cpu": "3"}})),
             Some(json!({"used": {"cpu": "3", "memory": null}}))
         );
-    }
-
-    #[test]
-    fn status_neither_admits_a_group_nor_takes_its_admission_back() {
-        let members = |running, succeeded| Members { known: 2, running, succeeded, failed: 0 };
-        assert_eq!(phase("", members(0, 0), 2), "Pending");
-        assert_eq!(phase("Inqueue", members(1, 0), 2), "Inqueue");
-        assert_eq!(phase("Inqueue", members(1, 1), 2), "Running");
-        assert_eq!(phase("Running", members(1, 0), 2), "Inqueue");
-        assert_eq!(phase("Running", members(0, 2), 2), "Completed");
-        assert_eq!(phase("Completed", Members::default(), 2), "Completed");
     }
 }

@@ -11,7 +11,7 @@ use super::catalog::{Records, Update};
 use super::decide::Input;
 use super::feed::{Change, Feed, Metadata};
 use super::server::{Failure, Server};
-use super::source::{Content, Record, Source, filed};
+use super::source::{Record, Source, filed};
 use super::{Scope, Shared};
 
 /// How often to look for a CRD that is not installed.
@@ -63,10 +63,11 @@ impl Watch {
                     absent = false;
                     self.follow(feed, &mut pause).await;
                 }
-                Ok((records, None)) => {
+                Ok((_, None)) => {
                     if !std::mem::replace(&mut absent, true) {
                         info!(resource, "not installed");
-                        self.listed(records);
+                        self.shared.metrics.listed(self.source);
+                        self.tell(Update::Uninstalled);
                     }
                     self.shared.metrics.watching(self.source, true);
                     sleep(DISCOVERY_PERIOD).await;
@@ -139,7 +140,7 @@ impl Watch {
     }
 
     fn count(&self, record: &Record) {
-        if matches!(record.content, Content::Undecodable) {
+        if record.damaged {
             self.shared.metrics.undecodable(self.source);
         }
     }
