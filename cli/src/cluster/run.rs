@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
+use clap::ArgAction;
 use miette::IntoDiagnostic;
 use quiesce_scheduler::cluster::{self, Error, Options};
 use tracing_subscriber::EnvFilter;
@@ -30,7 +31,17 @@ pub struct Arguments {
     /// The least time between two updates of status
     #[arg(long, value_name = "TIME", default_value = "1s", value_parser = duration)]
     status_interval: Duration,
-    /// How long a gang that has lost a member may wait for repair before it is released
+    /// Whether a gang may evict gangs of other queues
+    #[arg(long, value_name = "BOOL", default_value_t = true, action = ArgAction::Set)]
+    reclaim: bool,
+    /// Whether a gang may evict gangs of its own queue
+    #[arg(long, value_name = "BOOL", default_value_t = true, action = ArgAction::Set)]
+    preemption: bool,
+    /// How often the owners of evicted pods that have not come back are read
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    owner_interval: Duration,
+    /// The wait before a gang is released: one whose start failed, or one whose replacements cannot
+    /// be placed while another gang could start in its room
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration)]
     grace: Duration,
     /// The Lease that replicas compete for
@@ -58,6 +69,9 @@ impl From<Arguments> for Options {
         options.dry_run = arguments.dry_run;
         options.concurrency = arguments.concurrency;
         options.status_interval = arguments.status_interval;
+        options.owner_interval = arguments.owner_interval;
+        options.settings.reclaim = arguments.reclaim;
+        options.settings.preemption = arguments.preemption;
         options.settings.grace = arguments.grace;
         options.election.name = arguments.lease_name;
         options.election.namespace = arguments.lease_namespace;

@@ -1,34 +1,51 @@
-//! The engine's thread: takes in all that is ready, polls, and hands the actions on.
+//! The shell's core: what is sent, and when. Like the engine, it has no I/O, clock or thread.
 
-use std::sync::Arc;
-use std::sync::mpsc::Receiver;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use quiesce_api::{Action, Event, Kind, Outcome, Place, PodRef, Scheduler, Text, Write};
-use tracing::info;
+use quiesce_api::{
+    Action, Event, Kind, Outcome, Place, PodRef, QueueName, Rule, Scheduler, Text, Write,
+};
+use tracing::{info, warn};
 
 use super::catalog::{Catalog, Update};
+use super::demand::{Demands, Revision};
 use super::dispatch::Job;
-use super::evictions::{Cause, Evictions};
+use super::evictions::{Cause, Eviction, Evictions};
 use super::gate::Lane;
+use super::intent::{Completion, Intent};
+use super::metrics::Measurement;
 use super::nominations::Nominations;
 use super::notice::Notice;
+use super::owner::Prospects;
 use super::prebind::{Next, Prebinder};
 use super::report::Outbox;
 use super::source::Source;
 use super::timers::Timers;
-use super::{Options, Shared, status};
+use super::vetting::{Ticket, Verdict, Vetting};
+use super::{Options, status};
 use crate::Engine;
 
-/// A flood of events delays a decision by at most this many.
-const MOST_INPUTS_PER_ROUND: usize = 100_000;
-/// A round is followed by a pause twice as long, up to this.
-const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// One moment, on both clocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Now {
+    /// For every delay of our own.
+    pub monotonic: Instant,
+    /// For comparing with the times that objects carry.
+    pub wall: SystemTime,
+}
 
-/// What the thread is told.
+/// What the core is told.
 pub enum Input {
     Watched(Source, Update),
     Answered(Write, Outcome),
+    /// The dry run of one of a decision's evictions ended.
+    Vetted(Ticket, Outcome),
+    /// An eviction that a predecessor decided ended.
+    Completed(PodRef, Outcome),
+    /// The write of the record of demand with this number ended, well or not.
+    Recorded(u64),
+    /// Owners were read.
+    Inspected(Prospects),
     /// A write about a volume of this pod failed.
     Unprepared(PodRef, Outcome),
     /// The nomination of the pod with this name failed.
@@ -37,97 +54,102 @@ pub enum Input {
     Reported,
     /// A patch failed, so some status is not what it should be.
     Outdated,
-    /// Decide nothing more, and end once all that was decided is sent.
+    /// Decide nothing more, and end once all that was sent is answered.
     Stop,
 }
 
-/// The engine and all that only its thread touches.
+/// What the core asks for.
+pub enum Output {
+    Job(Lane, Job),
+    /// Keep this record of demand for a successor, in place of any earlier one.
+    Record(Revision),
+    /// The engine was polled, and so many of its writes are without an answer.
+    Decided(usize),
+    Measured(Measurement),
+}
+
+/// The engine, and all that stands between its actions and the API server.
+///
+/// A round gives it any number of inputs through [`handle`](Self::handle), and then calls
+/// [`poll`](Self::poll) and [`review`](Self::review). The next round is due with the next input, or
+/// at the [`deadline`](Self::deadline). Time must not run backwards on the monotonic clock.
 pub struct Decider {
     engine: Engine,
     options: Options,
-    shared: Arc<Shared>,
     catalog: Catalog,
     timers: Timers,
     outbox: Outbox,
     nominations: Nominations,
     evictions: Evictions,
+    vetting: Vetting,
+    completion: Completion,
+    demands: Demands,
     prebinder: Prebinder,
+    now: Now,
+    outputs: Vec<Output>,
+    /// Answers to writes that are never sent.
+    own_answers: Vec<(Write, Outcome)>,
     unanswered: usize,
     /// The engine has heard something since it was last polled.
     informed: bool,
     /// Status may have changed since it was last worked out.
     outdated: bool,
     next_review: Instant,
+    /// When status was worked out, until it is known how long that took.
+    reviewed: Option<Instant>,
     stopping: bool,
 }
 
 impl Decider {
-    pub fn new(options: Options, shared: Arc<Shared>) -> Self {
+    /// `record` is the last [`Output::Record`] of a predecessor, or empty.
+    pub fn new(options: Options, record: &str, now: Now) -> Self {
+        let demands = Demands::recall(record, options.owner_interval);
+        let mut engine = Engine::new(options.settings.clone());
+        demands.recalled().iter().for_each(|event| engine.handle(event));
+        let mut catalog = Catalog::default();
+        catalog.tick(now.wall);
         Self {
-            engine: Engine::new(options.settings.clone()),
+            engine,
             options,
-            shared,
-            catalog: Catalog::default(),
+            catalog,
             timers: Timers::default(),
             outbox: Outbox::default(),
             nominations: Nominations::default(),
             evictions: Evictions::default(),
+            vetting: Vetting::default(),
+            completion: Completion::Unlisted(demands.intents().to_vec()),
+            demands,
             prebinder: Prebinder::default(),
+            now,
+            outputs: Vec::new(),
+            own_answers: Vec::new(),
             unanswered: 0,
             informed: false,
             outdated: false,
-            next_review: Instant::now(),
+            next_review: now.monotonic,
+            reviewed: None,
             stopping: false,
         }
     }
 
-    /// Runs until it was told to stop and has nothing left to send.
-    pub fn run(mut self, inbox: &Receiver<Input>) {
-        while !(self.stopping && self.unanswered == 0 && self.outbox.is_idle()) {
-            let review = self.outdated.then_some(self.next_review);
-            let deadlines =
-                [self.timers.next(), review, self.prebinder.deadline(), self.outbox.deadline()];
-            let wake = deadlines.into_iter().flatten().min().filter(|_| !self.stopping);
-            let first = match wake {
-                Some(wake) => {
-                    inbox.recv_timeout(wake.saturating_duration_since(Instant::now())).ok()
-                }
-                None => inbox.recv().ok(),
-            };
-            let started = Instant::now();
-            self.shared.health.busy(Some(started));
-            for input in first.into_iter().chain(inbox.try_iter().take(MOST_INPUTS_PER_ROUND)) {
-                self.take(input);
-            }
-            if self.catalog.is_complete() && !self.stopping {
-                self.decide(started);
-                self.review();
-            }
-            while let Some(report) = self.outbox.start(&self.catalog, Instant::now()) {
-                self.shared.gate.submit(Lane::Routine, Job::Report(report));
-            }
-            self.shared.health.busy(None);
-            // A poll looks at every claim, however little it has heard. Under a stream of events
-            // the pause gathers them into fewer rounds.
-            std::thread::sleep(LONGEST_PAUSE.min(started.elapsed() * 2));
-        }
-    }
-
-    fn take(&mut self, input: Input) {
+    /// Takes note of an input.
+    pub fn handle(&mut self, input: Input, now: Now) {
+        self.advance(now);
         match input {
-            Input::Watched(source, update) => {
-                match (source, &update) {
-                    (Source::Pods, Update::Changed(name, _)) => self.nominations.review(name),
-                    (Source::Pods, Update::Listed(_)) => self.nominations.review_all(),
-                    _ => {}
-                }
-                self.catalog.apply(source, update).iter().for_each(|event| self.tell(event));
-                self.outdated = self.catalog.is_complete();
-            }
-            Input::Answered(write, outcome) => {
+            Input::Watched(source, update) => self.watched(source, update),
+            Input::Answered(write, outcome) => self.answered(write, outcome),
+            Input::Vetted(ticket, outcome) => self.vetting.vetted(ticket, outcome),
+            Input::Completed(pod, outcome) => {
                 self.unanswered -= 1;
-                self.answered(&write, outcome);
-                self.tell(&Event::Answered { write, outcome });
+                self.completion.answered(&pod, outcome);
+                // Nobody sends it again, so a failure is as final as a refusal.
+                let outcome = if outcome == Outcome::Failed { Outcome::Refused } else { outcome };
+                self.evictions.answered(&pod, outcome).into_iter().for_each(|it| self.evicted(it));
+            }
+            Input::Recorded(number) => self.vetting.recorded(number),
+            Input::Inspected(prospects) => {
+                self.demands.inspected(prospects);
+                self.outdated = true;
             }
             Input::Unprepared(pod, outcome) => self.prebinder.failed(&pod, outcome),
             Input::Unnominated(name) => {
@@ -138,9 +160,88 @@ impl Decider {
             Input::Outdated => self.outdated = true,
             Input::Stop => {
                 self.stopping = true;
-                self.unanswered -= self.prebinder.abandon();
+                self.answer_unsent();
+                self.unanswered -= self.prebinder.abandon() + self.vetting.abandon();
                 self.outbox.close();
             }
+        }
+    }
+
+    /// Decides on everything noted so far.
+    pub fn poll(&mut self, now: Now) -> Vec<Output> {
+        self.advance(now);
+        if self.catalog.is_complete() && !self.stopping {
+            self.complete();
+        }
+        if self.is_deciding() {
+            // A refusal comes first, so that nothing more is decided in room that will not be freed.
+            self.send_vetted();
+            self.answer_unsent();
+            self.decide();
+            self.prebind();
+            self.nominate();
+            self.send_vetted();
+        }
+        std::mem::take(&mut self.outputs)
+    }
+
+    /// After a poll, does what no decision waits for and what can take long: status and Events.
+    pub fn review(&mut self) -> Vec<Output> {
+        let now = self.now;
+        if self.is_deciding() {
+            if self.outdated && now.monotonic >= self.next_review {
+                self.work_out_status();
+            }
+            if let Some(owners) = self.demands.inspection(now.monotonic) {
+                self.outputs.push(Output::Job(Lane::Routine, Job::Inspect(owners)));
+            }
+        }
+        while let Some(report) = self.outbox.start(&self.catalog, now.monotonic) {
+            self.outputs.push(Output::Job(Lane::Routine, Job::Report(report)));
+        }
+        std::mem::take(&mut self.outputs)
+    }
+
+    /// Tells it how long the last [`review`](Self::review) took, so that deciding keeps nine
+    /// tenths of the thread however large the cluster.
+    pub fn review_took(&mut self, took: Duration) {
+        if let Some(started) = self.reviewed.take() {
+            self.next_review = self.next_review.max(started + took * 10);
+        }
+    }
+
+    /// When the next round is due if no input comes.
+    pub fn deadline(&self) -> Option<Instant> {
+        if !self.is_deciding() {
+            return self.completion.deadline().filter(|_| !self.stopping);
+        }
+        let Now { monotonic, wall } = self.now;
+        let from_wall =
+            |due: SystemTime| monotonic.checked_add(due.duration_since(wall).unwrap_or_default());
+        let deadlines = [
+            (self.informed || !self.own_answers.is_empty()).then_some(monotonic),
+            self.outdated.then_some(self.next_review),
+            self.timers.next(),
+            self.catalog.deadline().and_then(from_wall),
+            self.demands.deadline(),
+            self.prebinder.deadline(),
+            self.outbox.deadline(),
+        ];
+        deadlines.into_iter().flatten().min()
+    }
+
+    /// Whether it was told to stop, and has nothing left to send.
+    pub fn is_done(&self) -> bool {
+        self.stopping && self.unanswered == 0 && self.outbox.is_idle()
+    }
+
+    fn is_deciding(&self) -> bool {
+        matches!(self.completion, Completion::Over) && !self.stopping
+    }
+
+    fn advance(&mut self, now: Now) {
+        if std::mem::replace(&mut self.now, now) != now {
+            self.catalog.tick(now.wall).iter().for_each(|event| self.tell(event));
         }
     }
 
@@ -149,78 +250,152 @@ impl Decider {
         self.informed = true;
     }
 
-    fn decide(&mut self, started: Instant) {
-        while let Some(timer) = self.timers.pop(started) {
+    fn watched(&mut self, source: Source, update: Update) {
+        match (source, &update) {
+            (Source::Pods, Update::Changed(name, Some(_))) => self.nominations.review(name),
+            (Source::Pods, Update::Changed(name, None)) => self.demands.note(name, &self.catalog),
+            (Source::Pods, Update::Listed(_)) => self.nominations.review_all(),
+            _ => {}
+        }
+        self.catalog.apply(source, update).iter().for_each(|event| self.tell(event));
+        self.outdated = true;
+    }
+
+    fn decide(&mut self) {
+        while let Some(timer) = self.timers.pop(self.now.monotonic) {
             self.tell(&Event::Fired { timer });
         }
-        if std::mem::take(&mut self.informed) {
-            self.engine.poll().into_iter().for_each(|action| self.carry_out(action));
-            self.shared.metrics.decided(started.elapsed(), self.unanswered);
-            self.shared.health.synced();
-            self.outdated = true;
+        if !std::mem::take(&mut self.informed) {
+            return;
         }
-        self.prebind(started);
-        self.nominate();
+        let actions = self.engine.poll();
+        if actions.iter().filter(|action| self.intend(action)).count() > 0 {
+            self.record_demand();
+        }
+        actions.into_iter().for_each(|action| self.carry_out(action));
+        self.outputs.push(Output::Decided(self.unanswered));
+        self.outdated = true;
     }
 
     fn carry_out(&mut self, action: Action) {
+        let dry_run = self.options.dry_run;
         let writes = action.writes();
-        let dry_run = self.shared.dry_run;
-        match action {
+        self.unanswered += writes.len();
+        match &action {
             Action::SetTimer { timer, after_ms } => {
-                self.timers.set(timer, Instant::now() + Duration::from_millis(after_ms));
+                let deadline = self.now.monotonic + Duration::from_millis(*after_ms);
+                self.timers.set(timer.clone(), deadline);
             }
-            Action::CancelTimer { timer } => self.timers.cancel(&timer),
+            Action::CancelTimer { timer } => self.timers.cancel(timer),
             Action::Bind { places } => {
-                for Place { pod, node } in &places {
+                for Place { pod, node } in places {
                     info!(pod = %pod.name, %node, dry_run, "bind");
+                    self.nominations.forget(pod);
                 }
                 if !dry_run {
-                    self.outbox.binding(&places);
-                    if self.prebinder.holds(&places, &self.engine) {
-                        return self.unanswered += places.len();
+                    self.outbox.binding(places);
+                    if self.prebinder.holds(places, &self.engine, self.now.monotonic) {
+                        return;
                     }
                 }
             }
-            Action::Claim { places, victims, displaced } => {
+            Action::Claim { places, displaced, .. } => {
                 displaced.iter().for_each(|pod| self.nominations.wish(pod, None));
-                for Place { pod, node } in &places {
+                for Place { pod, node } in places {
                     info!(pod = %pod.name, %node, dry_run, "claim");
                     self.nominations.wish(pod, Some(node.clone()));
                 }
                 // Nominations go first, so that a successor finds whom the victims left for.
                 self.nominate();
-                let member = places.first().and_then(|place| self.catalog.pod(&place.pod));
-                let claimant = member.and_then(|pod| pod.gang().cloned()).unwrap_or_default();
-                for victim in victims {
-                    self.evict(victim.pod, Cause::Claim(claimant.clone(), victim.rule));
-                }
+                return self.vet(&action);
             }
             Action::Unclaim { pods } => {
                 pods.iter().for_each(|pod| self.nominations.wish(pod, None))
             }
-            Action::Evict { pods, .. } => {
-                pods.into_iter().for_each(|pod| self.evict(pod, Cause::Release));
-            }
+            Action::Evict { .. } => return self.vet(&action),
             Action::Send { write: Write::Admit { gang } } => info!(%gang, dry_run, "admit"),
             _ => {}
         }
         writes.into_iter().for_each(|write| self.send(write));
     }
 
-    fn evict(&mut self, pod: PodRef, cause: Cause) {
-        let dry_run = self.shared.dry_run;
-        info!(pod = %pod.name, claimant = cause.claimant(), rule = cause.rule(), dry_run, "evict");
-        self.evictions.decided(pod, cause);
+    /// Notes an action's victims, and tells whether it has any.
+    fn intend(&mut self, action: &Action) -> bool {
+        let claimant = match action {
+            Action::Claim { places, .. } => {
+                let member = places.first().and_then(|place| self.catalog.pod(&place.pod));
+                Some(member.and_then(|pod| pod.gang().cloned()).unwrap_or_default())
+            }
+            Action::Evict { claimant, .. } => claimant.clone(),
+            _ => return false,
+        };
+        let victims = victims(action);
+        self.demands.intend(Intent::of(&victims, claimant.as_ref(), &self.catalog));
+        victims
+            .iter()
+            .for_each(|(pod, rule)| self.note_victim(pod, Cause::of(claimant.clone(), *rule)));
+        !victims.is_empty()
+    }
+
+    fn note_victim(&mut self, pod: &PodRef, cause: Cause) {
+        self.demands.note(pod.name.as_str(), &self.catalog);
+        self.evictions.decided(Eviction { pod: pod.clone(), cause, queue: self.queue(pod) });
+    }
+
+    /// Sends what remains of the evictions that a predecessor began.
+    fn complete(&mut self) {
+        for (pod, cause) in self.completion.advance(&self.catalog, self.now.monotonic) {
+            self.note_victim(&pod, cause);
+            self.log_eviction(&pod);
+            self.unanswered += 1;
+            self.submit(Job::Complete(pod));
+        }
+    }
+
+    fn vet(&mut self, action: &Action) {
+        let pods = victims(action).into_iter().map(|(pod, _)| pod.clone()).collect();
+        if self.options.dry_run {
+            return self.send_evictions(pods);
+        }
+        for (ticket, pod) in self.vetting.hold(pods, self.demands.revision()) {
+            self.submit(Job::Vet(ticket, pod));
+        }
+    }
+
+    fn send_vetted(&mut self) {
+        while let Some(verdict) = self.vetting.next() {
+            match verdict {
+                Verdict::Send(pods) => self.send_evictions(pods),
+                Verdict::Withhold(pods) => {
+                    warn!(pods = pods.len(), "withholding evictions, since a dry run did not pass");
+                    // After any other answer the engine would send them one by one.
+                    let refused = |pod| (Write::Evict { pod }, Outcome::Refused);
+                    self.own_answers.extend(pods.into_iter().map(refused));
+                }
+            }
+        }
+    }
+
+    fn send_evictions(&mut self, pods: Vec<PodRef>) {
+        for pod in pods {
+            self.log_eviction(&pod);
+            self.send(Write::Evict { pod });
+        }
+    }
+
+    fn log_eviction(&self, pod: &PodRef) {
+        if let Some(cause) = self.evictions.cause(pod) {
+            let (claimant, rule, dry_run) = (cause.claimant(), cause.rule(), self.options.dry_run);
+            info!(pod = %pod.name, claimant, rule, dry_run, "evict");
+        }
     }
 
     fn send(&mut self, write: Write) {
-        self.unanswered += 1;
         if let Write::Evict { pod } = &write {
             self.evictions.sent(pod);
         }
-        if self.shared.dry_run {
-            return self.shared.tell(Input::Answered(write, Outcome::Done));
+        if self.options.dry_run {
+            return self.own_answers.push((write, Outcome::Done));
         }
         let group = match &write {
             Write::Admit { gang } | Write::Confirm { gang, .. } => {
@@ -233,18 +408,18 @@ impl Decider {
 
     fn submit(&mut self, job: Job) {
         let is_bind = matches!(job, Job::Write(Write::Bind(_), _));
-        self.shared.gate.submit(if is_bind { Lane::Binds } else { Lane::Urgent }, job);
-        self.outbox.give_way(Instant::now());
+        self.outputs.push(Output::Job(if is_bind { Lane::Binds } else { Lane::Urgent }, job));
+        self.outbox.give_way(self.now.monotonic);
     }
 
     /// Moves on the binds that wait for volumes.
-    fn prebind(&mut self, now: Instant) {
-        for next in self.prebinder.advance(&self.engine, &self.catalog, now) {
+    fn prebind(&mut self) {
+        for next in self.prebinder.advance(&self.engine, &self.catalog, self.now.monotonic) {
             match next {
                 Next::Patch(patch) => self.submit(Job::Prebind(patch)),
                 Next::Bind(place) => self.submit(Job::Write(Write::Bind(place), None)),
                 Next::Answer(place, outcome) => {
-                    self.shared.tell(Input::Answered(Write::Bind(place), outcome));
+                    self.own_answers.push((Write::Bind(place), outcome));
                 }
             }
         }
@@ -252,50 +427,101 @@ impl Decider {
 
     fn nominate(&mut self) {
         let patches = self.nominations.patches(&self.catalog);
-        if !self.shared.dry_run {
+        if !self.options.dry_run {
             patches.into_iter().for_each(|patch| self.submit(Job::Nominate(patch)));
         }
     }
 
-    fn answered(&mut self, write: &Write, outcome: Outcome) {
-        self.outbox.give_way(Instant::now());
-        match write {
+    fn record_demand(&mut self) {
+        let revision = self.demands.update(self.engine.record(), &self.catalog);
+        self.outputs.extend(revision.filter(|_| !self.options.dry_run).map(Output::Record));
+    }
+
+    fn answer_unsent(&mut self) {
+        for (write, outcome) in std::mem::take(&mut self.own_answers) {
+            self.answered(write, outcome);
+        }
+    }
+
+    fn answered(&mut self, write: Write, outcome: Outcome) {
+        self.unanswered -= 1;
+        self.outbox.give_way(self.now.monotonic);
+        let mut stand_ins = Vec::new();
+        match &write {
             Write::Bind(place) => self.outbox.bind_answered(place, outcome),
             Write::Evict { pod } => {
-                if let Some(cause) = self.evictions.answered(pod, outcome) {
-                    self.evicted(pod, &cause);
-                }
+                self.evictions.answered(pod, outcome).into_iter().for_each(|it| self.evicted(it));
+            }
+            Write::Admit { gang } if self.options.dry_run => {
+                stand_ins = self.catalog.stand_in(gang);
             }
             _ => {}
         }
+        if let (Write::Bind(Place { pod, .. }) | Write::Settle { pod }, Outcome::Done) =
+            (&write, outcome)
+        {
+            self.bound(pod);
+        }
+        self.tell(&Event::Answered { write, outcome });
+        stand_ins.iter().for_each(|event| self.tell(event));
     }
 
-    fn evicted(&mut self, pod: &PodRef, cause: &Cause) {
-        if !self.shared.dry_run {
-            self.shared.metrics.evicted(cause.rule());
-            self.outbox.evicted(Notice::evicted(pod, cause));
+    fn bound(&mut self, pod: &PodRef) {
+        let Some(found) = self.catalog.pod(pod).filter(|_| !self.options.dry_run) else { return };
+        let created = Duration::from_secs(found.created.0.try_into().unwrap_or(0));
+        let now = self.now.wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let bound = Measurement::Bound(self.queue(pod), now.saturating_sub(created));
+        self.outputs.push(Output::Measured(bound));
+    }
+
+    fn evicted(&mut self, Eviction { pod, cause, queue }: Eviction) {
+        if !self.options.dry_run {
+            self.outputs.push(Output::Measured(Measurement::Evicted(queue, cause.rule())));
+            self.outbox.evicted(Notice::evicted(&pod, &cause));
         }
     }
 
-    /// Works out status, at most once an interval.
-    fn review(&mut self) {
-        let started = Instant::now();
-        if !self.outdated || started < self.next_review {
-            return;
-        }
+    /// A pod's queue; empty if that is not known.
+    fn queue(&self, pod: &PodRef) -> QueueName {
+        self.catalog.pod(pod).and_then(|pod| self.catalog.queue(pod)).unwrap_or_default()
+    }
+
+    fn work_out_status(&mut self) {
         self.outdated = false;
-        self.nominations.review_all();
-        self.nominate();
-        let leaves = |pod: &PodRef| self.catalog.pod(pod).is_none_or(|pod| pod.terminating);
-        for (pod, cause) in self.evictions.sweep(leaves) {
-            self.evicted(&pod, &cause);
-        }
+        self.reviewed = Some(self.now.monotonic);
+        self.next_review = self.now.monotonic + self.options.status_interval;
         let (gangs, queues) = (self.engine.gangs(), self.engine.queues().0);
-        self.shared.metrics.reviewed(&gangs, &queues);
-        if !self.shared.dry_run {
+
+        let pending = gangs.iter().flat_map(|gang| &gang.pending);
+        self.nominations.reconcile(pending, self.engine.claimed(), &self.catalog);
+        self.nominate();
+
+        let leaves = |pod: &PodRef| self.catalog.pod(pod).is_none_or(|pod| pod.terminating);
+        self.evictions.sweep(leaves).into_iter().for_each(|it| self.evicted(it));
+        self.demands.settle(&self.evictions);
+        self.record_demand();
+        for gang in self.demands.abandoned(&self.catalog, &self.evictions, self.now) {
+            info!(%gang, "its evicted members are not coming back");
+            self.tell(&Event::Abandoned { gang });
+        }
+
+        if !self.options.dry_run {
             self.outbox.replace(status::due(&gangs, &queues, &self.catalog, &self.options.scope));
         }
-        // Deciding keeps nine tenths of the thread, however large the cluster.
-        self.next_review = started + self.options.status_interval.max(started.elapsed() * 10);
+        self.outputs.push(Output::Measured(Measurement::Reviewed(gangs, queues)));
     }
 }
+
+/// Whom an action evicts, each with its rule unless it is released.
+fn victims(action: &Action) -> Vec<(&PodRef, Option<Rule>)> {
+    match action {
+        Action::Claim { victims, .. } => {
+            victims.iter().map(|it| (&it.pod, Some(it.rule))).collect()
+        }
+        Action::Evict { pods, .. } => pods.iter().map(|pod| (pod, None)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+pub mod tests;

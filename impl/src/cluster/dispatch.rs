@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use quiesce_api::{Outcome, Write};
+use quiesce_api::{Outcome, PodRef, Write};
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::task::JoinSet;
@@ -12,11 +12,13 @@ use tokio::task::JoinSet;
 use super::decide::Input;
 use super::feed::Head;
 use super::notice::Notice;
+use super::owner::{self, Owner};
 use super::prebind::Prebind;
 use super::report::{Patch, Report};
 use super::send::{Sender, Step};
 use super::server::Request;
 use super::source::{Address, Source};
+use super::vetting::Ticket;
 
 /// The least time that a report takes, and that a failed one does. Few run at once, so these bound
 /// the load that status puts on the API server.
@@ -27,6 +29,12 @@ const FAILED_REPORT_PACE: Duration = Duration::from_secs(1);
 pub enum Job {
     /// One of the engine's writes, and where its PodGroup is if it is about one.
     Write(Write, Option<Address>),
+    /// The dry run of one of a decision's evictions.
+    Vet(Ticket, PodRef),
+    /// An eviction that a predecessor decided and did not get to.
+    Complete(PodRef),
+    /// Owners are read, to learn whether they will create more pods.
+    Inspect(Vec<Owner>),
     /// Room is held for a pod, or no longer.
     Nominate(Patch),
     /// A claim is given a volume or a node.
@@ -36,15 +44,18 @@ pub enum Job {
 
 /// Runs until the gate is closed.
 pub async fn dispatch(sender: Arc<Sender>, concurrency: usize) {
-    let mut running = JoinSet::new();
+    let (mut running, mut reading) = (JoinSet::new(), JoinSet::new());
     loop {
         // A job leaves the gate only when it can start, so that decisions overtake status.
         let has_room = running.len() < concurrency;
         tokio::select! {
             job = poll_fn(|context| sender.shared.gate.poll_next(context)), if has_room => {
                 let Some(job) = job else { return };
-                running.spawn(run(sender.clone(), job));
+                // One inspection runs at a time, and it may take long, so it takes no write's slot.
+                let set = if matches!(job, Job::Inspect(_)) { &mut reading } else { &mut running };
+                set.spawn(run(sender.clone(), job));
             }
+            Some(ended) = reading.join_next() => ended.expect("an inspection was left unanswered"),
             Some(ended) = running.join_next() => ended.expect("a write was left unanswered"),
         }
     }
@@ -58,6 +69,13 @@ async fn run(sender: Arc<Sender>, job: Job) {
             sender.shared.metrics.wrote(&write, outcome, started.elapsed());
             Input::Answered(write, outcome)
         }
+        Job::Vet(ticket, pod) => {
+            Input::Vetted(ticket, sender.insist(Write::TryEvict { pod }).await)
+        }
+        Job::Complete(pod) => {
+            Input::Completed(pod.clone(), sender.insist(Write::Evict { pod }).await)
+        }
+        Job::Inspect(owners) => Input::Inspected(owner::inspect(&sender.server, owners).await),
         Job::Nominate(patch) => match sender.patch(&patch).await {
             Ok(()) | Err(Outcome::Gone) => return,
             Err(_) => Input::Unnominated(patch.object.name),

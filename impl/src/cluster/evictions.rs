@@ -2,75 +2,114 @@
 
 use std::collections::HashMap;
 
-use quiesce_api::{GangId, Outcome, PodRef, Rule};
+use quiesce_api::{GangId, Outcome, PodRef, QueueName, Rule, Uid};
 
 /// Why a pod is evicted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// For a claimant, under a rule.
     Claim(GangId, Rule),
-    /// Its gang stayed below its minimum.
+    /// Its gang failed to start.
     Release,
+    /// Its gang's replacements cannot be placed, and this gang could start in its room.
+    ReleaseFor(GangId),
 }
 
 impl Cause {
+    pub fn of(claimant: Option<GangId>, rule: Option<Rule>) -> Self {
+        match (claimant, rule) {
+            (Some(claimant), Some(rule)) => Self::Claim(claimant, rule),
+            (Some(claimant), None) => Self::ReleaseFor(claimant),
+            (None, _) => Self::Release,
+        }
+    }
+
     /// The rule's name in Events, logs and metrics.
     pub fn rule(&self) -> &'static str {
         match self {
             Self::Claim(_, Rule::Reclaim) => "reclaim",
             Self::Claim(_, Rule::Preemption) => "preemption",
-            Self::Release => "release",
+            Self::Release | Self::ReleaseFor(_) => "release",
         }
     }
 
     pub fn claimant(&self) -> Option<&str> {
         match self {
-            Self::Claim(claimant, _) => Some(claimant.as_str()),
+            Self::Claim(claimant, _) | Self::ReleaseFor(claimant) => Some(claimant.as_str()),
             Self::Release => None,
         }
     }
 }
 
-/// Evictions that were decided and are not yet known to have landed.
+/// What is reported of an eviction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Eviction {
+    pub pod: PodRef,
+    pub cause: Cause,
+    /// The victim's.
+    pub queue: QueueName,
+}
+
+/// Evictions that were decided and that the watch has not yet shown.
 #[derive(Default)]
-pub struct Evictions(HashMap<PodRef, Attempt>);
+pub struct Evictions(HashMap<Uid, Attempt>);
 
 struct Attempt {
-    cause: Cause,
+    eviction: Eviction,
+    reported: bool,
     answered: bool,
     may_have_landed: bool,
 }
 
 impl Evictions {
-    pub fn decided(&mut self, pod: PodRef, cause: Cause) {
-        self.0.insert(pod, Attempt { cause, answered: false, may_have_landed: false });
+    pub fn decided(&mut self, eviction: Eviction) {
+        let uid = eviction.pod.uid.clone();
+        let attempt =
+            Attempt { eviction, reported: false, answered: false, may_have_landed: false };
+        self.0.insert(uid, attempt);
+    }
+
+    pub fn cause(&self, pod: &PodRef) -> Option<&Cause> {
+        Some(&self.0.get(&pod.uid)?.eviction.cause)
+    }
+
+    /// Whether the pod is evicted, or may be about to be.
+    pub fn includes(&self, pod: &Uid) -> bool {
+        self.0.contains_key(pod)
     }
 
     /// An eviction is sent, perhaps not for the first time.
     pub fn sent(&mut self, pod: &PodRef) {
-        if let Some(attempt) = self.0.get_mut(pod) {
+        if let Some(attempt) = self.0.get_mut(&pod.uid) {
             attempt.answered = false;
         }
     }
 
-    /// The cause, if the eviction landed.
-    pub fn answered(&mut self, pod: &PodRef, outcome: Outcome) -> Option<Cause> {
-        let attempt = self.0.get_mut(pod)?;
+    /// The eviction, if it landed.
+    pub fn answered(&mut self, pod: &PodRef, outcome: Outcome) -> Option<Eviction> {
+        let attempt = self.0.get_mut(&pod.uid)?;
         attempt.answered = true;
         attempt.may_have_landed |= outcome == Outcome::Unknown;
-        if outcome == Outcome::Done { self.0.remove(pod).map(|it| it.cause) } else { None }
+        if outcome == Outcome::Refused && !attempt.may_have_landed {
+            self.0.remove(&pod.uid);
+            return None;
+        }
+        let is_news = outcome == Outcome::Done && !std::mem::replace(&mut attempt.reported, true);
+        is_news.then(|| attempt.eviction.clone())
     }
 
-    /// Forgets victims that are leaving, and returns those whose eviction lost its reply.
-    pub fn sweep(&mut self, leaves: impl Fn(&PodRef) -> bool) -> Vec<(PodRef, Cause)> {
-        let ended = self.0.extract_if(|pod, attempt| attempt.answered && leaves(pod));
-        ended.filter(|(_, it)| it.may_have_landed).map(|(pod, it)| (pod, it.cause)).collect()
+    /// Forgets victims that are leaving, and returns the evictions that lost their replies.
+    pub fn sweep(&mut self, leaves: impl Fn(&PodRef) -> bool) -> Vec<Eviction> {
+        let ended = self.0.extract_if(|_, it| it.answered && leaves(&it.eviction.pod));
+        let unreported = ended.filter(|(_, it)| it.may_have_landed && !it.reported);
+        unreported.map(|(_, it)| it.eviction).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::notice::Notice;
 
     #[test]
     fn an_eviction_is_recorded_once_and_only_if_it_may_have_landed() {
@@ -79,12 +118,24 @@ mod tests {
             [(Outcome::Done, true, 0), (Outcome::Unknown, false, 1), (Outcome::Refused, false, 0)]
         {
             let mut evictions = Evictions::default();
-            evictions.decided(pod.clone(), Cause::Release);
+            evictions.decided(Eviction {
+                pod: pod.clone(),
+                cause: Cause::Release,
+                queue: QueueName::DEFAULT,
+            });
             assert_eq!(evictions.sweep(|_| true), [], "the watch may overtake the answer");
             assert_eq!(evictions.answered(&pod, outcome).is_some(), on_answer);
             assert_eq!(evictions.sweep(|_| false), []);
             assert_eq!(evictions.sweep(|_| true).len(), on_leaving);
             assert!(evictions.0.is_empty());
         }
+    }
+
+    #[test]
+    fn a_release_for_another_gang_names_it() {
+        let cause = Cause::of(Some("team/next".into()), None);
+        assert_eq!((cause.claimant(), cause.rule()), (Some("team/next"), "release"));
+        let note = &Notice::evicted(&PodRef::default(), &cause).event("")["note"];
+        assert!(note.as_str().unwrap().contains("team/next"), "{note}");
     }
 }

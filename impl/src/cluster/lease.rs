@@ -4,16 +4,25 @@
 //! A leader trusts a renewal for `renew_deadline` from *before it sent* it; a candidate waits for
 //! the whole duration from *after it saw* it. The difference is the margin for clock rates and
 //! for requests on their way.
+//!
+//! The Lease also carries the record of demand, so only the leader can change that, and the write
+//! by which a successor wins is made on the last one.
 
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use quiesce_api::Outcome;
 use serde_json::json;
 use tracing::{info, warn};
 
+use super::decide::Input;
+use super::demand::Revision;
 use super::server::{Failure, Request, Server};
-use super::{Error, Shared};
+use super::{Error, Shared, outcome};
+
+/// The annotation that holds the record of demand.
+const RECORD: &str = "quiesce.dev/demand";
 
 /// Which Lease the replicas compete for, and how fast.
 #[derive(Clone, Debug)]
@@ -56,6 +65,8 @@ pub struct Candidate {
 pub struct Term {
     /// Someone led before, whose writes may still be on their way.
     pub inherited: bool,
+    /// Their record of demand, or nothing.
+    pub record: String,
 }
 
 impl Candidate {
@@ -92,6 +103,7 @@ impl Candidate {
                 Err(failure) => {
                     shared.health.stand_by(false);
                     warn!(%failure, "cannot take part in the election");
+                    tokio::time::sleep(failure.retry_after()).await;
                 }
             }
             tokio::time::sleep(self.election.retry_period).await;
@@ -128,8 +140,10 @@ impl Candidate {
         spec.holder_identity = Some(self.identity.clone());
         spec.acquire_time = Some(MicroTime(jiff::Timestamp::now()));
         spec.lease_transitions = Some(transitions.saturating_add(inherited.into()));
+        let annotations = lease.metadata.annotations.as_ref();
+        let record = annotations.and_then(|all| all.get(RECORD)).cloned().unwrap_or_default();
         self.renew(shared, lease).await?;
-        Ok(Some(Term { inherited }))
+        Ok(Some(Term { inherited, record }))
     }
 
     /// Renews the Lease until it turns out to be someone else's, then closes the gate.
@@ -137,11 +151,14 @@ impl Candidate {
     /// While the API server is out of reach, the gate expires by itself. Carrying on afterwards is
     /// safe, since a Lease that still names this process was nobody else's in between.
     pub async fn hold(&self, shared: &Shared) -> Error {
+        let (mut revisions, mut answered) = (shared.record.subscribe(), 0);
         loop {
-            tokio::time::sleep(self.election.retry_period).await;
+            // Evictions wait for a new record, so that does not wait for the period.
+            _ = tokio::time::timeout(self.election.retry_period, revisions.changed()).await;
+            let revision = revisions.borrow_and_update().clone();
             let renewed = match self.read().await {
                 Ok(Some(lease)) if holder(&lease) == self.identity => {
-                    self.renew(shared, lease).await
+                    self.renew_with(shared, lease, revision.as_ref()).await
                 }
                 Ok(_) => {
                     shared.gate.close();
@@ -149,21 +166,50 @@ impl Candidate {
                 }
                 Err(failure) => Err(failure),
             };
+            // A record that was not written goes with the next renewal, and holds up nothing.
+            if let Some(Revision { number, .. }) = revision.filter(|it| it.number > answered) {
+                answered = number;
+                shared.tell(Input::Recorded(number));
+            }
             if let Err(failure) = renewed {
                 warn!(%failure, "cannot renew the Lease");
+                tokio::time::sleep(failure.retry_after()).await;
             }
         }
     }
 
     /// Lets the next replica lead at once. The gate must be closed.
-    pub async fn release(&self) -> Result<(), Failure> {
+    pub async fn release(&self, shared: &Shared) -> Result<(), Failure> {
         if let Some(mut lease) = self.read().await?
             && holder(&lease) == self.identity
         {
             lease.spec.get_or_insert_default().holder_identity = None;
-            self.write(lease).await?;
+            let revision = shared.record.borrow().clone();
+            if self.write(annotated(&lease, revision.as_ref())).await.is_err() {
+                self.write(lease).await?;
+            }
         }
         Ok(())
+    }
+
+    /// A policy that refuses the record must not cost the Lease.
+    async fn renew_with(
+        &self,
+        shared: &Shared,
+        lease: Lease,
+        revision: Option<&Revision>,
+    ) -> Result<(), Failure> {
+        let wanted = annotated(&lease, revision);
+        let differs = wanted != lease;
+        match self.renew(shared, wanted).await {
+            Err(failure)
+                if differs && outcome::of(&self.path(), &failure) == Some(Outcome::Refused) =>
+            {
+                warn!(%failure, "cannot keep the record of demand");
+                self.renew(shared, lease).await
+            }
+            renewed => renewed,
+        }
     }
 
     async fn renew(&self, shared: &Shared, mut lease: Lease) -> Result<(), Failure> {
@@ -201,6 +247,17 @@ impl Candidate {
 struct Watched {
     version: Option<String>,
     since: Instant,
+}
+
+fn annotated(lease: &Lease, revision: Option<&Revision>) -> Lease {
+    let mut lease = lease.clone();
+    let annotations = &mut lease.metadata.annotations;
+    match revision.map(|revision| revision.text.as_str()) {
+        None => {}
+        Some("") => annotations.iter_mut().for_each(|all| _ = all.remove(RECORD)),
+        Some(text) => _ = annotations.get_or_insert_default().insert(RECORD.into(), text.into()),
+    }
+    lease
 }
 
 fn holder(lease: &Lease) -> &str {

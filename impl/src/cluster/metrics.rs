@@ -1,7 +1,8 @@
 //! Prometheus metrics. No label names a pod or a gang.
 
-use std::sync::Mutex;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use prometheus_client::encoding::text::encode;
@@ -10,12 +11,28 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use quiesce_api::{Outcome, ResourceName, Write};
+use quiesce_api::{Outcome, QueueName, ResourceName, Write};
 
 use super::source::Source;
 use crate::{GangStatus, QueueStatus};
 
-type Labelled<M> = Family<Vec<(&'static str, String)>, M>;
+type Labels = Vec<(&'static str, String)>;
+type Labelled<M> = Family<Labels, M>;
+
+const RULES: [&str; 3] = ["reclaim", "preemption", "release"];
+
+/// From a second to three days.
+const WAIT_SECONDS: [f64; 12] =
+    [1., 5., 15., 60., 300., 900., 1800., 3600., 10_800., 28_800., 86_400., 259_200.];
+
+/// What the engine's thread has seen.
+pub enum Measurement {
+    /// A pod of this queue was bound, this long after it was created.
+    Bound(QueueName, Duration),
+    /// A pod of this queue was evicted under this rule.
+    Evicted(QueueName, &'static str),
+    Reviewed(Vec<GangStatus>, Vec<QueueStatus>),
+}
 
 /// Every metric.
 pub struct Metrics {
@@ -32,8 +49,13 @@ pub struct Metrics {
     reports: Labelled<Counter>,
     gangs: Labelled<Gauge>,
     queues: Labelled<Gauge<f64, AtomicU64>>,
-    /// Keeps a scrape from seeing the queues half replaced.
-    replacing: Mutex<()>,
+    waiting_gangs: Labelled<Gauge>,
+    waiting_pods: Labelled<Gauge>,
+    waits: Family<Labels, Histogram, fn() -> Histogram>,
+    queue_evictions: Labelled<Counter>,
+    /// The queues that have series in the last two. The lock also keeps a scrape from seeing
+    /// gauges half replaced.
+    counted: Mutex<BTreeSet<QueueName>>,
 }
 
 impl Metrics {
@@ -43,6 +65,7 @@ impl Metrics {
             metric
         }
         let seconds = || Histogram::new(exponential_buckets(0.001, 4.0, 9));
+        let waits = Family::new_with_constructor((|| Histogram::new(WAIT_SECONDS)) as fn() -> _);
         let mut registry = Registry::with_prefix("quiesce");
         let r = &mut registry;
         Self {
@@ -58,7 +81,11 @@ impl Metrics {
             reports: add(r, "reports", "Status patches and Events", Family::default()),
             gangs: add(r, "gangs", "Gangs by whether they wait", Family::default()),
             queues: add(r, "queue_resources", "In cores, bytes or units", Family::default()),
-            replacing: Mutex::new(()),
+            waiting_gangs: add(r, "waiting_gangs", "Gangs that wait, and why", Family::default()),
+            waiting_pods: add(r, "waiting_pods", "Their pending pods", Family::default()),
+            waits: add(r, "wait_seconds", "Time from a pod's creation to its bind", waits),
+            queue_evictions: add(r, "queue_evictions", "Evicted pods by queue", Family::default()),
+            counted: Mutex::default(),
             registry,
         }
     }
@@ -101,22 +128,76 @@ impl Metrics {
         self.reports.get_or_create(&vec![ended(outcome)]).inc();
     }
 
-    pub fn evicted(&self, rule: &str) {
-        self.evictions.get_or_create(&vec![("rule", rule.into())]).inc();
+    pub fn measured(&self, measurement: Measurement) {
+        let mut counted = self.counted.lock().unwrap_or_else(PoisonError::into_inner);
+        match measurement {
+            Measurement::Bound(queue, waited) => {
+                self.waits.get_or_create(&of_queue(&queue)).observe(waited.as_secs_f64());
+                counted.insert(queue);
+            }
+            Measurement::Evicted(queue, rule) => {
+                self.evictions.get_or_create(&vec![("rule", rule.into())]).inc();
+                self.queue_evictions.get_or_create(&by_rule(&queue, rule)).inc();
+                counted.insert(queue);
+            }
+            Measurement::Reviewed(gangs, queues) => {
+                self.count_gangs(&gangs);
+                self.count_resources(&queues);
+                self.follow_queues(&mut counted, &gangs, &queues);
+            }
+        }
     }
 
-    pub fn reviewed(&self, gangs: &[GangStatus], queues: &[QueueStatus]) {
-        let waiting = gangs.iter().filter(|gang| gang.explanation.is_some()).count();
-        for (state, count) in [("waiting", waiting), ("served", gangs.len() - waiting)] {
-            let count = count.try_into().unwrap_or(i64::MAX);
-            self.gangs.get_or_create(&vec![("state", state.into())]).set(count);
+    /// A queue's counters start at zero, so that their first increase shows, and go with it.
+    fn follow_queues(
+        &self,
+        counted: &mut BTreeSet<QueueName>,
+        gangs: &[GangStatus],
+        queues: &[QueueStatus],
+    ) {
+        let named = gangs.iter().filter_map(|gang| gang.queue.as_ref());
+        let alive: BTreeSet<_> = queues.iter().map(|queue| &queue.name).chain(named).collect();
+        for queue in counted.extract_if(.., |queue| !alive.contains(queue)) {
+            self.waits.remove(&of_queue(&queue));
+            RULES.iter().for_each(|rule| _ = self.queue_evictions.remove(&by_rule(&queue, rule)));
         }
-        let _replacing = self.replacing.lock();
+        for QueueStatus { name, .. } in queues {
+            counted.insert(name.clone());
+            drop(self.waits.get_or_create(&of_queue(name)));
+            RULES
+                .iter()
+                .for_each(|rule| drop(self.queue_evictions.get_or_create(&by_rule(name, rule))));
+        }
+    }
+
+    fn count_gangs(&self, gangs: &[GangStatus]) {
+        let gauge = |count: usize| count.try_into().unwrap_or(i64::MAX);
+        let mut waits = BTreeMap::<_, (usize, usize)>::new();
+        for gang in gangs {
+            let Some(explanation) = &gang.explanation else { continue };
+            let queue = gang.queue.as_ref().map_or("", QueueName::as_str);
+            let (gangs, pods) = waits.entry((queue, explanation.cause.reason())).or_default();
+            (*gangs, *pods) = (*gangs + 1, *pods + gang.pending.len());
+        }
+        let waiting = waits.values().map(|(gangs, _)| gangs).sum();
+        for (state, count) in [("waiting", waiting), ("served", gangs.len() - waiting)] {
+            self.gangs.get_or_create(&vec![("state", state.into())]).set(gauge(count));
+        }
+        self.waiting_gangs.clear();
+        self.waiting_pods.clear();
+        for ((queue, reason), (gangs, pods)) in waits {
+            let labels = vec![("queue", queue.into()), ("reason", reason.into())];
+            self.waiting_gangs.get_or_create(&labels).set(gauge(gangs));
+            self.waiting_pods.get_or_create(&labels).set(gauge(pods));
+        }
+    }
+
+    fn count_resources(&self, queues: &[QueueStatus]) {
         self.queues.clear();
-        for QueueStatus { name, guaranteed, used, borrowed, waiting, .. } in queues {
-            let amounts = ["guaranteed", "used", "borrowed", "waiting"];
+        for QueueStatus { name, guaranteed, limit, used, borrowed, waiting, .. } in queues {
+            let amounts = ["guaranteed", "limit", "used", "borrowed", "waiting"];
             for (amount, resources) in
-                amounts.into_iter().zip([guaranteed, used, borrowed, waiting])
+                amounts.into_iter().zip([guaranteed, limit, used, borrowed, waiting])
             {
                 for (resource, quantity) in resources.iter() {
                     let labels = vec![
@@ -134,17 +215,52 @@ impl Metrics {
     /// The text that is scraped.
     pub fn render(&self, leads: bool) -> String {
         self.leader.set(leads.into());
-        let _replacing = self.replacing.lock();
+        let _replacing = self.counted.lock();
         let mut text = String::new();
         encode(&mut text, &self.registry).expect("writing to a string cannot fail");
         text
     }
 }
 
-fn resource(source: Source) -> Vec<(&'static str, String)> {
+fn of_queue(queue: &QueueName) -> Labels {
+    vec![("queue", queue.to_string())]
+}
+
+fn by_rule(queue: &QueueName, rule: &str) -> Labels {
+    vec![("queue", queue.to_string()), ("rule", rule.into())]
+}
+
+fn resource(source: Source) -> Labels {
     vec![("resource", source.name())]
 }
 
 fn ended(outcome: Outcome) -> (&'static str, String) {
     ("outcome", format!("{outcome:?}").to_lowercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_queue_keeps_its_series_while_it_exists_and_its_name_stays_text() {
+        let (metrics, name) = (Metrics::new(), QueueName::new("a\"b\n"));
+        let queue = QueueStatus { name: name.clone(), ..QueueStatus::default() };
+        metrics.measured(Measurement::Bound(name.clone(), Duration::from_secs(7)));
+        metrics.measured(Measurement::Evicted(name, "reclaim"));
+        metrics.measured(Measurement::Reviewed(Vec::new(), vec![queue]));
+        let text = metrics.render(true);
+        for line in [
+            r#"quiesce_wait_seconds_sum{queue="a\"b\n"} 7.0"#,
+            r#"quiesce_queue_evictions_total{queue="a\"b\n",rule="reclaim"} 1"#,
+            r#"quiesce_queue_evictions_total{queue="a\"b\n",rule="release"} 0"#,
+        ] {
+            assert!(text.lines().any(|it| it == line), "{line} is not among\n{text}");
+        }
+
+        metrics.measured(Measurement::Reviewed(Vec::new(), Vec::new()));
+        let text = metrics.render(true);
+        assert!(!text.contains("queue="), "{text}");
+        assert!(text.contains(r#"quiesce_evictions_total{rule="reclaim"} 1"#), "{text}");
+    }
 }

@@ -1,7 +1,7 @@
 //! The shell that connects the engine to an API server. It takes no scheduling decision.
 //!
 //! Data flows one way: `watch` trims objects, `catalog` merges them into events, `decide` feeds
-//! the engine on a thread of its own, the `gate` holds what it decided, and `dispatch` sends that
+//! the engine on the thread of `drive`, the `gate` holds what it decided, and `dispatch` sends that
 //! and passes the answers back.
 
 /// Marks a check in the gate that its loom tests remove to show that they can fail.
@@ -14,18 +14,22 @@ macro_rules! guard {
 mod catalog;
 mod crd;
 mod decide;
+mod demand;
 mod dispatch;
+mod drive;
 mod evictions;
 mod export;
 mod feed;
 mod gate;
 mod health;
+mod intent;
 mod lease;
 mod metrics;
 mod nominations;
 mod notice;
 mod options;
 mod outcome;
+mod owner;
 mod prebind;
 mod report;
 mod run;
@@ -36,6 +40,7 @@ mod source;
 mod status;
 mod takeover;
 mod timers;
+mod vetting;
 mod watch;
 
 use std::sync::{self, mpsc};
@@ -75,6 +80,8 @@ pub enum Error {
 struct Shared {
     gate: gate::Gate<dispatch::Job>,
     inbox: mpsc::Sender<decide::Input>,
+    /// The record of demand that the Lease should carry, once the engine has one.
+    record: tokio::sync::watch::Sender<Option<demand::Revision>>,
     metrics: metrics::Metrics,
     health: health::Health,
     dry_run: bool,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use quiesce_api::{Kind, NodeName, PodRef, Text};
+use quiesce_api::{Kind, NodeName, Place, Pod, PodRef, Text};
 use serde_json::json;
 
 use super::catalog::Catalog;
@@ -27,6 +27,34 @@ impl Nominations {
         let name = Text::from(pod.name.as_str());
         self.wishes.insert(name.clone(), Wish { pod: pod.clone(), node, patched: None });
         self.due.insert(name);
+    }
+
+    /// A pod is about to be bound, and a patch would only make the bind conflict.
+    pub fn forget(&mut self, pod: &PodRef) {
+        self.wishes.remove(pod.name.as_str());
+    }
+
+    /// Has every waiting pod show what is claimed for it, and nothing else. Not every change of
+    /// that is an action: a predecessor's claim may not be restored, and a bind may fail.
+    pub fn reconcile<'a>(
+        &mut self,
+        waiting: impl Iterator<Item = &'a PodRef>,
+        claimed: Vec<Place>,
+        catalog: &Catalog,
+    ) {
+        let claimed: HashMap<_, _> = claimed.into_iter().map(|it| (it.pod.uid, it.node)).collect();
+        // A finalizer can keep a deleted pod, and its nomination, for any length of time.
+        let deleted = catalog.pods().filter(|pod| pod.terminating && pod.nominated.is_some());
+        for pod in waiting.cloned().chain(deleted.map(Pod::reference)) {
+            let wished = match self.wishes.get(pod.name.as_str()).filter(|it| it.pod == pod) {
+                Some(wish) => wish.node.as_ref(),
+                None => catalog.pod(&pod).and_then(|pod| pod.nominated.as_ref()),
+            };
+            if wished != claimed.get(&pod.uid) {
+                self.wish(&pod, claimed.get(&pod.uid).cloned());
+            }
+        }
+        self.review_all();
     }
 
     /// A pod changed, so a patch of its earlier version may have conflicted.
@@ -55,8 +83,9 @@ impl Nominations {
                 self.wishes.remove(&name);
                 return None;
             };
+            let differs = pod.nominated != wish.node;
             let (object, record) =
-                catalog.find(Kind::Pod, &name).filter(|_| pod.nominated != wish.node)?;
+                catalog.find(Kind::Pod, &name).filter(|(_, record)| differs && record.is_ours())?;
             let version = record.version.clone();
             let status = json!({"nominatedNodeName": wish.node});
             (wish.patched.replace(version.clone()) != Some(version.clone())).then_some(Patch {

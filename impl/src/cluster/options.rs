@@ -59,6 +59,8 @@ pub struct Options {
     pub concurrency: NonZeroUsize,
     /// The least time between two updates of status.
     pub status_interval: Duration,
+    /// How often the owners of evicted pods that have not come back are read.
+    pub owner_interval: Duration,
 }
 
 impl Default for Options {
@@ -71,6 +73,7 @@ impl Default for Options {
             dry_run: false,
             concurrency: const { NonZeroUsize::new(32).unwrap() },
             status_interval: Duration::from_secs(1),
+            owner_interval: Duration::from_secs(30),
         }
     }
 }

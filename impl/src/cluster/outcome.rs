@@ -1,11 +1,12 @@
 //! What a failed request says about its write.
 
+use kube::core::response::StatusDetails;
 use quiesce_api::Outcome;
 
 use super::server::Failure;
 
 /// The outcome, or `None` for a conflict, which only a fresh read can explain.
-pub fn of(failure: &Failure) -> Option<Outcome> {
+pub fn of(path: &str, failure: &Failure) -> Option<Outcome> {
     let status = match failure {
         Failure::Rejected(status) => status,
         Failure::Unsent(_) => return Some(Outcome::Failed),
@@ -13,10 +14,17 @@ pub fn of(failure: &Failure) -> Option<Outcome> {
     };
     let says = |words| status.message.contains(words);
     let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    // What is missing can be something else that the request needs, such as an eviction's budget.
+    let is_addressed =
+        status.details.as_ref().is_none_or(|StatusDetails { kind, name, .. }| {
+            let steps = || path.split(['/', '?']);
+            kind.is_empty()
+                || steps().zip(steps().skip(1)).any(|(it, own)| it == kind && own == name)
+        });
     Some(match status.code {
         // A webhook chooses its own code.
         _ if says("admission webhook") && says("denied the request") => Outcome::Refused,
-        404 if status.reason == "NotFound" => Outcome::Gone,
+        404 if status.reason == "NotFound" && is_addressed => Outcome::Gone,
         409 => return None,
         429 if causes.any(|cause| cause.reason == "DisruptionBudget") => Outcome::Refused,
         500 if says("more than one PodDisruptionBudget") => Outcome::Refused,
@@ -33,7 +41,8 @@ mod tests {
     use super::*;
 
     fn rejected(status: Value) -> Option<Outcome> {
-        of(&Failure::Rejected(serde_json::from_value(status).unwrap()))
+        let path = "/api/v1/namespaces/team/pods/p/eviction?dryRun=All";
+        of(path, &Failure::Rejected(serde_json::from_value(status).unwrap()))
     }
 
     #[test]
@@ -50,6 +59,18 @@ mod tests {
         let message = "admission webhook \"w\" denied the request: no such tenant";
         let denial = json!({"code": 404, "reason": "NotFound", "message": message});
         assert_eq!(rejected(denial), Some(Outcome::Refused));
+    }
+
+    #[test]
+    fn a_pod_is_not_gone_because_its_budget_is() {
+        let missing = |kind, name| {
+            let details = json!({"kind": kind, "name": name});
+            rejected(json!({"code": 404, "reason": "NotFound", "details": details}))
+        };
+        assert_eq!(missing("poddisruptionbudgets", "p"), Some(Outcome::Failed));
+        assert_eq!(missing("pods", "another"), Some(Outcome::Failed));
+        assert_eq!(missing("pods", "p"), Some(Outcome::Gone));
+        assert_eq!(missing("namespaces", "team"), Some(Outcome::Gone));
     }
 
     #[test]

@@ -59,12 +59,12 @@ pub enum Next {
 
 impl Prebinder {
     /// Takes over the binds if one of them has to wait, and tells whether it did.
-    pub fn holds(&mut self, places: &[Place], engine: &Engine) -> bool {
+    pub fn holds(&mut self, places: &[Place], engine: &Engine, now: Instant) -> bool {
         let ready = places.iter().all(|place| engine.bindings(place).is_ok_and(|it| it.is_empty()));
         if !ready {
             self.0.push(Batch {
                 places: places.to_vec(),
-                deadline: Instant::now() + PATIENCE,
+                deadline: now + PATIENCE,
                 claims: BTreeMap::new(),
                 failure: None,
             });

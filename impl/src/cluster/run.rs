@@ -10,8 +10,9 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tracing::{info, warn};
 
-use super::decide::{Decider, Input};
+use super::decide::Input;
 use super::dispatch::dispatch;
+use super::drive::drive;
 use super::gate::Gate;
 use super::health::{self, Health};
 use super::lease::Candidate;
@@ -37,14 +38,15 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(),
 
     let (inbox, inputs) = mpsc::channel();
     let (gate, metrics, health) = (Gate::new(), Metrics::new(), Health::default());
-    let shared = Arc::new(Shared { gate, inbox, metrics, health, dry_run: *dry_run });
+    let record = tokio::sync::watch::Sender::new(None);
+    let shared = Arc::new(Shared { gate, inbox, record, metrics, health, dry_run: *dry_run });
     let mut serving = JoinSet::new();
     serving.spawn(health::serve(listener, shared.clone()));
     let sender = Arc::new(Sender { server, shared: shared.clone(), identity, fences: 0.into() });
     let mut stop = pin!(stop);
     if *dry_run {
-        // The gate never opens.
-        return schedule(&options, &sender, inputs, stop).await;
+        // The gate never opens, and without a Lease the record of demand stays in memory.
+        return schedule(&options, String::new(), &sender, inputs, stop).await;
     }
 
     let lead = async {
@@ -55,20 +57,20 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(),
                 () = takeover::fence(&sender, scope, options.concurrency.get()) => {}
             }
         }
-        Ok(())
+        Ok(term)
     };
-    let leads = tokio::select! {
-        led = lead => led.map(|()| true)?,
-        () = &mut stop => false,
+    let term = tokio::select! {
+        term = lead => Some(term?),
+        () = &mut stop => None,
     };
-    if leads {
+    if let Some(term) = term {
         tokio::select! {
             lost = candidate.hold(&shared) => return Err(lost),
-            ended = schedule(&options, &sender, inputs, stop) => ended?,
+            ended = schedule(&options, term.record, &sender, inputs, stop) => ended?,
         }
     }
     shared.gate.close();
-    if let Err(failure) = candidate.release().await {
+    if let Err(failure) = candidate.release(&shared).await {
         warn!(%failure, "cannot release the Lease");
     }
     info!("stopped");
@@ -77,6 +79,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(),
 
 async fn schedule(
     options: &Options,
+    record: String,
     sender: &Arc<Sender>,
     inputs: mpsc::Receiver<Input>,
     stop: impl Future<Output = ()>,
@@ -89,10 +92,10 @@ async fn schedule(
         let (server, scope, shared) = (server.clone(), scope.clone(), shared.clone());
         tasks.spawn(Watch { server, source, scope, shared }.run());
     }
-    let decider = Decider::new(options.clone(), shared.clone());
+    let (options, driven) = (options.clone(), shared.clone());
     let (ended, mut end) = oneshot::channel();
     std::thread::spawn(move || {
-        decider.run(&inputs);
+        drive(options, &record, &inputs, &driven);
         _ = ended.send(());
     });
     tokio::select! {

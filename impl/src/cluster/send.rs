@@ -12,14 +12,16 @@ use tracing::warn;
 
 use super::feed::Metadata;
 use super::gate::Withdrawn;
-use super::server::{Failure, Request, Server};
+use super::server::{Request, Server};
 use super::source::{Address, pod_path};
 use super::{Shared, outcome};
 
-/// How often a write follows a conflict with a fresher version before the engine is asked again.
+/// How often a write follows a conflict with a fresher version, or one of the shell's own is sent,
+/// before it is answered.
 const ATTEMPTS: usize = 4;
 
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(5);
+/// The pause before a write of the shell's own that got no verdict is sent again.
+const INSISTING_PAUSE: Duration = Duration::from_millis(500);
 
 /// The annotation whose change makes every earlier bind of a pod conflict.
 const FENCE: &str = "quiesce.dev/fence";
@@ -108,7 +110,13 @@ impl Sender {
 
     async fn settle(&self, pod: &PodRef) -> Step<()> {
         self.permit(Some(&pod.uid))?;
-        if self.fence(pod).await? { Ok(()) } else { Err(Outcome::Refused) }
+        match self.fence(pod).await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Outcome::Refused),
+            // Without the fence, "not bound" is no answer.
+            Err(Outcome::Refused) => Err(Outcome::Failed),
+            Err(outcome) => Err(outcome),
+        }
     }
 
     /// Makes sure that no bind sent so far can still land, and tells whether the pod is bound.
@@ -124,12 +132,27 @@ impl Sender {
                 self.shared.gate.refresh(&pod.uid, current.metadata.resource_version);
                 Ok(bound)
             }
-            // Perhaps a namesake. Without the fence, "not bound" is no answer.
+            // Perhaps a namesake.
             Ok(None) | Err(Outcome::Refused) => {
-                let current = self.read_pod(pod, Outcome::Failed).await?;
-                if current.is_bound() { Ok(true) } else { Err(Outcome::Failed) }
+                let current = self.read_pod(pod, Outcome::Unknown).await?;
+                if current.is_bound() { Ok(true) } else { Err(Outcome::Refused) }
             }
             Err(outcome) => Err(outcome),
+        }
+    }
+
+    /// Carries out a write that the engine does not know of, and so would not repeat.
+    pub async fn insist(&self, write: Write) -> Outcome {
+        let mut attempts = 0;
+        loop {
+            let started = Instant::now();
+            let outcome = self.write(&write, None).await;
+            self.shared.metrics.wrote(&write, outcome, started.elapsed());
+            attempts += 1;
+            if attempts == ATTEMPTS || !matches!(outcome, Outcome::Failed | Outcome::Unknown) {
+                return outcome;
+            }
+            tokio::time::sleep(INSISTING_PAUSE).await;
         }
     }
 
@@ -214,14 +237,14 @@ impl Sender {
             Ok(reply) => return Ok(Some(reply)),
             Err(failure) => failure,
         };
-        let Some(outcome) = outcome::of(&failure) else { return Ok(None) };
+        let Some(outcome) = outcome::of(path, &failure) else { return Ok(None) };
         if outcome != Outcome::Gone {
             warn!(path, %failure, "request failed");
         }
-        if let (Outcome::Failed, Failure::Rejected(status)) = (outcome, &failure) {
+        // After a refusal the engine has a pause of its own, and other victims to turn to.
+        if outcome != Outcome::Refused && !failure.retry_after().is_zero() {
             // Waiting here keeps the slot, which slows all writes as the server asks.
-            let seconds = status.details.as_ref().map_or(0, |it| it.retry_after_seconds);
-            tokio::time::sleep(Duration::from_secs(seconds.into()).min(LONGEST_RETRY_AFTER)).await;
+            tokio::time::sleep(failure.retry_after()).await;
         }
         Err(outcome)
     }

@@ -16,29 +16,39 @@ use super::watch::list;
 
 const PAUSE: Duration = Duration::from_secs(1);
 
-/// How often a pod is tried. One that a webhook shields must not stop all scheduling.
+/// How often a pod is tried. One that a webhook shields, by refusing or by being down, must not
+/// stop all scheduling.
 const ATTEMPTS: usize = 3;
 
 /// Returns once a fresh list will show every bind of every earlier leader.
 pub async fn fence(sender: &Sender, scope: &Scope, concurrency: usize) {
-    let mut pods = unbound(sender, scope).await;
+    let pods = unbound(sender, scope).await;
     info!(pods = pods.len(), "fencing earlier binds");
-    let mut attempts = 0;
+    let mut pods = Vec::from_iter(pods.into_iter().map(|pod| (pod, 0)));
     loop {
-        let unfenced = stream::iter(pods).map(|pod| async {
-            sender.fence(&pod).await.is_err_and(|outcome| outcome != Outcome::Gone).then_some(pod)
-        });
+        let unfenced = stream::iter(pods).map(|(pod, attempts)| attempt(sender, pod, attempts));
         pods =
             unfenced.buffer_unordered(concurrency).filter_map(std::future::ready).collect().await;
-        // An outage says nothing about a pod.
-        attempts += usize::from(sender.shared.leads());
-        if pods.is_empty() || attempts == ATTEMPTS {
-            break;
+        if pods.is_empty() {
+            return;
         }
         tokio::time::sleep(PAUSE).await;
     }
-    for pod in pods {
-        warn!(pod = %pod.name, "cannot fence; a predecessor's bind could still land");
+}
+
+/// Gives the pod back, with the attempts that count, if it is to be tried again.
+async fn attempt(sender: &Sender, pod: PodRef, attempts: usize) -> Option<(PodRef, usize)> {
+    match sender.fence(&pod).await {
+        Ok(_) | Err(Outcome::Gone) => None,
+        // Throttling and an outage say nothing about a pod, and are when binds are most delayed.
+        Err(outcome) if outcome == Outcome::Failed || !sender.shared.leads() => {
+            Some((pod, attempts))
+        }
+        Err(_) if attempts + 1 < ATTEMPTS => Some((pod, attempts + 1)),
+        Err(_) => {
+            warn!(pod = %pod.name, "cannot fence; a predecessor's bind could still land");
+            None
+        }
     }
 }
 
@@ -46,9 +56,11 @@ async fn unbound(sender: &Sender, scope: &Scope) -> Vec<PodRef> {
     let records = loop {
         match list(&sender.server, Source::Pods, scope).await {
             Ok((records, _)) => break records,
-            Err(failure) => warn!(%failure, "cannot list pods"),
+            Err(failure) => {
+                warn!(%failure, "cannot list pods");
+                tokio::time::sleep(PAUSE.max(failure.retry_after())).await;
+            }
         }
-        tokio::time::sleep(PAUSE).await;
     };
     let unbound = records.values().filter_map(|record| match &record.content {
         Content::Object(Object::Pod(pod)) if record.is_ours() && pod.node.is_none() => {
