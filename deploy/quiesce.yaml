@@ -152,6 +152,27 @@ spec:
       status: {}
 
 ---
+# Source: quiesce/templates/quota.yaml
+# Some clusters, such as GKE's, admit this priority class only where a quota covers it. It is not
+# meant to limit anything.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: "quiesce"
+  namespace: "quiesce-system"
+  labels:
+    app.kubernetes.io/name: quiesce
+    app.kubernetes.io/instance: "quiesce"
+spec:
+  hard:
+    pods: 1k
+  scopeSelector:
+    matchExpressions:
+      - scopeName: PriorityClass
+        operator: In
+        values: ["system-cluster-critical"]
+
+---
 # Source: quiesce/templates/deployment.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -189,10 +210,6 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
     verbs: [list, watch]
-  # To give a WaitForFirstConsumer claim its volume or its node.
-  - apiGroups: [""]
-    resources: [persistentvolumeclaims, persistentvolumes]
-    verbs: [patch]
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
@@ -208,9 +225,29 @@ rules:
   - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
+  # The owners of pods, to learn whether they will create an evicted one again.
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, replicationcontrollers]
     verbs: [get]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [get]
+  - apiGroups: [batch, batch.volcano.sh]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [kubeflow.org]
+    resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
+    verbs: [get]
+  - apiGroups: [ray.io]
+    resources: [rayclusters]
+    verbs: [get]
+  - apiGroups: [sparkoperator.k8s.io]
+    resources: [sparkapplications]
+    verbs: [get]
+  # To give a WaitForFirstConsumer claim its volume or its node.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]
@@ -344,6 +381,8 @@ spec:
             - "--lease-name=quiesce"
             - "--lease-namespace=quiesce-system"
             - "--scheduler-name=quiesce"
+            - "--reclaim=true"
+            - "--preemption=true"
           env:
             - name: RUST_LOG
               value: "info,kube_client=off"

@@ -15,6 +15,12 @@ schedulerNames: [quiesce]
 ownQueues: []
 # Decide and log, but write nothing. The ServiceAccount then gets no right to write.
 dryRun: false
+# Whether a gang may evict gangs of other queues, and of its own.
+reclaim: true
+preemption: true
+# Further kinds that own pods, which Quiesce may then read to learn whether evicted pods will be
+# created again. For example: [{apiGroup: argoproj.io, resources: [workflows]}]
+extraOwners: []
 # Further arguments of `quiesce run`.
 extraArgs: []
 logLevel: info
@@ -26,6 +32,9 @@ port: 8080
 resources:
   requests: {cpu: 500m, memory: 256Mi}
 priorityClassName: system-cluster-critical
+# GKE admits pods of a system- priority class outside kube-system only under a ResourceQuota.
+resourceQuota:
+  enabled: true
 nodeSelector: {}
 tolerations: []
 

@@ -47,6 +47,11 @@ spec:
             {{- range .Values.ownQueues }}
             - {{ print "--own-queue=" . | quote }}
             {{- end }}
+            {{- range $switch := list "reclaim" "preemption" }}
+            {{- if hasKey $.Values $switch }}
+            - "--{{ $switch }}={{ get $.Values $switch }}"
+            {{- end }}
+            {{- end }}
             {{- if .Values.dryRun }}
             - --dry-run
             {{- end }}

@@ -11,10 +11,6 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
     verbs: [list, watch]
-  # To give a WaitForFirstConsumer claim its volume or its node.
-  - apiGroups: [""]
-    resources: [persistentvolumeclaims, persistentvolumes]
-    verbs: [patch]
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
@@ -30,10 +26,35 @@ rules:
   - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
-  {{- if not .Values.dryRun }}
+  # The owners of pods, to learn whether they will create an evicted one again.
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, replicationcontrollers]
     verbs: [get]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [get]
+  - apiGroups: [batch, batch.volcano.sh]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [kubeflow.org]
+    resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
+    verbs: [get]
+  - apiGroups: [ray.io]
+    resources: [rayclusters]
+    verbs: [get]
+  - apiGroups: [sparkoperator.k8s.io]
+    resources: [sparkapplications]
+    verbs: [get]
+  {{- range .Values.extraOwners }}
+  - apiGroups: [{{ .apiGroup | default "" | quote }}]
+    resources: {{ toJson .resources }}
+    verbs: [get]
+  {{- end }}
+  {{- if not .Values.dryRun }}
+  # To give a WaitForFirstConsumer claim its volume or its node.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]

@@ -26,6 +26,35 @@ fn the_plain_manifests_are_the_rendered_chart() {
     assert!(documents(&run("helm", &arguments)) == documents(plain), "run deploy/render");
 }
 
+fn rendered(values: &str) -> Vec<Value> {
+    documents(&run("helm", &["template", "quiesce", "chart", "--namespace=charted", values]))
+}
+
+#[test]
+fn a_dry_run_may_only_read() {
+    let values = "--set=dryRun=true,extraOwners[0].apiGroup=a.io,extraOwners[0].resources={fleets}";
+    let objects = rendered(values);
+    let roles = objects.iter().filter(|it| it["kind"] == "Role" || it["kind"] == "ClusterRole");
+    let rules = Vec::from_iter(roles.flat_map(|role| role["rules"].as_array().unwrap()));
+    assert!(rules.iter().any(|rule| rule["resources"] == json!(["fleets"])));
+    for rule in rules {
+        let mut verbs = rule["verbs"].as_array().unwrap().iter();
+        assert!(verbs.all(|verb| ["get", "list", "watch"].iter().any(|it| verb == it)), "{rule}");
+    }
+}
+
+#[test]
+fn each_eviction_switch_becomes_its_own_argument() {
+    for (off, on) in [("reclaim", "preemption"), ("preemption", "reclaim")] {
+        let objects = rendered(&format!("--set={off}=false"));
+        let deployment = objects.iter().find(|it| it["kind"] == "Deployment").unwrap();
+        let arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array();
+        for expected in [format!("--{off}=false"), format!("--{on}=true")] {
+            assert!(arguments.unwrap().contains(&expected.into()), "{arguments:?}");
+        }
+    }
+}
+
 #[test]
 fn the_alerts_fire_when_they_should_and_reach_the_operator() {
     run("promtool", &["check", "rules", "chart/alerts.yaml"]);
@@ -84,7 +113,19 @@ async fn the_charts_account_can_do_all_that_the_scheduler_does() {
     expect(&cluster, &format!("{GROUPS}/podless"), "/status/phase", "Inqueue").await;
     field(&cluster, &format!("/apis/{OURS}/queues/owner"), "/status").await;
     field(&cluster, &format!("/apis/{VOLCANO}/queues/borrower"), "/status").await;
-    let metrics = served(&first, "/metrics", "quiesce_queue_resources{").await;
+    let waits = r#"quiesce_waiting_pods{queue="owner",reason="WaitingForVictims"} 1"#;
+    let metrics = served(&first, "/metrics", waits).await;
+    for line in [
+        r#"quiesce_waiting_gangs{queue="owner",reason="WaitingForVictims"} 1"#,
+        r#"quiesce_wait_seconds_count{queue="borrower"} 1"#,
+        r#"quiesce_queue_evictions_total{queue="borrower",rule="reclaim"} 1"#,
+        r#"quiesce_evictions_total{rule="reclaim"} 1"#,
+    ] {
+        assert!(metrics.contains(line), "{line} is not among\n{metrics}");
+    }
+    create(&cluster, &[object(OURS, "Queue", "capped", json!({"limit": {"cpu": "1500m"}}))]);
+    let limit = r#"quiesce_queue_resources{queue="capped",resource="cpu",amount="limit"} 1.5"#;
+    served(&first, "/metrics", limit).await;
     let words =
         [ALERTS, DASHBOARD].map(|text| text.split(|c: char| c != '_' && !c.is_alphanumeric()));
     for name in words.into_iter().flatten().filter(|word| word.starts_with("quiesce_")) {
@@ -107,4 +148,38 @@ async fn the_charts_account_can_do_all_that_the_scheduler_does() {
     let dry = start(&cluster);
     served(&dry, "/readyz", "dry run").await;
     helm(&["uninstall", "quiesce"]);
+}
+
+#[tokio::test]
+async fn the_charts_pods_are_created_where_critical_pods_need_a_quota() {
+    let mut cluster = Cluster::take().await;
+    let critical = json!({"scopeName": "PriorityClass", "operator": "In", "values": ["system-cluster-critical"]});
+    let api = "apiserver.config.k8s.io/v1";
+    let limits = json!({
+        "apiVersion": api,
+        "kind": "ResourceQuotaConfiguration",
+        "limitedResources": [{"resource": "pods", "matchScopes": [critical]}],
+    });
+    let plugins = json!([{"name": "ResourceQuota", "configuration": limits}]);
+    let admission =
+        json!({"apiVersion": api, "kind": "AdmissionConfiguration", "plugins": plugins});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, admission.to_string()).unwrap();
+    let as_on_gke = format!("--admission-control-config-file={}", file.path().display());
+    cluster.restart_api_server_with(&[&as_on_gke]).await;
+    let _controllers = cluster.kube_controller_manager();
+
+    let kubeconfig = format!("--kubeconfig={}", cluster.kubeconfig().display());
+    let helm = |arguments: &[&str]| {
+        run("helm", &[arguments, &[&kubeconfig, "--namespace=limited"]].concat())
+    };
+    let without = "--set=resourceQuota.enabled=false";
+    helm(&["install", "limited", "chart", "--create-namespace", "--skip-crds", without]);
+    let sets = "/apis/apps/v1/namespaces/limited/replicasets";
+    let refusal = field(&cluster, sets, "/items/0/status/conditions/0/message").await;
+    assert!(refusal.as_str().unwrap().contains("insufficient quota to match"), "{refusal}");
+
+    helm(&["upgrade", "limited", "chart", "--reset-values"]);
+    field(&cluster, "/api/v1/namespaces/limited/pods", "/items/1").await;
+    helm(&["uninstall", "limited"]);
 }
