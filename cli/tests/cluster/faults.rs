@@ -1,11 +1,18 @@
 //! `quiesce run` under faults. Each test ends at rest, and its whole record is judged.
 
+mod connection;
+mod evictions;
+mod takeover;
+
+use std::time::Duration;
+
 use quiesce_api::{Membership, Pod};
 use quiesce_conformance::cluster::{Job, Profile, Stage};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::{
-    Cluster, Fate, Process, Proxy, Webhook, assert_holds, cpu, eventually, is_write_to, node,
+    Cluster, Fate, PATIENCE, Process, Proxy, Webhook, assert_holds, cpu, eventually, is_write_to,
+    node,
 };
 
 /// The arguments of a replica whose Lease and whose patience with a partial gang are short.
@@ -27,6 +34,11 @@ fn gang(name: &str, size: u32) -> Job {
 
 async fn runs(stage: &Stage, gang: &str, count: usize) {
     stage.until(|record| record.running(gang) == count).await.unwrap();
+}
+
+async fn logs(scheduler: &Process, words: &str) {
+    let look = async || scheduler.log().contains(words).then_some(());
+    eventually(&format!("{words:?} is logged"), look).await;
 }
 
 /// Lets two of a gang's four binds land, and kills the scheduler.

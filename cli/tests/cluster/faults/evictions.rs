@@ -1,0 +1,172 @@
+//! A decision's evictions are all or none, whatever stops one of them.
+
+use tokio::net::TcpListener;
+
+use super::*;
+
+/// Runs `low` on the whole node. Its last member has the label `shielded`.
+async fn run_low(stage: &mut Stage, size: u32) {
+    let mut low = Job::gang("low", "default", size, size, &cpu(4 / size));
+    low.pods.last_mut().unwrap().labels.insert("shielded".into(), "yes".into());
+    stage.submit(low).await.unwrap();
+    runs(stage, "low", size as usize).await;
+    stage.rest().await.unwrap();
+}
+
+/// Covers the shielded member, and does the disruption controller's part.
+fn add_budget(cluster: &Cluster, namespace: &str, name: &str, allowed: u32) {
+    let budget = json!({
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {"maxUnavailable": allowed, "selector": {"matchLabels": {"shielded": "yes"}}},
+    });
+    cluster.apply(&budget.to_string());
+    allow(cluster, namespace, name, allowed);
+}
+
+fn allow(cluster: &Cluster, namespace: &str, budget: &str, allowed: u32) {
+    let status = json!({"status": {
+        "observedGeneration": 1,
+        "disruptionsAllowed": allowed,
+        "currentHealthy": 1,
+        "desiredHealthy": 1,
+        "expectedPods": 1,
+    }});
+    let patch = format!("--patch={status}");
+    let arguments = ["patch", "pdb", budget, "-n", namespace, "--subresource=status", &patch];
+    cluster.kubectl(&arguments, "");
+}
+
+/// Has `high` claim the node, and calls `shield` between that decision and its first request.
+/// Nobody may be evicted until `lift` is called, and then `high` must start.
+async fn nobody_goes_while_one_cannot(
+    refusal: &str,
+    shield: impl AsyncFnOnce(&Cluster, &str),
+    lift: impl FnOnce(&Cluster, &str),
+) {
+    let (cluster, proxy, mut stage) = start().await;
+    let scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
+    run_low(&mut stage, 4).await;
+    let (asked, mut held) = tokio::sync::mpsc::unbounded_channel();
+    proxy.rule(move |path| match path.contains("/eviction") && asked.send(()).is_ok() {
+        true => Fate::Hold,
+        false => Fate::Pass,
+    });
+    stage.submit(gang("high", 4).with_priority(10)).await.unwrap();
+    eventually("every victim is asked about", async || (held.len() >= 4).then_some(())).await;
+    held.close();
+    let namespace = stage.cluster_name("default");
+    shield(&cluster, &namespace).await;
+    proxy.release();
+
+    logs(&scheduler, refusal).await;
+    let record = assert_holds(&mut stage).await;
+    assert_eq!((record.running("low"), record.evictions().count()), (4, 0));
+
+    lift(&cluster, &namespace);
+    runs(&stage, "high", 4).await;
+    assert_eq!(assert_holds(&mut stage).await.evictions().count(), 4);
+}
+
+fn delete_budgets(cluster: &Cluster, namespace: &str) {
+    cluster.kubectl(&["delete", "pdb", "--all", "-n", namespace], "");
+}
+
+#[tokio::test]
+async fn a_member_under_two_budgets_spares_its_whole_gang() {
+    let shield = async |cluster: &Cluster, namespace: &str| {
+        ["one", "two"].iter().for_each(|name| add_budget(cluster, namespace, name, 1));
+    };
+    nobody_goes_while_one_cannot("more than one PodDisruptionBudget", shield, delete_budgets).await;
+}
+
+#[tokio::test]
+async fn a_member_whose_budget_is_spent_spares_its_whole_gang() {
+    let shield = async |cluster: &Cluster, namespace: &str| add_budget(cluster, namespace, "b", 0);
+    nobody_goes_while_one_cannot("disruption budget", shield, delete_budgets).await;
+}
+
+#[tokio::test]
+async fn a_member_that_admission_shields_spares_its_whole_gang() {
+    const API: &str = "admissionregistration.k8s.io/v1";
+    let shield = async |cluster: &Cluster, namespace: &str| {
+        let expression =
+            format!("request.namespace != '{namespace}' || !request.name.startsWith('low-3')");
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]});
+        let policy = json!({
+            "matchConstraints": {"resourceRules": [rule]},
+            "validations": [{"expression": expression, "message": "it is shielded"}],
+        });
+        let binding = json!({"policyName": "shield", "validationActions": ["Deny"]});
+        for (kind, spec) in
+            [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)]
+        {
+            let object = json!({"apiVersion": API, "kind": kind, "metadata": {"name": "shield"}, "spec": spec});
+            cluster.apply(&object.to_string());
+        }
+        eventually("the policy is in force", async || {
+            let path = format!("/api/v1/namespaces/{namespace}/pods/low-3/eviction?dryRun=All");
+            let body = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "low-3"}});
+            let request = http::Request::post(path).body(body.to_string().into_bytes()).unwrap();
+            let refusal = cluster.client.request_text(request).await.err()?;
+            refusal.to_string().contains("it is shielded").then_some(())
+        })
+        .await;
+    };
+    let lift = |cluster: &Cluster, _: &str| {
+        let kinds = "validatingadmissionpolicy,validatingadmissionpolicybinding";
+        cluster.kubectl(&["delete", kinds, "shield"], "");
+    };
+    nobody_goes_while_one_cannot("it is shielded", shield, lift).await;
+}
+
+#[tokio::test]
+async fn a_victim_whose_budget_is_deleted_during_its_eviction_keeps_its_room() {
+    let (cluster, _, mut stage) = start().await;
+    let scheduler = cluster.quiesce(REPLICA);
+    run_low(&mut stage, 1).await;
+    let namespace = stage.cluster_name("default");
+    add_budget(&cluster, &namespace, "fleeting", 1);
+
+    // An eviction draws on the budget through its status. A webhook that only keeps its caller
+    // waiting leaves time to delete the budget right then.
+    let webhook = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let registration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "delay-budgets"},
+        "webhooks": [{
+            "name": "delay-budgets.test.quiesce.dev",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "failurePolicy": "Ignore",
+            "timeoutSeconds": 3,
+            "clientConfig": {"url": format!("https://{}/", webhook.local_addr().unwrap())},
+            "rules": [{
+                "apiGroups": ["policy"],
+                "apiVersions": ["v1"],
+                "operations": ["UPDATE"],
+                "resources": ["poddisruptionbudgets/status"],
+            }],
+        }],
+    });
+    cluster.apply(&registration.to_string());
+    let mut allowed = 1;
+    eventually("the webhook is in force", async || {
+        allowed += 1;
+        allow(&cluster, &namespace, "fleeting", allowed);
+        tokio::time::timeout(Duration::from_millis(100), webhook.accept()).await.ok().map(drop)
+    })
+    .await;
+
+    stage.submit(gang("high", 4).with_priority(10)).await.unwrap();
+    let waiting = tokio::time::timeout(PATIENCE, webhook.accept()).await.unwrap();
+    delete_budgets(&cluster, &namespace);
+    drop((waiting, webhook));
+
+    logs(&scheduler, r#"\"fleeting\" not found (404)"#).await;
+    runs(&stage, "high", 4).await;
+    let record = assert_holds(&mut stage).await;
+    assert_eq!((record.running("low"), record.evictions().count()), (0, 1));
+}

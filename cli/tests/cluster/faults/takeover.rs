@@ -1,0 +1,53 @@
+//! What a new leader makes of what its predecessor left.
+
+use super::*;
+
+#[tokio::test]
+async fn throttling_delays_the_fence_and_does_not_skip_it() {
+    let (cluster, proxy, mut stage) = start().await;
+    let mut leader = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
+    proxy.hold_after("/binding", 0);
+    stage.submit(gang("early", 4)).await.unwrap();
+    eventually("the leader has sent every bind", async || {
+        (proxy.count("/binding", Fate::Hold) == 4).then_some(())
+    })
+    .await;
+    leader.kill();
+    stage.submit(gang("urgent", 4).with_priority(10)).await.unwrap();
+
+    let busy = Proxy::start(&cluster).await;
+    busy.rule(|path| if is_write_to(path, "/status") { Fate::Throttle } else { Fate::Pass });
+    let _successor = cluster.quiesce_with(&busy.kubeconfig, REPLICA);
+    eventually("each pod was tried five times", async || {
+        (busy.count("/status", Fate::Throttle) >= 40).then_some(())
+    })
+    .await;
+    assert_eq!(busy.count("/binding", Fate::Pass), 0, "it decided with binds unfenced");
+
+    busy.rule(|_| Fate::Pass);
+    runs(&stage, "urgent", 4).await;
+    proxy.release();
+    let record = assert_holds(&mut stage).await;
+    assert_eq!((record.running("early"), record.running("urgent")), (0, 4));
+}
+
+#[tokio::test]
+async fn a_nomination_that_is_not_restored_is_cleared_unless_the_pod_is_foreign() {
+    let (cluster, _, _stage) = start().await;
+    let nominated = |pod: &str| {
+        cluster.kubectl(&["get", "pod", pod, "--output=jsonpath={.status.nominatedNodeName}"], "")
+    };
+    for scheduler in ["another", "quiesce"] {
+        let container =
+            json!({"name": "c", "image": "none", "resources": {"requests": {"cpu": 9}}});
+        let spec = json!({"schedulerName": scheduler, "containers": [container]});
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": scheduler}, "spec": spec});
+        cluster.apply(&pod.to_string());
+        let patch = r#"--patch={"status": {"nominatedNodeName": "elsewhere"}}"#;
+        cluster.kubectl(&["patch", "pod", scheduler, "--subresource=status", patch], "");
+        assert_eq!(nominated(scheduler), "elsewhere");
+    }
+    let _scheduler = cluster.quiesce(REPLICA);
+    eventually("ours is cleared", async || nominated("quiesce").is_empty().then_some(())).await;
+    assert_eq!(nominated("another"), "elsewhere");
+}
