@@ -5,6 +5,6 @@ pub mod cluster;
 mod engine;
 
 pub use engine::{
-    Cause, Engine, Explanation, GangStatus, Holder, Misfit, Obstacle, QueueProblem, QueueStatus,
-    QueueTree, Settings,
+    Blocker, Cause, Deferred, Engine, Explanation, GangStatus, Holder, Misfit, Obstacle,
+    QueueProblem, QueueStatus, QueueTree, Settings,
 };

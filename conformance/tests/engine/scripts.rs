@@ -12,6 +12,7 @@
 //! | `store KIND NAME FIELDS`, `remove KIND NAME`, `relist KIND` | the same over a broken watch |
 //! | `answer OUTCOME WRITE`, `fire TIMER`, `restart` | |
 //! | `poll`, `timers`, `explain GANG`, `status GANG`, `find NAME`, `queue NAME` | give text |
+//! | `reasons` | gives the waiting pods, by the reason of their condition |
 //! | `fits FIELDS` | gives the nodes that take such a pod |
 //! | `unjudged` | goes on without the model's judge |
 //!
@@ -96,6 +97,13 @@ fn ask(stage: &mut Stage, verb: &str, rest: &str) -> String {
             listed(explanation.map(|it| format!("{}: {it}", it.cause.reason())))
         }
         "status" => listed(engine.gang(&rest.into()).map(|it| it.to_string().replace('\n', ". "))),
+        "reasons" => {
+            let mut pods = std::collections::BTreeMap::<_, String>::new();
+            for (pod, why) in engine.gangs().iter().flat_map(|gang| gang.waiting()) {
+                *pods.entry(why.reason()).or_default() += &format!(" {}", pod.name);
+            }
+            listed(pods.iter().map(|(reason, pods)| format!("{reason}:{pods}")))
+        }
         "find" => listed(engine.find(rest).iter().map(ToString::to_string)),
         "queue" => {
             listed(engine.queues().0.iter().filter(|it| it.name.as_str() == rest).map(|it| {

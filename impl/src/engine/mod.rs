@@ -44,7 +44,8 @@ use quiesce_api::{
 
 use self::entry::{Entry, Horizons};
 pub use self::explain::{
-    Cause, Explanation, GangStatus, Holder, Obstacle, QueueProblem, QueueStatus, QueueTree,
+    Blocker, Cause, Deferred, Explanation, GangStatus, Holder, Obstacle, QueueProblem, QueueStatus,
+    QueueTree,
 };
 #[cfg(feature = "cluster")]
 pub(crate) use self::filter::Binding;

@@ -5,6 +5,7 @@ use std::fmt;
 use quiesce_api::{GangId, QueueName, Resources, RoleName, Text};
 use serde::Serialize;
 
+use super::blocker::Blocker;
 use crate::Misfit;
 
 /// The one cause that keeps a gang's pending pods waiting, and who holds what they need.
@@ -15,6 +16,9 @@ pub struct Explanation {
     pub cause: Cause,
     /// The largest holders of the room or quota that is lacking.
     pub holders: Vec<Holder>,
+    /// Why they are not evicted or gone, if the gang would otherwise get their room.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocker: Option<Blocker>,
 }
 
 /// What keeps pods waiting. Of several causes, the first in this list binds.
@@ -39,14 +43,21 @@ pub enum Cause {
     Refused,
     /// On top of what the `queue` has `used`, what is `needed` would pass its `limit`.
     Limit { queue: QueueName, limit: Resources, used: Resources, needed: Resources },
+    /// What is left of the `limit` of the `queue` does not hold what is `needed` after those ahead
+    /// in line. The first of them is the `gang`, or else other pods of the same gang.
+    Queued { queue: QueueName, limit: Resources, needed: Resources, gang: Option<GangId> },
     /// Only `fit` of the `needed` pods fit on the `nodes`. The next one meets the `obstacles`.
     NoRoom { fit: usize, needed: usize, nodes: usize, obstacles: Vec<(Obstacle, usize)> },
     /// What is `needed` is idle, but reserved by other queues or promised to running gangs.
     Reserved { needed: Resources },
     /// The `needed` pods fit the cluster, but into no one domain of the `label`.
     NoDomain { label: Text, needed: usize },
+    /// The pods fit the cluster, but not with each of their `sets` in one domain.
+    NoDomains { sets: usize },
     /// They fit, but the room is held for a `gang` that outranks them.
     Behind { gang: GangId },
+    /// The `cause` keeps them from free room, which is too little for all the pods so kept.
+    Crowded { cause: Box<Cause> },
     /// The room or quota is still taken by pods that are leaving.
     Leaving,
 }
@@ -90,13 +101,27 @@ pub struct Holder {
 }
 
 impl Cause {
-    /// Whether more nodes would let the gang start. Only then should an autoscaler buy any.
+    /// Whether an autoscaler would add nodes that bring the gang's start nearer. It adds none for
+    /// pods that fit the free room, whatever keeps them from it.
     pub fn wants_nodes(&self) -> bool {
         match self {
             Self::NoRoom { obstacles, .. } => !obstacles.iter().any(|(it, _)| it.is_everywhere()),
-            Self::NoDomain { .. } | Self::Reserved { .. } | Self::Behind { .. } => true,
+            Self::Crowded { .. } => true,
             _ => false,
         }
+    }
+
+    /// Whether the pods lack only room, and would take quota as soon as there is some.
+    pub(super) fn is_next_in_line(&self) -> bool {
+        self.wants_nodes()
+            || matches!(self, Self::Reserved { .. } | Self::Behind { .. } | Self::Leaving)
+    }
+
+    /// Whether other pods have the room or quota that is lacking.
+    pub(super) fn is_contention(&self) -> bool {
+        self.is_next_in_line()
+            || matches!(self, Self::Claimed | Self::Limit { .. } | Self::Queued { .. })
+            || matches!(self, Self::NoDomain { .. } | Self::NoDomains { .. })
     }
 
     /// The `reason` of the pods' `PodScheduled` condition. Autoscalers act on `Unschedulable`.
@@ -109,22 +134,55 @@ impl Cause {
             Self::Queue { .. } => "QueueUnavailable",
             Self::Gated => "SchedulingGated",
             Self::Refused => "Refused",
-            Self::Limit { .. } => "QuotaExceeded",
+            Self::Limit { .. } | Self::Queued { .. } => "QuotaExceeded",
+            Self::Reserved { .. } => "RoomReserved",
+            Self::NoDomain { .. } | Self::NoDomains { .. } => "NoDomain",
+            Self::Behind { .. } => "WaitingInLine",
             _ => "WaitingForVolume",
         }
     }
 
+    /// How the gang can start, as it follows "It can start".
     fn remedy(&self) -> Option<&'static str> {
         Some(match self {
             Self::Limit { used, .. } if used.positive().next().is_some() => {
-                "a higher limit, or once gangs of that queue end"
+                "with a higher limit, or once gangs of that queue end"
             }
-            Self::Limit { .. } => "a higher limit",
-            Self::Reserved { .. } => "more nodes, or smaller reservations",
-            Self::Behind { .. } => "more nodes, or after that gang",
-            _ if self.wants_nodes() => "more nodes that suit it, or once pods in its way end",
+            Self::Limit { .. } => "with a higher limit",
+            Self::Queued { .. } => "with a higher limit, or after those ahead of it",
+            Self::Reserved { .. } => "with smaller reservations, or once other gangs end",
+            Self::NoDomain { .. } | Self::NoDomains { .. } => {
+                "once such a domain has room; no autoscaler makes it, since each pod fits some node"
+            }
+            Self::Behind { .. } => "after that gang",
+            _ if self.wants_nodes() => "with more nodes that suit it, or once pods in its way end",
             _ => return None,
         })
+    }
+}
+
+impl Explanation {
+    /// The `reason` of the pods' `PodScheduled` condition.
+    pub fn reason(&self) -> &'static str {
+        self.cause.reason()
+    }
+
+    /// What it says without the counts, amounts and other gangs, which change all the time. A new
+    /// gist is news to the gang's owner.
+    pub fn gist(&self) -> String {
+        let subject = match &self.cause {
+            Cause::Limit { queue, .. } | Cause::Queued { queue, .. } => queue.to_string(),
+            Cause::NoGroup | Cause::Unsupported { .. } | Cause::Queue { .. } => {
+                self.cause.to_string()
+            }
+            _ => String::new(),
+        };
+        let blocker = match &self.blocker {
+            Some(Blocker::Budget { budget, .. }) => budget.as_str(),
+            Some(other) => other.remedy(),
+            None => "",
+        };
+        format!("{}/{subject}/{blocker}", self.reason())
     }
 }
 
@@ -137,11 +195,15 @@ impl Obstacle {
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.", self.cause)?;
+        self.blocker.iter().try_for_each(|blocker| write!(f, " {blocker}."))?;
         if !self.holders.is_empty() {
             let holders: Vec<_> = self.holders.iter().map(Holder::to_string).collect();
             write!(f, " Held by {}.", holders.join(", "))?;
         }
-        self.cause.remedy().map_or(Ok(()), |remedy| write!(f, " It can start with {remedy}."))
+        let remedies = self.blocker.iter().map(Blocker::remedy).chain(self.cause.remedy());
+        remedies
+            .zip(["can", "can also"])
+            .try_for_each(|(how, can)| write!(f, " It {can} start {how}."))
     }
 }
 
@@ -173,6 +235,13 @@ impl fmt::Display for Cause {
                     "It needs {needed}, and queue {queue} uses {used} of its limit of {limit}"
                 )
             }
+            Self::Queued { queue, limit, needed, gang } => {
+                let ahead = gang.as_ref().map_or("other pods of its gang", GangId::as_str);
+                write!(
+                    f,
+                    "It needs {needed}, and what queue {queue} has left of its limit of {limit} goes first to {ahead}"
+                )
+            }
             Self::NoRoom { fit, needed, nodes, obstacles } => {
                 if *needed > 1 {
                     write!(
@@ -189,6 +258,12 @@ impl fmt::Display for Cause {
             }
             Self::NoDomain { label, needed } => {
                 write!(f, "No one {label} that its gang may use has room for {needed} of its pods")
+            }
+            Self::NoDomains { sets } => {
+                write!(f, "There is no room for each of its {sets} sets of pods in one domain")
+            }
+            Self::Crowded { cause } => {
+                write!(f, "{cause}. That room is also too little for all who wait for it")
             }
             Self::Reserved { needed } => write!(
                 f,

@@ -6,105 +6,140 @@ use std::sync::Arc;
 
 use quiesce_api::{
     Constraints, GangId, Node, NodeName, Pod, Quantity, QueueName, ResourceName, Resources,
-    RoleName,
+    RoleName, Topology,
 };
 
-use super::cause::{Cause, Explanation, Holder, Obstacle, QueueProblem};
+use super::cause::{Cause, Holder, Obstacle, QueueProblem};
 use crate::Engine;
 use crate::engine::entry::Horizon;
 use crate::engine::filter::Filters;
 use crate::engine::gang::Gang;
 use crate::engine::nodes::Host;
-use crate::engine::pack::interchangeable;
+use crate::engine::pack::{Party, Room, interchangeable};
 
 /// An explanation has to fit into an Event, which holds 1,024 bytes.
 const MOST_HOLDERS: usize = 3;
 const MOST_OBSTACLES: usize = 6;
 
 /// What pods ask of nodes.
-type Shape = Vec<(Resources, Arc<Constraints>)>;
+type Shape = Vec<(Resources, Arc<Constraints>, Topology)>;
 
-/// Explains gangs, and remembers what is the same for many of them.
+/// Finds what room gangs lack, and remembers what is the same for many of them.
 pub(super) struct Diagnosis<'a> {
     engine: &'a Engine,
+    /// What is charged under each branch.
+    charged: Vec<Resources>,
+    holder: Option<GangId>,
     shortages: HashMap<Shape, Option<Cause>>,
-    holders: BTreeMap<(ResourceName, Option<QueueName>), Vec<Holder>>,
+    packs: HashMap<Shape, bool>,
+    /// Packing updates indexes, so it is done in a copy.
+    copy: Option<Engine>,
 }
 
 impl<'a> Diagnosis<'a> {
     pub fn of(engine: &'a Engine) -> Self {
-        Self { engine, shortages: HashMap::new(), holders: BTreeMap::new() }
+        let tree = &engine.queues.tree;
+        let mut charged = vec![Resources::NONE; tree.branches.len()];
+        for (queue, account) in &engine.queues.accounts {
+            for at in tree.position(queue).into_iter().flat_map(|at| &tree.branches[at].path) {
+                charged[*at] += &account.charged[Horizon::Later];
+            }
+        }
+        let holder = engine.holder().map(|rank| rank.gang);
+        Self {
+            engine,
+            charged,
+            holder,
+            shortages: HashMap::new(),
+            packs: HashMap::new(),
+            copy: None,
+        }
     }
 
-    pub fn explain(&mut self, id: &GangId) -> Option<Explanation> {
+    pub fn charged(&self, branch: usize) -> &Resources {
+        &self.charged[branch]
+    }
+
+    /// What keeps pods that their limits admit from starting together.
+    pub fn room(&mut self, id: &GangId, pods: &[Arc<Pod>]) -> Cause {
         let engine = self.engine;
-        let gang = &engine.gangs[id];
-        let unadmitted = gang.group.as_ref().is_some_and(|group| group.awaits_admission);
-        let claims = engine.claimants.contains(id);
-        let cause = match engine.waiting.contains(id) {
-            waiting if claims && !(waiting && gang.is_solo()) => Cause::Claimed,
-            true => engine.declaration(id).or_else(|| self.start(id))?,
-            false if unadmitted => engine.declaration(id).or_else(|| engine.admission(gang))?,
-            false => return None,
-        };
-        let lacking = match &cause {
-            Cause::Limit { queue, limit, .. } => limit.iter().next().map(|it| (it.0, Some(queue))),
-            Cause::NoRoom { obstacles, .. } => obstacles.iter().find_map(|(it, _)| match it {
-                Obstacle::Lacks(amount) => amount.iter().next().map(|it| (it.0, None)),
-                Obstacle::Misfit(_) => None,
-            }),
+        let needed = pods.iter().map(|pod| &pod.requests).sum();
+        let kept = match &self.holder {
+            _ if engine.takes_reserved(id, &needed, Some(Horizon::Later)) => {
+                Some(Cause::Reserved { needed })
+            }
+            Some(gang) if gang != id => Some(Cause::Behind { gang: gang.clone() }),
             _ => None,
         };
-        let holders = lacking.map(|(resource, queue)| {
-            let known = self.holders.entry((resource.clone(), queue.cloned()));
-            known.or_insert_with(|| engine.holders(resource, queue)).clone()
-        });
-        Some(Explanation { cause, holders: holders.unwrap_or_default() })
+        let (shape, no_domain) = (self.shape(pods), no_domain(pods));
+        if let Some(cause) = recall(&mut self.shortages, shape.clone(), || engine.shortage(pods)) {
+            // First fit can fail for unequal members that do fit, and wait for something else.
+            let unequal = pods.iter().any(|pod| !interchangeable(pod, &pods[0]));
+            let in_doubt = unequal && (kept.is_some() || no_domain.is_some());
+            if !(in_doubt && self.packs_anywhere(pods)) {
+                return cause;
+            }
+        }
+        // Members that run have chosen their domains.
+        let shape = shape.filter(|_| engine.gangs[id].seated[Horizon::Later] == 0);
+        no_domain.filter(|_| !self.packs(pods, shape)).or(kept).unwrap_or(Cause::Leaving)
     }
 
-    /// What keeps a well-declared gang from starting its minimum, or one more member.
-    fn start(&mut self, id: &GangId) -> Option<Cause> {
-        let engine = self.engine;
-        let gang = &engine.gangs[id];
-        let pods = if gang.is_whole() {
-            let next = gang.classes.iter().find_map(|class| engine.ready(id, class).next());
-            next.map(|entry| vec![entry.pod.clone()])
-        } else {
-            engine.missing_members(id)
-        };
-        let Some(pods) = pods else { return Some(engine.unready(gang)) };
-        let size: Resources = pods.iter().map(|pod| &pod.requests).sum();
-        if let Some(at) = engine.limit_passed(id, &size, Horizon::Later) {
-            let queue = &engine.queues.tree.branches[at].queue;
-            let mut taken = gang.taken[Horizon::Later].clone();
-            taken += &size;
-            let mut needed = gang.charge_for(taken);
-            needed -= &gang.charge(Horizon::Later);
-            return Some(over_limit(queue, &engine.charged(&queue.name), &needed));
-        }
-        let filters = &engine.filters[Horizon::Later];
-        let shortage = if pods.iter().any(|pod| Filters::depends_on_pods(pod)) || filters.repels() {
-            engine.shortage(&pods)
-        } else {
-            let shape = pods.iter().map(|pod| (pod.requests.clone(), pod.constraints.clone()));
-            self.shortages.entry(shape.collect()).or_insert_with(|| engine.shortage(&pods)).clone()
-        };
-        let label = pods.iter().find_map(|pod| pod.topology.required.clone());
-        shortage.or_else(|| {
-            let reserved = engine.takes_reserved(id, &size, Some(Horizon::Later));
-            let holder = engine.holder().map(|rank| rank.gang).filter(|holder| holder != id);
-            Some(match (label, holder) {
-                _ if reserved => Cause::Reserved { needed: size },
-                (Some(label), _) => Cause::NoDomain { label, needed: pods.len() },
-                (None, Some(gang)) => Cause::Behind { gang },
-                (None, None) => Cause::Leaving,
-            })
+    /// Nothing, if labels may tell pods apart.
+    fn shape(&self, pods: &[Arc<Pod>]) -> Option<Shape> {
+        let social = pods.iter().any(|pod| Filters::depends_on_pods(pod));
+        let asks =
+            |it: &Arc<Pod>| (it.requests.clone(), it.constraints.clone(), it.topology.clone());
+        (!social && !self.engine.filters[Horizon::Later].repels())
+            .then(|| pods.iter().map(asks).collect())
+    }
+
+    fn packs(&mut self, pods: &[Arc<Pod>], shape: Option<Shape>) -> bool {
+        recall(&mut self.packs, shape, || {
+            let copy = self.copy.get_or_insert_with(|| self.engine.clone());
+            copy.pack(&Party::new(pods.to_vec(), false), Room::Freeing).is_some()
         })
+    }
+
+    fn packs_anywhere(&mut self, pods: &[Arc<Pod>]) -> bool {
+        let free = |pod: &Arc<Pod>| Pod { topology: Topology::default(), ..Pod::clone(pod) };
+        let pods: Vec<_> = pods.iter().map(free).map(Arc::new).collect();
+        self.packs(&pods, self.shape(&pods))
     }
 }
 
+/// Without a shape, the answer holds for one gang only.
+fn recall<T: Clone>(
+    known: &mut HashMap<Shape, T>,
+    shape: Option<Shape>,
+    ask: impl FnOnce() -> T,
+) -> T {
+    match shape {
+        Some(shape) => known.entry(shape).or_insert_with(ask).clone(),
+        None => ask(),
+    }
+}
+
+/// The cause if the pods' required domains have no room; nothing if they require none.
+fn no_domain(pods: &[Arc<Pod>]) -> Option<Cause> {
+    let mut sets = BTreeMap::<_, usize>::new();
+    for topology in pods.iter().map(|pod| &pod.topology) {
+        let Some(label) = &topology.required else { continue };
+        *sets.entry((label, &topology.set)).or_default() += 1;
+    }
+    let ((label, _), needed) = sets.first_key_value()?;
+    Some(match sets.len() {
+        1 => Cause::NoDomain { label: (*label).clone(), needed: *needed },
+        sets => Cause::NoDomains { sets },
+    })
+}
+
 /// The cause, in terms of one resource that passes the limit.
-fn over_limit(queue: &quiesce_api::Queue, used: &Resources, needed: &Resources) -> Cause {
+pub(super) fn over_limit(
+    queue: &quiesce_api::Queue,
+    used: &Resources,
+    needed: &Resources,
+) -> Cause {
     let excess = |(resource, most): &(&ResourceName, Quantity)| {
         let over = used.get(resource) + needed.get(resource) > *most;
         (needed.get(resource) > Quantity::ZERO, over)
@@ -117,7 +152,7 @@ fn over_limit(queue: &quiesce_api::Queue, used: &Resources, needed: &Resources) 
 
 impl Engine {
     /// What is wrong with the gang's PodGroup or queue.
-    fn declaration(&self, id: &GangId) -> Option<Cause> {
+    pub(super) fn declaration(&self, id: &GangId) -> Option<Cause> {
         let (gang, tree) = (&self.gangs[id], &self.queues.tree);
         let Some(name) = gang.queue() else { return Some(Cause::NoGroup) };
         if let Some(field) = gang.group.as_ref().and_then(|group| group.unsupported.clone()) {
@@ -142,17 +177,8 @@ impl Engine {
         })
     }
 
-    /// The limit that a PodGroup would pass even in an empty queue.
-    fn admission(&self, gang: &Gang) -> Option<Cause> {
-        let (group, tree) = (gang.group.as_ref()?, &self.queues.tree);
-        let mut queues = tree.path(tree.leaf(&group.queue)?).map(|branch| &branch.queue);
-        let small =
-            queues.find(|it| it.limit.iter().any(|(r, most)| group.min_resources.get(r) > most));
-        small.map(|queue| over_limit(queue, &Resources::NONE, &group.min_resources))
-    }
-
     /// Why too few of the gang's pending members may be placed.
-    fn unready(&self, gang: &Gang) -> Cause {
+    pub(super) fn unready(&self, gang: &Gang) -> Cause {
         let entries = || gang.pods.iter().map(|uid| &self.pods[uid]);
         let pending = || entries().filter(|entry| entry.is_unbound());
         if let Some(field) = pending().find_map(|it| it.pod.constraints.unsupported.clone()) {
@@ -181,7 +207,7 @@ impl Engine {
     }
 
     /// Seats the pods on the first nodes that take them, and says what stops the next one.
-    fn shortage(&self, pods: &[Arc<Pod>]) -> Option<Cause> {
+    pub(super) fn shortage(&self, pods: &[Arc<Pod>]) -> Option<Cause> {
         let social = pods.len() > 1 && pods.iter().any(|pod| Filters::depends_on_pods(pod));
         let mut own = social.then(|| self.filters[Horizon::Later].clone());
         let mut seated: BTreeMap<&NodeName, Resources> = BTreeMap::new();
@@ -230,7 +256,11 @@ impl Engine {
     }
 
     /// Those who hold most of a resource, in the cluster or under one queue.
-    fn holders(&self, resource: &ResourceName, under: Option<&QueueName>) -> Vec<Holder> {
+    pub(super) fn holders(
+        &self,
+        resource: &ResourceName,
+        under: Option<&QueueName>,
+    ) -> Vec<Holder> {
         let inside = |gang: &Gang| {
             under.is_none_or(|top| gang.queue().is_some_and(|queue| self.is_under(queue, top)))
         };
@@ -251,10 +281,5 @@ impl Engine {
     fn is_under(&self, queue: &QueueName, top: &QueueName) -> bool {
         let tree = &self.queues.tree;
         tree.leaf(queue).is_some_and(|leaf| tree.path(leaf).any(|it| it.queue.name == *top))
-    }
-
-    fn charged(&self, top: &QueueName) -> Resources {
-        let accounts = self.queues.accounts.iter().filter(|(queue, _)| self.is_under(queue, top));
-        accounts.map(|(_, account)| &account.charged[Horizon::Later]).sum()
     }
 }

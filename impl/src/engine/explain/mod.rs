@@ -1,20 +1,28 @@
 //! Status: who runs, who waits and why. These queries change nothing, and are meant for an engine
 //! that has been polled.
 
+mod blocker;
 mod cause;
 mod diagnose;
+mod headroom;
+mod line;
 mod queues;
+mod report;
+mod shields;
 #[cfg(test)]
 mod tests;
+mod what_if;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use quiesce_api::{GangId, PodRef, QueueName};
 use serde::Serialize;
 
+pub use self::blocker::Blocker;
 pub use self::cause::{Cause, Explanation, Holder, Obstacle, QueueProblem};
-use self::diagnose::Diagnosis;
 pub use self::queues::{QueueStatus, QueueTree};
+use self::report::Report;
 use super::Engine;
 
 /// How a gang is doing.
@@ -36,20 +44,48 @@ pub struct GangStatus {
     pub pending: Vec<PodRef>,
     /// Why it waits, if it does.
     pub explanation: Option<Explanation>,
-    /// More nodes would let it start.
+    /// An autoscaler should add nodes for it.
     pub wants_nodes: bool,
+    /// Those of `pending` that wait for something else than `explanation` says, such as the members
+    /// that its queue's limit could not hold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deferred: Vec<Deferred>,
+}
+
+/// Pending members that have an explanation of their own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Deferred {
+    /// The members.
+    pub pods: Vec<PodRef>,
+    /// Why they wait.
+    pub explanation: Explanation,
+}
+
+impl GangStatus {
+    /// Each pending member, and why it waits.
+    pub fn waiting(&self) -> impl Iterator<Item = (&PodRef, &Explanation)> {
+        let deferred = self.deferred.iter();
+        let own: BTreeMap<_, _> = deferred
+            .flat_map(|part| part.pods.iter().map(|pod| (&pod.uid, &part.explanation)))
+            .collect();
+        self.pending.iter().filter_map(move |pod| {
+            Some((pod, own.get(&pod.uid).copied().or(self.explanation.as_ref())?))
+        })
+    }
 }
 
 impl Engine {
     /// Every gang, in order of name.
     pub fn gangs(&self) -> Vec<GangStatus> {
-        let mut diagnosis = Diagnosis::of(self);
-        self.gangs.keys().map(|id| self.status(id, &mut diagnosis)).collect()
+        let mut report = Report::of(self);
+        self.gangs.keys().map(|id| self.status(id, &mut report)).collect()
     }
 
-    /// One gang, if it is known.
+    /// One gang, if it is known. Its cause depends on the gangs ahead of it, so this costs about as
+    /// much as [`Engine::gangs`].
     pub fn gang(&self, id: &GangId) -> Option<GangStatus> {
-        self.gangs.contains_key(id).then(|| self.status(id, &mut Diagnosis::of(self)))
+        self.gangs.contains_key(id).then(|| self.status(id, &mut Report::of(self)))
     }
 
     /// Why a gang waits; nothing if it does not, or is not known.
@@ -74,11 +110,11 @@ impl Engine {
         self.gangs.keys().filter(owned).cloned().collect()
     }
 
-    fn status(&self, id: &GangId, diagnosis: &mut Diagnosis<'_>) -> GangStatus {
+    fn status(&self, id: &GangId, report: &mut Report<'_>) -> GangStatus {
         let gang = &self.gangs[id];
         let unbound =
             gang.classes.iter().flat_map(|class| class.claimed.iter().chain(&class.pending));
-        let explanation = diagnosis.explain(id);
+        let (explanation, deferred) = report.explain(id).unzip();
         GangStatus {
             gang: id.clone(),
             queue: gang.queue().cloned(),
@@ -88,6 +124,7 @@ impl Engine {
             pending: unbound.map(|member| self.reference(&member.uid)).collect(),
             wants_nodes: explanation.as_ref().is_some_and(|it| it.cause.wants_nodes()),
             explanation,
+            deferred: deferred.unwrap_or_default(),
         }
     }
 }
@@ -100,6 +137,9 @@ impl fmt::Display for GangStatus {
         let pending = self.pending.len();
         write!(f, "{gang}{queue}: {running} running, {pending} pending, {succeeded} succeeded")?;
         write!(f, ", minimum {min}")?;
-        self.explanation.iter().try_for_each(|explanation| write!(f, "\n{explanation}"))
+        self.explanation.iter().try_for_each(|explanation| write!(f, "\n{explanation}"))?;
+        self.deferred.iter().try_for_each(|Deferred { pods, explanation }| {
+            write!(f, "\nFor {} of its pods: {explanation}", pods.len())
+        })
     }
 }

@@ -7,7 +7,11 @@ use crate::{Engine, Settings};
 
 /// An engine that has decided on two nodes of 4 cpu, in two racks, and on these objects.
 fn engine(objects: impl IntoIterator<Item = Value>) -> Engine {
-    let mut engine = Engine::new(Settings::default());
+    engine_with(Settings::default(), objects)
+}
+
+fn engine_with(settings: Settings, objects: impl IntoIterator<Item = Value>) -> Engine {
+    let mut engine = Engine::new(settings);
     for kind in Kind::REQUIRED {
         engine.handle(&Event::Listed { kind, objects: Vec::new() });
     }
@@ -50,10 +54,44 @@ fn a_lack_of_room_asks_for_nodes_and_names_the_holders() {
     let words = "1 of the 2 pods that must start together fit. For the next, 0/2 nodes are available: \
         less than 3 cpu free (2). Held by n/old in queue default (3 cpu).";
     expect(&[old, gang("g", "default", 2, 3, json!({}))], "Unschedulable", words);
+}
+
+#[test]
+fn pods_that_fit_the_nodes_ask_for_none() {
     let racked = gang("g", "default", 2, 3, json!({"topology": {"required": "rack"}}));
-    expect(&[racked], "Unschedulable", "No one rack");
+    expect(&[racked], "NoDomain", "No one rack");
     let idle = queue(json!({"name": "idle", "reserved": {"cpu": 6}}));
-    expect(&[idle, gang("g", "default", 1, 3, json!({}))], "Unschedulable", "reserved");
+    expect(&[idle, gang("g", "default", 1, 3, json!({}))], "RoomReserved", "reserved");
+}
+
+#[test]
+fn the_switch_that_keeps_a_gang_waiting_is_named() {
+    let off = Settings { reclaim: false, preemption: false, ..Settings::default() };
+    let full = |node| gang(node, "default", 1, 4, json!({"node": node}));
+    let blocker = |settings: &Settings, name, priority| {
+        let claimant = gang("g", name, 1, 4, json!({"priority": priority}));
+        let objects = [queue(json!({"name": "q"})), full("a"), full("b"), claimant];
+        let engine = engine_with(settings.clone(), objects.concat());
+        engine.explain(&"n/g".into()).unwrap().blocker.map(|it| it.to_string())
+    };
+    let words = |rule| Some(format!("It would evict others, but {rule} is switched off"));
+    assert_eq!(blocker(&off, "q", 0), words("reclaim"));
+    assert_eq!(blocker(&off, "default", 1), words("preemption"));
+    assert_eq!(blocker(&off, "default", 0), None);
+    assert_eq!(blocker(&Settings { reclaim: true, ..off }, "q", 0), None);
+}
+
+#[test]
+fn the_gist_ignores_who_holds_the_room() {
+    let explain = |holder, budget: Option<Value>| {
+        let old = gang(holder, "default", 1, 4, json!({"node": "a"}));
+        let new = gang("g", "default", 2, 4, json!({"priority": i32::from(budget.is_some())}));
+        engine([old, new, Vec::from_iter(budget)].concat()).explain(&"n/g".into()).unwrap()
+    };
+    let (one, other) = (explain("a", None), explain("b", None));
+    assert_ne!(one.to_string(), other.to_string());
+    assert_eq!(one.gist(), other.gist());
+    assert_ne!(one.gist(), explain("a", Some(json!({"budget": {"name": "n/all"}}))).gist());
 }
 
 #[test]
@@ -124,4 +162,39 @@ default   -            -       -       -          -";
     assert_eq!(engine.queues().to_string(), table);
     assert_eq!(engine.explain(&"n/old".into()), None);
     assert_eq!(engine.find("n/g-0"), ["n/g".into()]);
+}
+
+#[test]
+fn a_pod_that_is_stuck_in_the_way_is_named() {
+    let stuck = |node| {
+        gang(node, "default", 1, 4, json!({"node": node, "terminating": true, "stuck": true}))
+    };
+    let wanted = json!([{"key": "rack", "operator": "In", "values": ["b"]}]);
+    let new = gang("g", "default", 1, 4, json!({"constraints": {"nodeSelector": wanted}}));
+    let explanation = engine([stuck("a"), stuck("b"), new].concat()).explain(&"n/g".into());
+    let words = "It waits for pod n/b-0, which is stuck terminating on node b.";
+    assert!(
+        explanation.as_ref().is_some_and(|it| it.to_string().contains(words)),
+        "{explanation:?}"
+    );
+}
+
+#[test]
+fn a_group_that_is_not_admitted_says_whom_it_waits_behind() {
+    let limited = queue(json!({"name": "q", "limit": {"cpu": 20}}));
+    let group = |cpu: u32| {
+        let group = json!({"name": "n/g", "queue": "q", "min": 1, "created": 1,
+            "awaitsAdmission": true, "minResources": {"cpu": cpu}});
+        vec![json!({ "group": group })]
+    };
+    let ahead = gang("first", "q", 1, 20, json!({}));
+    expect(
+        &[limited.clone(), ahead.clone(), group(21)],
+        "QuotaExceeded",
+        "uses 0 cpu of its limit",
+    );
+    let mut engine = engine([limited, ahead].concat());
+    engine.handle(&Event::Seen { object: serde_json::from_value(group(1).remove(0)).unwrap() });
+    let explanation = engine.explain(&"n/g".into()).unwrap().to_string();
+    assert!(explanation.contains("goes first to n/first"), "{explanation}");
 }

@@ -1,0 +1,143 @@
+//! Finding blockers by lifting them, one after another, in a copy of the engine.
+//!
+//! Whoever then gets room was kept from it by the one just lifted. That takes one poll for each
+//! kind of blocker that is present, however many gangs wait, and cannot disagree with the rules.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quiesce_api::{Action, Event, GangId, Key, NodeName, Place, Pod, Rule, Scheduler, Victim};
+
+use super::blocker::Blocker;
+use crate::Engine;
+use crate::engine::entry::{Entry, Eviction, Horizon};
+
+struct WhatIf<'a> {
+    engine: &'a Engine,
+    copy: Option<Engine>,
+    found: BTreeMap<GangId, Blocker>,
+}
+
+impl Engine {
+    /// The gangs that wait only because of stuck pods, disruption budgets or the settings.
+    pub(super) fn blocked(&self) -> BTreeMap<GangId, Blocker> {
+        let mut what_if = WhatIf { engine: self, copy: None, found: BTreeMap::new() };
+        what_if.without_stuck_pods();
+        what_if.without_budgets();
+        if !self.settings.preemption {
+            let off = Blocker::SwitchedOff { rule: Rule::Preemption };
+            what_if.lift(|copy| copy.settings.preemption = true, |_, _| Some(off.clone()));
+        }
+        if !self.settings.reclaim {
+            let off = Blocker::SwitchedOff { rule: Rule::Reclaim };
+            what_if.lift(|copy| copy.settings.reclaim = true, |_, _| Some(off.clone()));
+        }
+        what_if.found
+    }
+
+    /// What forbids these evictions. `drawn` counts those that each budget has been asked for.
+    fn forbids<'a>(
+        &'a self,
+        victims: &[Victim],
+        drawn: &mut BTreeMap<&'a quiesce_api::BudgetName, usize>,
+    ) -> Option<Blocker> {
+        let (mut overlap, mut refusal, mut touched) = (None, None, BTreeSet::new());
+        for entry in victims.iter().filter_map(|victim| self.pods.get(&victim.pod.uid)) {
+            let pod = || entry.pod.name.clone();
+            let covering = self.budgets.iter().filter(|(_, budget)| budget.covers(&entry.pod));
+            let names: Vec<_> = covering.map(|(name, _)| name).collect();
+            if let [one, other, ..] = names[..] {
+                overlap =
+                    Some(Blocker::Budgets { pod: pod(), budgets: [one.clone(), other.clone()] });
+            }
+            if entry.eviction == Eviction::Refused {
+                refusal = Some(Blocker::Refusal { pod: pod() });
+            }
+            for name in names {
+                let sent = || {
+                    let covered = |uid: &&_| self.budgets[name].covers(&self.pods[*uid].pod);
+                    self.evicting.iter().filter(covered).count()
+                };
+                *drawn.entry(name).or_insert_with(sent) += 1;
+                touched.insert(name);
+            }
+        }
+        let overdrawn = touched.into_iter().find_map(|name| {
+            let (allowed, needed) = (self.budgets[name].allowed as usize, drawn[name]);
+            (needed > allowed).then(|| Blocker::Budget { budget: name.clone(), allowed, needed })
+        });
+        overlap.or(overdrawn).or(refusal)
+    }
+}
+
+impl WhatIf<'_> {
+    /// Changes the copy, and blames each start that follows on what `blame` finds.
+    fn lift(
+        &mut self,
+        change: impl FnOnce(&mut Engine),
+        mut blame: impl FnMut(&[Place], &[Victim]) -> Option<Blocker>,
+    ) {
+        let copy = self.copy.get_or_insert_with(|| {
+            let mut copy = self.engine.clone();
+            // What is due anyway is nobody's fault.
+            copy.poll();
+            copy
+        });
+        change(copy);
+        copy.stir_if(true);
+        // A gang can start in the room that another's victims leave over.
+        let mut latest = None;
+        for action in copy.poll() {
+            let (places, victims) = match &action {
+                Action::Bind { places } => (places, &[][..]),
+                Action::Claim { places, victims, .. } => (places, &victims[..]),
+                _ => continue,
+            };
+            latest = blame(places, victims).or(latest);
+            let pod = places.first().and_then(|place| self.engine.pods.get(&place.pod.uid));
+            if let Some((id, blocker)) = pod.and_then(|it| it.pod.gang()).zip(latest.as_ref()) {
+                self.found.entry(id.clone()).or_insert_with(|| blocker.clone());
+            }
+        }
+    }
+
+    fn without_stuck_pods(&mut self) {
+        let entries = self.engine.pods.values().filter(|entry| entry.pod.stuck);
+        let seated = entries.filter_map(|entry| Some((entry.node(Horizon::Now)?, &*entry.pod)));
+        let mut stuck: Vec<(&NodeName, &Pod)> = seated.collect();
+        stuck.sort_by_key(|(node, pod)| (*node, &pod.name));
+        let Some(first) = stuck.first() else { return };
+        let remove = |copy: &mut Engine| {
+            for (_, pod) in &stuck {
+                copy.handle(&Event::Gone { key: Key::Pod(pod.reference()) });
+            }
+        };
+        self.lift(remove, |places, _| {
+            let on = |place: &Place| {
+                let at = stuck.partition_point(|(node, _)| **node < place.node);
+                stuck.get(at).filter(|(node, _)| **node == place.node)
+            };
+            let (node, pod) = places.iter().find_map(on).unwrap_or(first);
+            Some(Blocker::Stuck { pod: pod.name.clone(), node: NodeName::clone(node) })
+        });
+    }
+
+    fn without_budgets(&mut self) {
+        let (engine, mut drawn) = (self.engine, BTreeMap::new());
+        let refused = engine.pods.iter().filter(|(_, entry)| entry.eviction == Eviction::Refused);
+        let refused: BTreeSet<_> = refused.map(|(uid, _)| uid).collect();
+        if engine.budgets.is_empty() && refused.is_empty() {
+            return;
+        }
+        let remove = |copy: &mut Engine| {
+            for name in engine.budgets.keys() {
+                copy.handle(&Event::Gone { key: Key::Budget(name.clone()) });
+            }
+            for uid in refused {
+                if copy.pods.contains_key(uid) {
+                    copy.edit_members([(uid, |entry: &mut Entry| entry.eviction = Eviction::None)]);
+                }
+            }
+        };
+        self.lift(remove, |_, victims| engine.forbids(victims, &mut drawn));
+    }
+}
