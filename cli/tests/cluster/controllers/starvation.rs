@@ -140,14 +140,14 @@ async fn idle_min_resources_do_not_shut_another_queue_out_of_its_share() {
 #[tokio::test]
 async fn the_task_of_the_highest_priority_is_in_an_elastic_jobs_minimum() {
     let mut bed = Testbed::start(&[2]).await;
-    let mut job = Workload::new("train", 3).min(2).volcano_job();
-    // It is last by name and in the list of tasks, and its pod may well be created last.
-    let needed = Workload::new("train", 1).annotation("volcano.sh/task-priority", 10);
+    let mut job = Workload::new("train", 2).min(2).volcano_job();
+    // It is last by name and in the list of tasks, and its pods may well be created last.
+    let needed = Workload::new("train", 2).annotation("volcano.sh/task-priority", 10);
     job["spec"]["tasks"].as_array_mut().unwrap().push(needed.task("zookeeper"));
     bed.run(job, 2).await;
     bed.waits("train", 2).await;
     bed.rests_having_evicted(&[]).await;
 
     let serving = Vec::from_iter(bed.serving("train").iter().map(|pod| pod.name().to_owned()));
-    assert_eq!((serving.len(), serving[1].as_str()), (2, "train-zookeeper-0"));
+    assert_eq!(serving, ["train-zookeeper-0", "train-zookeeper-1"]);
 }
