@@ -128,8 +128,7 @@ impl Outbox {
             };
             let Some((patch, new_reason)) = why.patch(&pod, catalog) else { continue };
             // Counts and holders change with every pod that comes or goes, and are no news.
-            let is_news =
-                new_reason || self.told.get(&pod).is_some_and(|it| !it.has_cause_of(&why));
+            let is_news = new_reason || self.told.get(&pod).is_some_and(|it| it.gist != why.gist);
             let notice = is_news.then(|| Notice::waiting(&pod, &why.message));
             self.told.insert(pod, why);
             if self.told.len() > 2 * self.swept {
@@ -168,8 +167,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::Cause;
     use crate::cluster::catalog::tests::{see, see_waiting_pod};
+    use crate::{Cause, Explanation};
+
+    fn why(cause: Cause) -> Why {
+        Why::of(&Explanation { cause, holders: Vec::new(), blocker: None })
+    }
 
     /// An outbox with an Event that waits since `start`.
     fn giving_way(start: Instant) -> Outbox {
@@ -217,7 +220,7 @@ mod tests {
     #[test]
     fn a_pod_is_patched_at_the_version_that_it_has_when_its_turn_comes() {
         let (mut catalog, mut outbox) = (Catalog::default(), Outbox::default());
-        let why = Arc::new(Why { reason: "Refused", message: "No.".into(), cause: Cause::Refused });
+        let why = Arc::new(why(Cause::Refused));
         outbox.replace([Due::Waiting(see_waiting_pod(&mut catalog, "1"), why)]);
         see_waiting_pod(&mut catalog, "2");
         let report = outbox.start(&catalog, Instant::now()).unwrap();
@@ -229,8 +232,7 @@ mod tests {
         let (mut catalog, mut outbox) = (Catalog::default(), Outbox::default());
         let pod = see_waiting_pod(&mut catalog, "1");
         let mut is_announced = |cause: Cause| {
-            let why = Why { reason: cause.reason(), message: cause.to_string(), cause };
-            outbox.replace([Due::Waiting(pod.clone(), why.into())]);
+            outbox.replace([Due::Waiting(pod.clone(), why(cause).into())]);
             let report = outbox.start(&catalog, Instant::now()).unwrap();
             outbox.finish();
             let patched = json!({

@@ -89,7 +89,7 @@ impl Snapshot {
                 && self.catalog.pods_of(gang).next().is_none()
         };
         gangs.retain(|gang| served.contains(gang) || is_podless_group(gang));
-        gangs.iter().filter_map(|gang| self.engine.gang(gang)).collect()
+        self.engine.gangs().into_iter().filter(|it| gangs.contains(&it.gang)).collect()
     }
 
     /// The scheduler of the pods that a `namespace/name` stands for, if it is not one of ours.

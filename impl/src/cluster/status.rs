@@ -2,7 +2,7 @@
 
 mod group;
 
-use std::mem::discriminant;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -14,7 +14,7 @@ use super::catalog::Catalog;
 use super::report::Patch;
 use super::source::{Address, Record, Source};
 use super::{Scope, crd};
-use crate::{Cause, GangStatus, QueueStatus};
+use crate::{Explanation, GangStatus, QueueStatus};
 
 /// A status that differs from what the cluster shows.
 pub enum Due {
@@ -27,18 +27,17 @@ pub enum Due {
 pub struct Why {
     pub reason: &'static str,
     pub message: String,
-    pub cause: Cause,
+    /// The message without its counts and holders.
+    pub gist: String,
 }
 
 impl Why {
-    /// Whether the two differ at most in counts, amounts and holders.
-    pub fn has_cause_of(&self, other: &Self) -> bool {
-        self.reason == other.reason
-            && match (&self.cause, &other.cause) {
-                (Cause::Limit { queue, .. }, Cause::Limit { queue: other, .. }) => queue == other,
-                (Cause::Unsupported { .. } | Cause::Queue { .. }, _) => self.cause == other.cause,
-                (cause, other) => discriminant(cause) == discriminant(other),
-            }
+    pub fn of(explanation: &Explanation) -> Self {
+        Self {
+            reason: explanation.reason(),
+            message: explanation.to_string(),
+            gist: explanation.gist(),
+        }
     }
 
     /// The patch that makes a pod say this, unless it does, and whether its reason is a new one.
@@ -70,17 +69,20 @@ pub fn due(
 ) -> Vec<Due> {
     let mut due = Vec::new();
     for gang in gangs.iter().filter(|gang| !catalog.is_gathering(&gang.gang)) {
-        let why = gang.explanation.as_ref().map(|it| {
-            Arc::new(Why {
-                reason: it.cause.reason(),
-                message: it.to_string(),
-                cause: it.cause.clone(),
-            })
-        });
-        if let Some(why) = &why {
-            let pods = gang.pending.iter().filter(|pod| unexplained(pod, why, catalog).is_some());
-            due.extend(pods.map(|pod| Due::Waiting(pod.clone(), why.clone())));
+        // Many pods share few explanations, each of which is put into words once.
+        let mut worded = HashMap::new();
+        let mut why = |it: &Explanation| {
+            Arc::clone(
+                worded.entry(std::ptr::from_ref(it)).or_insert_with(|| Arc::new(Why::of(it))),
+            )
+        };
+        for (pod, explanation) in gang.waiting() {
+            let why = why(explanation);
+            if unexplained(pod, &why, catalog).is_some() {
+                due.push(Due::Waiting(pod.clone(), why));
+            }
         }
+        let why = gang.explanation.as_ref().map(why);
         due.extend(group::due(gang, why.as_deref(), catalog, scope).map(Due::Patch));
     }
     due.extend(queues.iter().filter_map(|it| queue(it, catalog, scope)).map(Due::Patch));

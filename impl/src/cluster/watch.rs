@@ -102,7 +102,7 @@ impl Watch {
     async fn rest(&self, failure: &Failure, pause: &mut Duration) {
         warn!(resource = self.source.name(), %failure, "watch interrupted");
         self.shared.metrics.watching(self.source, false);
-        sleep(*pause).await;
+        sleep(failure.retry_after().max(*pause)).await;
         *pause = LONGEST_PAUSE.min(*pause * 2);
     }
 

@@ -1,15 +1,11 @@
 //! `quiesce run` as a process, and the commands that look at a cluster.
 
-use assert_cmd::Command;
-
 use super::*;
-use crate::harness::QUIESCE;
 
-fn command(cluster: &Cluster, arguments: &[&str], status: i32) -> String {
-    let mut command = Command::new(QUIESCE);
-    let ended = command.args(arguments).arg("--kubeconfig").arg(cluster.kubeconfig()).assert();
-    let output = ended.code(status).get_output().clone();
-    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+/// A UID that is the same for the same short name.
+fn uid(name: &str) -> String {
+    let digits: String = name.bytes().map(|byte| format!("{:x}", byte % 16)).collect();
+    format!("00000000-0000-4000-8000-{digits:0>12}")
 }
 
 async fn stop(scheduler: &mut Process) {
@@ -100,4 +96,68 @@ async fn bad_usage_exits_2_and_names_the_cause() {
     }
     let missing = Command::new(QUIESCE).args(["run", "--kubeconfig=missing.yaml"]).assert().code(2);
     assert!(String::from_utf8_lossy(&missing.get_output().stderr).contains("missing.yaml"));
+}
+
+#[tokio::test]
+async fn explain_finds_a_gang_by_its_workload_when_volcano_names_the_group() {
+    let cluster = Cluster::take().await;
+    let owned = |mut object: Value, api: &str, kind: &str, name: &str| {
+        let owner = json!({"apiVersion": api, "kind": kind, "name": name, "uid": uid(name), "controller": true});
+        object["metadata"]["ownerReferences"] = json!([owner]);
+        object
+    };
+    let group = |name: &str| object(VOLCANO, "PodGroup", name, json!({"minMember": 2}));
+    let podless = group(&format!("train-{}", uid("train")));
+    let mut objects = vec![owned(podless, "batch.volcano.sh/v1alpha1", "Job", "train")];
+    let owners = [
+        ("batch/v1", "Job", "etl"),
+        ("apps/v1", "StatefulSet", "db"),
+        ("apps/v1", "ReplicaSet", "web-5d9c"),
+        ("apps/v1", "ReplicaSet", "web-api-5d9c"),
+    ];
+    for (api, kind, name) in owners {
+        let derived = format!("podgroup-{}", uid(name));
+        let mut pod = under("volcano", in_group(&format!("{name}-0"), &derived));
+        pod["metadata"]["labels"] = json!({"pod-template-hash": "5d9c"});
+        objects.extend([group(&derived), pod].map(|it| owned(it, api, kind, name)));
+    }
+    create(&cluster, &objects);
+    for (name, owner) in [("train", "train"), ("etl", "etl"), ("db", "db"), ("web", "web-5d9c")] {
+        let words = command(&cluster, &["explain", name, "--scheduler-name=volcano"], 0);
+        assert!(words.contains(&uid(owner)) && words.matches("minimum 2").count() == 1, "{words}");
+    }
+    let words = command(&cluster, &["explain", "web"], 2);
+    assert!(words.contains("--scheduler-name volcano"), "{words}");
+}
+
+#[tokio::test]
+async fn queues_shows_the_use_of_other_schedulers_or_says_what_it_left_out() {
+    let cluster = Cluster::take().await;
+    let group = object(VOLCANO, "PodGroup", "g", json!({"minMember": 1, "queue": "team"}));
+    create(&cluster, &[node("n", 8), object(VOLCANO, "Queue", "team", json!({})), group]);
+    let pods = [on("n", in_group("a", "g")), in_group("b", "g"), on("n", pod("c", json!({})))];
+    create(&cluster, &pods.map(|pod| under("volcano", pod)));
+    let table = command(&cluster, &["queues"], 0);
+    assert!(table.lines().any(|row| row.starts_with("team") && row.contains("1 cpu")), "{table}");
+    assert!(table.contains("scheduler volcano, 1 pending and 1 running with 1 cpu"), "{table}");
+    let json: Value = serde_json::from_str(&command(&cluster, &["queues", "--json"], 0)).unwrap();
+    assert_eq!(json["leftOut"][0]["scheduler"], "volcano");
+    assert!(!command(&cluster, &["queues", "--scheduler-name=volcano"], 0).contains("Left out"));
+}
+
+#[tokio::test]
+async fn a_dry_run_warns_of_the_evictions_for_a_job_that_is_not_admitted_yet() {
+    let cluster = Cluster::take().await;
+    let queue = |name, cpu| object(VOLCANO, "Queue", name, json!({"deserved": {"cpu": cpu}}));
+    let spec = json!({"minMember": 2, "queue": "owner", "minResources": {"cpu": 2, "pods": 2}});
+    let job = object(VOLCANO, "PodGroup", "job", spec);
+    create(&cluster, &[node("n", 2), queue("owner", 2), queue("borrower", 0), job]);
+    create(&cluster, &["a", "b"].map(|name| under("volcano", on("n", in_queue(name, "borrower")))));
+    let everything = ["get", "pods,podgroups.scheduling.volcano.sh", "--output=yaml"];
+    let before = cluster.kubectl(&everything, "");
+    let mut scheduler = cluster.quiesce(&["--dry-run", "--scheduler-name=volcano"]);
+    assert_eq!(logged(&scheduler, "evict").await["claimant"], "default/job");
+    stop(&mut scheduler).await;
+    assert_eq!(scheduler.log().matches(r#""message":"evict""#).count(), 2);
+    assert_eq!(cluster.kubectl(&everything, ""), before);
 }

@@ -4,12 +4,15 @@
 mod chart;
 mod commands;
 mod ecosystem;
+mod gangs;
+mod queues;
 mod status;
 
+use assert_cmd::Command;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::harness::{Cluster, Process, eventually};
+use crate::harness::{Cluster, Process, QUIESCE, eventually};
 
 const CRDS: &str = include_str!("../../../../deploy/chart/crds/queues.yaml");
 const PODS: &str = "/api/v1/namespaces/default/pods";
@@ -42,6 +45,28 @@ fn in_queue(name: &str, queue: &str) -> Value {
 
 fn in_group(name: &str, group: &str) -> Value {
     pod(name, json!({"scheduling.k8s.io/group-name": group}))
+}
+
+fn under(scheduler: &str, mut pod: Value) -> Value {
+    pod["spec"]["schedulerName"] = scheduler.into();
+    pod
+}
+
+fn on(node: &str, mut pod: Value) -> Value {
+    pod["spec"]["nodeName"] = node.into();
+    pod
+}
+
+fn command(cluster: &Cluster, arguments: &[&str], status: i32) -> String {
+    let mut command = Command::new(QUIESCE);
+    let ended = command.args(arguments).arg("--kubeconfig").arg(cluster.kubeconfig()).assert();
+    let output = ended.code(status).get_output().clone();
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+}
+
+fn set_phase(cluster: &Cluster, pod: &str, phase: &str) {
+    let patch = format!("--patch={}", json!({"status": {"phase": phase}}));
+    cluster.kubectl(&["patch", "pod", pod, "--subresource=status", "--type=merge", &patch], "");
 }
 
 fn create(cluster: &Cluster, objects: &[Value]) {
@@ -81,6 +106,12 @@ async fn waiting(cluster: &Cluster, pod: &str) -> Value {
         (&json!("PodScheduled"), &json!("False"))
     );
     condition
+}
+
+/// Waits until a pod is said to wait for this reason, and returns the message.
+async fn waits_as(cluster: &Cluster, pod: &str, reason: &str) -> String {
+    expect(cluster, &format!("{PODS}/{pod}"), "/status/conditions/0/reason", reason).await;
+    waiting(cluster, pod).await["message"].as_str().unwrap().into()
 }
 
 /// Waits for an Event about a pod, and returns its message.

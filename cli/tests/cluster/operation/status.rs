@@ -64,3 +64,81 @@ async fn status_follows_usage_and_an_idle_scheduler_writes_only_its_lease() {
     expect(&cluster, &ours, "/status/used", json!({})).await;
     expect(&cluster, &volcano, "/status/allocated", json!({})).await;
 }
+
+#[tokio::test]
+async fn a_group_is_unknown_while_it_runs_in_part_and_completed_once_its_pods_have_failed() {
+    let cluster = Cluster::take().await;
+    let group = object(VOLCANO, "PodGroup", "g", json!({"minMember": 2}));
+    create(&cluster, &[node("n", 2), group, in_group("a", "g"), in_group("b", "g")]);
+    let _scheduler = cluster.quiesce(&["--status-interval=10ms"]);
+    let group = format!("{GROUPS}/g");
+    expect(&cluster, &group, "/status/phase", "Running").await;
+    set_phase(&cluster, "a", "Running");
+    set_phase(&cluster, "b", "Failed");
+    expect(&cluster, &group, "/status/phase", "Unknown").await;
+    set_phase(&cluster, "a", "Failed");
+    expect(&cluster, &group, "/status/phase", "Completed").await;
+    expect(&cluster, &group, "/status/failed", 2).await;
+}
+
+#[tokio::test]
+async fn a_waiting_pod_gets_an_event_when_its_cause_changes_and_not_when_its_holders_do() {
+    let cluster = Cluster::take().await;
+    let mut large = in_queue("large", "team");
+    large["spec"]["containers"][0]["resources"]["requests"]["cpu"] = 8.into();
+    let team = |spec| object(VOLCANO, "Queue", "team", spec);
+    create(
+        &cluster,
+        &[node("n", 8), team(json!({})), on("n", in_queue("holder-0", "team")), large],
+    );
+    let _scheduler = cluster.quiesce(&["--status-interval=10ms"]);
+    event(&cluster, "large", "FailedScheduling").await;
+    for round in 1..=3 {
+        let holder = format!("holder-{round}");
+        create(&cluster, &[on("n", in_queue(&holder, "team"))]);
+        end(&cluster, &format!("holder-{}", round - 1));
+        let names_it = async || {
+            waiting(&cluster, "large").await["message"].as_str()?.contains(&holder).then_some(())
+        };
+        eventually("the condition names the new holder", names_it).await;
+    }
+    create(&cluster, &[team(json!({"capability": {"cpu": 4}}))]);
+    let path = "/api/v1/namespaces/default/events?fieldSelector=involvedObject.name=large";
+    let events = eventually("the limit is announced", async || {
+        let events = get(&cluster, path).await["items"].take();
+        events.to_string().contains("limit").then_some(events)
+    });
+    let events = events.await;
+    assert_eq!(events.as_array().unwrap().len(), 2, "{events:#}");
+}
+
+#[tokio::test]
+async fn the_status_that_another_scheduler_keeps_is_left_to_it() {
+    let cluster = Cluster::take().await;
+    let group = |name, status: Value| {
+        let mut group = object(VOLCANO, "PodGroup", name, json!({"minMember": 1}));
+        group["status"] = status;
+        group
+    };
+    let unschedulable =
+        json!({"phase": "Inqueue", "conditions": [{"type": "Unschedulable", "status": "True"}]});
+    let signed = json!({
+        "phase": "Running",
+        "conditions": [{"type": "Scheduled", "status": "True", "reason": "ready", "transitionID": "1"}],
+    });
+    let kept =
+        [("a-theirs", unschedulable.clone()), ("b-shared", unschedulable), ("c-signed", signed)];
+    create(&cluster, &kept.clone().map(|(name, status)| group(name, status)));
+    let theirs = [in_group("t", "a-theirs"), on("n", in_group("s", "b-shared"))];
+    create(&cluster, &theirs.map(|pod| under("volcano", pod)));
+    create(&cluster, &[node("n", 8), in_group("b", "b-shared"), in_group("c", "c-signed")]);
+    let _scheduler = cluster.quiesce(&["--status-interval=10ms"]);
+    bound(&cluster, "b").await;
+    bound(&cluster, "c").await;
+    // Statuses are written in order of name, so this one comes last.
+    create(&cluster, &[group("d-ours", json!({})), in_group("d", "d-ours")]);
+    expect(&cluster, &format!("{GROUPS}/d-ours"), "/status/phase", "Running").await;
+    for (name, status) in kept {
+        assert_eq!(get(&cluster, &format!("{GROUPS}/{name}")).await["status"], status, "{name}");
+    }
+}

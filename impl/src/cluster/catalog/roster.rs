@@ -30,7 +30,8 @@ pub struct Roster {
     pub restart: Restart,
     /// The names of the pods that a dry run has made up.
     pub stand_ins: Vec<Text>,
-    seats: BTreeMap<Text, Seat>,
+    /// Boxed, since a pod without an owner has a roster to itself, and a map allocates for many.
+    seats: BTreeMap<Text, Box<Seat>>,
     /// How many of the seats are members', how many of those are live, and of those bound.
     members: u32,
     live: u32,
@@ -53,6 +54,8 @@ pub struct State {
     pub gathering: bool,
     /// Its pods come one at a time, so each must start alone.
     pub singly: bool,
+    /// They were all there while none or all of them were bound, and all are still there.
+    together: bool,
 }
 
 /// One pod's part in a roster.
@@ -159,13 +162,15 @@ impl Roster {
         }
         if seat.live {
             self.gradual = seat.gradual;
+        }
+        if seat.live && !seat.role.as_str().is_empty() {
             *self.live_by_role.entry(seat.role.clone()).or_default() += 1;
         }
         self.members += u32::from(seat.member);
         self.leaving += u32::from(seat.leaving);
         self.live += u32::from(seat.live);
         self.bound += u32::from(seat.live && seat.bound);
-        self.seats.insert(pod.clone(), seat);
+        self.seats.insert(pod.clone(), seat.into());
     }
 
     pub fn unseat(&mut self, pod: &Text) -> Option<Seat> {
@@ -180,7 +185,7 @@ impl Roster {
                 self.live_by_role.remove(&seat.role);
             }
         }
-        Some(seat)
+        Some(*seat)
     }
 
     /// Its state, given its PodGroup's minimum and tasks, and when time alone will change that.
@@ -199,14 +204,14 @@ impl Roster {
         // any runs have not come one at a time.
         let short = self.gradual.is_some_and(|size| self.live < size);
         let arriving = short && starting && now < quiet;
-        let singly = match self.gradual {
-            None => false,
-            Some(_) if short => !arriving,
-            Some(_) => self.state.singly && !starting,
-        };
+        // A gang that is first seen in the middle of its start may have come either way.
+        let found_whole = self.bound == self.live && !self.state.singly;
+        let together =
+            self.gradual.is_some() && !short && (starting || found_whole || self.state.together);
+        let singly = self.gradual.is_some() && !together && !arriving;
         let foreign = self.members == 0 && !self.seats.is_empty();
         let alarm = gathering.then_some(hold).or(arriving.then_some(quiet));
-        (State { foreign, gathering, singly }, alarm)
+        (State { foreign, gathering, singly, together }, alarm)
     }
 
     /// Whether pods are still to come that compete with those present for a place in the minimum.

@@ -72,6 +72,9 @@ fn a_kueue_group_starts_singly_only_if_its_pods_come_one_at_a_time() {
     told.see(&bound(kueue("a", true)));
     assert_eq!(["a", "b"].map(|pod| minimum(&told, pod)), [2, 2]);
 
+    let restarted = Told::listing(&[bound(kueue("a", true)), kueue("b", true)]);
+    assert_eq!(minimum(&restarted, "a"), 1, "or it would be released as a failed start");
+
     let mut told = Told::new();
     told.see(&kueue("a", false));
     told.at(1000);
