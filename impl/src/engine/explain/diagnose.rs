@@ -212,16 +212,19 @@ impl Engine {
         let mut own = social.then(|| self.filters[Horizon::Later].clone());
         let mut seated: BTreeMap<&NodeName, Resources> = BTreeMap::new();
         let nodes: Vec<_> = self.nodes.all().collect();
-        let mut from = 0;
+        // The nodes before `from` did not take the last pod, and those before `full` lack its room.
+        let (mut from, mut full) = (0, 0);
         for (fit, pod) in pods.iter().enumerate() {
             let filters = own.as_ref().unwrap_or(&self.filters[Horizon::Later]);
-            let obstacle = |(node, host): &(&Node, &Host)| {
+            let lacks = |(node, host): &(&Node, &Host)| {
                 let taken =
                     |name| seated.get(&node.name).map(|it| it.get(name)).unwrap_or_default();
                 let mut asked = pod.requests.positive();
-                let lacks = asked.find(|(name, amount)| taken(name) + *amount > host.free(name));
-                let lacks =
-                    lacks.map(|(name, amount)| [(name.clone(), amount)].into_iter().collect());
+                asked.find(|(name, amount)| taken(name) + *amount > host.free(name))
+            };
+            let obstacle = |seat @ (node, _): &(&Node, &Host)| {
+                let lacks = lacks(seat)
+                    .map(|(name, amount)| [(name.clone(), amount)].into_iter().collect());
                 let misfit = |tried: Result<(), _>| tried.err().map(Obstacle::Misfit);
                 misfit(filters.admits_alone(pod, node))
                     .or(lacks.map(Obstacle::Lacks))
@@ -229,8 +232,12 @@ impl Engine {
             };
             let alike =
                 |last: &Arc<Pod>| interchangeable(pod, last) && filters.repels_alike(pod, last);
+            if pods[..fit].last().is_some_and(|last| last.requests != pod.requests) {
+                full = 0;
+            }
+            full += nodes[full..].iter().take_while(|seat| lacks(seat).is_some()).count();
             if !pods[..fit].last().is_some_and(alike) {
-                from = 0;
+                from = full;
             }
             let Some(at) = (from..nodes.len()).find(|at| obstacle(&nodes[*at]).is_none()) else {
                 let mut counts: BTreeMap<Obstacle, usize> = BTreeMap::new();

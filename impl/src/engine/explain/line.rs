@@ -27,6 +27,9 @@ pub(super) struct Verdict {
 /// none lists.
 pub(super) type Verdicts<'a> = BTreeMap<&'a GangId, Vec<Verdict>>;
 
+/// Pods that are given quota at one rank.
+type Turn = (Rank, Vec<Arc<Pod>>);
+
 struct Line<'a> {
     engine: &'a Engine,
     diagnosis: Diagnosis<'a>,
@@ -63,7 +66,7 @@ impl Engine {
     }
 
     /// What a gang has in line: its minimum, and the other ready members of each class.
-    fn turns(&self, id: &GangId) -> Result<Vec<(Rank, Vec<Arc<Pod>>)>, Cause> {
+    fn turns(&self, id: &GangId) -> Result<Vec<Turn>, Cause> {
         let gang = &self.gangs[id];
         if self.claimants.contains(id) && !(gang.is_solo() && self.waiting.contains(id)) {
             return Err(Cause::Claimed);
@@ -79,7 +82,7 @@ impl Engine {
             let pods = pods.filter(|pod| !within.contains(&pod.uid)).cloned().collect();
             (Rank::of(id, gang, Some(at)), pods)
         });
-        let mut turns: Vec<(_, Vec<_>)> = singles.collect();
+        let mut turns: Vec<Turn> = singles.collect();
         turns.push((Rank::of(id, gang, None), minimum));
         turns.retain(|(_, pods)| !pods.is_empty());
         if turns.is_empty() { Err(self.unready(gang)) } else { Ok(turns) }

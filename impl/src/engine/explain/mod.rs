@@ -13,6 +13,7 @@ mod shields;
 mod tests;
 mod what_if;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -24,6 +25,7 @@ pub use self::cause::{Cause, Explanation, Holder, Obstacle, QueueProblem};
 pub use self::queues::{QueueStatus, QueueTree};
 use self::report::Report;
 use super::Engine;
+use super::standing::Standings;
 
 /// How a gang is doing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -78,14 +80,15 @@ impl GangStatus {
 impl Engine {
     /// Every gang, in order of name.
     pub fn gangs(&self) -> Vec<GangStatus> {
-        let mut report = Report::of(self);
+        let engine = self.refreshed();
+        let mut report = Report::of(&engine);
         self.gangs.keys().map(|id| self.status(id, &mut report)).collect()
     }
 
     /// One gang, if it is known. Its cause depends on the gangs ahead of it, so this costs about as
     /// much as [`Engine::gangs`].
     pub fn gang(&self, id: &GangId) -> Option<GangStatus> {
-        self.gangs.contains_key(id).then(|| self.status(id, &mut Report::of(self)))
+        self.gangs.contains_key(id).then(|| self.status(id, &mut Report::of(&self.refreshed())))
     }
 
     /// Why a gang waits; nothing if it does not, or is not known.
@@ -108,6 +111,15 @@ impl Engine {
         let owned =
             |id: &&GangId| id.namespace() == namespace && id.name().split(':').nth(1) == Some(name);
         self.gangs.keys().filter(owned).cloned().collect()
+    }
+
+    /// Standings are read from the register, which is behind if no decision has needed it.
+    fn refreshed(&self) -> Cow<'_, Self> {
+        let mut engine = Cow::Borrowed(self);
+        if !self.waiting.is_empty() && !self.register.stale.is_empty() {
+            engine.to_mut().refresh(&mut Standings::default());
+        }
+        engine
     }
 
     fn status(&self, id: &GangId, report: &mut Report<'_>) -> GangStatus {

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use quiesce_api::{GangId, NodeName, Pod, Resources};
+use quiesce_api::{Constraints, GangId, NodeName, Pod, Resources};
 
 use super::blocker::Blocker;
 use crate::Engine;
@@ -28,6 +28,8 @@ struct Shielded<'a> {
     nodes: BTreeMap<&'a NodeName, Resources>,
     /// What of it is in the claimant's own queue.
     quota: Resources,
+    /// Whether pods that ask this of nodes would then fit.
+    fits: HashMap<Vec<(Resources, Arc<Constraints>)>, bool>,
 }
 
 /// Remembers what is the same for the gangs of one queue and priority.
@@ -72,9 +74,14 @@ impl<'a> Shields<'a> {
         clauses.into_iter().flatten().find_map(|clause| {
             let known = self.known.entry(clause);
             let shielded =
-                known.or_insert_with(|| clause.shielded(engine, &self.spans)).as_ref()?;
+                known.or_insert_with(|| clause.shielded(engine, &self.spans)).as_mut()?;
             let frees = |(resource, amount)| amount <= shielded.quota.get(resource);
-            (quota.iter().all(frees) && engine.would_fit(pods, &shielded.nodes)).then(|| {
+            if !quota.iter().all(frees) {
+                return None;
+            }
+            let shape = pods.iter().map(|pod| (pod.requests.clone(), pod.constraints.clone()));
+            let fits = shielded.fits.entry(shape.collect());
+            fits.or_insert_with(|| engine.would_fit(pods, &shielded.nodes)).then(|| {
                 let queue = engine.queues.tree.branches[run.leaf].queue.name.clone();
                 let gang = shielded.gang.clone();
                 match clause {
@@ -127,7 +134,7 @@ impl Clause {
                 quota.add_times(&entry.pod.requests, usize::from(span.run.leaf == own));
             }
         }
-        Some(Shielded { gang: gang?, nodes, quota })
+        Some(Shielded { gang: gang?, nodes, quota, fits: HashMap::new() })
     }
 }
 

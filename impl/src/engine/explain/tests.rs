@@ -198,3 +198,31 @@ fn a_group_that_is_not_admitted_says_whom_it_waits_behind() {
     let explanation = engine.explain(&"n/g".into()).unwrap().to_string();
     assert!(explanation.contains("goes first to n/first"), "{explanation}");
 }
+
+#[test]
+fn a_backlog_asks_for_no_more_than_its_limit_and_only_its_head_is_blocked() {
+    let limited = queue(json!({"name": "q", "limit": {"cpu": 400}}));
+    let full = |node| gang(node, "q", 1, 4, json!({"node": node}));
+    let budget = vec![json!({"budget": {"name": "n/all"}})];
+    let waiting = |at: u32| gang(&format!("g{at:04}"), "q", 2, 2, json!({"priority": 1}));
+    let objects = [limited, full("a"), full("b"), budget].into_iter().chain((0..3000).map(waiting));
+    let engine = engine(objects.flatten());
+    let gangs = engine.gangs();
+    let wanting: Vec<_> = gangs.iter().filter(|it| it.wants_nodes).collect();
+    assert_eq!((wanting.len(), wanting[97].gang.as_str()), (98, "n/g0097"));
+    let blocked = gangs.iter().filter(|it| it.explanation.iter().any(|it| it.blocker.is_some()));
+    assert_eq!(Vec::from_iter(blocked.map(|it| it.gang.as_str())), ["n/g0000", "n/g0001"]);
+    for status in gangs.iter().step_by(1000) {
+        assert_eq!(engine.gang(&status.gang).as_ref(), Some(status));
+    }
+}
+
+#[test]
+fn an_engine_that_has_not_decided_on_an_event_can_still_be_asked() {
+    let full = |node| gang(node, "default", 1, 4, json!({"node": node}));
+    let mut engine = engine([full("a"), full("b"), gang("g", "default", 1, 4, json!({}))].concat());
+    let object = serde_json::from_value(json!({"queue": {"name": "another"}})).unwrap();
+    let before = engine.gangs();
+    engine.handle(&Event::Seen { object });
+    assert_eq!(engine.gangs(), before);
+}
