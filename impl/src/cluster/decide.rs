@@ -1,27 +1,26 @@
 //! The shell's core: what is sent, and when. Like the engine, it has no I/O, clock or thread.
 
+mod evict;
+
 use std::time::{Duration, Instant, SystemTime};
 
-use quiesce_api::{
-    Action, Event, Kind, Outcome, Place, PodRef, QueueName, Rule, Scheduler, Text, Write,
-};
-use tracing::{info, warn};
+use quiesce_api::{Action, Event, Kind, Outcome, Place, PodRef, QueueName, Scheduler, Text, Write};
+use tracing::info;
 
 use super::catalog::{Catalog, Update};
 use super::demand::{Demands, Revision};
 use super::dispatch::Job;
-use super::evictions::{Cause, Eviction, Evictions};
+use super::evictions::Evictions;
 use super::gate::Lane;
-use super::intent::{Completion, Intent};
+use super::intent::Completion;
 use super::metrics::Measurement;
 use super::nominations::Nominations;
-use super::notice::Notice;
 use super::owner::Prospects;
 use super::prebind::{Next, Prebinder};
 use super::report::Outbox;
 use super::source::Source;
 use super::timers::Timers;
-use super::vetting::{Ticket, Verdict, Vetting};
+use super::vetting::{Ticket, Vetting};
 use super::{Options, status};
 use crate::Engine;
 
@@ -59,6 +58,7 @@ pub enum Input {
 }
 
 /// What the core asks for.
+#[allow(clippy::large_enum_variant, reason = "most outputs are jobs")]
 pub enum Output {
     Job(Lane, Job),
     /// Keep this record of demand for a successor, in place of any earlier one.
@@ -269,9 +269,7 @@ impl Decider {
             return;
         }
         let actions = self.engine.poll();
-        if actions.iter().filter(|action| self.intend(action)).count() > 0 {
-            self.record_demand();
-        }
+        self.record_victims(&actions);
         actions.into_iter().for_each(|action| self.carry_out(action));
         self.outputs.push(Output::Decided(self.unanswered));
         self.outdated = true;
@@ -319,77 +317,6 @@ impl Decider {
         writes.into_iter().for_each(|write| self.send(write));
     }
 
-    /// Notes an action's victims, and tells whether it has any.
-    fn intend(&mut self, action: &Action) -> bool {
-        let claimant = match action {
-            Action::Claim { places, .. } => {
-                let member = places.first().and_then(|place| self.catalog.pod(&place.pod));
-                Some(member.and_then(|pod| pod.gang().cloned()).unwrap_or_default())
-            }
-            Action::Evict { claimant, .. } => claimant.clone(),
-            _ => return false,
-        };
-        let victims = victims(action);
-        self.demands.intend(Intent::of(&victims, claimant.as_ref(), &self.catalog));
-        victims
-            .iter()
-            .for_each(|(pod, rule)| self.note_victim(pod, Cause::of(claimant.clone(), *rule)));
-        !victims.is_empty()
-    }
-
-    fn note_victim(&mut self, pod: &PodRef, cause: Cause) {
-        self.demands.note(pod.name.as_str(), &self.catalog);
-        self.evictions.decided(Eviction { pod: pod.clone(), cause, queue: self.queue(pod) });
-    }
-
-    /// Sends what remains of the evictions that a predecessor began.
-    fn complete(&mut self) {
-        for (pod, cause) in self.completion.advance(&self.catalog, self.now.monotonic) {
-            self.note_victim(&pod, cause);
-            self.log_eviction(&pod);
-            self.unanswered += 1;
-            self.submit(Job::Complete(pod));
-        }
-    }
-
-    fn vet(&mut self, action: &Action) {
-        let pods = victims(action).into_iter().map(|(pod, _)| pod.clone()).collect();
-        if self.options.dry_run {
-            return self.send_evictions(pods);
-        }
-        for (ticket, pod) in self.vetting.hold(pods, self.demands.revision()) {
-            self.submit(Job::Vet(ticket, pod));
-        }
-    }
-
-    fn send_vetted(&mut self) {
-        while let Some(verdict) = self.vetting.next() {
-            match verdict {
-                Verdict::Send(pods) => self.send_evictions(pods),
-                Verdict::Withhold(pods) => {
-                    warn!(pods = pods.len(), "withholding evictions, since a dry run did not pass");
-                    // After any other answer the engine would send them one by one.
-                    let refused = |pod| (Write::Evict { pod }, Outcome::Refused);
-                    self.own_answers.extend(pods.into_iter().map(refused));
-                }
-            }
-        }
-    }
-
-    fn send_evictions(&mut self, pods: Vec<PodRef>) {
-        for pod in pods {
-            self.log_eviction(&pod);
-            self.send(Write::Evict { pod });
-        }
-    }
-
-    fn log_eviction(&self, pod: &PodRef) {
-        if let Some(cause) = self.evictions.cause(pod) {
-            let (claimant, rule, dry_run) = (cause.claimant(), cause.rule(), self.options.dry_run);
-            info!(pod = %pod.name, claimant, rule, dry_run, "evict");
-        }
-    }
-
     fn send(&mut self, write: Write) {
         if let Write::Evict { pod } = &write {
             self.evictions.sent(pod);
@@ -432,11 +359,6 @@ impl Decider {
         }
     }
 
-    fn record_demand(&mut self) {
-        let revision = self.demands.update(self.engine.record(), &self.catalog);
-        self.outputs.extend(revision.filter(|_| !self.options.dry_run).map(Output::Record));
-    }
-
     fn answer_unsent(&mut self) {
         for (write, outcome) in std::mem::take(&mut self.own_answers) {
             self.answered(write, outcome);
@@ -474,13 +396,6 @@ impl Decider {
         self.outputs.push(Output::Measured(bound));
     }
 
-    fn evicted(&mut self, Eviction { pod, cause, queue }: Eviction) {
-        if !self.options.dry_run {
-            self.outputs.push(Output::Measured(Measurement::Evicted(queue, cause.rule())));
-            self.outbox.evicted(Notice::evicted(&pod, &cause));
-        }
-    }
-
     /// A pod's queue; empty if that is not known.
     fn queue(&self, pod: &PodRef) -> QueueName {
         self.catalog.pod(pod).and_then(|pod| self.catalog.queue(pod)).unwrap_or_default()
@@ -495,31 +410,11 @@ impl Decider {
         let pending = gangs.iter().flat_map(|gang| &gang.pending);
         self.nominations.reconcile(pending, self.engine.claimed(), &self.catalog);
         self.nominate();
-
-        let leaves = |pod: &PodRef| self.catalog.pod(pod).is_none_or(|pod| pod.terminating);
-        self.evictions.sweep(leaves).into_iter().for_each(|it| self.evicted(it));
-        self.demands.settle(&self.evictions);
-        self.record_demand();
-        for gang in self.demands.abandoned(&self.catalog, &self.evictions, self.now) {
-            info!(%gang, "its evicted members are not coming back");
-            self.tell(&Event::Abandoned { gang });
-        }
-
+        self.review_victims();
         if !self.options.dry_run {
             self.outbox.replace(status::due(&gangs, &queues, &self.catalog, &self.options.scope));
         }
         self.outputs.push(Output::Measured(Measurement::Reviewed(gangs, queues)));
-    }
-}
-
-/// Whom an action evicts, each with its rule unless it is released.
-fn victims(action: &Action) -> Vec<(&PodRef, Option<Rule>)> {
-    match action {
-        Action::Claim { victims, .. } => {
-            victims.iter().map(|it| (&it.pod, Some(it.rule))).collect()
-        }
-        Action::Evict { pods, .. } => pods.iter().map(|pod| (pod, None)).collect(),
-        _ => Vec::new(),
     }
 }
 

@@ -37,6 +37,8 @@ pub struct Demands {
     stored: Revision,
     /// `gangs` or `intents` may differ from what is stored.
     changed: bool,
+    /// What is stored leaves something out.
+    full: bool,
     interval: Duration,
     inspection: Inspection,
 }
@@ -77,7 +79,15 @@ impl Demands {
             Stored::default()
         });
         let stored = Revision { number: 0, text: text.into() };
-        Self { gangs, intents, stored, changed: true, interval, inspection: Inspection::Idle }
+        Self {
+            gangs,
+            intents,
+            stored,
+            changed: true,
+            full: false,
+            interval,
+            inspection: Inspection::Idle,
+        }
     }
 
     /// What a new engine is told of that record.
@@ -151,7 +161,7 @@ impl Demands {
     }
 
     /// As many gangs as fit: first those that have an owner, and of those the largest.
-    fn text(&self) -> String {
+    fn text(&mut self) -> String {
         let mut gangs = Vec::from_iter(self.gangs.iter().filter(|(_, it)| !it.demands.is_empty()));
         gangs.sort_by_cached_key(|(_, it)| {
             let members: u64 = it.demands.iter().map(|demand| u64::from(demand.members)).sum();
@@ -161,7 +171,8 @@ impl Demands {
         let evictions = fitting(&self.intents, &mut room);
         room += LONGEST_RECORD_BYTES / 2 - r#"{"gangs":{},"evictions":[]}"#.len();
         let kept: BTreeMap<_, _> = fitting(&gangs, &mut room).into_iter().copied().collect();
-        if kept.len() < gangs.len() || evictions.len() < self.intents.len() {
+        let full = kept.len() < gangs.len() || evictions.len() < self.intents.len();
+        if !std::mem::replace(&mut self.full, full) && full {
             warn!("the record of demand is full; a successor will not know of some victims");
         }
         if kept.is_empty() && evictions.is_empty() {

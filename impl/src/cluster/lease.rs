@@ -185,9 +185,10 @@ impl Candidate {
         {
             lease.spec.get_or_insert_default().holder_identity = None;
             let revision = shared.record.borrow().clone();
-            if self.write(annotated(&lease, revision.as_ref())).await.is_err() {
-                self.write(lease).await?;
-            }
+            match self.write(annotated(&lease, revision.as_ref())).await {
+                Err(failure) if self.is_refusal(&failure) => self.write(lease).await?,
+                written => written?,
+            };
         }
         Ok(())
     }
@@ -202,9 +203,7 @@ impl Candidate {
         let wanted = annotated(&lease, revision);
         let differs = wanted != lease;
         match self.renew(shared, wanted).await {
-            Err(failure)
-                if differs && outcome::of(&self.path(), &failure) == Some(Outcome::Refused) =>
-            {
+            Err(failure) if differs && self.is_refusal(&failure) => {
                 warn!(%failure, "cannot keep the record of demand");
                 self.renew(shared, lease).await
             }
@@ -221,6 +220,10 @@ impl Candidate {
         self.write(lease).await?;
         shared.gate.lead_until(sent + self.election.renew_deadline);
         Ok(())
+    }
+
+    fn is_refusal(&self, failure: &Failure) -> bool {
+        outcome::of(&self.path(), failure) == Some(Outcome::Refused)
     }
 
     fn path(&self) -> String {

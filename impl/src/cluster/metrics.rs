@@ -176,8 +176,10 @@ impl Metrics {
         for gang in gangs {
             let Some(explanation) = &gang.explanation else { continue };
             let queue = gang.queue.as_ref().map_or("", QueueName::as_str);
-            let (gangs, pods) = waits.entry((queue, explanation.cause.reason())).or_default();
-            (*gangs, *pods) = (*gangs + 1, *pods + gang.pending.len());
+            waits.entry((queue, explanation.reason())).or_default().0 += 1;
+            for (_, own) in gang.waiting() {
+                waits.entry((queue, own.reason())).or_default().1 += 1;
+            }
         }
         let waiting = waits.values().map(|(gangs, _)| gangs).sum();
         for (state, count) in [("waiting", waiting), ("served", gangs.len() - waiting)] {
