@@ -142,3 +142,27 @@ async fn the_status_that_another_scheduler_keeps_is_left_to_it() {
         assert_eq!(get(&cluster, &format!("{GROUPS}/{name}")).await["status"], status, "{name}");
     }
 }
+
+#[tokio::test]
+async fn a_backlog_gets_no_events_for_the_pods_that_leave_ahead_of_it() {
+    const BACKLOG: usize = 20;
+    let cluster = Cluster::take().await;
+    let holders = ["holder-0", "holder-1", "holder-2"];
+    create(&cluster, &[node("n", 3)]);
+    create(&cluster, &holders.map(|name| on("n", pod(name, json!({})))));
+    let name = |index| format!("waits-{index:02}");
+    create(&cluster, &Vec::from_iter((0..BACKLOG).map(|index| pod(&name(index), json!({})))));
+    let _scheduler = cluster.quiesce(&["--status-interval=10ms"]);
+    let last = name(BACKLOG - 1);
+    event(&cluster, &last, "FailedScheduling").await;
+    for (index, holder) in holders.into_iter().enumerate() {
+        cluster.kubectl(&["delete", "pod", holder, "--wait=false"], "");
+        waits_as(&cluster, &name(index), "WaitingForVictims").await;
+        end(&cluster, holder);
+        event(&cluster, &name(index), "Scheduled").await;
+    }
+    let path =
+        format!("/api/v1/namespaces/default/events?fieldSelector=involvedObject.name={last}");
+    let events = get(&cluster, &path).await["items"].take();
+    assert_eq!(events.as_array().unwrap().len(), 1, "{events:#}");
+}
