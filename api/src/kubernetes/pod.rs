@@ -120,7 +120,7 @@ impl Pod {
     }
 
     /// The pod, which is foreign unless it names one of `schedulers`. Once another scheduler has
-    /// bound it, it is a protected member of the PodGroup or queue that it names, if any.
+    /// bound it, it is protected, and belongs to the PodGroup or queue that it names, if any.
     ///
     /// This cannot fail, because even a pod that cannot be understood takes room. What is wrong
     /// with it is named in [`Constraints::unsupported`](crate::Constraints::unsupported).

@@ -74,3 +74,16 @@ async fn without_volcanos_controller_a_pod_waits_for_its_group_and_then_runs_alo
     event(&cluster, "p", "FailedScheduling").await;
     bound(&cluster, "p").await;
 }
+
+#[tokio::test]
+async fn a_group_that_moves_from_another_scheduler_is_completed_and_never_released() {
+    let cluster = Cluster::take().await;
+    let group = object(VOLCANO, "PodGroup", "g", json!({"minMember": 3}));
+    let theirs = under("volcano", on("n", in_group("theirs", "g")));
+    create(&cluster, &[node("n", 2), group, theirs, in_group("a", "g"), in_group("b", "g")]);
+    let scheduler = cluster.quiesce(&["--grace=1ms"]);
+    assert!(waits_as(&cluster, "a", "Unschedulable").await.contains("1 of the 2"));
+    create(&cluster, &[node("m", 1)]);
+    assert_ne!(bound(&cluster, "a").await, bound(&cluster, "b").await);
+    assert!(!scheduler.log().contains(r#""message":"evict""#));
+}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quiesce_api::kubernetes::{Dialect, GroupName, Links, derived_from};
-use quiesce_api::{Event, Key, Membership, Object, Phase, Pod, Text, Uid};
+use quiesce_api::{Event, GangId, Group, Key, Membership, Object, Phase, Pod, Text, Uid};
 
 use super::Catalog;
 use super::adoption::{Evidence, Wait};
@@ -221,6 +221,8 @@ impl Catalog {
         let stuck = stuck_from.is_some_and(|time| time <= self.now);
         if stuck || gated != written.gated || membership != written.membership {
             let pod = Arc::make_mut(&mut view.pod);
+            // A labelled gang's minimum has the pod's own worked in.
+            pod.min = if matches!(membership, Membership::Labelled { .. }) { 0 } else { pod.min };
             (pod.membership, pod.gated, pod.stuck) = (membership, gated, stuck);
         }
         if known.as_ref() != Some(&view.pod) {
@@ -236,14 +238,21 @@ impl Catalog {
         roster: Option<&Roster>,
         awaits_group: bool,
     ) -> Membership {
-        let has_group = roster.is_some_and(|roster| roster.group.is_some());
+        let group = roster.and_then(|roster| roster.group.as_deref());
+        if !links.served {
+            return self.charge(pod, group);
+        }
+        let has_group = group.is_some();
+        let placed = roster.map_or(0, |roster| roster.state.placed_by_others);
+        if let Some(group) = group.filter(|_| placed > 0) {
+            let min = group.min.max(pod.min).saturating_sub(placed).max(1);
+            return Membership::Labelled {
+                gang: group.name.clone(),
+                queue: group.queue.clone(),
+                min,
+            };
+        }
         match (&pod.membership, roster) {
-            (Membership::Foreign, _) => Membership::Foreign,
-            // What another scheduler's pod names may mean nothing here.
-            (Membership::Group { .. }, _) if !links.served && !has_group => Membership::Foreign,
-            (Membership::Solo { queue, .. }, _) if !links.served && !self.queues.exists(queue) => {
-                Membership::Foreign
-            }
             (Membership::Group { .. }, Some(roster)) => {
                 Membership::Group { gang: roster.gang.clone() }
             }
@@ -255,6 +264,21 @@ impl Catalog {
                 Membership::Labelled { gang: roster.gang.clone(), queue: queue.clone(), min }
             }
             (membership, _) => membership.clone(),
+        }
+    }
+
+    /// Where another scheduler's pod is charged, if what it names exists. It stands alone, because
+    /// the engine would release it with a gang that fails to start.
+    fn charge(&self, pod: &Pod, group: Option<&Group>) -> Membership {
+        match (&pod.membership, group) {
+            (Membership::Group { .. }, Some(Group { name, queue, .. })) => Membership::Solo {
+                gang: GangId::within(name.namespace(), &format!("podgroup:{}", name.name())),
+                queue: queue.clone(),
+            },
+            (Membership::Solo { queue, .. }, _) if self.queues.exists(queue) => {
+                pod.membership.clone()
+            }
+            _ => Membership::Foreign,
         }
     }
 }

@@ -38,6 +38,7 @@ pub struct Roster {
     bound: u32,
     /// How many members are terminating.
     leaving: u32,
+    placed_by_others: u32,
     live_by_role: BTreeMap<RoleName, u32>,
     /// The size of a Kueue pod group whose pods may come one at a time.
     gradual: Option<u32>,
@@ -50,6 +51,8 @@ pub struct Roster {
 pub struct State {
     /// Pods name the group, and none of them is ours to place in it.
     pub foreign: bool,
+    /// How much of the minimum another scheduler has placed, if some of the pods are ours.
+    pub placed_by_others: u32,
     /// Its pods are held back, because others that may take precedence are about to come.
     pub gathering: bool,
     /// Its pods come one at a time, so each must start alone.
@@ -67,6 +70,8 @@ pub struct Seat {
     live: bool,
     bound: bool,
     leaving: bool,
+    /// It is another scheduler's, and counts towards the minimum.
+    placed_by_other: bool,
     role: RoleName,
     gradual: Option<u32>,
 }
@@ -85,6 +90,10 @@ pub fn seats<'a>(pod: &Pod, links: &'a Links) -> impl Iterator<Item = (&'a Group
         live: member && pod.phase == Phase::Active && !pod.terminating,
         bound: pod.node.is_some(),
         leaving: member && pod.terminating,
+        placed_by_other: !links.served
+            && pod.node.is_some()
+            && !pod.terminating
+            && pod.phase != Phase::Failed,
         role: pod.role.clone(),
         gradual: match pod.membership {
             Membership::Labelled { min, .. } if member && links.gradual => Some(min),
@@ -168,6 +177,7 @@ impl Roster {
         }
         self.members += u32::from(seat.member);
         self.leaving += u32::from(seat.leaving);
+        self.placed_by_others += u32::from(seat.placed_by_other);
         self.live += u32::from(seat.live);
         self.bound += u32::from(seat.live && seat.bound);
         self.seats.insert(pod.clone(), seat.into());
@@ -177,6 +187,7 @@ impl Roster {
         let seat = self.seats.remove(pod)?;
         self.members -= u32::from(seat.member);
         self.leaving -= u32::from(seat.leaving);
+        self.placed_by_others -= u32::from(seat.placed_by_other);
         self.live -= u32::from(seat.live);
         self.bound -= u32::from(seat.live && seat.bound);
         if let Some(count) = self.live_by_role.get_mut(&seat.role).filter(|_| seat.live) {
@@ -210,8 +221,9 @@ impl Roster {
             self.gradual.is_some() && !short && (starting || found_whole || self.state.together);
         let singly = self.gradual.is_some() && !together && !arriving;
         let foreign = self.members == 0 && !self.seats.is_empty();
+        let placed_by_others = if foreign { 0 } else { self.placed_by_others };
         let alarm = gathering.then_some(hold).or(arriving.then_some(quiet));
-        (State { foreign, gathering, singly, together }, alarm)
+        (State { foreign, placed_by_others, gathering, singly, together }, alarm)
     }
 
     /// Whether pods are still to come that compete with those present for a place in the minimum.
@@ -227,12 +239,11 @@ impl Roster {
     /// A PodGroup as the engine is to know it.
     pub fn present(&self, group: &Group, priority: Option<i32>) -> Group {
         let group = Group { name: self.gang.clone(), priority, ..group.clone() };
-        if !self.state.foreign {
+        if !self.state.foreign && self.state.placed_by_others == 0 {
             return group;
         }
-        // It only says which queue is charged. Admitting it and keeping it whole are not our job.
+        // Its size and its roles include pods that are not ours to admit or place.
         Group {
-            min: 1,
             role_min: BTreeMap::new(),
             min_resources: Resources::NONE,
             awaits_admission: false,

@@ -38,19 +38,23 @@ fn another_schedulers_nomination_is_passed_on() {
 }
 
 #[test]
-fn another_schedulers_pod_is_charged_once_bound_and_its_group_is_not_ours_to_keep_whole() {
+fn another_schedulers_pod_is_charged_once_bound_and_counts_towards_its_groups_minimum() {
     let marks = || json!({"scheduling.k8s.io/group-name": "g"});
     let mut told = Told::new();
     told.see(&pod("waits", "other", marks()));
     told.see(&bound(pod("runs", "other", marks())));
     assert_eq!(told.pod("runs").membership, Membership::Foreign);
-    told.see(&object(Source::VolcanoGroups, "g", json!({"minMember": 4})));
+    told.see(&object(Source::VolcanoGroups, "g", json!({"minMember": 4, "queue": "team"})));
     assert_eq!(told.pod("waits").membership, Membership::Foreign);
-    assert!(told.pod("runs").protected && told.pod("runs").membership == member_of("g"));
+    let alone = Membership::Solo { gang: "default/podgroup:g".into(), queue: "team".into() };
+    assert!(told.pod("runs").protected && told.pod("runs").membership == alone);
     assert!(!told.catalog.find(Kind::Pod, "default/runs").unwrap().1.is_ours());
-    assert_eq!((told.group("g").min, told.group("g").awaits_admission), (1, false));
+    assert!(!told.group("g").awaits_admission);
     told.see(&pod("ours", "quiesce", marks()));
-    assert_eq!(told.group("g").min, 4);
+    let rest = Membership::Labelled { gang: "default/g".into(), queue: "team".into(), min: 3 };
+    assert_eq!([&told.pod("ours").membership, &told.pod("runs").membership], [&rest, &alone]);
+    told.delete(&pod("runs", "other", marks()));
+    assert_eq!(told.pod("ours").membership, member_of("g"));
 
     told.see(&bound(pod("queued", "other", json!({"kueue.x-k8s.io/queue-name": "q"}))));
     assert_eq!(told.pod("queued").membership, Membership::Foreign);
