@@ -4,7 +4,7 @@ use std::fmt::{self, Debug};
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
-use quiesce_api::{Action, Event, Ledger};
+use quiesce_api::{Action, Demand, Event, Ledger};
 
 /// A scheduler that can be explored: a step function that may leave choices open.
 ///
@@ -28,6 +28,18 @@ pub trait Subject: Clone + Debug + Hash + Send + Sync + 'static {
         true
     }
 
+    /// Whether, on taking over, it makes sure that no bind of its predecessor lands after it has
+    /// listed the pods.
+    fn fences(&self) -> bool {
+        true
+    }
+
+    /// What it records for its successor, if it keeps a record. Only then is it sent
+    /// [`Event::Recalled`] and [`Event::Abandoned`].
+    fn record(&self) -> Option<Vec<Demand>> {
+        None
+    }
+
     /// What takes over when it dies. `fresh` is the subject as the run began.
     #[must_use]
     fn successor(&self, fresh: &Self) -> Self {
@@ -44,6 +56,8 @@ pub(crate) trait AnySubject: Debug + Send + Sync {
     fn hear(&mut self, event: &Event);
     fn choices(&self) -> Vec<Choice>;
     fn books(&self) -> Option<Ledger>;
+    /// What its successor is told first.
+    fn legacy(&self) -> Option<Event>;
     fn restarted(&self) -> Box<dyn AnySubject>;
     fn fingerprint(&self) -> u64;
 }
@@ -86,6 +100,11 @@ impl<S: Subject> AnySubject for Erased<S> {
 
     fn books(&self) -> Option<Ledger> {
         self.now.ledger()
+    }
+
+    fn legacy(&self) -> Option<Event> {
+        let demands = self.now.record().filter(|demands| !demands.is_empty())?;
+        Some(Event::Recalled { demands })
     }
 
     fn restarted(&self) -> Box<dyn AnySubject> {

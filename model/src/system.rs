@@ -10,7 +10,7 @@ use crate::mind::{Memo, Mind, MindId, Minds};
 use crate::property::{Property, Violation};
 use crate::scenario::{Scenario, ScenarioError, Situation};
 use crate::subject::{Erased, Subject};
-use crate::world::{Effects, Origin, PodId, Step, World};
+use crate::world::{Effects, Manners, Origin, PodId, Step, World};
 
 /// Forced decisions are folded into the step that causes them, up to this many.
 const MOST_FOLDED: usize = 10_000;
@@ -69,7 +69,11 @@ impl<M: Minds> System<M> {
         hold: impl FnOnce(Mind, &Scenario) -> (M, M::Handle),
     ) -> Result<(Self, State<M::Handle>), ScenarioError> {
         let mut world = World::new(scenario)?;
-        world.pins_writes = subject.pins_writes();
+        world.manners = Manners {
+            pins_writes: subject.pins_writes(),
+            fences: subject.fences(),
+            keeps_record: subject.record().is_some(),
+        };
         let judge = Judge::new(promised.clone());
         let (minds, mind) = hold(Mind { subject: Box::new(Erased::new(subject)), judge }, scenario);
         let system = Self { minds, promised: promised.clone(), prelude: Vec::new() };
@@ -116,8 +120,11 @@ impl<M: Minds> System<M> {
     fn absorb(&self, state: &mut State<M::Handle>, effects: Effects, log: Log) {
         effects.violations.into_iter().for_each(|violation| self.fail(state, violation));
         if effects.restarted {
+            if let Some(log) = log {
+                log.push(Exchange::Restart);
+                log.extend(self.minds.open(&state.mind).subject.legacy().map(Exchange::Event));
+            }
             self.minds.restart(&mut state.mind);
-            log.iter_mut().for_each(|log| log.push(Exchange::Restart));
         }
         self.fold_decisions(state, log);
         for delivery in &effects.deliveries {

@@ -77,7 +77,11 @@ impl Mind {
     fn restarted(&self) -> Self {
         let mut judge = self.judge.clone();
         judge.restart();
-        Self { subject: self.subject.restarted(), judge }
+        let mut successor = Self { subject: self.subject.restarted(), judge };
+        if let Some(event) = self.subject.legacy() {
+            successor.hear(&event);
+        }
+        successor
     }
 
     /// Every pod that the scheduler, whose books are `ledger`, may still remember.

@@ -65,11 +65,14 @@ pub enum Fault {
     Relist,
     /// The scheduler restarts, or another replica takes over.
     Restart,
+    /// The same, with writes still on their way. Nominations are then writes too, which land late
+    /// or fail.
+    Takeover,
 }
 
 impl Fault {
     /// Every fault.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::PodDeletion,
         Self::GangDeletion,
         Self::PodSuccess,
@@ -79,6 +82,7 @@ impl Fault {
         Self::LostAnswer,
         Self::Relist,
         Self::Restart,
+        Self::Takeover,
     ];
 
     /// Whether it changes what there is to schedule, so that expected counts no longer apply.
@@ -97,6 +101,7 @@ impl Fault {
             Self::LostAnswer => "lost answer",
             Self::Relist => "relist",
             Self::Restart => "restart",
+            Self::Takeover => "takeover",
         }
     }
 }

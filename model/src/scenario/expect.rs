@@ -99,11 +99,15 @@ pub enum Situation {
     LateWrite,
     /// A timer is armed for a pod or gang that no longer exists.
     TimerOfDeleted,
+    /// Quota is kept for a waiting gang.
+    Line,
+    /// A pod is still terminating after its grace period.
+    StuckPod,
 }
 
 impl Situation {
     /// Every situation.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::Bind,
         Self::Eviction,
         Self::Claim,
@@ -115,6 +119,8 @@ impl Situation {
         Self::WriteToNamesake,
         Self::LateWrite,
         Self::TimerOfDeleted,
+        Self::Line,
+        Self::StuckPod,
     ];
 
     /// The situation in words.
@@ -131,6 +137,8 @@ impl Situation {
             Self::WriteToNamesake => "a write that meets a namesake",
             Self::LateWrite => "a write that can land after its answer was lost",
             Self::TimerOfDeleted => "a timer that outlives a deletion",
+            Self::Line => "quota kept for a waiting gang",
+            Self::StuckPod => "a pod that outstays its grace period",
         }
     }
 }

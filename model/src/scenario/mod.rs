@@ -153,6 +153,48 @@ pub struct GangSpec {
     /// Each member finishes and a new one arrives, forever.
     #[serde(skip_serializing_if = "is_default")]
     pub endless: bool,
+    /// Each pod appears as a gang of one in `default`, and is put into its group later.
+    #[serde(skip_serializing_if = "is_default")]
+    pub joins_late: bool,
+    /// Its controller creates a first pod only while all before it run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_order: bool,
+    /// Its controller deletes members that have succeeded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cleans_up: bool,
+    /// How long its pods take to go once they are terminating.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exits: Exit,
+    /// The phase that its pods reach while they are terminating.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exits_as: Option<Ending>,
+    /// It is foreign, and its scheduler evicts pods of lower priority for it, nominates its node and
+    /// binds it once there is room.
+    #[serde(skip_serializing_if = "is_default")]
+    pub preempts: bool,
+}
+
+/// How long a terminating pod stays. Any of these can outlast every timer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Exit {
+    /// It goes within its grace period.
+    #[default]
+    InTime,
+    /// It may be stuck past its grace period first.
+    Late,
+    /// It is stuck for as long as its node exists.
+    Never,
+}
+
+/// How a terminating pod ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Ending {
+    /// Its containers exit with 0.
+    Succeeded,
+    /// They do not.
+    Failed,
 }
 
 /// How a gang is declared.
@@ -256,6 +298,15 @@ pub enum Change {
     Finish(GangId),
     /// A gang's `later` members are asked for.
     Grow(GangId),
+    /// A gang is scaled down: its controller deletes the last members.
+    Shrink {
+        /// The gang.
+        gang: GangId,
+        /// How many members it keeps.
+        members: u32,
+    },
+    /// A rolling update: a gang's running pods are deleted one by one, each while all others run.
+    Roll(GangId),
     /// A gang's minimum is edited.
     SetMin {
         /// The gang.

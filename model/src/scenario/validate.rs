@@ -75,6 +75,8 @@ impl Scenario {
                 | Change::Delete(gang)
                 | Change::Finish(gang)
                 | Change::Grow(gang)
+                | Change::Roll(gang)
+                | Change::Shrink { gang, .. }
                 | Change::SetMin { gang, .. } => gangs.has(gang)?,
                 Change::DeletePod(pod) | Change::SucceedPod(pod) | Change::FailPod(pod) => {
                     let has = |gang: &GangSpec| gang.name == pod.gang && pod.member < gang.size();
@@ -106,6 +108,15 @@ fn validate_gang(gang: &GangSpec) -> Result<(), ScenarioError> {
     require(gang.later <= gang.size(), || format!("gang `{name}` has fewer members than `later`"))?;
     require(gang.kind == GangKind::Group || !gang.awaits_admission, || {
         format!("gang `{name}` awaits admission, which only a gang of kind `group` can")
+    })?;
+    require(gang.kind == GangKind::Group || !gang.joins_late, || {
+        format!("gang `{name}` joins late, which only a gang of kind `group` can")
+    })?;
+    require(gang.kind == GangKind::Foreign || !gang.preempts, || {
+        format!("gang `{name}` sets `preempts`, which only a gang of kind `foreign` can")
+    })?;
+    require(gang.size() <= u64::BITS || !gang.cleans_up, || {
+        format!("gang `{name}` cleans up, so it can have at most {} members", u64::BITS)
     })?;
     let roles: BTreeSet<_> = gang.members.iter().map(|members| &members.role).collect();
     require(roles.len() == gang.members.len(), || {

@@ -100,6 +100,8 @@ const SHOWS: [Condition; Situation::ALL.len()] = [
     shows::<8>,
     shows::<9>,
     shows::<10>,
+    shows::<11>,
+    shows::<12>,
 ];
 
 impl Model for Checked {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use quiesce_api::{Quantity, Queue, ResourceName, Resources};
 
+use super::twist::{self, Twist};
 use crate::scenario::{Arrival, Bounds, GangSpec, MemberSpec, NodeSpec, Scenario};
 
 /// Each combination of these choices is one cluster. Every gang is in queue `a` or `b`, has
@@ -17,6 +18,8 @@ pub(super) struct Family {
     gangs: u32,
     /// A gang's members, its minimum, and each member's size.
     shapes: &'static [[u32; 3]],
+    /// If there are any, each cluster has one.
+    twists: &'static [Twist],
 }
 
 pub(super) const PAIRS: Family = Family {
@@ -24,16 +27,23 @@ pub(super) const PAIRS: Family = Family {
     guarantees: &[[0, 0], [2, 1]],
     gangs: 2,
     shapes: &[[1, 1, 1], [1, 1, 2], [2, 2, 1], [2, 1, 1], [3, 1, 1]],
+    twists: twist::NONE,
 };
 
-pub(super) const RIVALS: Family =
-    Family { nodes: &[&[2]], guarantees: &[[0, 2]], gangs: 2, shapes: &[[1, 1, 2]] };
+pub(super) const RIVALS: Family = Family {
+    nodes: &[&[2]],
+    guarantees: &[[0, 2]],
+    gangs: 2,
+    shapes: &[[1, 1, 2]],
+    twists: twist::NONE,
+};
 
 pub(super) const SMALL_PAIRS: Family = Family {
     nodes: &[&[2], &[1, 1]],
     guarantees: &[[0, 0], [0, 2]],
     gangs: 2,
     shapes: &[[1, 1, 1], [1, 1, 2], [2, 2, 1], [2, 1, 1]],
+    twists: twist::NONE,
 };
 
 pub(super) const SINGLES: Family = Family {
@@ -41,6 +51,7 @@ pub(super) const SINGLES: Family = Family {
     guarantees: &[[0, 0], [2, 2]],
     gangs: 3,
     shapes: &[[1, 1, 1], [1, 1, 2], [1, 1, 3]],
+    twists: twist::NONE,
 };
 
 pub(super) const WIDE_PAIRS: Family = Family {
@@ -48,6 +59,7 @@ pub(super) const WIDE_PAIRS: Family = Family {
     guarantees: &[[0, 0], [2, 1], [1, 3]],
     gangs: 2,
     shapes: &[[1, 1, 1], [1, 1, 2], [1, 1, 3], [2, 2, 1], [2, 2, 2], [2, 1, 2], [3, 2, 1]],
+    twists: twist::NONE,
 };
 
 pub(super) const TRIPLES: Family = Family {
@@ -55,11 +67,27 @@ pub(super) const TRIPLES: Family = Family {
     guarantees: &[[2, 1]],
     gangs: 3,
     shapes: &[[1, 1, 2], [2, 2, 1], [2, 1, 1]],
+    twists: twist::NONE,
 };
 
 /// The smallest clusters in which reclaim and priority together make simpler rules loop.
-pub(super) const QUADS: Family =
-    Family { nodes: &[&[4]], guarantees: &[[2, 2]], gangs: 4, shapes: &[[1, 1, 2], [1, 1, 4]] };
+pub(super) const QUADS: Family = Family {
+    nodes: &[&[4]],
+    guarantees: &[[2, 2]],
+    gangs: 4,
+    shapes: &[[1, 1, 2], [1, 1, 4]],
+    twists: twist::NONE,
+};
+
+pub(super) const TWISTED: Family = Family {
+    nodes: &[&[3]],
+    guarantees: &[[0, 2]],
+    gangs: 2,
+    shapes: &[[2, 2, 1], [2, 1, 1]],
+    twists: twist::ALL,
+};
+
+pub(super) const WIDE_TWISTED: Family = Family { twists: twist::ALL, ..SMALL_PAIRS };
 
 pub(super) fn cpus(count: u32) -> Resources {
     [(ResourceName::CPU, Quantity(u128::from(count) * 1000))]
@@ -71,7 +99,8 @@ pub(super) fn cpus(count: u32) -> Resources {
 impl Family {
     /// The oldest gang is always in `a`.
     pub fn len(&self) -> usize {
-        self.nodes.len() * self.guarantees.len() * (self.shapes.len() * 4).pow(self.gangs) / 2
+        let settings = self.nodes.len() * self.guarantees.len() * self.twists.len().max(1);
+        settings * (self.shapes.len() * 4).pow(self.gangs) / 2
     }
 
     pub fn cluster(&self, number: usize, bounds: Bounds) -> Scenario {
@@ -110,24 +139,30 @@ impl Family {
             }
         };
         let gangs = (0..self.gangs).map(gang).collect();
-        Scenario {
+        let mut cluster = Scenario {
             name: format!("cluster-{number}"),
             nodes,
             queues,
             gangs,
             bounds,
             ..Scenario::default()
+        };
+        if let Some((_, twist)) = self.twists.get(digits) {
+            twist(&mut cluster);
         }
+        cluster
     }
 }
 
 impl fmt::Display for Family {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { nodes, guarantees, gangs, shapes } = self;
+        let Self { nodes, guarantees, gangs, shapes, twists } = self;
         write!(
             f,
             "every cluster with nodes of {nodes:?} cpu, two queues guaranteed {guarantees:?}, and {gangs} gangs of \
              priority 0 or 1 with [members, minimum, cpu] in {shapes:?}, the oldest in the first queue"
-        )
+        )?;
+        let names: Vec<_> = twists.iter().map(|(name, _)| *name).collect();
+        if names.is_empty() { Ok(()) } else { write!(f, ", under each of: {}", names.join(", ")) }
     }
 }

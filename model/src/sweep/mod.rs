@@ -2,6 +2,7 @@
 
 mod every;
 mod sample;
+mod twist;
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering;
@@ -75,6 +76,7 @@ impl Sweep {
             Self::every(every::SINGLES, calm(0)),
             Self::sampled(100, 5, calm(0)),
             Self::every(every::RIVALS, faulty(1, 1)),
+            Self::every(every::TWISTED, calm(0)),
         ]
     }
 
@@ -92,6 +94,7 @@ impl Sweep {
             Self::sampled(150, 3, faulty(1, 1)),
             Self::sampled(100, 4, faulty(1, 0)),
             Self::sampled(100, 2, faulty(2, 1)),
+            Self::every(every::WIDE_TWISTED, calm(1)),
         ]
     }
 

@@ -128,6 +128,10 @@ impl Cast {
             uid,
             created: Timestamp(if state.replacement { REPLACEMENT_AGE + age } else { age }),
             membership: match gang.kind {
+                GangKind::Group if state.loose => Membership::Solo {
+                    gang: GangId::new(format!("{id}:owner")),
+                    queue: QueueName::DEFAULT,
+                },
                 GangKind::Group => Membership::Group { gang: id },
                 GangKind::Labelled => Membership::Labelled { gang: id, queue, min: gang.min() },
                 GangKind::Solo => Membership::Solo { gang: id, queue },
@@ -141,6 +145,7 @@ impl Cast {
             nominated: state.nominated.map(|node| self.node_name(node).clone()),
             phase: state.phase,
             terminating: state.terminating,
+            stuck: state.stuck,
             never_evicts: gang.never_evicts,
             protected: gang.protected,
             labels: gang.max_unavailable.map(|_| budget_labels(gang)).unwrap_or_default(),

@@ -1,10 +1,10 @@
-//! What controllers and the script do to the store.
+//! What the script does to the store.
 
-use quiesce_api::{GangId, NodeName, Phase, QueueName, Timer, Uid};
+use quiesce_api::{GangId, NodeName, Phase, QueueName, Timer};
 
 use super::store::{GangState, NodeState, Notice, PodId, PodState};
 use super::{Effects, World};
-use crate::scenario::{Change, GangKind, Member, Replacement};
+use crate::scenario::{Change, Member};
 
 impl World {
     pub(super) fn submit(&mut self, gang: usize) {
@@ -16,6 +16,7 @@ impl World {
             min: spec.min(),
             wanted: (spec.size() - spec.later) as u16,
             begun: 0,
+            finished: 0,
             ..before
         };
         self.put_gang(gang, state);
@@ -32,65 +33,6 @@ impl World {
         if let Some(pod) = self.pod(pod).filter(PodState::runs) {
             self.put_pod(PodState { phase, ..pod });
         }
-    }
-
-    /// The slot whose first pod is due. A controller creates those one by one, in order.
-    pub(super) fn next_first_slot(&self, gang: usize) -> Option<u16> {
-        let state = &self.state.gangs[gang];
-        let slot = self.cast.members[gang].start as u16 + state.begun;
-        let due = state.exists && !state.awaits_admission && state.begun < state.wanted;
-        (due && self.may_appear(slot)).then_some(slot)
-    }
-
-    /// The slots whose pod is due to be replaced.
-    pub(super) fn slots_to_refill(&self, gang: usize) -> impl Iterator<Item = u16> {
-        let spec = &self.scenario().gangs[gang];
-        let begun =
-            if spec.replaces == Replacement::Never { 0 } else { self.state.gangs[gang].begun };
-        let overlaps = spec.replaces == Replacement::WhileExiting && !spec.namesakes;
-        let slots = self.cast.members[gang].clone().take(begun.into());
-        let vacant = move |slot: &usize| {
-            self.pods_in(*slot..slot + 1).iter().all(|pod| overlaps && pod.terminating)
-        };
-        slots.filter(vacant).map(|slot| slot as u16).filter(|slot| self.may_appear(*slot))
-    }
-
-    /// Another scheduler's pod appears only where the store has room for it.
-    fn may_appear(&self, slot: u16) -> bool {
-        let pod = PodId { slot, life: 0 };
-        let fits = |node: u16| {
-            self.state.nodes[usize::from(node)].exists() && self.has_room(node, pod, |_| true)
-        };
-        self.cast.gang_of(pod).kind != GangKind::Foreign || self.cast.slot(pod).on.is_some_and(fits)
-    }
-
-    pub(super) fn create(&mut self, slot: u16, known: impl Fn(PodId) -> bool) {
-        let mut lives = (0..u16::MAX).map(|life| PodId { slot, life });
-        let id = lives.find(|pod| !self.mentions(*pod) && !known(*pod));
-        let id = id.expect("a slot's old pods are forgotten long before its lives run out");
-        let (gang, on, kind) =
-            (self.cast.slot(id).gang, self.cast.slot(id).on, self.cast.gang_of(id).kind);
-        let first = self.next_first_slot(gang) == Some(slot);
-        let state = &mut self.state.gangs[gang];
-        state.begun += u16::from(first);
-        let original = first && state.submissions == 1;
-        self.put_pod(PodState {
-            id,
-            node: on.filter(|_| original || kind == GangKind::Foreign),
-            nominated: None,
-            phase: Phase::Active,
-            terminating: false,
-            // A group carries its gang's age, so there a pod's own would only multiply states.
-            replacement: !original && matches!(kind, GangKind::Labelled | GangKind::Solo),
-        });
-    }
-
-    fn mentions(&self, pod: PodId) -> bool {
-        let is = |uid: &Uid| PodId::of(uid) == Some(pod);
-        self.pod(pod).is_some()
-            || self.state.watches.contains(&Notice::PodGone(pod))
-            || self.state.requests.iter().any(|r| r.write.pod().is_some_and(|p| is(&p.uid)))
-            || self.state.timers.iter().any(|timer| matches!(timer, Timer::Retry(uid) if is(uid)))
     }
 
     pub(super) fn may_play(&self, change: &Change, settled: bool) -> bool {
@@ -123,6 +65,17 @@ impl World {
             Change::Grow(gang) => {
                 let gang = self.gang(gang);
                 self.state.gangs[gang].wanted = cast.members[gang].len() as u16;
+            }
+            Change::Shrink { gang, members } => {
+                let gang = self.gang(gang);
+                let wanted = &mut self.state.gangs[gang].wanted;
+                *wanted = (*wanted).min(u16::try_from(*members).unwrap_or(u16::MAX));
+            }
+            Change::Roll(gang) => {
+                let slots = &cast.members[self.gang(gang)];
+                for pod in &mut self.state.pods {
+                    pod.outdated |= pod.runs() && slots.contains(&pod.id.slot.into());
+                }
             }
             Change::SetMin { gang, min } => {
                 let gang = self.gang(gang);

@@ -2,6 +2,9 @@
 
 mod cast;
 mod changes;
+mod controllers;
+mod foreign;
+mod kubelet;
 mod pantry;
 mod progress;
 mod step;
@@ -28,8 +31,15 @@ use crate::scenario::{Arrival, Fault, Scenario, ScenarioError};
 pub struct World {
     cast: Arc<Cast>,
     state: State,
-    /// Whether the scheduler's writes carry the UID.
-    pub(crate) pins_writes: bool,
+    pub(crate) manners: Manners,
+}
+
+/// How the scheduler deals with the API server. See [`Subject`](crate::Subject).
+#[derive(Clone, Copy)]
+pub(crate) struct Manners {
+    pub pins_writes: bool,
+    pub fences: bool,
+    pub keeps_record: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -88,7 +98,8 @@ impl World {
             unlisted: Kind::REQUIRED.to_vec(),
             ..State::default()
         };
-        let mut world = Self { cast: Arc::new(Cast::new(scenario)), state, pins_writes: true };
+        let manners = Manners { pins_writes: true, fences: true, keeps_record: false };
+        let mut world = Self { cast: Arc::new(Cast::new(scenario)), state, manners };
         for (gang, spec) in scenario.gangs.iter().enumerate() {
             if spec.arrives == Arrival::AtStart && !world.cast.scripted.contains(&gang) {
                 world.submit(gang);
@@ -128,6 +139,9 @@ impl World {
 
     fn relist(&mut self, kind: Kind) -> Delivery {
         self.state.unlisted.retain(|other| *other != kind);
+        if kind == Kind::Pod && self.manners.fences {
+            self.fence_predecessor();
+        }
         Delivery::List(kind, self.stored(kind))
     }
 
@@ -153,7 +167,7 @@ impl World {
 
 impl Clone for World {
     fn clone(&self) -> Self {
-        Self { cast: self.cast.clone(), state: self.state.clone(), pins_writes: self.pins_writes }
+        Self { cast: self.cast.clone(), state: self.state.clone(), manners: self.manners }
     }
 
     /// A search does this for every step, so it allocates nothing and leaves shared counts alone.
@@ -161,7 +175,7 @@ impl Clone for World {
         if !Arc::ptr_eq(&self.cast, &source.cast) {
             self.cast = source.cast.clone();
         }
-        self.pins_writes = source.pins_writes;
+        self.manners = source.manners;
         let State {
             nodes,
             queues,

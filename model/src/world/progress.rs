@@ -80,7 +80,8 @@ impl World {
             Situation::Eviction => {
                 requests.any(|request| matches!(request.write, Write::Evict { .. }))
             }
-            Situation::LateWrite => requests.any(|request| request.stage == Stage::TimedOut),
+            Situation::LateWrite => requests.any(|request| request.stage.is_late()),
+            Situation::StuckPod => self.state.pods.iter().any(|pod| pod.stuck),
             Situation::WriteToDeleted => addressees.any(|pod| deleted(&pod)),
             Situation::WriteToNamesake => addressees.filter(deleted).any(|old| {
                 self.state.pods.iter().any(|pod| self.cast.reference(pod.id).name == old.name)

@@ -4,7 +4,7 @@ use quiesce_api::{Event, Kind, Outcome, Phase, Timer, Write};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::store::{NodeState, PodId};
+use super::store::{NodeState, PodId, PodState};
 use super::writes::Stage;
 use super::{Delivery, Effects, World};
 use crate::scenario::{Arrival, Change, Fault, GangKind};
@@ -34,10 +34,24 @@ pub enum Step {
     Create(u16),
     /// A pod that is terminating, has failed or has lost its node is removed.
     Exit(PodId),
-    /// A pod whose gang was deleted is deleted too.
+    /// A terminating pod succeeds or fails.
+    End(PodId),
+    /// A terminating pod outstays its grace period.
+    Overstay(PodId),
+    /// A pod that its gang no longer wants is deleted.
     Collect(PodId),
     /// A member of an endless gang finishes.
     Complete(PodId),
+    /// A pod is put into its group.
+    Join(PodId),
+    /// The scheduler finds that a gang's victims will not be replaced.
+    Abandon(u16),
+    /// Another scheduler evicts for a pod of its own, and nominates the node.
+    Preempt(PodId),
+    /// Another scheduler binds a pod of its own.
+    Seat(PodId),
+    /// A pod's nomination reaches the store.
+    Nominate(PodId),
     /// A timer fires.
     Fire(Timer),
     /// A gang that may arrive at any time does.
@@ -66,6 +80,10 @@ pub enum Step {
     Break(Kind),
     /// A fault: the scheduler restarts.
     Restart,
+    /// A fault: the scheduler restarts while its writes can still land.
+    Takeover,
+    /// A fault: a pod's nomination never lands.
+    LoseNomination(PodId),
 }
 
 /// Where a step comes from.
@@ -98,10 +116,11 @@ impl Step {
             Self::SucceedPod(_) => Fault::PodSuccess,
             Self::FailPod(_) => Fault::PodFailure,
             Self::LoseNode(_) => Fault::NodeLoss,
-            Self::FailWrite(_) => Fault::FailedWrite,
+            Self::FailWrite(_) | Self::LoseNomination(_) => Fault::FailedWrite,
             Self::TimeOut(_) | Self::LoseAnswer(_) => Fault::LostAnswer,
             Self::Break(_) => Fault::Relist,
             Self::Restart => Fault::Restart,
+            Self::Takeover => Fault::Takeover,
             _ => return None,
         })
     }
@@ -114,9 +133,7 @@ impl World {
         let before = steps.len();
         self.system_steps(steps);
         let settled = steps.len() == before && !deciding;
-        // The one timing assumption: a controller re-creates a pod before its demand is forgotten.
-        let due = |timer: &&Timer| settled || !matches!(timer, Timer::Forget(_));
-        steps.extend(self.state.timers.iter().filter(due).cloned().map(Step::Fire));
+        steps.extend(self.state.timers.iter().cloned().map(Step::Fire));
         steps.extend(self.yet_to_arrive().map(Step::Arrive));
         if self.next_change().is_some_and(|change| self.may_play(change, settled)) {
             steps.push(Step::Play);
@@ -147,24 +164,26 @@ impl World {
             match request.stage {
                 Stage::Sent => steps.push(Step::Land(write)),
                 Stage::Landed(_) => steps.push(Step::Answer(write)),
-                Stage::TimedOut => steps.extend([Step::LandLate(write.clone()), Step::Drop(write)]),
+                Stage::TimedOut | Stage::Inherited => {
+                    steps.extend([Step::LandLate(write.clone()), Step::Drop(write)])
+                }
             }
         }
         for pod in &state.pods {
-            let stranded = pod.takes_room()
-                && pod.node.is_some_and(|node| !state.nodes[usize::from(node)].exists());
-            if pod.terminating || pod.phase == Phase::Failed || stranded {
-                steps.push(Step::Exit(pod.id));
-            } else if !state.gangs[self.cast.slot(pod.id).gang].exists {
+            let gang = self.cast.gang_of(pod.id);
+            steps.extend(pod.nominating.map(|_| Step::Nominate(pod.id)));
+            if self.exit_steps(pod, steps) {
+                continue;
+            }
+            if self.is_unwanted(pod) {
                 steps.push(Step::Collect(pod.id));
-            } else if pod.runs() && self.cast.gang_of(pod.id).endless {
+            } else if pod.runs() && gang.endless {
                 steps.push(Step::Complete(pod.id));
+            } else if gang.preempts {
+                steps.extend(self.foreign_step(pod));
             }
         }
-        for gang in 0..state.gangs.len() {
-            let slots = self.next_first_slot(gang).into_iter().chain(self.slots_to_refill(gang));
-            steps.extend(slots.map(Step::Create));
-        }
+        self.controller_steps(steps);
     }
 
     fn fault_steps(&self, steps: &mut Vec<Step>) {
@@ -199,7 +218,11 @@ impl World {
                 Fault::PodFailure => steps.extend(running().map(Step::FailPod)),
                 Fault::NodeLoss => steps
                     .extend(nodes().filter(|(_, s)| s.exists()).map(|(n, _)| Step::LoseNode(n))),
-                Fault::FailedWrite => steps.extend(sent().map(Step::FailWrite)),
+                Fault::FailedWrite => {
+                    steps.extend(sent().map(Step::FailWrite));
+                    let nominees = state.pods.iter().filter(|pod| pod.nominating.is_some());
+                    steps.extend(nominees.map(|pod| Step::LoseNomination(pod.id)));
+                }
                 Fault::LostAnswer => steps
                     .extend(sent().flat_map(|w| [Step::TimeOut(w.clone()), Step::LoseAnswer(w)])),
                 Fault::Relist => {
@@ -208,6 +231,7 @@ impl World {
                     steps.extend(up.filter(|kind| self.can_change(*kind)).map(Step::Break));
                 }
                 Fault::Restart => steps.push(Step::Restart),
+                Fault::Takeover => steps.push(Step::Takeover),
             }
         }
     }
@@ -243,7 +267,7 @@ impl World {
             Step::LoseAnswer(write) => self.land(write, Some(Outcome::Unknown), &mut effects),
             Step::Answer(write) => self.answer(write, &mut effects),
             Step::LandLate(write) => self.land_late(write, &mut effects),
-            Step::Drop(write) => _ = self.take(write, |stage| stage == Stage::TimedOut),
+            Step::Drop(write) => _ = self.take(write, Stage::is_late),
             Step::FailWrite(write) => self.give_up(write, Outcome::Failed, &mut effects),
             Step::TimeOut(write) => self.give_up(write, Outcome::Unknown, &mut effects),
             Step::Create(slot) => {
@@ -251,9 +275,20 @@ impl World {
                 self.create(*slot, known);
             }
             Step::Exit(pod) | Step::Complete(pod) => self.remove_pod(*pod),
-            Step::Collect(pod) | Step::DeletePod(pod) => {
-                self.pod(*pod).into_iter().for_each(|pod| self.delete_pod(pod));
+            Step::Collect(pod) => self.change(*pod, Self::collect),
+            Step::DeletePod(pod) => self.change(*pod, Self::delete_pod),
+            Step::End(pod) => self.change(*pod, Self::end),
+            Step::Overstay(pod) => {
+                self.change(*pod, |world, pod| world.put_pod(PodState { stuck: true, ..pod }));
             }
+            Step::Join(pod) => {
+                self.change(*pod, |world, pod| world.put_pod(PodState { loose: false, ..pod }));
+            }
+            Step::Abandon(gang) => self.abandon((*gang).into(), &mut effects),
+            Step::Preempt(pod) => self.change(*pod, |world, pod| world.preempt(pod, &mut effects)),
+            Step::Seat(pod) => self.change(*pod, Self::seat),
+            Step::Nominate(pod) => self.end_nomination(*pod, true),
+            Step::LoseNomination(pod) => self.end_nomination(*pod, false),
             Step::Fire(timer) => {
                 self.state.timers.retain(|other| other != timer);
                 effects.deliveries.push(Delivery::Event(Event::Fired { timer: timer.clone() }));
@@ -271,16 +306,29 @@ impl World {
                 self.state.unlisted.sort();
             }
             Step::Restart => self.restart(&mut effects),
+            Step::Takeover => self.take_over(&mut effects),
         }
         self.catch_up(&mut effects);
         effects
     }
 
-    /// The dead scheduler's writes have landed or never will: its successor waits out the Lease.
+    fn change(&mut self, pod: PodId, change: impl FnOnce(&mut Self, PodState)) {
+        if let Some(pod) = self.pod(pod) {
+            change(self, pod);
+        }
+    }
+
+    /// The dead scheduler's writes have landed or never will.
     pub(super) fn restart(&mut self, effects: &mut Effects) {
-        effects.restarted = true;
-        self.state.watches.clear();
         self.state.requests.clear();
+        self.state.pods.iter_mut().for_each(|pod| pod.nominating = None);
+        self.take_over(effects);
+    }
+
+    fn take_over(&mut self, effects: &mut Effects) {
+        effects.restarted = true;
+        self.inherit_writes();
+        self.state.watches.clear();
         self.state.timers.clear();
         self.state.unlisted = Kind::REQUIRED.to_vec();
         for kind in Kind::REQUIRED {

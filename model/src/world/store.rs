@@ -43,6 +43,13 @@ pub(crate) struct PodState {
     pub phase: Phase,
     pub terminating: bool,
     pub replacement: bool,
+    pub stuck: bool,
+    /// It has not been put into its group yet.
+    pub loose: bool,
+    /// A rolling update has yet to delete it.
+    pub outdated: bool,
+    /// A write of `nominated` that is on its way.
+    pub nominating: Option<Option<u16>>,
 }
 
 impl PodState {
@@ -52,6 +59,11 @@ impl PodState {
 
     pub fn runs(&self) -> bool {
         self.takes_room() && !self.terminating
+    }
+
+    /// Without what the object does not show.
+    fn as_seen(self) -> Self {
+        Self { outdated: false, nominating: None, ..self }
     }
 }
 
@@ -82,12 +94,16 @@ pub(crate) struct GangState {
     pub begun: u16,
     /// What its disruption budget allows.
     pub disruptions: u16,
+    /// A bit for each slot whose member has succeeded and been cleaned up.
+    pub finished: u64,
+    /// It has lost a victim that it will not replace, and the scheduler has yet to find that out.
+    pub abandons: bool,
 }
 
 impl GangState {
     /// Without what its group does not show.
     fn as_seen(self) -> Self {
-        Self { wanted: 0, begun: 0, disruptions: 0, ..self }
+        Self { wanted: 0, begun: 0, disruptions: 0, finished: 0, abandons: false, ..self }
     }
 }
 
@@ -158,7 +174,7 @@ impl World {
                 .filter(|(_, (_, spec))| spec.max_unavailable.is_some())
                 .map(|(gang, (state, _))| Notice::Budget(gang, state.disruptions))
                 .collect(),
-            Kind::Pod => state.pods.iter().copied().map(Notice::Pod).collect(),
+            Kind::Pod => state.pods.iter().map(|pod| Notice::Pod(pod.as_seen())).collect(),
             _ => Vec::new(),
         }
     }
@@ -187,7 +203,7 @@ impl World {
             let gang = self.cast.gang_of(pod.id);
             let declared = gang.kind != GangKind::Group
                 || self.state.gangs[self.cast.slot(pod.id).gang].exists;
-            if declared && gang.kind != GangKind::Foreign {
+            if declared && !pod.stuck && gang.kind != GangKind::Foreign {
                 *ledger.queues.entry(gang.queue()).or_default() += requests;
             }
         }
@@ -212,6 +228,11 @@ impl World {
         Some(self.state.pods[at])
     }
 
+    /// For changes that no watch reports.
+    pub(super) fn pod_mut(&mut self, pod: PodId) -> Option<&mut PodState> {
+        self.state.pods.iter_mut().find(|other| other.id == pod)
+    }
+
     pub(super) fn pods_in(&self, slots: std::ops::Range<usize>) -> &[PodState] {
         let from =
             |slot: usize| self.state.pods.partition_point(|pod| usize::from(pod.id.slot) < slot);
@@ -227,8 +248,9 @@ impl World {
             Ok(at) => self.state.pods[at] = pod,
             Err(at) => self.state.pods.insert(at, pod),
         }
-        // Nominations are read only from a list, so their echoes are left out.
-        self.notify(Notice::Pod(PodState { nominated: None, ..pod }));
+        // A scheduler reads its own nominations only from a list, so their echoes are left out.
+        let nominated = pod.nominated.filter(|_| self.cast.gang_of(pod.id).preempts);
+        self.notify(Notice::Pod(PodState { nominated, ..pod.as_seen() }));
         self.update_budget(self.cast.slot(pod.id).gang);
     }
 

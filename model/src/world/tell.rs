@@ -99,6 +99,14 @@ impl World {
             Step::Collect(id) | Step::DeletePod(id) => format!("{} is deleted.", pod(id)),
             Step::Complete(id) | Step::SucceedPod(id) => format!("{} finishes.", pod(id)),
             Step::FailPod(id) => format!("{} fails.", pod(id)),
+            Step::End(id) => format!("{} ends while terminating.", pod(id)),
+            Step::Overstay(id) => format!("{} outstays its grace period.", pod(id)),
+            Step::Join(id) => format!("{} is put into its group.", pod(id)),
+            Step::Abandon(index) => format!("{} will not replace its victims.", gang(index)),
+            Step::Preempt(id) => format!("Another scheduler preempts for {}.", pod(id)),
+            Step::Seat(id) => format!("Another scheduler binds {}.", pod(id)),
+            Step::Nominate(id) => format!("The nomination of {} lands.", pod(id)),
+            Step::LoseNomination(id) => format!("The nomination of {} fails.", pod(id)),
             Step::Fire(timer) => match timer {
                 Timer::Grace(gang) => format!("The grace period of {gang} ends."),
                 Timer::Forget(gang) => {
@@ -122,6 +130,7 @@ impl World {
             }
             Step::Break(kind) => format!("The {kind:?} watch breaks."),
             Step::Restart => "The scheduler restarts.".into(),
+            Step::Takeover => "The scheduler restarts with writes still on their way.".into(),
         })
     }
 
@@ -178,6 +187,8 @@ fn tell_change(change: &Change) -> Option<String> {
         Change::Delete(gang) => format!("{gang} is deleted."),
         Change::Finish(gang) => format!("{gang} finishes."),
         Change::Grow(gang) => format!("{gang} asks for more members."),
+        Change::Shrink { gang, members } => format!("{gang} is scaled down to {members}."),
+        Change::Roll(gang) => format!("A rolling update of {gang} begins."),
         Change::SetMin { gang, min } => format!("The minimum of {gang} is set to {min}."),
         Change::DeletePod(pod) => format!("Member {} of {} is deleted.", pod.member, pod.gang),
         Change::SucceedPod(pod) => format!("Member {} of {} finishes.", pod.member, pod.gang),

@@ -20,6 +20,18 @@ pub(super) enum Stage {
     Landed(Outcome),
     /// Answered as unknown, and still able to land.
     TimedOut,
+    /// Sent by a scheduler that has since died, and still able to land.
+    Inherited,
+}
+
+impl Stage {
+    pub fn is_late(self) -> bool {
+        matches!(self, Self::TimedOut | Self::Inherited)
+    }
+}
+
+fn is_question(write: &Write) -> bool {
+    matches!(write, Write::TryBind(_) | Write::TryEvict { .. } | Write::Confirm { .. })
 }
 
 impl World {
@@ -47,15 +59,40 @@ impl World {
     /// Only a restarted scheduler reads nominations, so they are kept only where one can be.
     fn nominate(&mut self, pod: &PodRef, node: Option<&NodeName>) {
         let scenario = self.scenario();
-        if scenario.bounds.faults.contains_key(&Fault::Restart)
-            || scenario.script.contains(&Change::Restart)
-        {
-            let node = node.and_then(|node| self.cast.node_index(node));
-            let id = PodId::of(&pod.uid);
-            if let Some(pod) = self.state.pods.iter_mut().find(|pod| Some(pod.id) == id) {
-                pod.nominated = node;
-            }
+        let is_write = scenario.bounds.faults.contains_key(&Fault::Takeover);
+        let restarts = scenario.bounds.faults.contains_key(&Fault::Restart)
+            || scenario.script.contains(&Change::Restart);
+        let node = node.and_then(|node| self.cast.node_index(node));
+        let Some(pod) = PodId::of(&pod.uid).and_then(|pod| self.pod_mut(pod)) else { return };
+        if is_write {
+            // It is pinned to the pod's version, so a later one takes the place of an earlier.
+            pod.nominating = (pod.nominated != node && pod.node.is_none()).then_some(node);
+        } else if restarts {
+            pod.nominated = node;
         }
+    }
+
+    pub(super) fn end_nomination(&mut self, pod: PodId, lands: bool) {
+        let Some(pod) = self.pod_mut(pod) else { return };
+        if let Some(node) = pod.nominating.take().filter(|_| lands) {
+            pod.nominated = node;
+        }
+    }
+
+    /// Nobody waits for a dead scheduler's answers, but what it has sent can still land.
+    pub(super) fn inherit_writes(&mut self) {
+        self.state.requests.retain_mut(|request| {
+            let stage = std::mem::replace(&mut request.stage, Stage::Inherited);
+            let is_read =
+                is_question(&request.write) || matches!(request.write, Write::Settle { .. });
+            !is_read && !matches!(stage, Stage::Landed(_))
+        });
+    }
+
+    pub(super) fn fence_predecessor(&mut self) {
+        self.state.requests.retain(|request| {
+            request.stage != Stage::Inherited || !matches!(request.write, Write::Bind(_))
+        });
     }
 
     fn put(&mut self, write: Write, stage: Stage) {
@@ -92,15 +129,13 @@ impl World {
     }
 
     pub(super) fn land_late(&mut self, write: &Write, effects: &mut Effects) {
-        self.take(write, |stage| stage == Stage::TimedOut);
+        self.take(write, Stage::is_late);
         self.execute(write, effects);
     }
 
     pub(super) fn give_up(&mut self, write: &Write, outcome: Outcome, effects: &mut Effects) {
         self.take(write, |stage| stage == Stage::Sent);
-        let is_question =
-            matches!(write, Write::TryBind(_) | Write::TryEvict { .. } | Write::Confirm { .. });
-        if outcome == Outcome::Unknown && !is_question {
+        if outcome == Outcome::Unknown && !is_question(write) {
             self.put(write.clone(), Stage::TimedOut);
         }
         effects.deliveries.push(answered(write, outcome));
@@ -124,7 +159,7 @@ impl World {
             effects.deliveries.extend(match stage {
                 Stage::Sent => Some(answered(&write, Outcome::Gone)),
                 Stage::Landed(outcome) => Some(answered(&write, outcome)),
-                Stage::TimedOut => None,
+                Stage::TimedOut | Stage::Inherited => None,
             });
         }
     }
@@ -156,8 +191,7 @@ impl World {
             Write::Bind(place) => self.bind(pod, place, effects),
             Write::Settle { pod: settled } => {
                 let fenced = |r: &Request| {
-                    r.stage == Stage::TimedOut
-                        && matches!(&r.write, Write::Bind(p) if p.pod == *settled)
+                    r.stage.is_late() && matches!(&r.write, Write::Bind(p) if p.pod == *settled)
                 };
                 self.state.requests.retain(|request| !fenced(request));
                 yes(pod.node.is_some())
@@ -165,6 +199,7 @@ impl World {
             Write::Evict { .. } if self.may_evict(pod) => {
                 if !pod.terminating {
                     effects.evicted = true;
+                    self.note_victim(pod.id);
                     let most = self.scenario().expect.evictions.map(|expected| expected.ends().1);
                     self.state.evictions +=
                         u32::from(most.is_some_and(|most| self.state.evictions <= most));
@@ -180,7 +215,7 @@ impl World {
     /// A write that is not pinned to the UID lands on whichever pod has the name.
     fn addressee(&self, pod: &PodRef, effects: &mut Effects) -> Option<PodState> {
         let own = PodId::of(&pod.uid).and_then(|id| self.pod(id));
-        if own.is_some() || self.pins_writes {
+        if own.is_some() || self.manners.pins_writes {
             return own;
         }
         let namesake =
@@ -205,7 +240,7 @@ impl World {
             let because = format!("{} landed on {}, which was full", place.pod.name, place.node);
             effects.violations.push(Property::NodeCapacity.broken(because));
         }
-        self.put_pod(PodState { node: Some(node), nominated: None, ..pod });
+        self.put_pod(PodState { node: Some(node), nominated: None, nominating: None, ..pod });
         effects.violations.extend(self.too_many_running(self.cast.slot(pod.id).gang));
         Outcome::Done
     }
