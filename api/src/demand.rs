@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Membership, Resources, RoleName, Timestamp, is_default};
+use crate::{Membership, Pod, Resources, RoleName, Timestamp, is_default};
 
 /// Equal members of a gang, some of which were evicted and have not come back yet. Shares must not
 /// move while they are away, so a scheduler hands this on to its successor.
@@ -11,6 +11,9 @@ use crate::{Membership, Resources, RoleName, Timestamp, is_default};
 pub struct Demand {
     /// Their gang.
     pub membership: Membership,
+    /// The minimum that they state.
+    #[serde(skip_serializing_if = "is_default")]
+    pub min: u32,
     /// Their role.
     #[serde(skip_serializing_if = "is_default")]
     pub role: RoleName,
@@ -26,4 +29,23 @@ pub struct Demand {
     pub since: Timestamp,
     /// How many there were before the eviction.
     pub members: u32,
+    /// How many of those had succeeded and been deleted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub retired: u32,
+}
+
+impl Demand {
+    /// A pod like those that it stands for.
+    pub fn member(&self) -> Pod {
+        Pod {
+            created: self.since,
+            membership: self.membership.clone(),
+            min: self.min,
+            role: self.role.clone(),
+            priority: self.priority,
+            precedence: self.precedence,
+            requests: self.requests.clone(),
+            ..Pod::default()
+        }
+    }
 }

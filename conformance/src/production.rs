@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use quiesce_api::{Action, Event, Ledger, Scheduler};
+use quiesce_api::{Action, Demand, Event, Ledger, Scheduler};
 use quiesce_model::Subject;
 use quiesce_scheduler::Engine;
 
@@ -53,5 +53,9 @@ impl Subject for Production {
 
     fn ledger(&self) -> Option<Ledger> {
         Some(self.engine.ledger())
+    }
+
+    fn record(&self) -> Option<Vec<Demand>> {
+        Some(self.engine.record())
     }
 }

@@ -8,5 +8,5 @@ gangs:
   - {name: two, queue: team, awaitsAdmission: true, minResources: {cpu: 1}, members: [{count: 1, requests: {cpu: 1}}]}
   - {name: three, queue: team, awaitsAdmission: true, minResources: {cpu: 1}, members: [{count: 1, requests: {cpu: 1}}]}
 script: [settle, finish: one]
-bounds: {mostFaults: 1, faults: {restart: 1, failedWrite: 1}}
+bounds: {faults: {restart: 1}}
 expect: {running: {two: 1, three: 0}, evictions: 0, reaches: [line]}

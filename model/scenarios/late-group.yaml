@@ -6,5 +6,5 @@ about: >-
 nodes: [{name: n1, allocatable: {cpu: 2}}]
 gangs:
   - {name: set, min: 1, joinsLate: true, namesakes: true, members: [{count: 3, requests: {cpu: 1}}]}
-bounds: {lag: 0}
+script: [settle, deletePod: {gang: set, member: 0}]
 expect: {running: {set: 2}, evictions: 0}

@@ -8,4 +8,4 @@ gangs:
   - {name: two, queue: b, priority: 1, members: [{count: 1, requests: {cpu: 4}, on: [n1]}]}
   - {name: three, queue: c, priority: 2, members: [{count: 1, requests: {cpu: 7}}]}
 bounds: {lag: 0, faults: {restart: 1}}
-expect: {running: {three: 1}, evictions: [2, 3], reaches: [claim]}
+expect: {running: {three: 1}, evictions: [2, 4], reaches: [claim]}

@@ -11,4 +11,4 @@ gangs:
     endless: true
     members: [{count: 2, requests: {cpu: 1}, on: [n1, n1]}]
   - {name: neighbour, queue: other, members: [{count: 1, requests: {cpu: 1}, on: [n1]}]}
-expect: {running: {large: 1}, evictions: 0, reaches: [hold]}
+expect: {running: {large: 1}, reaches: [hold]}

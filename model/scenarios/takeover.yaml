@@ -8,4 +8,4 @@ gangs:
   - {name: low, members: [{count: 1, requests: {cpu: 1}}]}
   - {name: high, priority: 10, arrives: anyTime, members: [{count: 1, requests: {cpu: 1}}]}
 bounds: {faults: {takeover: 1, failedWrite: 1}}
-expect: {running: {high: 1}, evictions: [0, 1], reaches: [lateWrite, claim]}
+expect: {running: {high: 1}, evictions: [0, 2], reaches: [lateWrite, claim]}

@@ -7,6 +7,6 @@ nodes: [{name: n1, allocatable: {cpu: 6}}]
 queues: [{name: team, guaranteed: {cpu: 3}}, {name: other}]
 gangs:
   - {name: low, queue: team, members: [{count: 1, requests: {cpu: 3}, on: [n1]}]}
-  - {name: rival, queue: other, priority: 20, members: [{count: 1, requests: {cpu: 5}}]}
+  - {name: rival, queue: other, priority: 20, arrives: anyTime, members: [{count: 1, requests: {cpu: 5}}]}
   - {name: high, queue: team, priority: 10, members: [{count: 1, requests: {cpu: 5}}]}
-expect: {running: {low: 1, high: 0, rival: 0}, evictions: 0}
+expect: {running: {low: 1, high: 0, rival: 0}}

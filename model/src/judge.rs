@@ -72,7 +72,9 @@ impl Judge {
         {
             let Some(node) = known.seat(When::Now) else { continue };
             *ledger.nodes.entry(node.clone()).or_default() += &known.pod.requests;
-            if let Some(queue) = known.pod.gang().and_then(|gang| self.cache.queue_of(gang)) {
+            if let Some(queue) = known.pod.gang().and_then(|gang| self.cache.queue_of(gang))
+                && !known.is_stuck()
+            {
                 *ledger.queues.entry(queue.clone()).or_default() += &known.pod.requests;
             }
         }

@@ -27,7 +27,7 @@ pub enum Property {
     GangStart,
     /// A gang's required domain holds.
     Topology,
-    /// At rest a gang is at its minimum or holds nothing.
+    /// At rest no failed start holds room, nor a gang that cannot be repaired and is in another's way.
     GangWhole,
     /// Victims are permitted, suffice, and include none to spare.
     EvictionJustified,
@@ -37,6 +37,10 @@ pub enum Property {
     NoLostWakeup,
     /// At rest no gang waits that its guarantee covers and permitted victims would make room for.
     GuaranteeHonoured,
+    /// A gang that ran whole is released only for another that needs its room, and none in part.
+    ReleaseJustified,
+    /// Admissions and starts leave a queue's quota to the gangs that are ahead of them.
+    LineKept,
     /// Every start and claim improves the ranking on which the proof of `no-livelock` rests.
     RankingImproves,
     /// What the scenario expects happens.
@@ -45,7 +49,7 @@ pub enum Property {
 
 impl Property {
     /// Every property, the seven universal ones first.
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 16] = [
         Self::NoLivelock,
         Self::NoDeletedScheduled,
         Self::CacheConverges,
@@ -58,6 +62,8 @@ impl Property {
         Self::RoomHeld,
         Self::NoLostWakeup,
         Self::GuaranteeHonoured,
+        Self::ReleaseJustified,
+        Self::LineKept,
         Self::RankingImproves,
         Self::Progress,
     ];
@@ -92,6 +98,8 @@ impl Property {
             Self::RoomHeld => "room-held",
             Self::NoLostWakeup => "no-lost-wakeup",
             Self::GuaranteeHonoured => "guarantee-honoured",
+            Self::ReleaseJustified => "release-justified",
+            Self::LineKept => "line-kept",
             Self::RankingImproves => "ranking-improves",
             Self::Progress => "progress",
         }

@@ -133,6 +133,8 @@ impl Onlooker {
             start.or_insert_with(|| (self.gangs.clone(), Vec::new())).1.push(place.clone());
         }
         let bind = Action::Bind { places: vec![place] };
+        // It is judged with the rest of its start. This tells that start from a gang that ran whole.
+        _ = self.gangs.watch(&bind);
         self.lagging.watch(&bind).or(self.current.watch(&bind))?;
         progress(self.pods.excess(&self.expect))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
 
-use quiesce_api::Write;
+use quiesce_api::{Timer, Write};
 use quiesce_model::{Origin, PodId, Step};
 
 use super::Clock;
@@ -36,7 +36,9 @@ impl<'a> Agenda<'a> {
         } else {
             let age = |step| self.waiting.get(step).map_or(0, |age| age + 1);
             self.waiting = owed().map(|step| (step.clone(), age(step))).collect();
-            let oldest = owed().rev().max_by_key(|step| self.waiting[step]);
+            // Nothing waits for demand to be forgotten, and its timer takes minutes.
+            let pressing = owed().filter(|step| !matches!(step, Step::Fire(Timer::Forget(_))));
+            let oldest = pressing.rev().max_by_key(|step| self.waiting[step]);
             let overdue = oldest.filter(|step| self.waiting[step] >= PATIENCE);
             self.ordered(possible).or(overdue).or_else(|| self.repeated(possible)).or_else(|| {
                 owed().min_by_key(|step| match step {
@@ -108,6 +110,9 @@ pub(crate) fn write_of(step: &Step) -> Option<&Write> {
 fn slot_of(step: &Step) -> Option<u16> {
     match step {
         Step::Exit(pod)
+        | Step::End(pod)
+        | Step::Overstay(pod)
+        | Step::Join(pod)
         | Step::Collect(pod)
         | Step::Complete(pod)
         | Step::DeletePod(pod)

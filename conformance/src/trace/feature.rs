@@ -5,7 +5,7 @@ use std::fmt;
 
 use quiesce_api::{Queue, QueueName};
 use quiesce_model::Scenario;
-use quiesce_model::scenario::{Change, GangKind, GangSpec, MemberSpec, Situation};
+use quiesce_model::scenario::{Change, Exit, GangKind, GangSpec, MemberSpec, Situation};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,11 +38,14 @@ pub enum Feature {
     Selectors,
     /// Domains that a gang's members share.
     Topology,
+    /// Pods that join their group late, end or get stuck while terminating, or are another
+    /// scheduler's nominees.
+    Lifecycle,
 }
 
 impl Feature {
     /// Every feature.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Gangs,
         Self::Roles,
         Self::Admission,
@@ -54,6 +57,7 @@ impl Feature {
         Self::Budgets,
         Self::Selectors,
         Self::Topology,
+        Self::Lifecycle,
     ];
 
     /// The features that a scenario's objects and expectations call for.
@@ -91,6 +95,11 @@ impl Feature {
             Self::Selectors => members(|members| !members.node_selector.is_empty()),
             Self::Topology => {
                 gang(|gang| gang.required_topology.is_some() || gang.preferred_topology.is_some())
+            }
+            Self::Lifecycle => {
+                let lingers =
+                    |gang: &GangSpec| gang.exits != Exit::InTime || gang.exits_as.is_some();
+                gangs.iter().any(|gang| gang.joins_late || gang.preempts || lingers(gang))
             }
         }
     }

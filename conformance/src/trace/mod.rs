@@ -7,7 +7,7 @@ mod staging;
 
 use std::collections::BTreeSet;
 
-use quiesce_model::scenario::{Between, Expect};
+use quiesce_model::scenario::{Between, Expect, Situation};
 use quiesce_model::{Counterexample, Property, Scenario, Step};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,13 +57,21 @@ impl Trace {
     pub const VERSION: u32 = 1;
 
     /// Plays a scenario of the model in order. Its expectations are those of the specification, so
-    /// they assume every policy.
+    /// they assume every policy that bears on the situations which it is about.
     pub fn from_scenario(scenario: &Scenario) -> Self {
-        let policies = Property::GangWhole..=Property::GuaranteeHonoured;
+        let mut assumes: BTreeSet<_> = Property::all()
+            .range(Property::GangWhole..=Property::GuaranteeHonoured)
+            .copied()
+            .collect();
+        assumes.extend(scenario.expect.reaches.iter().filter_map(|situation| match situation {
+            Situation::PartialGang => Some(Property::ReleaseJustified),
+            Situation::Line => Some(Property::LineKept),
+            _ => None,
+        }));
         Self {
             version: Self::VERSION,
             needs: Feature::used_by(scenario),
-            assumes: Property::all().range(policies).copied().collect(),
+            assumes,
             scenario: scenario.clone(),
             order: Vec::new(),
             repeat: Vec::new(),

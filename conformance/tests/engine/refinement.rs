@@ -1,8 +1,9 @@
 //! Every interleaving of small clusters.
 
+use quiesce_api::{Action, Event};
 use quiesce_conformance::Production;
 use quiesce_model::scenario::{Between, Fault};
-use quiesce_model::{Options, Sweep, Verdict, check, suite};
+use quiesce_model::{Options, Scenario, Subject, Sweep, Verdict, check, suite};
 
 fn complaint(verdict: Verdict) -> Option<String> {
     match verdict {
@@ -35,14 +36,41 @@ fn the_engine_passes_the_quick_sweep() {
     }
 }
 
+/// A built-in scenario with exactly this many evictions, and no fault but one restart.
+fn with_a_restart(name: &str, evictions: u32) -> Scenario {
+    let mut scenario = suite().into_iter().find(|scenario| scenario.name == name).unwrap();
+    scenario.bounds.faults = [(Fault::Restart, 1)].into();
+    scenario.expect.evictions = Some(Between::Exactly(evictions));
+    scenario.expect.reaches.clear();
+    scenario
+}
+
 /// The machines may start a gang that a waiting claimant then evicts. The engine does better.
 #[test]
 fn a_restart_evicts_nothing_extra() {
-    let mut scenario =
-        suite().into_iter().find(|scenario| scenario.name == "reclaim-under-every-fault").unwrap();
-    scenario.bounds.faults = [(Fault::Restart, 1)].into();
-    scenario.expect.evictions = Some(Between::Exactly(2));
-    scenario.expect.reaches.clear();
-    let report = check(&scenario, &Production::new(), &Options::default()).unwrap();
-    assert_eq!(complaint(report.verdict), None);
+    for name in ["reclaim-under-every-fault", "restart-while-victim-is-missing"] {
+        let report = check(&with_a_restart(name, 2), &Production::new(), &Options::default());
+        assert_eq!(complaint(report.unwrap().verdict), None, "{name}");
+    }
+}
+
+/// The engine, with its record of victims lost at each restart.
+#[derive(Clone, Debug, Hash)]
+struct Forgetful(Production);
+
+impl Subject for Forgetful {
+    fn handle(&mut self, event: &Event) {
+        self.0.handle(event);
+    }
+
+    fn decisions(&self) -> Vec<(Self, Vec<Action>)> {
+        self.0.decisions().into_iter().map(|(next, actions)| (Self(next), actions)).collect()
+    }
+}
+
+#[test]
+fn without_its_record_a_successor_evicts_again() {
+    let scenario = with_a_restart("restart-while-victim-is-missing", 2);
+    let report = check(&scenario, &Forgetful(Production::new()), &Options::default()).unwrap();
+    assert!(complaint(report.verdict).is_some_and(|why| why.contains("should be evicted")));
 }

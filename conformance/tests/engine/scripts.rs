@@ -10,7 +10,7 @@
 //! | `pod NAME MEMBER FIELDS` | shows a pod of the gang before the `-`, or else a foreign one |
 //! | `see KIND NAME FIELDS`, `delete KIND NAME...` | shows a new or edited object, or a deletion |
 //! | `store KIND NAME FIELDS`, `remove KIND NAME`, `relist KIND` | the same over a broken watch |
-//! | `answer OUTCOME WRITE`, `fire TIMER`, `restart` | |
+//! | `answer OUTCOME WRITE`, `fire TIMER`, `abandon GANG`, `restart` | |
 //! | `poll`, `timers`, `explain GANG`, `status GANG`, `find NAME`, `queue NAME` | give text |
 //! | `reasons` | gives the waiting pods, by the reason of their condition |
 //! | `fits FIELDS` | gives the nodes that take such a pod |
@@ -21,7 +21,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use quiesce_api::Outcome;
+use quiesce_api::{Event, Outcome};
 use serde_json::{Value, json};
 
 use super::stage::{Stage, listed};
@@ -156,6 +156,7 @@ fn perform(stage: &mut Stage, line: &str) {
         "relist" => stage.relist(first),
         "answer" => stage.answer(rest, serde_json::from_value(json!(first)).unwrap()),
         "fire" => stage.fire(&format!("{first} {second}")),
+        "abandon" => stage.send(&Event::Abandoned { gang: first.into() }),
         "restart" => stage.restart(),
         "unjudged" => stage.judge = None,
         _ => panic!("there is no command {verb}"),

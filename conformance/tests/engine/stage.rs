@@ -99,7 +99,7 @@ impl Stage {
         stage
     }
 
-    fn send(&mut self, event: &Event) {
+    pub fn send(&mut self, event: &Event) {
         self.engine.handle(event);
         self.judge.iter_mut().for_each(|judge| judge.hear(event));
     }

@@ -82,9 +82,11 @@ impl Engine {
             entry.vetted &= refused_at.is_none() && gang.refused_at.is_some();
             if refused_at.is_some() {
                 gang.refused_at = refused_at;
-                // A refused bind cancels its gang whole. Lost ones can be bad luck, which is the
+                // A refused bind cancels a start whole. Lost ones can be bad luck, which is the
                 // likelier the larger the gang, so they leave it its period of grace.
-                gang.overdue |= matches!(write, Write::Bind(_));
+                if matches!(write, Write::Bind(_)) && gang.ran.is_none() {
+                    self.overdue.insert(id.clone());
+                }
             }
             touched.insert(id.clone());
         }

@@ -30,6 +30,10 @@ struct Footing {
     nodes: Horizons<Option<NodeName>>,
     slot: Option<Slot>,
     evicting: bool,
+    runs: bool,
+    /// It is terminating, and not stuck.
+    exits: bool,
+    nominee: bool,
 }
 
 impl Footing {
@@ -45,6 +49,9 @@ impl Footing {
             nodes: Horizons::from_fn(|horizon| entry.node(horizon).cloned()),
             slot: entry.fills_slot().then_some(slot),
             evicting: entry.is_evicting(),
+            runs: entry.runs(),
+            exits: entry.pod.terminating && !entry.pod.stuck,
+            nominee: entry.is_nominee(),
         }
     }
 }
@@ -56,6 +63,7 @@ struct Books<'a> {
     nodes: &'a mut Nodes,
     filters: &'a mut Horizons<Filters>,
     evicting: &'a mut BTreeSet<Uid>,
+    nominees: &'a mut BTreeSet<Uid>,
 }
 
 impl Books<'_> {
@@ -68,17 +76,30 @@ impl Books<'_> {
                     Sign::Plus => self.filters[horizon].insert(pod, node),
                     Sign::Minus => self.filters[horizon].remove(pod, node),
                 }
-                if let Some(gang) = &mut self.gang {
+                if pod.stuck && pod.terminating {
+                    self.nodes.charge_stuck(node, &pod.requests, sign);
+                } else if let Some(gang) = &mut self.gang {
                     sign.add(&mut gang.seated[horizon], 1);
                     sign.apply(&mut gang.taken[horizon], &pod.requests);
                 }
             }
         }
-        if old.evicting != new.evicting {
-            let sign = if new.evicting { Sign::Plus } else { Sign::Minus };
+        if let Some(sign) = Sign::of_switch(old.evicting, new.evicting) {
             sign.enrol(self.evicting, pod.uid.clone());
         }
-        let Some(gang) = self.gang.as_mut().filter(|_| old.slot != new.slot) else { return };
+        if let Some(sign) = Sign::of_switch(old.nominee, new.nominee) {
+            sign.enrol(self.nominees, pod.uid.clone());
+        }
+        let Some(gang) = self.gang.as_mut() else { return };
+        if let Some(sign) = Sign::of_switch(old.exits, new.exits) {
+            sign.add(&mut gang.exiting, 1);
+        }
+        if let Some(sign) = Sign::of_switch(old.runs, new.runs) {
+            sign.add(&mut gang.class_of(pod).running, 1);
+        }
+        if old.slot == new.slot {
+            return;
+        }
         let class = gang.class_of(pod);
         class.since = class.since.min(pod.created);
         for (slot, sign) in Sign::of_change(old.slot, new.slot) {
@@ -112,6 +133,7 @@ impl Engine {
             nodes: &mut self.nodes,
             filters: &mut self.filters,
             evicting: &mut self.evicting,
+            nominees: &mut self.nominees,
         };
         let result = change(&mut books);
         if let (Some(id), Some(gang), Some((bill, listed))) = (id, books.gang, before) {
@@ -173,8 +195,13 @@ impl Engine {
         self.pods.insert(pod.uid.clone(), entry);
     }
 
-    /// Replaces an entry with one that changes no sum.
+    /// Replaces an entry with one that takes the same room.
     pub(super) fn replace_entry(&mut self, entry: Entry) {
+        if let Some(sign) = Sign::of_switch(self.pods[&entry.pod.uid].runs(), entry.runs())
+            && let Some(gang) = entry.pod.gang().and_then(|id| self.gangs.get_mut(id))
+        {
+            sign.add(&mut gang.class_of(&entry.pod).running, 1);
+        }
         for horizon in Horizon::BOTH {
             entry
                 .node(horizon)

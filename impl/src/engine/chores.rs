@@ -2,58 +2,33 @@
 
 use quiesce_api::{Action, GangId, Place, Timer, Uid, Write};
 
-use super::entry::{Entry, Eviction, Grant};
-use super::{Engine, Stir};
+use super::Engine;
+use super::entry::{Eviction, Grant};
+use super::gang::Class;
 
 impl Engine {
-    pub(super) fn do_chores(&mut self) {
+    /// `changed` says that what queues are committed to may have changed.
+    pub(super) fn do_chores(&mut self, mut changed: bool) {
         while let Some(id) = self.gang_chores.pop_first() {
             if self.gangs.contains_key(&id) {
                 self.tend_minimum(&id);
                 self.tend_demand(&id);
+                changed |= self.tend_admission(&id);
                 self.tend_group(&id);
             }
+        }
+        if changed && !self.unadmitted.is_empty() {
+            self.admit_in_turn();
         }
         while let Some(uid) = self.pod_chores.pop_first() {
             self.tend_pod(&uid);
         }
     }
 
-    /// A partial gang has a period of grace in which to be repaired, and is then released.
-    fn tend_minimum(&mut self, id: &GangId) {
-        let (gang, grace) = (&self.gangs[id], Timer::Grace(id.clone()));
-        // Nothing is evicted because an object is missing from the cache.
-        let known = gang.queue().is_some_and(|queue| self.queues.tree.leaf(queue).is_some());
-        if !(known && gang.is_partial()) {
-            self.gangs.get_mut(id).into_iter().for_each(|gang| gang.overdue = false);
-            self.cancel_timer(grace);
-        } else if gang.overdue {
-            let members = gang
-                .classes
-                .iter()
-                .flat_map(|class| &class.bound)
-                .map(|member| &self.pods[&member.uid]);
-            let pods: Vec<_> = members
-                .filter(|entry| entry.eviction != Eviction::Refused)
-                .map(|e| e.pod.reference())
-                .collect();
-            if !pods.is_empty() {
-                let evict = |entry: &mut Entry| entry.eviction = Eviction::Sent;
-                self.edit_members(pods.iter().map(|pod| (&pod.uid, evict)));
-                self.outbox.push(Action::Evict { pods, claimant: None });
-                self.gang_chores.insert(id.clone());
-                self.stir = Stir::Changed;
-            }
-            self.cancel_timer(grace);
-        } else if !self.timers.contains(&grace) {
-            self.set_timer(grace, self.settings.grace);
-        }
-    }
-
-    /// Missing members count as demand for a full period after the latest of them went.
+    /// Missing members count as demand for a full period after the latest of them is gone.
     fn tend_demand(&mut self, id: &GangId) {
         let Some(gang) = self.gangs.get_mut(id) else { return };
-        let missing = gang.total(|class| class.declared - class.filled);
+        let missing = if gang.keeps_demand() { 0 } else { gang.total(Class::missing) };
         let forget = Timer::Forget(id.clone());
         let more = missing > std::mem::replace(&mut gang.missing, missing);
         if missing == 0 {
@@ -78,10 +53,6 @@ impl Engine {
         };
         if self.timers.contains(&backoff) {
             return;
-        }
-        if group.awaits_admission && !gang.admitting && self.queues.tree.could_run(group) {
-            gang.admitting = true;
-            self.outbox.push(Action::Send { write: Write::Admit { gang: id.clone() } });
         }
         if gang.grown && !gang.confirming {
             (gang.grown, gang.confirming) = (false, true);

@@ -72,6 +72,8 @@ pub(super) struct Entry {
     pub eviction: Eviction,
     /// One bind has timed out without landing. A second counts as a refusal.
     pub timed_out: bool,
+    /// How often its claim has been moved away from a stuck pod.
+    pub moves: usize,
     /// A dry-run bind has passed since its gang's last refusal.
     pub vetted: bool,
     /// A question about it is in flight.
@@ -95,13 +97,23 @@ impl Entry {
         self.pod.phase == Phase::Active && !self.stays()
     }
 
-    /// It fills one of its gang's slots.
+    /// It fills one of its gang's slots. A victim that exits with 0 does not.
     pub fn fills_slot(&self) -> bool {
-        match self.pod.phase {
-            Phase::Active => !self.pod.terminating,
-            Phase::Succeeded => true,
-            Phase::Failed => false,
-        }
+        !self.pod.terminating && self.pod.phase != Phase::Failed
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        !self.pod.terminating && self.pod.phase == Phase::Succeeded
+    }
+
+    /// The watch shows it bound and alive.
+    pub fn runs(&self) -> bool {
+        !self.pod.terminating && self.pod.phase == Phase::Active && self.pod.node.is_some()
+    }
+
+    /// It is another scheduler's, and that has freed room for it on a node.
+    pub fn is_nominee(&self) -> bool {
+        self.pod.nominated.is_some() && self.pod.gang().is_none() && self.is_unbound()
     }
 
     pub fn claim(&self) -> Option<&NodeName> {

@@ -1,7 +1,7 @@
 //! A gang's members, counted by class, and its minimum.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use quiesce_api::{
@@ -15,30 +15,46 @@ use super::sort::Sorts;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Member {
     index: Option<u32>,
+    created: Timestamp,
     name: PodName,
     pub uid: Uid,
 }
 
 impl Member {
     pub fn of(pod: &Pod) -> Self {
-        Self { index: pod.index, name: pod.name.clone(), uid: pod.uid.clone() }
+        Self {
+            index: pod.index,
+            created: pod.created,
+            name: pod.name.clone(),
+            uid: pod.uid.clone(),
+        }
     }
 }
 
 /// Members that are interchangeable.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Class {
+    pub precedence: Reverse<i32>,
     pub priority: Reverse<i32>,
     /// The earliest creation of any member it has had.
     pub since: Timestamp,
     pub role: RoleName,
     pub requests: Resources,
+    /// The minimum that its members state.
+    pub min: u32,
     /// The most members it has had at once. This is its demand, so that no budget moves when a
     /// victim dies.
     pub declared: usize,
     /// The members it has, victims included until they are seen to terminate.
     pub filled: usize,
+    /// Those that succeeded, the retired ones included.
     pub succeeded: usize,
+    /// Those that succeeded and were then deleted.
+    pub retired: usize,
+    /// How many slots were filled before an eviction, until as many are again.
+    pub owed: usize,
+    /// Those that the watch shows bound and alive.
+    pub running: usize,
     pub bound: BTreeSet<Member>,
     pub claimed: BTreeSet<Member>,
     pub pending: BTreeSet<Member>,
@@ -49,11 +65,15 @@ pub(super) struct Class {
 impl Class {
     /// Where its slots come among the gang's.
     pub fn order(&self) -> impl Ord + use<'_> {
-        (self.priority, self.since, &self.role, &self.requests)
+        (self.precedence, self.priority, self.since, &self.role, &self.requests, self.min)
     }
 
     pub fn placed(&self) -> usize {
         self.bound.len() + self.claimed.len()
+    }
+
+    pub fn missing(&self) -> usize {
+        self.declared - self.filled - self.retired
     }
 
     /// Its slots whose member has not succeeded.
@@ -76,14 +96,26 @@ pub(super) struct Gang {
     pub missing: usize,
     /// Where a bind was refused. Until this clears, a member is placed only after a dry run.
     pub refused_at: Option<NodeName>,
-    /// It is released as soon as it is partial.
-    pub overdue: bool,
+    /// How many of its pods are terminating and not stuck.
+    pub exiting: usize,
+    /// It has run whole, and some member has run ever since.
+    pub ran: Option<Ran>,
+    /// It may have run whole unseen, and gets the benefit of the doubt.
+    pub presumed: bool,
     /// It has gained members while running, so its minimum may have been raised unseen.
     pub grown: bool,
     /// A fresh read of its group is in flight.
     pub confirming: bool,
     /// Its admission has been sent.
     pub admitting: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Ran {
+    /// Its minimum at the time.
+    pub min: usize,
+    /// The most members that have run or succeeded at once.
+    pub members: usize,
 }
 
 /// A number of members for each class.
@@ -109,11 +141,13 @@ impl Gang {
             (_, Some(group)) => group.min,
             (_, None) => 1,
         };
-        min.max(1) as usize
+        // What its present members state or, while it has none, what its last ones did.
+        let stated = self.classes.iter().map(|class| (class.filled > 0, class.min)).max();
+        min.max(stated.map_or(0, |(_, min)| min)).max(1) as usize
     }
 
     pub fn priority(&self) -> i32 {
-        let highest = self.classes.first().map(|class| class.priority.0);
+        let highest = self.classes.iter().map(|class| class.priority.0).max();
         self.group.as_ref().and_then(|group| group.priority).or(highest).unwrap_or_default()
     }
 
@@ -124,12 +158,15 @@ impl Gang {
 
     pub fn class_of(&mut self, pod: &Pod) -> &mut Class {
         let fits = |c: &Class| {
-            c.priority.0 == pod.priority && c.role == pod.role && c.requests == pod.requests
+            (c.precedence.0, c.priority.0, c.min) == (pod.precedence, pod.priority, pod.min)
+                && (&c.role, &c.requests) == (&pod.role, &pod.requests)
         };
         let at = self.classes.iter().position(fits).unwrap_or(self.classes.len());
         if at == self.classes.len() {
             self.classes.push(Class {
+                precedence: Reverse(pod.precedence),
                 priority: Reverse(pod.priority),
+                min: pod.min,
                 since: pod.created,
                 role: pod.role.clone(),
                 requests: pod.requests.clone(),
@@ -156,14 +193,29 @@ impl Gang {
         size
     }
 
+    /// Volcano's controller lists every replica of a role unless told otherwise, and Volcano then
+    /// goes by the gang's minimum alone.
+    fn role_minimums(&self) -> impl Iterator<Item = (&RoleName, usize)> {
+        let roles = self.group.iter().flat_map(|group| &group.role_min);
+        let roles = roles.map(|(role, min)| (role, *min as usize));
+        let bind = roles.clone().map(|(_, min)| min).sum::<usize>() <= self.min();
+        roles.filter(move |_| bind)
+    }
+
+    /// How many more members it needs beside those that succeeded and `have`.
+    pub fn lack(&self, have: impl Fn(usize, &Class) -> usize) -> usize {
+        let count = |role: Option<&RoleName>| -> usize {
+            let classes = self.classes.iter().enumerate();
+            let classes = classes.filter(|(_, class)| role.is_none_or(|role| class.role == *role));
+            classes.map(|(at, class)| class.succeeded + have(at, class)).sum()
+        };
+        let roles = self.role_minimums().map(|(role, min)| min.saturating_sub(count(Some(role))));
+        roles.sum::<usize>().max(self.min().saturating_sub(count(None)))
+    }
+
     /// The fewest of `offered` that bring the succeeded members and `have` to the minimum: what
     /// each role lacks, and then the earliest slots.
     pub fn complete(&self, have: impl Fn(&Class) -> usize, offered: &[usize]) -> Option<Counts> {
-        let no_roles = BTreeMap::new();
-        let roles = self.group.as_ref().map_or(&no_roles, |group| &group.role_min);
-        // Volcano's controller lists every replica of a role unless told otherwise, and Volcano
-        // then goes by the gang's minimum alone.
-        let roles_bind = roles.values().map(|min| *min as usize).sum::<usize>() <= self.min();
         let mut taken = vec![0; offered.len()];
         let take = |taken: &mut Counts, role: Option<&RoleName>, min: usize| {
             let classes = || {
@@ -182,20 +234,58 @@ impl Gang {
             }
             lacking == 0
         };
-        let mut roles = roles.iter().filter(|_| roles_bind);
-        let enough = roles.all(|(role, min)| take(&mut taken, Some(role), *min as usize))
+        let enough = self.role_minimums().all(|(role, min)| take(&mut taken, Some(role), min))
             && take(&mut taken, None, self.min());
         enough.then_some(taken)
     }
 
     /// Whether its succeeded and placed members are at the minimum.
     pub fn is_whole(&self) -> bool {
-        self.is_solo() || self.complete(Class::placed, &self.counts(|_| 0)).is_some()
+        self.is_solo() || self.lack(|_, class| class.placed()) == 0
     }
 
     /// It holds room and is below its minimum, even with what it has claimed.
     pub fn is_partial(&self) -> bool {
         self.total(|class| class.bound.len()) > 0 && !self.is_whole()
+    }
+
+    /// It has run whole at its present minimum and lost a member, so each replacement may start
+    /// by itself.
+    pub fn is_degraded(&self) -> bool {
+        self.ran.is_some_and(|ran| self.min() <= ran.min)
+            && self.total(|class| class.bound.len()) > 0
+            && self.lack(|_, class| class.bound.len()) > 0
+    }
+
+    /// It runs, with fewer members than it has had.
+    pub fn lost_a_member(&self) -> bool {
+        self.ran.is_some_and(|ran| {
+            let bound = self.total(|class| class.bound.len());
+            bound > 0 && bound + self.total(|class| class.succeeded) < ran.members
+                || self.is_degraded()
+        })
+    }
+
+    /// The classes with a pending member that would bring it nearer to its minimum.
+    pub fn replacements(&self) -> Vec<usize> {
+        let lack = |more| self.lack(|at, class| class.placed() + usize::from(Some(at) == more));
+        let helps =
+            |at: &usize| !self.classes[*at].pending.is_empty() && lack(Some(*at)) < lack(None);
+        (0..self.classes.len()).filter(helps).collect()
+    }
+
+    /// `size`, or what its group declares if that is more and it has slots to fill.
+    pub fn with_promise(&self, size: Resources) -> Resources {
+        if self.total(Class::open) > 0 { self.charge_for(size) } else { size }
+    }
+
+    /// The size of each minimum in its demand, and how many there are of that.
+    pub fn minimums(&self) -> Vec<(Resources, usize)> {
+        if !self.is_solo() {
+            return vec![(self.unit_size(None), 1)];
+        }
+        let open = self.classes.iter().filter(|class| class.open() > 0);
+        open.map(|class| (class.requests.clone(), class.open())).collect()
     }
 
     /// What its queue is charged if its members take `taken`. Until one of them succeeds, that is

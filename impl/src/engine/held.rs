@@ -1,28 +1,32 @@
 //! Held room: a claimant's, which leaving pods are freeing, and that of the gang at the head of
 //! the line, which frees as other gangs finish.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use quiesce_api::{Action, GangId, NodeName, Place, Resources};
 
-use super::entry::{Grant, Horizon};
+use super::entry::{Entry, Grant, Horizon};
 use super::gang::{Class, Member};
-use super::pack::{Party, Room};
+use super::pack::{Party, Room, nominated};
 use super::rank::Rank;
 use super::standing::Standings;
-use super::walk::Round;
 use super::{Engine, Stir};
+
+/// What stuck pods are taken to do. A claim that has been made counts on their going, and nothing
+/// new does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stuck {
+    Go,
+    Stay,
+}
 
 impl Engine {
     /// The cluster is the only store: claims survive a restart as the pods' nominated nodes.
     pub(super) fn restore_claims(&mut self) {
-        for rank in self
-            .waiting
-            .iter()
-            .flat_map(|id| self.contenders(id))
-            .filter(|rank| !rank.surplus)
-            .collect::<Vec<_>>()
-        {
+        let contenders = self.waiting.iter().flat_map(|id| self.contenders(id));
+        let ranks: BTreeSet<Rank> = contenders.filter(|rank| !rank.surplus).collect();
+        let mut standings = Standings::default();
+        for rank in ranks {
             let parties = match rank.class {
                 None => Vec::from_iter(self.missing_members(&rank.gang)),
                 Some(class) => self
@@ -35,7 +39,9 @@ impl Engine {
                     .iter()
                     .map(|pod| Some(Place { pod: pod.reference(), node: pod.nominated.clone()? }));
                 let Some(places) = nominated.collect::<Option<Vec<_>>>() else { continue };
-                if self.quota_admits(&rank.gang, &Party::new(pods, false).size, Horizon::Later)
+                let mut party = Party::new(pods, false);
+                party.terms = self.terms(&mut standings, &rank, &party.size);
+                if self.quota_admits(&rank.gang, &party, Horizon::Later)
                     && self.fits_at(&places, false, Room::Freeing)
                 {
                     self.commit_claim(places, &[]);
@@ -98,8 +104,10 @@ impl Engine {
     pub(super) fn bind_claimants(&mut self) {
         let mut standings = Standings::default();
         for (rank, places) in self.claims() {
-            let rests = places.iter().any(|place| self.pods[&place.pod.uid].resting);
-            let Some(mut party) = self.party_at(&places, false).filter(|_| !rests) else {
+            // A claim that moved may have displaced this one.
+            let is_ready = |entry: &Entry| !entry.resting && entry.claim().is_some();
+            let ready = places.iter().all(|place| is_ready(&self.pods[&place.pod.uid]));
+            let Some(mut party) = self.party_at(&places, false).filter(|_| ready) else {
                 continue;
             };
             if self.is_free(&rank.gang, &party, &places) {
@@ -107,13 +115,42 @@ impl Engine {
                 let stir = self.stir.max(Stir::Freed);
                 self.bind(places);
                 self.stir = stir;
-            } else if places.len() > 1 || self.nodes.could_take(&party.size) {
+            } else if places.len() > 1 || self.nodes.stuck > 0 || self.nodes.could_take(&party.size)
+            {
+                let completes = self.gangs[&rank.gang].is_whole();
                 self.set_claim(&places, false);
-                if !self.try_bind(&mut standings, &rank, &mut party) {
+                party.terms = self.terms(&mut standings, &rank, &party.size);
+                if !self.try_bind(&mut standings, &rank, &mut party)
+                    && !(completes && self.move_claim(&mut standings, &rank, &mut party, &places))
+                {
                     self.set_claim(&places, true);
                 }
             }
         }
+    }
+
+    /// Claims other room for a party whose own waits for a stuck pod. A claim moves once for each
+    /// stuck pod in the cluster; otherwise victims that are all slow would be evicted in turn.
+    fn move_claim(
+        &mut self,
+        standings: &mut Standings,
+        rank: &Rank,
+        party: &mut Party,
+        places: &[Place],
+    ) -> bool {
+        let may_move = places.iter().all(|it| self.pods[&it.pod.uid].moves < self.nodes.stuck)
+            && !self.has_room(party, places, Horizon::Later, Stuck::Stay);
+        let Some(run) = self.next_run(rank).filter(|_| may_move) else { return false };
+        let before = self.outbox.len();
+        if !self.claim(standings, run, party) {
+            return false;
+        }
+        let pods = places.iter().map(|place| place.pod.clone()).collect();
+        self.outbox.insert(before, Action::Unclaim { pods });
+        self.edit_members(
+            places.iter().map(|it| (&it.pod.uid, |entry: &mut Entry| entry.moves += 1)),
+        );
+        true
     }
 
     /// Whether a starving gang could start with this party, which has no room at the moment.
@@ -127,10 +164,13 @@ impl Engine {
                 gang.may_place(&self.pods[&pod.uid]) && self.pods[&pod.uid].claim().is_none()
             })
             && (gang.is_solo()
-                || !gang.is_whole() && gang.complete(Class::placed, &gang.counts(among)).is_some())
+                || !gang.is_whole()
+                    && (gang.is_degraded()
+                        || gang.complete(Class::placed, &gang.counts(among)).is_some()))
     }
 
-    fn has_room(&self, party: &Party, places: &[Place], horizon: Horizon) -> bool {
+    fn has_room(&self, party: &Party, places: &[Place], horizon: Horizon, stuck: Stuck) -> bool {
+        let nominated = nominated(&self.nominees, &self.pods, party);
         let mut asked: BTreeMap<&NodeName, Resources> = BTreeMap::new();
         places
             .iter()
@@ -139,7 +179,12 @@ impl Engine {
         asked.iter().all(|(name, asked)| {
             self.nodes.get(name).is_some_and(|(node, host)| {
                 asked.iter().all(|(resource, amount)| {
-                    host.taken[horizon].get(resource) + amount <= node.allocatable.get(resource)
+                    let mut taken = host.taken[horizon].get(resource);
+                    taken += nominated.get(name).map(|it| it.get(resource)).unwrap_or_default();
+                    if horizon == Horizon::Later && stuck == Stuck::Go {
+                        taken = taken.saturating_sub(host.stuck.get(resource));
+                    }
+                    taken + amount <= node.allocatable.get(resource)
                 })
             })
         })
@@ -149,7 +194,7 @@ impl Engine {
     /// runs. Looking again would let a later start undo a claim, and evictions could recur.
     fn is_clear(&self, party: &Party, places: &[Place], horizon: Horizon) -> bool {
         let filters = &self.filters[horizon];
-        self.has_room(party, places, horizon)
+        self.has_room(party, places, horizon, Stuck::Go)
             && places.iter().zip(&party.pods).all(|(place, pod)| {
                 self.nodes.get(&place.node).is_some_and(|(node, _)| {
                     filters.admits_alone(pod, node).is_ok() && !filters.clashes(pod, node)
@@ -161,21 +206,20 @@ impl Engine {
         self.could_start(id, party)
             && self.is_clear(party, places, Horizon::Later)
             && self.keeps_domains(party, places)
-            && self.quota_admits(id, &party.size, Horizon::Later)
+            && self.quota_admits(id, party, Horizon::Later)
     }
 
     fn is_free(&self, id: &GangId, party: &Party, places: &[Place]) -> bool {
-        self.is_clear(party, places, Horizon::Now)
-            && self.quota_admits(id, &party.size, Horizon::Now)
+        self.is_clear(party, places, Horizon::Now) && self.quota_admits(id, party, Horizon::Now)
     }
 
-    /// Room is held only for a gang that has none, that could fit, and that its limits admit.
+    /// Room is held only for a starving gang that could fit, and that is not waiting for quota.
     fn may_hold(&self, id: &GangId, party: &Party) -> bool {
-        let gang = &self.gangs[id];
-        (gang.is_solo() || gang.seated[Horizon::Later] == 0)
+        (self.gangs[id].is_solo() || !self.claimants.contains(id))
             && self.could_start(id, party)
             && self.limit_passed(id, &party.size, Horizon::Later).is_none()
-            && !self.takes_reserved(id, &party.size, None)
+            && self.fits_quota_alone(id, &party.size)
+            && self.overtaken(id, party).is_none()
     }
 
     /// The rank of the unit that room is held for.
@@ -189,8 +233,10 @@ impl Engine {
     pub(super) fn review_hold(&mut self) {
         let places = self.hold.clone();
         let party = self.holder().zip(self.party_at(&places, false));
-        let stands = party.is_some_and(|(rank, party)| self.may_hold(&rank.gang, &party))
-            && self.fits_at(&places, false, Room::Eventual);
+        let stands = party.is_some_and(|(rank, mut party)| {
+            party.terms = self.terms(&mut Standings::default(), &rank, &party.size);
+            self.may_hold(&rank.gang, &party)
+        }) && self.fits_at(&places, false, Room::Eventual);
         if !places.is_empty() && !stands {
             self.set_hold(Vec::new());
         }
@@ -207,7 +253,7 @@ impl Engine {
         // If the room is there, the gang waits for something that holding it would not bring.
         if self
             .party_at(&places, false)
-            .is_some_and(|party| !self.has_room(&party, &places, Horizon::Later))
+            .is_some_and(|party| !self.has_room(&party, &places, Horizon::Later, Stuck::Stay))
         {
             self.set_hold(places);
         }
@@ -219,23 +265,7 @@ impl Engine {
         self.outbox.push(Action::Hold { places });
     }
 
-    /// With both counted as placed, a contender passes the head of the line if it outranks it or
-    /// its own queue's guarantee covers it.
     pub(super) fn yields_to_hold(&mut self, standings: &mut Standings, contender: &Rank) -> bool {
-        let Some(holder) = self.holder().filter(|holder| holder.gang != contender.gang) else {
-            return false;
-        };
-        // A running gang must get the members that it declared, or it might never finish.
-        let gang = &self.gangs[&contender.gang];
-        if gang.charge(Horizon::Later) != gang.taken[Horizon::Later] {
-            return false;
-        }
-        let Some((own, holder)) = self.next_run(contender).zip(self.next_run(&holder)) else {
-            return false;
-        };
-        self.refresh(standings);
-        let standing = standings.beside(self, &own, &holder);
-        standing != Round::Own
-            && (standing, contender) > (standings.of(self, &holder), &holder.rank)
+        self.holder().is_some_and(|holder| self.waits_behind(standings, contender, &holder))
     }
 }

@@ -4,6 +4,8 @@
 //! reviews held room (`held`), starts what can start (`start`), and does the chores that follow.
 //! Two indexes keep a poll from visiting every node and gang: `vacancies` and `register`.
 
+mod admission;
+mod adoption;
 mod answers;
 #[cfg(feature = "cluster")]
 mod bindings;
@@ -14,6 +16,8 @@ mod explain;
 mod filter;
 mod gang;
 mod held;
+mod line;
+mod memory;
 mod nodes;
 mod observe;
 mod pack;
@@ -23,6 +27,7 @@ mod queues;
 mod rank;
 mod recount;
 mod register;
+mod release;
 mod shares;
 mod sign;
 mod sort;
@@ -39,7 +44,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quiesce_api::{
-    Action, Budget, BudgetName, Demand, Event, GangId, Kind, Ledger, Place, Scheduler, Timer, Uid,
+    Action, Budget, BudgetName, Event, GangId, Kind, Ledger, Place, Scheduler, Timer, Uid,
 };
 
 use self::entry::{Entry, Horizons};
@@ -61,10 +66,10 @@ use self::table::{Lazy, Table};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Settings {
-    /// How long a gang that has lost a member may wait for repair before it is released.
+    /// The wait before a release: of a start that failed, or of a gang whose replacements cannot be
+    /// placed while another gang could start in its room.
     pub grace: Duration,
-    /// How long missing members count as demand. It must outlast a controller's gap in
-    /// re-creating a victim; a Job's is at most six minutes.
+    /// How long members that are gone count as demand. Victims count until they are back.
     pub forget: Duration,
     /// The pause before a write that failed is sent again.
     pub retry: Duration,
@@ -133,6 +138,12 @@ pub struct Engine {
     /// The room held for the gang at the head of the line.
     hold: Vec<Place>,
     timers: BTreeSet<Timer>,
+    /// The group that an owner's pods are put into after they appear.
+    adoptions: BTreeMap<GangId, GangId>,
+    /// Gangs below their minimum whose wait for a release is over.
+    overdue: BTreeSet<GangId>,
+    /// Groups that wait for their turn to be admitted.
+    unadmitted: BTreeSet<GangId>,
 
     register: Lazy<Register, GangId>,
     /// Gangs with pending members.
@@ -141,6 +152,8 @@ pub struct Engine {
     claimants: BTreeSet<GangId>,
     /// Pods whose eviction has been decided and not yet seen.
     evicting: BTreeSet<Uid>,
+    /// Other schedulers' pods that are nominated for a node.
+    nominees: BTreeSet<Uid>,
 
     stir: Stir,
     /// Gangs and pods whose chores are to be looked at.
@@ -172,12 +185,6 @@ impl Engine {
             nodes: self.nodes.ledger(),
             queues: self.queues.ledger(),
         }
-    }
-
-    /// The demand of gangs whose evicted members have not all come back, in order of gang. A
-    /// successor is given it as [`Event::Recalled`].
-    pub fn record(&self) -> Vec<Demand> {
-        Vec::new()
     }
 
     /// The members for which room is claimed, each with its node.
@@ -220,6 +227,11 @@ impl Scheduler for Engine {
         }
         // Each start improves the ranking and each release empties a gang, so this ends.
         loop {
+            let changed = self.stir == Stir::Changed;
+            if self.stir > Stir::Still {
+                // A release may have been waiting for a disruption budget.
+                self.gang_chores.extend(self.overdue.iter().cloned());
+            }
             while let stir @ (Stir::Freed | Stir::Changed) = std::mem::take(&mut self.stir) {
                 if stir == Stir::Changed {
                     self.review_claims();
@@ -228,7 +240,7 @@ impl Scheduler for Engine {
                 self.review_hold();
                 self.start_waiting();
             }
-            self.do_chores();
+            self.do_chores(changed);
             if self.stir == Stir::Still {
                 return std::mem::take(&mut self.outbox);
             }

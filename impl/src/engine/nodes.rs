@@ -17,6 +17,8 @@ pub(super) struct Host {
     pub taken: Horizons<Resources>,
     /// What other schedulers' pods will go on taking.
     pub foreign: Resources,
+    /// What stuck pods take. They may never go, so this is part of what is taken later.
+    pub stuck: Resources,
 }
 
 impl Host {
@@ -35,6 +37,8 @@ pub(super) struct Nodes {
     pub supply: Resources,
     /// What all other schedulers' pods will go on taking.
     pub foreign: Resources,
+    /// How many pods are stuck.
+    pub stuck: usize,
 }
 
 impl Nodes {
@@ -116,6 +120,12 @@ impl Nodes {
                 sign.apply(&mut host.foreign, requests);
             }
         });
+    }
+
+    pub fn charge_stuck(&mut self, name: &NodeName, requests: &Resources, sign: Sign) {
+        sign.add(&mut self.stuck, 1);
+        self.charge(name, Horizon::Later, requests, false, sign);
+        self.change(name, |host| sign.apply(&mut host.stuck, requests));
     }
 
     fn change(&mut self, name: &NodeName, change: impl FnOnce(&mut Host)) {

@@ -26,10 +26,14 @@ impl Engine {
             Event::Listed { kind, objects } => self.relist(*kind, objects, &mut touched),
             Event::Answered { write, outcome } => self.answer(write, *outcome, &mut touched),
             Event::Fired { timer } if self.timers.remove(timer) => self.fire(timer, &mut touched),
+            Event::Recalled { demands } => {
+                demands.iter().for_each(|demand| self.recall(demand, &mut touched));
+            }
+            Event::Abandoned { gang } => self.abandon(gang, &mut touched),
             _ => {}
         }
         for id in touched {
-            self.recount_slots(&id);
+            self.remember(&id);
             self.register.outdate(&id);
             self.gang_chores.insert(id);
         }
@@ -75,6 +79,11 @@ impl Engine {
         }
         absent.iter().for_each(|key| self.lose(key, touched));
         objects.iter().for_each(|object| self.see(object, touched));
+        match kind {
+            Kind::Pod if self.listed.contains(&kind) => self.presume_runs(),
+            Kind::Pod => self.count_exiting(),
+            _ => {}
+        }
     }
 
     fn see(&mut self, object: &Object, touched: &mut Touched) {
@@ -131,12 +140,14 @@ impl Engine {
             gang.admitting &= !ended && new.as_ref().is_some_and(|group| group.awaits_admission);
             gang.group = new;
             if ended {
-                (gang.refused_at, gang.grown) = (None, false);
+                // Members that outlive their group are not taken for a namesake's failed start.
+                (gang.refused_at, gang.grown, gang.ran, gang.presumed) = (None, false, None, true);
             }
         });
         if ended {
-            self.forget(id);
+            self.forget(id, |_| false);
             self.clear_vetting(id);
+            self.adoptions.retain(|_, group| group != id);
         }
         touched.insert(id.clone());
     }
@@ -145,11 +156,17 @@ impl Engine {
         if self.tombstones.contains(&pod.uid) {
             return;
         }
-        let old = self.pods.get(&pod.uid);
+        self.learn_adoption(pod, touched);
+        let (pod, old) = (&self.adopted(pod), self.pods.get(&pod.uid));
+        let retires =
+            old.filter(|old| old.has_succeeded() && pod.terminating).map(|it| it.pod.clone());
+        let was_bound =
+            old.is_some_and(|old| old.pod.node.is_some() || old.node(Horizon::Now).is_some());
         let mut entry = Entry { pod: pod.clone(), ..old.cloned().unwrap_or_default() };
         let ending = pod.terminating || pod.phase != Phase::Active;
         if ending || pod.node.is_some() {
             (entry.grant, entry.timed_out, entry.vetted) = (Grant::None, false, false);
+            entry.moves = 0;
         }
         if ending {
             entry.eviction = Eviction::None;
@@ -158,7 +175,10 @@ impl Engine {
         let is_echo = old.is_some_and(|old| {
             Horizon::BOTH.iter().all(|horizon| old.node(*horizon) == entry.node(*horizon))
                 && differ_in_place_alone(&old.pod, pod)
+                && (old.pod.nominated == pod.nominated || pod.gang().is_some())
         });
+        // Whoever bound it may have bound the rest of its gang too.
+        let bound_unseen = entry.runs() && !was_bound;
         let leaves_as_counted = old.is_some_and(Entry::is_leaving) && entry.is_leaving();
         touched.extend(old.and_then(|old| old.pod.gang().cloned()));
         if is_echo {
@@ -169,7 +189,13 @@ impl Engine {
             self.stir = self.stir.max(Stir::Freed);
             self.stir_if(!leaves_as_counted);
         }
+        if let Some(pod) = retires {
+            self.retire(&pod);
+        }
         if let Some(id) = pod.gang() {
+            if bound_unseen {
+                self.gangs.entry(id.clone()).or_default().presumed = true;
+            }
             if self.gangs[id].membership != pod.membership {
                 self.edit_gang(id, |gang| gang.membership = pod.membership.clone());
                 self.stir = Stir::Changed;
@@ -181,6 +207,9 @@ impl Engine {
     pub(super) fn lose_pod(&mut self, uid: &Uid, touched: &mut Touched) {
         if let Some(entry) = self.take_entry(uid) {
             touched.extend(entry.pod.gang().cloned());
+            if entry.has_succeeded() {
+                self.retire(&entry.pod);
+            }
             self.pod_chores.remove(uid);
             self.cancel_timer(Timer::Retry(uid.clone()));
             self.stir = self.stir.max(Stir::Freed);
@@ -197,52 +226,18 @@ impl Engine {
             }
             Timer::Grace(id) | Timer::Forget(id) | Timer::Backoff(id) => {
                 match timer {
-                    Timer::Grace(_) => self.edit_gang(id, |gang| gang.overdue = true),
-                    Timer::Forget(_) => self.forget(id),
+                    Timer::Grace(_) => {
+                        self.overdue.insert(id.clone());
+                        self.stir = Stir::Changed;
+                    }
+                    Timer::Forget(_) if self.gangs.get(id).is_some_and(|it| !it.keeps_demand()) => {
+                        self.forget(id, |class| class.retired > 0);
+                    }
                     _ => {}
                 }
                 touched.insert(id.clone());
             }
             _ => {}
-        }
-    }
-
-    /// Counts a gang's demand and age afresh from the members that it has.
-    fn forget(&mut self, id: &GangId) {
-        let pods: Vec<Uid> =
-            self.gangs.get(id).iter().flat_map(|gang| &gang.pods).cloned().collect();
-        let entries: Vec<Entry> = pods.iter().filter_map(|uid| self.take_entry(uid)).collect();
-        self.edit_gang(id, |gang| gang.classes.clear());
-        entries.into_iter().for_each(|entry| self.put_entry(entry));
-        self.edit_gang(id, |gang| {
-            gang.classes.iter_mut().for_each(|class| class.declared = class.filled)
-        });
-        self.stir = Stir::Changed;
-    }
-
-    /// Raises a gang's demand to the members it has. That waits for the end of an event, since in
-    /// the middle of a list a replacement can be counted beside the pod that it replaces.
-    fn recount_slots(&mut self, id: &GangId) {
-        let Some(gang) = self.gangs.get_mut(id) else { return };
-        let grew = gang.classes.iter().any(|class| class.filled > class.declared);
-        gang.grown |= grew && self.begun && gang.group.is_some() && gang.seated[Horizon::Now] > 0;
-        gang.classes.iter_mut().for_each(|class| class.declared = class.declared.max(class.filled));
-        gang.classes.sort_by(|a, b| a.order().cmp(&b.order()));
-
-        // A refusal is forgiven once every slot is filled and every unbound member is vetted.
-        let doubted = |uid: &Uid| self.pods[uid].is_unbound() && !self.pods[uid].vetted;
-        if gang.refused_at.is_some()
-            && gang.total(|class| class.declared - class.filled) == 0
-            && !gang.pods.iter().any(doubted)
-        {
-            gang.refused_at = None;
-            self.clear_vetting(id);
-        }
-    }
-
-    fn clear_vetting(&mut self, id: &GangId) {
-        for uid in self.gangs.get(id).iter().flat_map(|gang| &gang.pods) {
-            self.pods.entry(uid.clone()).and_modify(|entry| entry.vetted = false);
         }
     }
 }

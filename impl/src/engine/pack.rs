@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use quiesce_api::{NodeName, Place, Pod, Resources};
+use quiesce_api::{NodeName, Place, Pod, Resources, Uid};
 
 use super::Engine;
-use super::entry::Horizon;
+use super::entry::{Entry, Horizon};
 use super::filter::Filters;
+use super::line::Terms;
 use super::packer::{Packer, Scope, Shared};
+use super::table::Table;
 
 /// What room is looked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +19,7 @@ pub(super) enum Room {
     Free,
     /// Free once the leaving pods are gone.
     Freeing,
-    /// Free if all of our pods finished.
+    /// Free if all of our other gangs finished.
     Eventual,
 }
 
@@ -28,11 +30,13 @@ pub(super) struct Party {
     pub size: Resources,
     /// It must leave the room of the head of the line alone.
     pub yields: bool,
+    pub terms: Terms,
 }
 
 impl Party {
     pub fn new(pods: Vec<Arc<Pod>>, yields: bool) -> Self {
-        Self { size: pods.iter().map(|pod| &pod.requests).sum(), pods, yields }
+        let size = pods.iter().map(|pod| &pod.requests).sum();
+        Self { size, pods, yields, terms: Terms::default() }
     }
 }
 
@@ -40,6 +44,26 @@ impl Party {
 pub(super) fn interchangeable(a: &Pod, b: &Pod) -> bool {
     (&a.requests, &a.constraints, &a.topology) == (&b.requests, &b.constraints, &b.topology)
         && !Filters::depends_on_pods(a)
+}
+
+/// Room by node.
+pub(super) type Held<'a> = BTreeMap<&'a NodeName, Resources>;
+
+/// The room of other schedulers' nominees that a party must leave alone. As in kube-scheduler, that
+/// is of all whose priority is no lower.
+pub(super) fn nominated<'a>(
+    nominees: &BTreeSet<Uid>,
+    pods: &'a Table<Uid, Entry>,
+    party: &Party,
+) -> Held<'a> {
+    let mut held = Held::new();
+    let lowest = nominees.first().and_then(|_| party.pods.iter().map(|pod| pod.priority).min());
+    for pod in nominees.iter().map(|uid| &pods[uid].pod) {
+        if let Some(node) = pod.nominated.as_ref().filter(|_| Some(pod.priority) >= lowest) {
+            *held.entry(node).or_default() += &pod.requests;
+        }
+    }
+    held
 }
 
 impl Engine {
@@ -64,14 +88,30 @@ impl Engine {
     }
 
     fn packer<'a>(&'a mut self, party: &'a Party, room: Room) -> Packer<'a> {
-        let mut held: BTreeMap<&NodeName, Resources> = BTreeMap::new();
-        for place in self.hold.iter().filter(|_| party.yields) {
-            self.pods
-                .get(&place.pod.uid)
-                .into_iter()
-                .for_each(|entry| *held.entry(&place.node).or_default() += &entry.pod.requests);
+        let mut held = Held::new();
+        if room == Room::Eventual {
+            let gang = party.pods.first().and_then(|pod| self.gangs.get(pod.gang()?));
+            let fellows =
+                gang.filter(|it| !it.is_solo()).into_iter().flat_map(|it| it.bound_members());
+            for entry in fellows.map(|uid| &self.pods[uid]) {
+                if let Some(node) = entry.node(Horizon::Later) {
+                    *held.entry(node).or_default() += &entry.pod.requests;
+                }
+            }
+        } else {
+            // A stranded gang that is being evicted has no more use for its hold.
+            let holder = self.hold.first().and_then(|it| self.pods.get(&it.pod.uid)?.pod.gang());
+            let holder = holder.filter(|_| party.yields).map(|id| &self.gangs[id]);
+            let stays =
+                holder.is_some_and(|it| it.ran.is_none() || it.bound_members().next().is_some());
+            for place in self.hold.iter().filter(|_| stays) {
+                if let Some(entry) = self.pods.get(&place.pod.uid) {
+                    *held.entry(&place.node).or_default() += &entry.pod.requests;
+                }
+            }
         }
-        Packer::new(&self.nodes, &mut self.filters, party, room, held)
+        let nominated = nominated(&self.nominees, &self.pods, party);
+        Packer::new(&self.nodes, &mut self.filters, party, room, held, nominated)
     }
 
     /// Nodes for a party that has no room yet. Quota is not looked at.

@@ -12,7 +12,7 @@ mod shapes;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quiesce_api::{Node, NodeName, Pod, Resources, Text};
+use quiesce_api::{Node, NodeName, Pod, Resources};
 
 use self::counts::Outcome;
 use self::domains::Domains;
@@ -20,7 +20,7 @@ pub(super) use self::domains::{Scope, Shared};
 use super::entry::{Horizon, Horizons};
 use super::filter::Filters;
 use super::nodes::{Host, Nodes};
-use super::pack::{Party, Room, interchangeable};
+use super::pack::{Held, Party, Room, interchangeable};
 use super::vacancies::emptiest_first;
 
 /// Unequal members are searched with backtracking if there are at most this many of them, and for
@@ -38,7 +38,8 @@ pub(super) struct Packer<'a> {
     pub pods: Vec<&'a Arc<Pod>>,
     /// Some member's constraints look at other pods, so tried places go into the filters.
     social: bool,
-    held: BTreeMap<&'a NodeName, Resources>,
+    held: Held<'a>,
+    nominated: Held<'a>,
     tried: BTreeMap<&'a NodeName, Resources>,
     pub seats: Vec<&'a Node>,
     domains: Domains<'a>,
@@ -50,13 +51,14 @@ pub(super) struct Packer<'a> {
 }
 
 impl<'a> Packer<'a> {
-    /// `held` is the room that has to be left alone.
+    /// `held` is room that has to be left alone later, and `nominated` from now on.
     pub fn new(
         nodes: &'a Nodes,
         filters: &'a mut Horizons<Filters>,
         party: &'a Party,
         room: Room,
-        held: BTreeMap<&'a NodeName, Resources>,
+        held: Held<'a>,
+        nominated: Held<'a>,
     ) -> Self {
         Self {
             nodes,
@@ -65,6 +67,7 @@ impl<'a> Packer<'a> {
             pods: party.pods.iter().collect(),
             social: party.pods.iter().any(|pod| Filters::depends_on_pods(pod)),
             held,
+            nominated,
             tried: BTreeMap::new(),
             seats: Vec::new(),
             domains: Domains::default(),
@@ -80,10 +83,11 @@ impl<'a> Packer<'a> {
         let counts = pod.requests.positive().map(|(name, amount)| {
             let of = |sum: Option<&Resources>| sum.map(|sum| sum.get(name)).unwrap_or_default();
             let later = host.taken[Horizon::Later].get(name) + of(held);
+            let nominated = of(self.nominated.get(&node.name));
             let taken = match self.room {
-                Room::Free => later.max(host.taken[Horizon::Now].get(name)),
-                Room::Freeing => later,
-                Room::Eventual => host.foreign.get(name),
+                Room::Free => later.max(host.taken[Horizon::Now].get(name)) + nominated,
+                Room::Freeing => later + nominated,
+                Room::Eventual => host.foreign.get(name) + host.stuck.get(name) + of(held),
             };
             node.allocatable.get(name).saturating_sub(taken + of(tried)).0 / amount.0
         });
@@ -151,7 +155,7 @@ impl<'a> Packer<'a> {
         let (nodes, (resource, amount)) = (self.nodes, self.nodes.scarcest(&pod.requests));
         let (label, value) = self.domains.of(pod).last().unzip();
         let order = nodes.vacancies().order(label.as_ref(), resource);
-        let value = value.map(Text::clone).unwrap_or_default();
+        let value = value.cloned().unwrap_or_default();
         let Some(domain) = order.domains.get(&value) else { return Box::new(std::iter::empty()) };
         let seat = |(_, name): &(_, NodeName)| nodes.get(name);
         match self.room {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use quiesce_api::{GangId, NodeName, Resources, Rule, Uid};
 
 use super::Engine;
-use super::entry::{Eviction, Horizon};
+use super::entry::Horizon;
 use super::rank::{Rank, Run};
 use super::standing::Standings;
 use super::walk::{Round, Span};
@@ -30,23 +30,30 @@ impl Prey {
 pub(super) struct Hunter {
     run: Run,
     standing: Round,
-    /// Otherwise it takes only claimed room.
-    evicts: bool,
     oversteps: bool,
+    /// The stranded gangs that it may take, whatever their standing.
+    stranded: Vec<Prey>,
 }
 
 impl Hunter {
     /// Nothing, if it is plain without any standing that there is no prey.
-    pub fn new(engine: &Engine, standings: &mut Standings, run: Run, evicts: bool) -> Option<Self> {
+    pub fn new(
+        engine: &Engine,
+        standings: &mut Standings,
+        run: Run,
+        stranded: &[GangId],
+    ) -> Option<Self> {
         let register = &engine.register.index;
         let last = &register.runs.last()?.rank;
         let alone = register.families.keys().all(|family| *family == run.leaf);
-        let nobody_yields = !evicts || alone && !last.surplus && last.priority <= run.rank.priority;
-        (!nobody_yields || !engine.claimants.is_empty()).then(|| Self {
+        let nobody_yields = alone && !last.surplus && last.priority <= run.rank.priority;
+        let others = stranded.iter().filter(|id| **id != run.rank.gang);
+        let stranded: Vec<_> = others.filter_map(|id| engine.stranded_prey(id, run.leaf)).collect();
+        (!nobody_yields || !engine.claimants.is_empty() || !stranded.is_empty()).then(|| Self {
             standing: standings.of(engine, &run),
             oversteps: standings.oversteps(engine, &run),
             run,
-            evicts,
+            stranded,
         })
     }
 
@@ -68,25 +75,29 @@ impl Hunter {
     /// Whether the rules of reclaim or preemption let it evict units that it outranks.
     fn may_evict(&self, engine: &Engine, victim: &Span) -> bool {
         let (own, theirs) = (&self.run, &victim.run);
-        if theirs.leaf == own.leaf {
-            let order = own.rank.priority.0.cmp(&theirs.rank.priority.0);
-            return self.evicts
-                && engine.settings.preemption
-                && (order.is_gt() || order.is_eq() && theirs.rank.surplus);
-        }
-        let branches = &engine.queues.tree.branches;
-        let (theirs, own) = (&branches[theirs.leaf].path, &branches[own.leaf].path);
-        let shared = theirs.iter().zip(own).take_while(|(a, b)| a == b).count();
-        let shielded = match victim.round {
-            Round::Own => true,
-            Round::Inherited(depth, _) => depth.0 >= shared,
-            Round::Fair => self.oversteps,
-            Round::Spare => false,
+        let yields = match victim.round {
+            _ if theirs.leaf == own.leaf => {
+                let order = own.rank.priority.0.cmp(&theirs.rank.priority.0);
+                order.is_gt() || order.is_eq() && theirs.rank.surplus
+            }
+            Round::Own => false,
+            Round::Inherited(depth, _) => depth.0 < engine.shared_depth(own.leaf, theirs.leaf),
+            Round::Fair => !self.oversteps,
+            Round::Spare => true,
         };
-        self.evicts
-            && engine.settings.reclaim
-            && !shielded
-            && theirs[shared..].iter().all(|at| branches[*at].queue.reclaimable)
+        yields && engine.rule_between(own.leaf, theirs.leaf).is_some()
+    }
+
+    /// How many of a span's units, from the worst up, it may evict.
+    fn evictable(&self, engine: &Engine, standings: &mut Standings, span: &Span) -> usize {
+        let (own, theirs) = (self.run.leaf, span.run.leaf);
+        if !self.may_evict(engine, span) {
+            0
+        } else if own == theirs {
+            span.members.len()
+        } else {
+            span.members.len() - standings.shielded(engine, span, engine.shared_depth(own, theirs))
+        }
     }
 
     /// Whether its prey might free `deficit`, and something under the branch `limited`. This looks
@@ -98,25 +109,26 @@ impl Hunter {
         mut deficit: Resources,
         mut limited: Option<usize>,
     ) -> bool {
-        self.outranked(engine, standings).any(|span| {
-            let (id, path) =
-                (&span.run.rank.gang, &engine.queues.tree.branches[span.run.leaf].path);
-            if !self.may_evict(engine, &span) && !engine.claimants.contains(id) {
-                return false;
-            }
-            let mut freed = Resources::NONE;
-            match span.run.rank.class {
-                Some(_) => freed.add_times(&span.run.size, span.members.len()),
-                None => freed += &engine.gangs[id].taken[Horizon::Later],
-            }
-            deficit -= &freed;
-            limited.take_if(|limited| path.contains(limited));
-            deficit.is_empty() && limited.is_none()
-        })
+        !self.stranded.is_empty()
+            || self.outranked(engine, standings).any(|span| {
+                let (id, path) =
+                    (&span.run.rank.gang, &engine.queues.tree.branches[span.run.leaf].path);
+                if !self.may_evict(engine, &span) && !engine.claimants.contains(id) {
+                    return false;
+                }
+                let mut freed = Resources::NONE;
+                match span.run.rank.class {
+                    Some(_) => freed.add_times(&span.run.size, span.members.len()),
+                    None => freed += &engine.gangs[id].taken[Horizon::Later],
+                }
+                deficit -= &freed;
+                limited.take_if(|limited| path.contains(limited));
+                deficit.is_empty() && limited.is_none()
+            })
     }
 
-    /// The units that it may take, cheapest first: claimed room, which costs no work, and then from
-    /// the worst standing up. A gang's surplus always comes before its minimum.
+    /// The units that it may take, cheapest first: stranded gangs and claimed room, which cost no
+    /// work, and then from the worst standing up. A gang's surplus always comes before its minimum.
     ///
     /// The list ends once it has `least` units and they take `deficit`.
     pub fn prey(
@@ -130,27 +142,39 @@ impl Hunter {
         let mut claimed: Vec<Span> = others.flat_map(|id| standings.of_gang(engine, id)).collect();
         claimed.retain(|span| span.position() > self.position());
         claimed.sort_by(|a, b| b.position().cmp(&a.position()));
-        let spans = claimed.into_iter().map(|span| (span, true));
+        let mut claimed = claimed.into_iter();
+        let mut outranked = 0..;
 
-        let (mut prey, mut pinned) = (Vec::new(), BTreeSet::<GangId>::new());
-        for (span, free) in spans.chain(self.outranked(engine, standings).map(|span| (span, false)))
+        let (mut prey, mut pinned) = (self.stranded.clone(), BTreeSet::<GangId>::new());
+        prey.iter()
+            .flat_map(Prey::evicted)
+            .for_each(|uid| deficit -= &engine.pods[uid].pod.requests);
+        while let Some((span, free)) = claimed
+            .next()
+            .map(|span| (span, true))
+            .or_else(|| Some((standings.worst(engine, outranked.next()?, self.position())?, false)))
         {
-            let (rank, permitted) = (&span.run.rank, self.may_evict(engine, &span));
-            if !permitted && !engine.claimants.contains(&rank.gang) {
+            let rank = &span.run.rank;
+            let mut listed = self.stranded.iter().map(|unit| &unit.rank).chain([&self.run.rank]);
+            if listed.any(|other| other.gang == rank.gang) {
+                continue;
+            }
+            let evictable = self.evictable(engine, standings, &span);
+            if evictable == 0 && !engine.claimants.contains(&rank.gang) {
                 pinned.extend(rank.surplus.then(|| rank.gang.clone()));
                 continue;
             }
             let runs = engine.gangs[&rank.gang].total(|class| class.bound.len()) > 0;
             let rule =
                 if span.run.leaf == self.run.leaf { Rule::Preemption } else { Rule::Reclaim };
-            for pods in engine.units(&span) {
+            for (at, pods) in engine.units(&span).enumerate() {
                 let unit = Prey { rank: rank.clone(), rule, pods };
                 let displaces = unit.evicted().next().is_none();
                 // A minimum goes with the members that run beside it.
                 if free != (displaces && (rank.class.is_some() || !runs)) {
                     continue;
                 }
-                if !(displaces || permitted && engine.is_exposed(&unit)) {
+                if !(displaces || at < evictable && engine.is_exposed(&unit)) {
                     pinned.insert(rank.gang.clone());
                 } else if rank.class.is_some() || !pinned.contains(&rank.gang) {
                     unit.pods.iter().for_each(|(uid, _)| deficit -= &engine.pods[uid].pod.requests);
@@ -184,13 +208,33 @@ impl Engine {
 
     /// Whether nothing about its pods forbids evicting a unit.
     fn is_exposed(&self, unit: &Prey) -> bool {
-        let exposed = |(uid, _): &(Uid, _)| {
-            !self.pods[uid].pod.protected && self.pods[uid].eviction != Eviction::Refused
+        let exposed = |(uid, _): &(Uid, _)| !self.pods[uid].pod.protected;
+        unit.pods.iter().all(exposed) && unit.evicted().all(|uid| self.could_evict(uid))
+    }
+
+    /// How many ancestors two leaves share.
+    fn shared_depth(&self, one: usize, other: usize) -> usize {
+        let path = |leaf: usize| self.queues.tree.branches[leaf].path.iter();
+        path(one).zip(path(other)).take_while(|(a, b)| a == b).count()
+    }
+
+    /// The rule by which a gang of one leaf evicts in another, if queues and settings let it.
+    fn rule_between(&self, own: usize, theirs: usize) -> Option<Rule> {
+        if own == theirs {
+            return self.settings.preemption.then_some(Rule::Preemption);
+        }
+        let mut left_behind = self.queues.tree.path(theirs).skip(self.shared_depth(own, theirs));
+        (self.settings.reclaim && left_behind.all(|it| it.queue.reclaimable))
+            .then_some(Rule::Reclaim)
+    }
+
+    fn stranded_prey(&self, id: &GangId, claimant: usize) -> Option<Prey> {
+        let gang = &self.gangs[id];
+        let unit = Prey {
+            rank: Rank::of(id, gang, None),
+            rule: self.rule_between(claimant, self.queues.tree.home(gang.queue()?))?,
+            pods: gang.bound_members().map(|uid| (uid.clone(), None)).collect(),
         };
-        let affordable = |uid| {
-            let mut exhausted = self.budgets.values().filter(|budget| budget.allowed == 0);
-            !exhausted.any(|budget| budget.covers(&self.pods[uid].pod))
-        };
-        unit.pods.iter().all(exposed) && unit.evicted().all(affordable)
+        self.is_exposed(&unit).then_some(unit)
     }
 }

@@ -8,14 +8,15 @@ use quiesce_api::{GangId, Quantity, QueueName, ResourceName, Resources};
 use super::Engine;
 use super::entry::{Horizon, Horizons};
 use super::gang::Gang;
+use super::pack::Party;
 use super::sign::Sign;
 use super::tree::Tree;
 
 /// What the gangs of one queue have.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Account {
-    /// What their pods take now.
-    pub taken: Resources,
+    /// What their pods take.
+    pub taken: Horizons<Resources>,
     /// That, and what is kept for members that appear later.
     pub charged: Horizons<Resources>,
 }
@@ -27,7 +28,7 @@ impl Gang {
     pub fn bill(&self) -> Bill {
         let queue = self.queue().filter(|_| Horizon::BOTH.iter().any(|at| self.seated[*at] > 0))?;
         let charged = Horizons::from_fn(|horizon| self.charge(horizon));
-        Some((queue.clone(), Account { taken: self.taken[Horizon::Now].clone(), charged }))
+        Some((queue.clone(), Account { taken: self.taken.clone(), charged }))
     }
 }
 
@@ -40,6 +41,15 @@ pub(super) struct Queues {
     /// For each branch and lastly the cluster: its own charges and its children's footprints. A
     /// branch's footprint is what it keeps from all others: this, or more where more is reserved.
     inside: Horizons<Vec<Resources>>,
+    /// The same without what is kept for members that appear later.
+    bare: Horizons<Vec<Resources>>,
+}
+
+/// Whether a running gang is charged for members that it has declared and does not have yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Promises {
+    Counted,
+    Ignored,
 }
 
 impl Default for Queues {
@@ -49,18 +59,44 @@ impl Default for Queues {
 }
 
 /// A change to one leaf's charges.
-struct Trial {
+pub(super) struct Trial {
     leaf: usize,
     less: Resources,
     more: Resources,
     /// The charges that it is made to; none for an empty cluster.
     horizon: Option<Horizon>,
+    promises: Promises,
+}
+
+/// Carries a change of charges up the tree, less what falls within reservations.
+fn spread(tree: &Tree, inside: &mut [Resources], leaf: usize, change: &Resources, sign: Sign) {
+    let mut change = change.clone();
+    for at in tree.branches[leaf].path.iter().rev() {
+        let idle = |inside: &Resources| {
+            let mut idle = tree.branches[*at].queue.reserved.clone();
+            idle -= inside;
+            idle
+        };
+        let before = idle(&inside[*at]);
+        sign.apply(&mut inside[*at], &change);
+        let after = idle(&inside[*at]);
+        let (more, less) = if sign == Sign::Plus { (after, before) } else { (before, after) };
+        change += &more;
+        change -= &less;
+    }
+    sign.apply(&mut inside[tree.branches.len()], &change);
 }
 
 impl Queues {
     pub fn new(tree: Arc<Tree>) -> Self {
         let inside = Horizons::from_fn(|_| tree.idle.clone());
-        Self { tree, accounts: BTreeMap::new(), promised: Resources::NONE, inside }
+        Self {
+            tree,
+            accounts: BTreeMap::new(),
+            promised: Resources::NONE,
+            bare: inside.clone(),
+            inside,
+        }
     }
 
     pub fn set_tree(&mut self, tree: Tree) {
@@ -75,50 +111,35 @@ impl Queues {
         }
         for ((queue, part), sign) in Sign::of_change(old, new) {
             let account = self.accounts.entry(queue.clone()).or_default();
-            sign.apply(&mut account.taken, &part.taken);
             for horizon in Horizon::BOTH {
+                sign.apply(&mut account.taken[horizon], &part.taken[horizon]);
                 sign.apply(&mut account.charged[horizon], &part.charged[horizon]);
             }
             if *account == Account::default() {
                 self.accounts.remove(&queue);
             }
-            if let Some(at) = self.tree.position(&queue) {
-                Horizon::BOTH
-                    .into_iter()
-                    .for_each(|it| self.spread(at, it, &part.charged[it], sign));
+            let (tree, leaf) = (&self.tree, self.tree.home(&queue));
+            for horizon in Horizon::BOTH {
+                spread(tree, &mut self.inside[horizon], leaf, &part.charged[horizon], sign);
+                spread(tree, &mut self.bare[horizon], leaf, &part.taken[horizon], sign);
             }
         }
     }
 
-    /// Carries a change of charges up the tree, less what falls within reservations.
-    fn spread(&mut self, at: usize, horizon: Horizon, change: &Resources, sign: Sign) {
-        let (inside, mut change) = (&mut self.inside[horizon], change.clone());
-        for at in self.tree.branches[at].path.iter().rev() {
-            let idle = |inside: &Resources| {
-                let mut idle = self.tree.branches[*at].queue.reserved.clone();
-                idle -= inside;
-                idle
-            };
-            let before = idle(&inside[*at]);
-            sign.apply(&mut inside[*at], &change);
-            let after = idle(&inside[*at]);
-            let (more, less) = if sign == Sign::Plus { (after, before) } else { (before, after) };
-            change += &more;
-            change -= &less;
-        }
-        sign.apply(&mut inside[self.tree.branches.len()], &change);
-    }
-
     pub fn ledger(&self) -> BTreeMap<QueueName, Resources> {
-        let used = self.accounts.iter().filter(|(_, account)| !account.taken.is_empty());
-        used.map(|(name, account)| (name.clone(), account.taken.clone())).collect()
+        let used = self.accounts.iter().map(|(name, it)| (name, &it.taken[Horizon::Now]));
+        let used = used.filter(|(_, taken)| !taken.is_empty());
+        used.map(|(name, taken)| (name.clone(), taken.clone())).collect()
     }
 
-    /// Whether a trial takes the footprint of a branch, or lastly of the cluster, past `most`. A
-    /// limit that was lowered below what is in use stops only what would add to it.
-    fn passes(&self, top: usize, trial: &Trial, resource: &ResourceName, most: Quantity) -> bool {
+    /// The footprint of a branch, or lastly of the cluster, before and after a trial.
+    pub fn footprints(&self, top: usize, trial: &Trial, resource: &ResourceName) -> [Quantity; 2] {
         let branches = &self.tree.branches;
-        let inside = trial.horizon.map_or(&self.tree.idle, |horizon| &self.inside[horizon]);
+        let inside = match (trial.horizon, trial.promises) {
+            (None, _) => &self.tree.idle,
+            (Some(horizon), Promises::Counted) => &self.inside[horizon],
+            (Some(horizon), Promises::Ignored) => &self.bare[horizon],
+        };
         let (mut before, mut after) = (trial.less.get(resource), trial.more.get(resource));
         for at in branches[trial.leaf].path.iter().rev().copied().chain([branches.len()]) {
             let sum = inside[at].get(resource);
@@ -129,31 +150,73 @@ impl Queues {
                 break;
             }
         }
-        after > most.max(before)
+        [before, after]
+    }
+
+    /// Whether a trial takes that footprint past `limit`. A limit that was lowered below what is in
+    /// use stops only what would add to it.
+    pub fn passes(&self, top: usize, trial: &Trial, limit: &Resources) -> bool {
+        limit.iter().any(|(resource, most)| {
+            let [before, after] = self.footprints(top, trial, resource);
+            after > most.max(before)
+        })
+    }
+
+    /// Whether a trial takes its leaf's charges past `share`.
+    fn passes_share(&self, trial: &Trial, share: &Resources) -> bool {
+        let before = &self.inside[Horizon::Later][trial.leaf];
+        let mut after = before.clone();
+        after -= &trial.less;
+        after += &trial.more;
+        after.iter().any(|(name, amount)| amount > share.get(name).max(before.get(name)))
     }
 }
 
 impl Engine {
-    /// The position of the gang's queue, if the gang may start there.
+    /// The position of the gang's leaf, if the gang may start there. A queue that starts nothing new
+    /// still lets a running gang replace what it loses.
     pub(super) fn open_leaf(&self, id: &GangId) -> Option<usize> {
         let gang = self
             .gangs
             .get(id)
             .filter(|gang| gang.group.as_ref().is_none_or(|group| group.unsupported.is_none()))?;
-        self.queues.tree.open_leaf(gang.queue()?, id)
+        let (tree, queue) = (&self.queues.tree, gang.queue()?);
+        tree.open_leaf(queue, id).or_else(|| gang.lost_a_member().then(|| tree.home(queue)))
     }
 
-    fn trial(&self, id: &GangId, size: &Resources, horizon: Option<Horizon>) -> Option<Trial> {
+    /// The gang takes `size` more. Without a horizon, it does so in a cluster in which none of our
+    /// other gangs runs.
+    pub(super) fn trial(
+        &self,
+        id: &GangId,
+        size: &Resources,
+        horizon: Option<Horizon>,
+        promises: Promises,
+    ) -> Option<Trial> {
         let gang = &self.gangs[id];
-        let mut taken = horizon.map(|horizon| gang.taken[horizon].clone()).unwrap_or_default();
+        let own = horizon.or(Some(Horizon::Later).filter(|_| !gang.is_solo()));
+        let mut taken = own.map(|horizon| gang.taken[horizon].clone()).unwrap_or_default();
         taken += size;
-        let less = horizon.map(|horizon| gang.charge(horizon)).unwrap_or_default();
-        Some(Trial {
-            leaf: self.queues.tree.leaf(gang.queue()?)?,
-            less,
-            more: gang.charge_for(taken),
-            horizon,
-        })
+        let (less, more) = match promises {
+            Promises::Counted => (horizon.map(|it| gang.charge(it)), gang.charge_for(taken)),
+            Promises::Ignored => (horizon.map(|it| gang.taken[it].clone()), taken),
+        };
+        let leaf = self.queues.tree.home(gang.queue()?);
+        Some(Trial { leaf, less: less.unwrap_or_default(), more, horizon, promises })
+    }
+
+    fn first_limit(
+        &self,
+        id: &GangId,
+        size: &Resources,
+        horizon: Option<Horizon>,
+    ) -> Option<usize> {
+        let tree = &self.queues.tree;
+        let leaf =
+            Some(tree.home(self.gangs[id].queue()?)).filter(|leaf| tree.is_limited(*leaf))?;
+        let trial = self.trial(id, size, horizon, Promises::Counted)?;
+        let mut path = tree.branches[leaf].path.iter().copied();
+        path.find(|at| self.queues.passes(*at, &trial, &tree.branches[*at].queue.limit))
     }
 
     /// The highest branch whose limit the gang would pass by taking `size` more.
@@ -163,34 +226,56 @@ impl Engine {
         size: &Resources,
         horizon: Horizon,
     ) -> Option<usize> {
-        let (trial, branches) = (self.trial(id, size, Some(horizon))?, &self.queues.tree.branches);
-        branches[trial.leaf].path.iter().copied().find(|at| {
-            let mut limit = branches[*at].queue.limit.iter();
-            limit.any(|(resource, most)| self.queues.passes(*at, &trial, resource, most))
-        })
+        self.first_limit(id, size, Some(horizon))
     }
 
-    /// Whether `size` more would take room that is idle but reserved or promised. Without a
-    /// horizon, that is asked of a cluster in which none of our pods runs.
+    /// What our pods may take in all, of each resource that is reserved or promised.
+    pub(super) fn cluster_limit(&self, promises: Promises) -> Resources {
+        let (queues, nodes) = (&self.queues, &self.nodes);
+        let promised = queues.promised.iter().filter(|_| promises == Promises::Counted);
+        let left = |name| nodes.supply.get(name).saturating_sub(nodes.foreign.get(name));
+        let named = promised.chain(queues.tree.reserved.iter());
+        named.map(|(name, _)| (name.clone(), left(name))).collect()
+    }
+
+    /// Whether `size` more would take room that is idle but reserved or promised.
     pub(super) fn takes_reserved(
         &self,
         id: &GangId,
         size: &Resources,
         horizon: Option<Horizon>,
+        promises: Promises,
     ) -> bool {
-        let (queues, nodes) = (&self.queues, &self.nodes);
-        let mut named = queues.promised.iter().chain(queues.tree.reserved.iter()).peekable();
-        let trial = named.peek().and_then(|_| self.trial(id, size, horizon));
-        trial.is_some_and(|trial| {
-            named.any(|(resource, _)| {
-                let left = nodes.supply.get(resource).saturating_sub(nodes.foreign.get(resource));
-                queues.passes(queues.tree.branches.len(), &trial, resource, left)
-            })
-        })
+        let (limit, cluster) = (self.cluster_limit(promises), self.queues.tree.branches.len());
+        let trial = || self.trial(id, size, horizon, promises);
+        !limit.is_empty() && trial().is_some_and(|it| self.queues.passes(cluster, &it, &limit))
     }
 
-    pub(super) fn quota_admits(&self, id: &GangId, size: &Resources, horizon: Horizon) -> bool {
+    /// Whether limits and reservations would admit `size` once all other gangs have ended.
+    pub(super) fn fits_quota_alone(&self, id: &GangId, size: &Resources) -> bool {
+        self.first_limit(id, size, None).is_none()
+            && !self.takes_reserved(id, size, None, Promises::Counted)
+    }
+
+    /// Whether `size` more would take room that is promised to running gangs. No promise keeps a
+    /// queue from its fair `share`.
+    pub(super) fn breaks_promise(
+        &self,
+        id: &GangId,
+        size: &Resources,
+        horizon: Horizon,
+        share: &Resources,
+    ) -> bool {
+        let trial = || self.trial(id, size, Some(Horizon::Later), Promises::Counted);
+        self.takes_reserved(id, size, Some(horizon), Promises::Counted)
+            && trial().is_some_and(|trial| self.queues.passes_share(&trial, share))
+    }
+
+    pub(super) fn quota_admits(&self, id: &GangId, party: &Party, horizon: Horizon) -> bool {
+        let (size, terms) = (&party.size, &party.terms);
         self.limit_passed(id, size, horizon).is_none()
-            && !self.takes_reserved(id, size, Some(horizon))
+            && !self.takes_reserved(id, size, Some(horizon), Promises::Ignored)
+            && terms.share.as_ref().is_none_or(|it| !self.breaks_promise(id, size, horizon, it))
+            && (horizon == Horizon::Now || self.overtaken(id, party).is_none())
     }
 }

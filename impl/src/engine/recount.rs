@@ -10,18 +10,24 @@ impl Gang {
     /// What it remembers, without what follows from its pods.
     fn emptied(&self) -> Self {
         let emptied = |class: &Class| Class {
+            precedence: class.precedence,
             priority: class.priority,
+            min: class.min,
             since: class.since,
             role: class.role.clone(),
             requests: class.requests.clone(),
             declared: class.declared,
+            succeeded: class.retired,
+            retired: class.retired,
+            owed: class.owed,
             ..Class::default()
         };
-        let Self { pods, seated, taken, .. } = Self::default();
+        let Self { pods, seated, taken, exiting, .. } = Self::default();
         Self {
             pods,
             seated,
             taken,
+            exiting,
             classes: self.classes.iter().map(emptied).collect(),
             ..self.clone()
         }
@@ -49,7 +55,9 @@ impl Engine {
             engine.refresh(&mut Standings::default());
             engine.nodes.refresh().keep(&self.nodes.vacancies().criteria());
         }
-        let lists = |it: &Self| (it.waiting.clone(), it.claimants.clone(), it.evicting.clone());
+        let lists = |it: &Self| {
+            (it.waiting.clone(), it.claimants.clone(), it.evicting.clone(), it.nominees.clone())
+        };
         let parts = [
             ("gangs", kept.gangs == fresh.gangs),
             ("nodes", kept.nodes == fresh.nodes),

@@ -1,5 +1,6 @@
 //! Gangs as standings see them: what each has placed, what it demands, and what it would start.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
@@ -40,10 +41,17 @@ enum Shape {
     },
 }
 
+/// The priority and size of a minimum.
+type Minimum = (Reverse<i32>, Resources);
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Listing {
     leaf: usize,
     demand: Resources,
+    /// Its demand by minimums, if a guarantee could cover those.
+    minimums: Vec<(Minimum, usize)>,
+    /// Its starving contenders, if there is a line for them.
+    queued: Vec<Rank>,
     runs: Vec<Arc<Run>>,
     contenders: Vec<(Rank, Arc<Lane>)>,
 }
@@ -55,8 +63,14 @@ pub(super) struct Register {
     pub runs: BTreeSet<Arc<Run>>,
     /// The same by [family](super::tree::Branch::family).
     pub families: BTreeMap<usize, BTreeSet<Arc<Run>>>,
+    /// How many of them each leaf has.
+    pub placing: BTreeMap<usize, usize>,
     lanes: Table<Arc<Lane>, BTreeSet<Rank>>,
+    /// The starving gangs under each limit, by [`Tree::lines`].
+    pub lines: BTreeMap<usize, BTreeSet<Rank>>,
     pub appetites: Appetites,
+    /// How many of each minimum a leaf has demand for, if a guarantee could cover them.
+    minimums: BTreeMap<(usize, Minimum), usize>,
 }
 
 impl Register {
@@ -73,6 +87,19 @@ impl Register {
         self.listings.get(id).map_or(&[], |listing| &listing.contenders)
     }
 
+    /// A contender's lane, if others can be in it.
+    pub fn common_lane(&self, rank: &Rank) -> Option<&Arc<Lane>> {
+        let (_, lane) = self.contenders(&rank.gang).iter().find(|(other, _)| other == rank)?;
+        matches!(lane.shape, Shape::Common { .. }).then_some(lane)
+    }
+
+    /// The priority, size and number of a leaf's minimums, the highest priority first.
+    pub fn minimums(&self, leaf: usize) -> impl Iterator<Item = (i32, &Resources, usize)> {
+        let first = |leaf| (leaf, (Reverse(i32::MAX), Resources::NONE));
+        let minimums = self.minimums.range(first(leaf)..first(leaf + 1));
+        minimums.map(|((_, (priority, size)), count)| (priority.0, size, *count))
+    }
+
     pub fn runs_of(&self, id: &GangId) -> &[Arc<Run>] {
         self.listings.get(id).map_or(&[], |listing| &listing.runs)
     }
@@ -85,6 +112,18 @@ impl Register {
             if moves_demand {
                 self.appetites.book(tree, listing.leaf, &listing.demand, sign);
             }
+            for (minimum, count) in &listing.minimums {
+                sign.count(&mut self.minimums, (listing.leaf, minimum.clone()), *count);
+            }
+            for rank in &listing.queued {
+                for top in tree.lines(listing.leaf) {
+                    let line = self.lines.entry(top).or_default();
+                    sign.enrol(line, rank.clone());
+                    if line.is_empty() {
+                        self.lines.remove(&top);
+                    }
+                }
+            }
             for run in &listing.runs {
                 let family = tree.branches[run.leaf].family;
                 let runs = self.families.entry(family).or_default();
@@ -93,6 +132,7 @@ impl Register {
                     self.families.remove(&family);
                 }
                 sign.enrol(&mut self.runs, run.clone());
+                sign.count(&mut self.placing, run.leaf, 1);
             }
             for (rank, lane) in &listing.contenders {
                 let ranks = self.lanes.entry(lane.clone()).or_default();
@@ -124,21 +164,30 @@ impl Engine {
 
     fn listing(&self, id: &GangId) -> Option<Listing> {
         let gang = self.gangs.get(id)?;
-        let leaf = self.queues.tree.leaf(gang.queue()?)?;
+        let (tree, contenders) = (&self.queues.tree, self.contenders(id));
+        let leaf = tree.home(gang.queue()?);
+        let guaranteed = !tree.branches[tree.branches[leaf].family].guarantee.is_empty();
+        let minimums = guaranteed.then(|| gang.minimums()).into_iter().flatten();
+        let queues = self.waiting.contains(id) && tree.lines(leaf).next().is_some();
         let in_lane = |rank: Rank| {
             let shape = self.shape(gang, &rank)?;
             Some((rank, Arc::new(Lane { leaf, shape })))
         };
         Some(Listing {
             leaf,
-            demand: gang.size(&gang.counts(Class::open)),
+            demand: gang.with_promise(gang.size(&gang.counts(Class::open))),
+            minimums: minimums.map(|(size, n)| ((Reverse(gang.priority()), size), n)).collect(),
+            queued: contenders.iter().filter(|rank| queues && !rank.surplus).cloned().collect(),
             runs: Run::all_of(id, gang, leaf).map(Arc::new).collect(),
-            contenders: self.contenders(id).into_iter().filter_map(in_lane).collect(),
+            contenders: contenders.into_iter().filter_map(in_lane).collect(),
         })
     }
 
     /// Nothing, if too few of its members are ready.
     fn shape(&self, gang: &Gang, rank: &Rank) -> Option<Shape> {
+        if gang.is_degraded() {
+            return self.waiting.contains(&rank.gang).then(|| Shape::Unique(rank.clone()));
+        }
         let class = rank.class.map(|class| &gang.classes[class]);
         let pods = match class {
             Some(class) => vec![self.ready(&rank.gang, class).next()?.pod.clone()],

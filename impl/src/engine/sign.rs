@@ -1,6 +1,6 @@
 //! One piece of code books a thing in and out, so that the two cannot drift apart.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{AddAssign, SubAssign};
 
 use quiesce_api::Resources;
@@ -18,6 +18,11 @@ impl Sign {
         old.map(|old| (old, Self::Minus)).into_iter().chain(new.map(|new| (new, Self::Plus)))
     }
 
+    /// The sign with which a count follows a flag, if that has changed.
+    pub fn of_switch(old: bool, new: bool) -> Option<Self> {
+        (old != new).then_some(if new { Self::Plus } else { Self::Minus })
+    }
+
     pub fn apply(self, sum: &mut Resources, part: &Resources) {
         match self {
             Self::Plus => *sum += part,
@@ -30,6 +35,13 @@ impl Sign {
             Self::Plus => *sum += part,
             Self::Minus => *sum -= part,
         }
+    }
+
+    /// Moves the count of a key, and keeps none that is zero.
+    pub fn count<K: Ord>(self, counts: &mut BTreeMap<K, usize>, key: K, by: usize) {
+        let mut count = counts.remove(&key).unwrap_or(0);
+        self.add(&mut count, by);
+        counts.extend((count > 0).then_some((key, count)));
     }
 
     pub fn enrol<T: Ord>(self, set: &mut BTreeSet<T>, item: T) {

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use quiesce_api::GangId;
+use quiesce_api::{GangId, Resources};
 
 use super::Engine;
 use super::rank::{Rank, Run};
+use super::register::Lane;
+use super::table::Table;
 use super::walk::{Budgets, Round, Span, Walk};
 
 /// What has been worked out during one pass. [`Engine::refresh`] keeps it right.
@@ -19,6 +21,8 @@ pub(super) struct Standings {
     /// The head of the line, and its family's walk with it counted as placed.
     with_holder: Option<(Rank, Walk)>,
     worst: Worst,
+    /// What each lane's gangs need, if they could start alone.
+    pub needs: Table<Arc<Lane>, Option<Resources>>,
 }
 
 /// The placed units from the worst up, as far as they have been looked for.
@@ -66,7 +70,11 @@ impl Standings {
     /// The same, with the head of the line counted as placed too.
     pub fn beside(&mut self, engine: &Engine, run: &Run, holder: &Run) -> Round {
         let family = |run: &Run| engine.queues.tree.branches[run.leaf].family;
-        if family(run) != family(holder) {
+        let is_placed = || {
+            let runs = engine.register.index.runs_of(&holder.rank.gang);
+            holder.rank.class.is_none() && runs.iter().any(|run| run.rank == holder.rank)
+        };
+        if family(run) != family(holder) || is_placed() {
             return self.of(engine, run);
         }
         self.with_holder.take_if(|(rank, _)| *rank != holder.rank);
@@ -95,6 +103,16 @@ impl Standings {
         engine.queues.tree.branches[run.leaf].guarantee.positive().any(|(name, guaranteed)| {
             run.size.get(name).0 > 0 && placed.get(name) > guaranteed.max(share.amount.get(name))
         })
+    }
+
+    pub fn fair_share(&mut self, engine: &Engine, leaf: usize) -> Resources {
+        self.budgets.of(engine, Round::Fair, leaf).map(|it| it.amount.clone()).unwrap_or_default()
+    }
+
+    /// See [`Walk::shielded`].
+    pub fn shielded(&mut self, engine: &Engine, span: &Span, outside: usize) -> usize {
+        let (walk, budgets) = self.walk(engine, span.run.leaf);
+        walk.shielded(engine, budgets, span, outside)
     }
 
     /// A gang's placed units.

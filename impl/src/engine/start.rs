@@ -26,6 +26,21 @@ enum Attempt {
     Repelled,
 }
 
+/// What a party would be to its gang.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Aim {
+    /// All that its minimum lacks, so it may claim and hold room.
+    Minimum,
+    /// A surplus member, or one replacement of several.
+    OneMore,
+}
+
+impl Aim {
+    fn of(rank: &Rank) -> Self {
+        if rank.surplus { Self::OneMore } else { Self::Minimum }
+    }
+}
+
 /// The contenders that are still to be tried in one pass.
 #[derive(Default)]
 struct Line {
@@ -119,8 +134,21 @@ impl Engine {
     /// The members that would bring a starving gang to its minimum, once they are all there.
     pub(super) fn missing_members(&self, id: &GangId) -> Option<Vec<Arc<Pod>>> {
         let gang = &self.gangs[id];
+        self.members_lacking(id, |entry| gang.may_place(entry) && !entry.resting)
+    }
+
+    /// The same, among the pending members that `is_ready` picks.
+    pub(super) fn members_lacking(
+        &self,
+        id: &GangId,
+        is_ready: impl Fn(&Entry) -> bool,
+    ) -> Option<Vec<Arc<Pod>>> {
+        let gang = &self.gangs[id];
         gang.complete(Class::placed, &gang.counts(|class| class.pending.len()))?;
-        let ready = |class| self.ready(id, class).take(gang.min()).collect();
+        let ready = |class: &Class| {
+            let pending = class.pending.iter().map(|member| &self.pods[&member.uid]);
+            pending.filter(|entry| is_ready(entry)).take(gang.min()).collect()
+        };
         let ready: Vec<Vec<&Entry>> = gang.classes.iter().map(ready).collect();
         let counts = gang.complete(Class::placed, &Vec::from_iter(ready.iter().map(Vec::len)))?;
         let members = ready.iter().zip(counts).flat_map(|(ready, count)| &ready[..count]);
@@ -129,11 +157,30 @@ impl Engine {
     }
 
     fn try_start(&mut self, standings: &mut Standings, rank: &Rank) -> Attempt {
-        let Some(class) = rank.class else {
-            let pods = self.missing_members(&rank.gang);
-            return pods.map_or(Attempt::Stuck, |pods| self.try_party(standings, rank, pods));
-        };
-        // One member of each sort is tried, and further ones only if they are repelled otherwise.
+        if let Some(class) = rank.class {
+            return self.try_member(standings, rank, class, Aim::of(rank));
+        }
+        let pods = self.missing_members(&rank.gang);
+        let attempt =
+            pods.map_or(Attempt::Stuck, |pods| self.try_party(standings, rank, pods, Aim::Minimum));
+        let gang = &self.gangs[&rank.gang];
+        if attempt == Attempt::Started || !gang.is_degraded() {
+            return attempt;
+        }
+        let mut classes = gang.replacements().into_iter();
+        let starts =
+            |class| self.try_member(standings, rank, class, Aim::OneMore) == Attempt::Started;
+        if classes.any(starts) { Attempt::Started } else { attempt }
+    }
+
+    /// One member of each sort is tried, and further ones only if they are repelled otherwise.
+    fn try_member(
+        &mut self,
+        standings: &mut Standings,
+        rank: &Rank,
+        class: usize,
+        aim: Aim,
+    ) -> Attempt {
         let (mut stuck, mut repelled) = (foldhash::HashSet::default(), Vec::<Arc<Pod>>::new());
         let mut after = Bound::Unbounded;
         loop {
@@ -153,7 +200,7 @@ impl Engine {
                 return if repelled.is_empty() { Attempt::Stuck } else { Attempt::Repelled };
             };
             after = Bound::Excluded(Member::of(&pod));
-            match self.try_party(standings, rank, vec![pod.clone()]) {
+            match self.try_party(standings, rank, vec![pod.clone()], aim) {
                 Attempt::Started => return Attempt::Started,
                 Attempt::Stuck => _ = stuck.insert(Sort::of(&pod)),
                 Attempt::Repelled => repelled.push(pod),
@@ -166,12 +213,14 @@ impl Engine {
         standings: &mut Standings,
         rank: &Rank,
         pods: Vec<Arc<Pod>>,
+        aim: Aim,
     ) -> Attempt {
         let mut party = Party::new(pods, false);
+        party.terms = self.terms(standings, rank, &party.size);
         if self.try_bind(standings, rank, &mut party) {
             return Attempt::Started;
         }
-        if let Some(run) = self.next_run(rank).filter(|_| !rank.surplus) {
+        if let Some(run) = self.next_run(rank).filter(|_| aim == Aim::Minimum) {
             if self.claim(standings, run, &mut party) {
                 return Attempt::Started;
             }
@@ -194,8 +243,7 @@ impl Engine {
         rank: &Rank,
         party: &mut Party,
     ) -> bool {
-        if !Horizon::BOTH.iter().all(|horizon| self.quota_admits(&rank.gang, &party.size, *horizon))
-        {
+        if !Horizon::BOTH.iter().all(|horizon| self.quota_admits(&rank.gang, party, *horizon)) {
             return false;
         }
         party.yields = true;

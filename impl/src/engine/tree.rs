@@ -19,6 +19,8 @@ pub(super) struct Branch {
     /// queue's unit spend a budget that another's draws on.
     pub family: usize,
     pub siblings: Arc<Siblings>,
+    /// It is the leaf for gangs whose own queue is none: see [`stray`].
+    pub is_stray: bool,
 }
 
 /// Sums over the children of one parent.
@@ -41,12 +43,22 @@ fn guarantee(queue: &Queue) -> Resources {
     guarantee
 }
 
+/// There is one of these at the top, for gangs whose queue is not in the tree, and one under each
+/// parent, for the parent's own. It starts nothing and is served last, but what runs in it is
+/// charged to the queues above it and can be reclaimed.
+fn stray(parent: Option<&QueueName>) -> Arc<Queue> {
+    let name = QueueName::new(format!("{}/", parent.map_or("", QueueName::as_str)));
+    Arc::new(Queue { name, parent: parent.cloned(), weight: 0, closed: true, ..Queue::default() })
+}
+
 /// The queues, parents before children. One whose ancestor is missing or is itself is left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Tree {
     pub declared: BTreeMap<QueueName, Arc<Queue>>,
     pub branches: Vec<Branch>,
     positions: BTreeMap<QueueName, usize>,
+    /// The stray leaf at the top.
+    stray: usize,
     /// What all queues reserve.
     pub reserved: Resources,
     /// For each branch and lastly the cluster, what the queues below it keep while nothing runs.
@@ -79,7 +91,11 @@ impl Tree {
                         above: Vec<usize>|
          -> Vec<usize> {
             let first = branches.len();
-            let queues = under.remove(&parent).unwrap_or_default();
+            let mut queues = under.remove(&parent).unwrap_or_default();
+            let declared = queues.len();
+            if declared > 0 || parent.is_none() {
+                queues.push(stray(parent.as_ref()));
+            }
             let mut siblings = Siblings::default();
             for queue in &queues {
                 siblings.guaranteed += &guarantee(queue);
@@ -95,11 +111,12 @@ impl Tree {
                     children: Vec::new(),
                     family: head.unwrap_or(branches.len()),
                     siblings: siblings.clone(),
+                    is_stray: branches.len() == first + declared,
                 });
             }
             (first..branches.len()).collect()
         };
-        grow(&mut branches, None, Vec::new());
+        let stray = grow(&mut branches, None, Vec::new()).len() - 1;
         let mut at = 0;
         while let Some((name, path)) =
             branches.get(at).map(|branch| (branch.queue.name.clone(), branch.path.clone()))
@@ -115,7 +132,7 @@ impl Tree {
             kept.raise_to(&branch.queue.reserved);
             idle[branch.parent().unwrap_or(branches.len())] += &kept;
         }
-        Self { declared, branches, positions, reserved, idle }
+        Self { declared, branches, positions, stray, reserved, idle }
     }
 
     pub fn position(&self, name: &QueueName) -> Option<usize> {
@@ -126,6 +143,21 @@ impl Tree {
     /// The position of a queue that can run gangs.
     pub fn leaf(&self, name: &QueueName) -> Option<usize> {
         self.position(name).filter(|at| self.branches[*at].children.is_empty())
+    }
+
+    /// The leaf that the gangs of a queue are charged to.
+    pub fn home(&self, name: &QueueName) -> usize {
+        let Some(at) = self.position(name) else { return self.stray };
+        self.branches[at].children.last().copied().unwrap_or(at)
+    }
+
+    /// Whether a branch or one above it has a limit.
+    pub fn is_limited(&self, at: usize) -> bool {
+        self.path(at).any(|branch| !branch.queue.limit.is_empty())
+    }
+
+    pub fn fits_limits(&self, at: usize, size: &Resources) -> bool {
+        self.path(at).all(|it| it.queue.limit.iter().all(|(name, most)| size.get(name) <= most))
     }
 
     /// A branch's ancestors from the top, then itself.
@@ -145,11 +177,9 @@ impl Tree {
         self.leaf(name).filter(|leaf| self.path(*leaf).all(|branch| admits(&branch.queue)))
     }
 
-    /// Whether a group could ever run within its limits. When it runs is decided for its pods.
+    /// Whether a group could ever run within its limits.
     pub fn could_run(&self, group: &Group) -> bool {
-        let within = |branch: &Branch| {
-            branch.queue.limit.iter().all(|(name, most)| group.min_resources.get(name) <= most)
-        };
-        self.open_leaf(&group.queue, &group.name).is_some_and(|leaf| self.path(leaf).all(within))
+        let leaf = self.open_leaf(&group.queue, &group.name);
+        leaf.is_some_and(|leaf| self.fits_limits(leaf, &group.min_resources))
     }
 }

@@ -34,9 +34,14 @@ impl Engine {
         let running =
             gang.classes.iter().filter(|_| !gang.is_solo()).flat_map(|class| &class.bound);
         let mut members = running.map(|member| &self.pods[&member.uid].pod).chain(&party.pods);
-        let evicts = !members.any(|pod| pod.never_evicts);
+        // It displaces no claimant either, since that would then evict again.
+        if members.any(|pod| pod.never_evicts) {
+            return false;
+        }
+        // A gang that has room and only waits its turn gains nothing by a release.
+        let stranded = if is_freeing { Vec::new() } else { self.stranded() };
         self.refresh(standings);
-        let hunter = Hunter::new(self, standings, run, evicts)
+        let hunter = Hunter::new(self, standings, run, &stranded)
             .filter(|hunter| hunter.has_hope(self, standings, deficit.clone(), limited));
         let Some(hunter) = hunter else { return false };
         if !is_freeing {
@@ -84,8 +89,7 @@ impl Engine {
         party: &Party,
         prey: &[&'a Prey],
     ) -> Option<(Vec<Place>, Vec<&'a Prey>)> {
-        let admitted =
-            |engine: &Self| engine.quota_admits(&claimant.gang, &party.size, Horizon::Later);
+        let admitted = |engine: &Self| engine.quota_admits(&claimant.gang, party, Horizon::Later);
         let mut count = 0;
         let mut places = loop {
             if let Some(places) = admitted(self).then(|| self.pack(party, Room::Freeing)).flatten()
@@ -139,7 +143,7 @@ impl Engine {
     /// The prey without what is only on nodes where no member would fit even if all of it went.
     /// Trying a unit is costly, and earlier claims leave many such behind.
     fn promising<'a>(&self, claimant: &Rank, party: &Party, prey: &'a [Prey]) -> Vec<&'a Prey> {
-        if !self.quota_admits(&claimant.gang, &party.size, Horizon::Later)
+        if !self.quota_admits(&claimant.gang, party, Horizon::Later)
             || party.pods.iter().any(|pod| self.filters[Horizon::Later].looks_afar(pod))
         {
             return prey.iter().collect();
@@ -193,6 +197,7 @@ impl Engine {
         let (mut victims, mut displaced) = (Vec::new(), Vec::new());
         for unit in taken {
             self.gang_chores.insert(unit.rank.gang.clone());
+            unit.evicted().for_each(|uid| self.owe(uid));
             for (uid, claim) in &unit.pods {
                 match claim {
                     Some(_) => displaced.push(self.reference(uid)),

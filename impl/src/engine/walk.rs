@@ -117,10 +117,35 @@ impl Walk {
     /// How many of a run's units a round's budget covers after the first `spans` spans.
     fn fitting(&self, budget: &Budget, run: &Run, round: Round, spans: usize) -> usize {
         let covered = |minimum: &Rank| self.spans_of(minimum).any(|span| span.round <= round);
-        match run.waits && !covered(&run.rank.of_minimum()) {
+        match budget.bars(&run.rank) || run.waits && !covered(&run.rank.of_minimum()) {
             true => 0,
             false => budget.fitting(&run.size, self.spent(budget.spender, spans)),
         }
+    }
+
+    /// How many of a span's units, from the best, keep the protection of a guarantee that passed
+    /// them over and still has room for them. Guarantors above the depth `outside` do not count.
+    pub fn shielded(
+        &self,
+        engine: &Engine,
+        budgets: &mut Budgets,
+        span: &Span,
+        outside: usize,
+    ) -> usize {
+        let run = &span.run;
+        let before = self.spans.partition_point(|other| other.position() < span.position());
+        let shields = |round: &Round| match round {
+            Round::Own => true,
+            Round::Inherited(depth, _) => depth.0 >= outside,
+            Round::Fair | Round::Spare => false,
+        };
+        let rounds = engine.rounds(engine.queues.tree.branches[run.leaf].family);
+        let earlier = rounds.filter(|round| *round < span.round && span.round != Round::Spare);
+        let counts = earlier.filter(shields).filter_map(|round| {
+            let budget = budgets.of(engine, round, run.leaf).filter(|it| it.bars(&run.rank))?;
+            Some(budget.fitting(&run.size, self.spent(budget.spender, before)))
+        });
+        counts.max().unwrap_or(0).min(span.members.len())
     }
 
     /// Where one more unit would stand. It comes after the placed members of its class; a partial
@@ -146,9 +171,29 @@ pub(super) struct Budget {
     /// A guarantee looks only at the resources that some sibling's names, and only at units that
     /// ask for one of them.
     named: Option<Resources>,
+    /// The highest priority at which the leaf's demand outgrows a guarantee. What a gang of that
+    /// priority could preempt is passed over, or it would stand above that gang.
+    bar: Option<i32>,
 }
 
 impl Budget {
+    fn bars(&self, rank: &Rank) -> bool {
+        self.bar.is_some_and(|bar| rank.priority.0 < bar || rank.surplus && rank.priority.0 == bar)
+    }
+
+    /// The priority of the first of these minimums that it cannot hold beside those before it.
+    fn outgrown<'a>(
+        &self,
+        minimums: impl IntoIterator<Item = (i32, &'a Resources, usize)>,
+    ) -> Option<i32> {
+        let (named, mut sum) = (self.named.as_ref()?, Resources::NONE);
+        minimums.into_iter().find_map(|(priority, size, count)| {
+            sum.add_times(size, count);
+            let outgrows = named.positive().any(|(name, _)| sum.get(name) > self.amount.get(name));
+            outgrows.then_some(priority)
+        })
+    }
+
     /// How many units of this size fit in what is left.
     fn fitting(&self, size: &Resources, spent: &Resources) -> usize {
         let asked = size
@@ -174,30 +219,42 @@ pub(super) struct Budgets {
 impl Budgets {
     /// The budget that a leaf draws on in a round.
     pub fn of(&mut self, engine: &Engine, round: Round, leaf: usize) -> Option<&Budget> {
-        let work_out = || {
-            let (tree, appetites) = (&*engine.queues.tree, &engine.register.index.appetites);
-            let path = &tree.branches[leaf].path;
-            let (guarantor, spender) = match round {
-                Round::Own => (path.len() - 1, path.len() - 1),
-                Round::Inherited(Reverse(depth), rest) if depth + 1 < path.len() => {
-                    (depth, if rest { depth } else { path.len() - 1 })
-                }
-                Round::Fair => {
-                    let amount =
-                        appetites.share(tree, &engine.nodes.supply, path, &mut self.levels);
-                    return Some(Budget { spender: leaf, amount, named: None });
-                }
-                Round::Inherited(..) | Round::Spare => return None,
-            };
-            let (branch, below) =
-                (&tree.branches[path[guarantor]], &path[guarantor + 1..spender + 1]);
-            (!branch.guarantee.is_empty()).then(|| Budget {
-                spender: path[spender],
-                amount: appetites.share(tree, &branch.guarantee, below, &mut self.levels),
-                named: Some(branch.siblings.guaranteed.clone()),
-            })
+        if !self.known.contains_key(&(round, leaf)) {
+            let mut budget = self.work_out(engine, round, leaf);
+            let minimums = || engine.register.index.minimums(leaf);
+            // One that is too big for the fair share does not count: it could not keep what it took.
+            if let Some(budget) = budget.as_mut().filter(|it| it.outgrown(minimums()).is_some())
+                && let Some(fair) = self.of(engine, Round::Fair, leaf)
+            {
+                let fits = |(_, size, _): &(_, &Resources, _)| fair.fitting(size, &NOTHING) > 0;
+                budget.bar = budget.outgrown(minimums().filter(fits));
+            }
+            self.known.insert((round, leaf), budget);
+        }
+        self.known[&(round, leaf)].as_ref()
+    }
+
+    fn work_out(&mut self, engine: &Engine, round: Round, leaf: usize) -> Option<Budget> {
+        let (tree, appetites) = (&*engine.queues.tree, &engine.register.index.appetites);
+        let path = &tree.branches[leaf].path;
+        let (guarantor, spender) = match round {
+            Round::Own => (path.len() - 1, path.len() - 1),
+            Round::Inherited(Reverse(depth), rest) if depth + 1 < path.len() => {
+                (depth, if rest { depth } else { path.len() - 1 })
+            }
+            Round::Fair => {
+                let amount = appetites.share(tree, &engine.nodes.supply, path, &mut self.levels);
+                return Some(Budget { spender: leaf, amount, named: None, bar: None });
+            }
+            Round::Inherited(..) | Round::Spare => return None,
         };
-        self.known.entry((round, leaf)).or_insert_with(work_out).as_ref()
+        let (branch, below) = (&tree.branches[path[guarantor]], &path[guarantor + 1..spender + 1]);
+        (!branch.guarantee.is_empty()).then(|| Budget {
+            spender: path[spender],
+            amount: appetites.share(tree, &branch.guarantee, below, &mut self.levels),
+            named: Some(branch.siblings.guaranteed.clone()),
+            bar: None,
+        })
     }
 }
 

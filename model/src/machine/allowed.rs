@@ -7,6 +7,7 @@ use quiesce_api::{Action, Phase, Place, PodRef, Write};
 use super::cache::{Cache, Eviction, When};
 use super::clause::{Breach, Clause};
 use super::held::{claimed_places, pods_of};
+use super::quota::Promises;
 
 impl Cache {
     /// Without `policies`, only the clauses of the universal properties are sure to be looked at.
@@ -39,25 +40,28 @@ impl Cache {
             }
             Action::Hold { places } => breaches.extend(self.judge_hold(places)),
             _ => {
-                let released = |pod: &PodRef| {
-                    self.gang_of(pod)
-                        .is_some_and(|g| g.is_partial() && self.path(g.queue).is_some())
-                };
+                let released = |pod: &PodRef| self.gang_of(pod).is_some_and(|g| g.is_partial());
                 breaches.extend(
                     evicted
                         .iter()
                         .filter_map(|pod| Clause::Claimant.unless(released(pod), &pod.name)),
                 );
+                let for_claimant = matches!(action, Action::Evict { claimant: Some(_), .. });
+                breaches.extend(self.judge_release(&evicted, for_claimant));
             }
         }
         if policies && !places.is_empty() && !matches!(action, Action::Hold { .. }) {
             let (before, after) = (self.ranking(), self.after(action).ranking());
             // Binding a claimant changes nothing: it has counted as placed since its claim.
             let counted = places.iter().all(|place| self.pods[&place.pod.uid].claimed.is_some());
-            breaches.extend(
-                Clause::Improves
-                    .unless(after > before || counted && after == before, &places[0].pod.name),
-            );
+            // Only something outside strands a gang, so releases cannot recur by themselves.
+            let releases = || {
+                let stranded = self.stranded();
+                let mut gangs = evicted.iter().filter_map(|pod| self.pods[&pod.uid].pod.gang());
+                gangs.any(|gang| stranded.contains(gang))
+            };
+            let improves = after > before || counted && after == before || releases();
+            breaches.extend(Clause::Improves.unless(improves, &places[0].pod.name));
         }
         breaches
     }
@@ -102,7 +106,7 @@ impl Cache {
             .extend(gang.members.iter().filter(|(_, known)| pods.contains(&known.pod.reference())));
         let breaches = [
             Clause::Open.unless(self.lets_start(&gang), gang.id),
-            Clause::Minimum.unless(gang.is_whole(&members), gang.id),
+            Clause::Minimum.unless(gang.is_whole(&members) || gang.is_degraded(), gang.id),
             self.misfit(places).map(|place| Clause::Suits.by(&place.pod.name)),
             self.without_claims(&pods)
                 .stray(places)
@@ -116,23 +120,29 @@ impl Cache {
         let overflow = |cache: &Self, load, clause: Clause| {
             cache.overflow(load, places).map(|place| clause.by(&place.pod.name))
         };
+        // A promise made after a claim does not undo it.
+        let has_claimed = pods.iter().all(|pod| self.pods[&pod.uid].claimed.is_some());
+        let promises = if has_claimed { Promises::Ignored } else { Promises::Counted };
         let mut breaches = vec![
             overflow(self, self.load(When::Now), Clause::Fits),
             self.limit_passed(&pods, When::Now).map(|queue| Clause::Limit.by(queue)),
-            Clause::Reserved
-                .unless(!self.takes_reserved(&pods, |known| known.seat(When::Now).is_some()), who),
+            Clause::Reserved.unless(!self.takes_reserved(&pods, When::Now, promises), who),
         ];
         if policies && breaches.iter().all(Option::is_none) {
             let cache = self.without_claims(&pods);
             let its_own = places
                 .iter()
                 .all(|place| self.pods[&place.pod.uid].claimed.as_ref() == Some(&place.node));
-            let claimed = overflow(&cache, cache.load(When::Later), Clause::Claimed)
-                .or_else(|| Clause::Claimed.unless(!cache.breaks_quota(&pods, When::Later), who));
-            breaches.push(claimed.or_else(|| {
-                let held = overflow(&cache, cache.later_load(true), Clause::Held);
-                held.filter(|_| !its_own && cache.yields_to_hold(&pods))
-            }));
+            let load = cache.load(When::Later);
+            let load = if its_own { load } else { cache.with_stuck(load) };
+            let claimed = overflow(&cache, load, Clause::Claimed)
+                .or_else(|| Clause::Claimed.unless(!cache.breaks_quota(&pods, promises), who));
+            let intrusion = || cache.intrusion(places, &cache.terms(&pods));
+            let nominated = || {
+                overflow(self, self.with_nominees(self.load(When::Now), &pods), Clause::Nominated)
+            };
+            breaches
+                .push(claimed.or_else(nominated).or_else(|| (!its_own).then(intrusion).flatten()));
         }
         breaches.into_iter().flatten().collect()
     }
@@ -142,7 +152,9 @@ impl Cache {
             let claims = self.gang_of(pod)?.claims();
             let claim =
                 claims.iter().find(|claim| claim.iter().any(|known| known.pod.uid == pod.uid))?;
-            Clause::Keeps.unless(!self.claim_stands(&claimed_places(claim)), &pod.name)
+            let places = claimed_places(claim);
+            let is_done = !self.claim_stands(&places) || self.may_move(&pods_of(&places));
+            Clause::Keeps.unless(is_done, &pod.name)
         };
         pods.iter().find_map(kept).into_iter().collect()
     }
@@ -171,10 +183,12 @@ impl Cache {
                 self.breaches(&Action::Evict { pods: vec![pod.clone()], claimant: None }, policies)
             }
             Write::Admit { gang } => {
-                Vec::from_iter(Clause::Open.unless(
-                    self.groups.get(gang).is_some_and(|group| self.lets_admit(group)),
-                    gang,
-                ))
+                match self.groups.get(gang).filter(|it| self.could_admit(it)) {
+                    Some(group) => {
+                        Vec::from_iter(Clause::Turn.unless(self.lets_admit(group), gang))
+                    }
+                    None => vec![Clause::Open.by(gang)],
+                }
             }
             _ => Vec::from_iter(write.pod().and_then(|pod| {
                 Clause::Exists.unless(self.pods.contains_key(&pod.uid), &pod.name)

@@ -8,19 +8,26 @@ use quiesce_api::{
     Phase, Place, Pod, PodRef, Queue, QueueName, Timer, Uid, Write,
 };
 
-use super::gang::Memory;
+use super::memory::{Memory, has_succeeded, runs};
+use super::tree::strays;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Cache {
     pub listed: BTreeSet<Kind>,
     pub nodes: BTreeMap<NodeName, Arc<Node>>,
     pub queues: BTreeMap<QueueName, Arc<Queue>>,
+    /// The queues that follow from those: see [`strays`].
+    pub strays: Vec<Arc<Queue>>,
     pub groups: BTreeMap<GangId, Arc<Group>>,
     pub budgets: BTreeMap<BudgetName, Arc<Budget>>,
     pub pods: BTreeMap<Uid, Known>,
     /// Pods that an answer reported gone, until the watch agrees. Its late events revive nothing.
     pub deleted: BTreeSet<Uid>,
     pub memories: BTreeMap<GangId, Memory>,
+    /// The group that an owner's pods are put into after they appear.
+    pub adoptions: BTreeMap<GangId, GangId>,
+    /// Groups whose admission has been sent and not yet seen.
+    pub admitting: BTreeSet<GangId>,
     /// The room held for the gang at the head of the line.
     pub hold: Vec<Place>,
 }
@@ -36,6 +43,8 @@ pub(crate) struct Known {
     /// One bind has timed out without landing. A second counts as a refusal.
     pub struck: bool,
     pub claimed: Option<NodeName>,
+    /// How often its claim has been moved away from a stuck pod.
+    pub moves: usize,
     pub eviction: Eviction,
     /// A dry-run bind has passed since its gang's last refusal.
     pub vetted: bool,
@@ -68,6 +77,11 @@ impl Known {
 
     pub fn is_leaving(&self) -> bool {
         self.pod.terminating || self.is_being_evicted()
+    }
+
+    /// It keeps its room for who knows how long, and takes no quota.
+    pub fn is_stuck(&self) -> bool {
+        self.pod.stuck && self.pod.terminating && self.seat(When::Now).is_some()
     }
 
     /// The node on which it takes room.
@@ -105,11 +119,21 @@ impl Cache {
                     self.deleted.retain(|uid| uids.contains(uid));
                 }
                 objects.iter().for_each(|object| self.see(object));
-                self.listed.insert(*kind);
+                match (kind, self.listed.insert(*kind)) {
+                    (Kind::Pod, true) => self.count_exiting(),
+                    (Kind::Pod, false) => self.presume_runs(),
+                    (Kind::Group, _) => self.admitting.clear(),
+                    _ => {}
+                }
             }
             Event::Answered { write, outcome } => self.hear(write, *outcome),
-            Event::Fired { timer: Timer::Forget(gang) } => {
-                self.memories.get_mut(gang).into_iter().for_each(|memory| memory.slots.clear());
+            Event::Fired { timer: Timer::Forget(gang) } if !self.keeps_demand(gang) => {
+                self.forget(gang);
+            }
+            Event::Recalled { demands } => demands.iter().for_each(|demand| self.recall(demand)),
+            Event::Abandoned { gang } => {
+                let slots = self.memories.get_mut(gang).into_iter();
+                slots.flat_map(|it| it.slots.values_mut()).for_each(|slots| slots.owed = 0);
             }
             _ => {}
         }
@@ -130,39 +154,75 @@ impl Cache {
     fn see(&mut self, object: &Object) {
         match object {
             Object::Node(node) => _ = self.nodes.insert(node.name.clone(), node.clone()),
-            Object::Queue(queue) => _ = self.queues.insert(queue.name.clone(), queue.clone()),
+            Object::Queue(queue) => {
+                self.queues.insert(queue.name.clone(), queue.clone());
+                self.strays = strays(&self.queues);
+            }
             Object::Budget(budget) => _ = self.budgets.insert(budget.name.clone(), budget.clone()),
             Object::Group(group) => {
                 let before = self.groups.insert(group.name.clone(), group.clone());
                 if before.is_some_and(|namesake| namesake.uid != group.uid) {
-                    self.memories.remove(&group.name);
+                    self.end_group(&group.name);
+                }
+                if !group.awaits_admission {
+                    self.admitting.remove(&group.name);
                 }
             }
-            Object::Pod(pod) if !self.deleted.contains(&pod.uid) => {
-                let known = self.pods.entry(pod.uid.clone()).or_default();
-                known.pod = pod.clone();
-                if pod.terminating || pod.phase != Phase::Active {
-                    *known = Known { pod: pod.clone(), ..Known::default() };
-                } else if pod.node.is_some() {
-                    *known =
-                        Known { pod: pod.clone(), eviction: known.eviction, ..Known::default() };
-                }
-            }
+            Object::Pod(pod) if !self.deleted.contains(&pod.uid) => self.see_pod(pod),
             _ => {}
         }
+    }
+
+    fn see_pod(&mut self, pod: &Arc<Pod>) {
+        let before = self.pods.get(&pod.uid).cloned().unwrap_or_default();
+        self.learn_adoption(&before.pod.membership, &pod.membership);
+        if has_succeeded(&before.pod) && pod.terminating {
+            self.retire(&before.pod);
+        }
+        let pod = self.adopted(pod);
+        // Whoever bound it may have bound the rest of its gang too.
+        let is_ours = before.binding.is_some() || before.pod.node.is_some();
+        if let Some(gang) = pod.gang().filter(|_| runs(&pod) && !is_ours) {
+            self.memories.entry(gang.clone()).or_default().presumed = true;
+        }
+        let known = if pod.terminating || pod.phase != Phase::Active {
+            Known { pod, ..Known::default() }
+        } else if pod.node.is_some() {
+            Known { pod, eviction: before.eviction, ..Known::default() }
+        } else {
+            Known { pod, ..before }
+        };
+        self.pods.insert(known.pod.uid.clone(), known);
+    }
+
+    fn drop_pod(&mut self, uid: &Uid) {
+        if let Some(known) = self.pods.remove(uid).filter(|known| has_succeeded(&known.pod)) {
+            self.retire(&known.pod);
+        }
+    }
+
+    /// Members that outlive their group start afresh under a namesake, and are not taken for a
+    /// failed start there.
+    fn end_group(&mut self, name: &GangId) {
+        self.memories.insert(name.clone(), Memory { presumed: true, ..Memory::default() });
+        self.adoptions.retain(|_, group| group != name);
+        self.admitting.remove(name);
     }
 
     fn drop_object(&mut self, key: &Key) {
         match key {
             Key::Node(name) => _ = self.nodes.remove(name),
-            Key::Queue(name) => _ = self.queues.remove(name),
+            Key::Queue(name) => {
+                self.queues.remove(name);
+                self.strays = strays(&self.queues);
+            }
             Key::Budget(name) => _ = self.budgets.remove(name),
-            Key::Group(name) => {
+            Key::Group(name) if self.groups.contains_key(name) => {
                 self.groups.remove(name);
-                self.memories.remove(name);
+                self.end_group(name);
             }
             Key::Pod(pod) => {
-                self.pods.remove(&pod.uid);
+                self.drop_pod(&pod.uid);
                 self.deleted.remove(&pod.uid);
             }
             _ => {}
@@ -171,13 +231,16 @@ impl Cache {
 
     fn hear(&mut self, write: &Write, outcome: Outcome) {
         use Outcome::{Done, Failed, Gone, Refused, Unknown};
+        if let (Write::Admit { gang }, false) = (write, outcome == Done) {
+            self.admitting.remove(gang);
+        }
         let Some(known) = write.pod().and_then(|pod| self.pods.get_mut(&pod.uid)) else { return };
         let (binding, evicting) = (known.binding.is_some(), known.eviction == Eviction::Sent);
         let mut refused_at = None;
         match (write, outcome) {
             (_, Gone) => {
                 let uid = known.pod.uid.clone();
-                self.pods.remove(&uid);
+                self.drop_pod(&uid);
                 self.deleted.insert(uid);
                 return;
             }
@@ -221,13 +284,21 @@ impl Cache {
                 self.edit(displaced, |known| known.claimed = None);
                 self.place(places, |known, node| known.claimed = Some(node));
             }
-            Action::Unclaim { pods } => self.edit(pods, |known| known.claimed = None),
+            Action::Unclaim { pods } => {
+                let moves = usize::from(self.may_move(pods));
+                self.edit(pods, |known| (known.claimed, known.moves) = (None, known.moves + moves));
+            }
+            Action::Send { write: Write::Admit { gang } }
+                if self.groups.get(gang).is_some_and(|group| group.awaits_admission) =>
+            {
+                self.admitting.insert(gang.clone());
+            }
             Action::Hold { places } => self.hold = places.clone(),
             _ => {}
         }
         for write in action.writes() {
             if let Write::Evict { pod } = write {
-                self.evict([&pod]);
+                self.evict(&pod);
             }
         }
     }
@@ -245,13 +316,17 @@ impl Cache {
         }
     }
 
-    pub fn evict<'a>(&mut self, pods: impl IntoIterator<Item = &'a PodRef>) {
-        self.edit(pods, |known| {
-            known.claimed = None;
-            if !known.pod.terminating {
-                known.eviction = Eviction::Sent;
-            }
-        });
+    fn evict(&mut self, pod: &PodRef) {
+        let Some(known) = self.pods.get_mut(&pod.uid) else { return };
+        let is_new = !known.is_leaving();
+        known.claimed = None;
+        if !known.pod.terminating {
+            known.eviction = Eviction::Sent;
+        }
+        if is_new {
+            let pod = known.pod.clone();
+            self.owe(&pod);
+        }
     }
 
     pub fn edit<'a>(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quiesce_api::{Node, NodeName, Place, Pod, Resources};
+use quiesce_api::{Membership, Node, NodeName, Phase, Place, Pod, PodRef, Resources};
 
 use super::cache::{Cache, Known, When};
 
@@ -43,9 +43,48 @@ impl Cache {
         self.load_of(when, |_| true)
     }
 
-    /// What stays however long a gang waits: other schedulers' pods.
+    /// What other schedulers' pods go on taking.
     pub fn foreign_load(&self) -> Load {
         self.load_of(When::Later, |known| known.pod.gang().is_none())
+    }
+
+    /// What stays however long these members wait: other schedulers' pods, stuck ones, and the
+    /// rest of their own gang.
+    pub fn lasting_load(&self, pods: &[PodRef]) -> Load {
+        let load = self.load_of(When::Later, |known| {
+            known.pod.gang().is_none() || self.is_fellow(known, pods)
+        });
+        self.with_stuck(load)
+    }
+
+    /// Whether it runs only together with these members.
+    pub fn is_fellow(&self, known: &Known, pods: &[PodRef]) -> bool {
+        let gang = pods.first().and_then(|pod| self.pods.get(&pod.uid)?.pod.gang());
+        known.pod.gang() == gang && !matches!(known.pod.membership, Membership::Solo { .. })
+    }
+
+    /// Nothing new may count on the room of a stuck pod.
+    pub fn with_stuck(&self, mut load: Load) -> Load {
+        for known in self.pods.values().filter(|known| known.is_stuck()) {
+            known.seat(When::Now).into_iter().for_each(|node| load.add(node, &known.pod.requests));
+        }
+        load
+    }
+
+    /// As kube-scheduler does, these members leave a node to another scheduler's pod that is
+    /// nominated for it, unless their priority is higher.
+    pub fn with_nominees(&self, mut load: Load, pods: &[PodRef]) -> Load {
+        let lowest = pods.iter().map(|pod| self.pods[&pod.uid].pod.priority).min();
+        for pod in self.pods.values().map(|known| &known.pod).filter(|pod| pod.gang().is_none()) {
+            let waits = pod.node.is_none() && pod.phase == Phase::Active && !pod.terminating;
+            if let Some(node) = &pod.nominated
+                && waits
+                && Some(pod.priority) >= lowest
+            {
+                load.add(node, &pod.requests);
+            }
+        }
+        load
     }
 
     fn load_of(&self, when: When, counts: impl Fn(&Known) -> bool) -> Load {

@@ -52,6 +52,7 @@ clauses! {
         MayEvict: "{} evicts although its policy or a refused bind forbids that",
         Placed: "{} is evicted although it is no placed member of a known gang in a known queue",
         Outranks: "{} is evicted for a claimant that does not outrank it",
+        Standing: "{} is evicted within its queue for a claimant whose standing is worse",
         Guarantee: "{} is evicted from outside the queue whose guarantee covers it",
         Share: "{} is evicted within its queue's fair share, for a queue that is above its own",
         Reclaimable: "{} is evicted from a queue that is not reclaimable",
@@ -59,6 +60,7 @@ clauses! {
         Unprotected: "{} is evicted although it is protected or its eviction was refused",
         WholeGang: "part of the minimum of {} is evicted and the rest is left running",
         Budget: "more pods are evicted than the disruption budget {} allows",
+        OneBudget: "{} is evicted although it is under two disruption budgets, which is never allowed",
         Suffices: "the victims do not make room for {}",
         NoneToSpare: "{} is evicted although the claimant would fit without that",
         Once: "{} is evicted again while it is already leaving",
@@ -67,9 +69,18 @@ clauses! {
     RoomHeld {
         Claimed: "{} takes room that is held for a claimant",
         Held: "{} takes room that is held for a waiting gang which it does not outrank",
-        Displaces: "{} loses its held room to a claimant that does not outrank it",
+        Nominated: "{} takes room that another scheduler has freed for a pod of no lower priority",
+        Displaces: "{} loses its held room to a gang that does not outrank it or may not preempt",
         Keeps: "the room held for {} is given up although it is still of use",
         OfUse: "room is held for {}, which could not use it",
+    }
+    ReleaseJustified {
+        FailedStart: "{} is evicted although it has run whole and no other gang gains by it",
+        AllOrNone: "{} is released although not all of it can go",
+    }
+    LineKept {
+        Line: "{} takes quota that is kept for a gang ahead of it",
+        Turn: "{} is admitted although its queue cannot hold it beside the gangs ahead of it",
     }
     RankingImproves {
         Improves: "placing {} does not improve the ranking",

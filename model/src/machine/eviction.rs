@@ -5,22 +5,28 @@ use quiesce_api::{Action, Place, PodRef, Rule, Victim};
 use super::cache::{Cache, Eviction, Known, When};
 use super::clause::{Breach, Clause};
 use super::held::pods_of;
+use super::quota::Promises;
 use super::standing::{Unit, unit_gained};
 use super::{preemption, reclaim};
 
 /// Every reason why `claimant` may not take the room of `victim`.
 pub(crate) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
+    let evicts = claimant.pods.iter().all(|known| !known.pod.never_evicts);
     if victim.pods.iter().all(|known| known.claimed.is_some()) {
-        return Clause::broken([(Clause::Displaces, claimant.outranks(victim))]);
+        // The displaced claimant would evict again, so this is preemption at one remove.
+        return Clause::broken([(Clause::Displaces, evicts && claimant.outranks(victim))]);
     }
-    let mut objections = match claimant.queue() == victim.queue() {
-        true => preemption::objections(claimant, victim),
-        false => reclaim::objections(claimant, victim),
+    let mut objections = if victim.stranded {
+        Clause::broken([(Clause::Reclaimable, reclaim::is_reclaimable(claimant, victim))])
+    } else if claimant.queue() == victim.queue() {
+        preemption::objections(claimant, victim)
+    } else {
+        reclaim::objections(claimant, victim)
     };
     let exposed = |known: &&Known| !known.pod.protected && known.eviction != Eviction::Refused;
     objections.extend(Clause::broken([
         (Clause::Unprotected, victim.pods.iter().all(exposed)),
-        (Clause::MayEvict, claimant.pods.iter().all(|known| !known.pod.never_evicts)),
+        (Clause::MayEvict, evicts),
     ]));
     objections
 }
@@ -51,16 +57,40 @@ pub(crate) fn claim(claimant: &Unit, taken: &[&Unit], places: Vec<Place>) -> Act
     Action::Claim { places, victims, displaced }
 }
 
+pub(crate) fn victim_pods(victims: &[Victim]) -> Vec<PodRef> {
+    victims.iter().map(|victim| victim.pod.clone()).collect()
+}
+
 impl Cache {
     /// The first disruption budget that these evictions, and those in flight, would overdraw.
-    pub fn overdrawn(&self, victims: &[Victim]) -> Option<Breach> {
-        let chosen = |known: &Known| victims.iter().any(|victim| victim.pod.uid == known.pod.uid);
-        self.budgets.values().find_map(|budget| {
+    pub fn overdrawn(&self, victims: &[PodRef]) -> Option<Breach> {
+        let chosen = |known: &Known| victims.iter().any(|victim| victim.uid == known.pod.uid);
+        let overdrawn = self.budgets.values().find_map(|budget| {
             let covered = || self.pods.values().filter(|known| budget.covers(&known.pod));
             let drawn = covered().filter(|known| chosen(known) || known.is_being_evicted()).count();
             Clause::Budget
                 .unless(drawn <= budget.allowed as usize || !covered().any(chosen), &budget.name)
+        });
+        overdrawn.or_else(|| {
+            victims.iter().filter_map(|victim| self.pods.get(&victim.uid)).find_map(|known| {
+                let budgets = self.budgets.values().filter(|budget| budget.covers(&known.pod));
+                Clause::OneBudget.unless(budgets.count() <= 1, &known.pod.name)
+            })
         })
+    }
+
+    /// The units of `counted`, which is this cache with `pods` counted as placed. No gang is
+    /// stranded for them if they have room and only wait their turn.
+    pub(super) fn units_in<'a>(&self, counted: &'a Self, pods: &[PodRef]) -> Vec<Unit<'a>> {
+        let (mut units, mut stranded) = (counted.units(), self.stranded());
+        if !stranded.is_empty()
+            && self.limit_passed(pods, When::Later).is_none()
+            && self.has_room(pods)
+        {
+            stranded.clear();
+        }
+        units.iter_mut().for_each(|unit| unit.stranded = stranded.contains(&unit.rank.gang));
+        units
     }
 
     pub(super) fn judge_claim(
@@ -92,7 +122,7 @@ impl Cache {
         breaches.extend(Clause::MayEvict.unless(trusted, gang.id));
 
         let counted = self.counting(&pods);
-        let units = counted.units();
+        let units = self.units_in(&counted, &pods);
         let Some(claimant) = unit_gained(&units, &pods) else { return breaches };
         let named = |known: &&Known| match known.claimed {
             Some(_) => displaced.contains(&known.pod.reference()),
@@ -113,20 +143,21 @@ impl Cache {
                 && (!unit.takes_the_gang || takes_gangs_whole(&units, &taken));
             breaches.extend(Clause::WholeGang.unless(whole, &unit.rank.gang));
         }
-        breaches.extend(self.overdrawn(victims));
+        breaches.extend(self.overdrawn(&victim_pods(victims)));
 
-        let yields = self.yields_to_hold(&pods);
+        let terms = self.terms(&pods);
         let emptied = self.after(&Action::Claim {
             places: Vec::new(),
             victims: victims.to_vec(),
             displaced: displaced.to_vec(),
         });
-        let suffices = emptied.overflow(emptied.load(When::Later), places).is_none()
-            && !emptied.breaks_quota(&pods, When::Later);
-        breaches.extend(Clause::Suffices.unless(suffices, gang.id));
-        let spares_hold =
-            !suffices || !yields || emptied.overflow(emptied.later_load(true), places).is_none();
-        breaches.extend(Clause::Held.unless(spares_hold, gang.id));
+        let load = emptied.with_stuck(emptied.load(When::Later));
+        let suffices = emptied.overflow(load, places).is_none()
+            && !emptied.breaks_quota(&pods, Promises::Counted);
+        breaches.extend(match suffices {
+            true => emptied.intrusion(places, &terms),
+            false => Some(Clause::Suffices.by(gang.id)),
+        });
 
         for unit in
             taken.iter().filter(|unit| unit.pods.iter().any(|known| known.claimed.is_none()))
@@ -136,7 +167,7 @@ impl Cache {
             let would_fit = || {
                 !self
                     .after(&claim(claimant, &others, Vec::new()))
-                    .later_placements(&pods, yields, 1)
+                    .later_placements(&pods, &terms, 1)
                     .is_empty()
             };
             if takes_gangs_whole(&units, &others) && would_fit() {

@@ -1,57 +1,11 @@
 //! The gang machine: who belongs together, what the minimum is, and who may start.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use quiesce_api::{
-    GangId, Group, Membership, NodeName, Phase, Pod, PodRef, QueueName, Resources, RoleName,
-    Timestamp,
-};
+use quiesce_api::{GangId, Group, Membership, PodRef, QueueName, Resources, RoleName, Timestamp};
 
 use super::cache::{Cache, Known, When};
-
-/// What makes members interchangeable.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Shape {
-    priority: Reverse<i32>,
-    role: RoleName,
-    pub requests: Resources,
-}
-
-impl Shape {
-    fn of(pod: &Pod) -> Self {
-        Self {
-            priority: Reverse(pod.priority),
-            role: pod.role.clone(),
-            requests: pod.requests.clone(),
-        }
-    }
-
-    fn fits(&self, pod: &Pod) -> bool {
-        (self.priority.0, &self.role, &self.requests) == (pod.priority, &pod.role, &pod.requests)
-    }
-}
-
-/// What outlives a gang's pods. Budgets and ranks must not move when a victim dies, so demand is
-/// the most members ever seen at once, and age the earliest creation.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Memory {
-    membership: Membership,
-    pub slots: BTreeMap<Shape, Slots>,
-    /// Where a bind was refused. Until this clears, a member is placed only after a dry run.
-    pub refused_at: Option<NodeName>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Slots {
-    pub declared: usize,
-    since: Timestamp,
-}
-
-/// Whether the pod occupies one of its gang's slots.
-fn fills_a_slot(pod: &Pod) -> bool {
-    pod.phase == Phase::Succeeded || pod.phase == Phase::Active && !pod.terminating
-}
+use super::memory::{Memory, Shape, Slots, fills_a_slot, has_succeeded, runs};
 
 /// A gang whose declaration is known.
 pub(crate) struct Gang<'a> {
@@ -61,7 +15,7 @@ pub(crate) struct Gang<'a> {
     pub age: Timestamp,
     /// Each member is a minimum of its own.
     pub solo: bool,
-    min: usize,
+    pub min: usize,
     pub group: Option<&'a Group>,
     pub memory: &'a Memory,
     /// In slot order.
@@ -79,57 +33,8 @@ pub(crate) struct Want {
 }
 
 impl Cache {
-    /// Brings the memories up to date with the pods.
-    pub(super) fn remember(&mut self) {
-        let mut present: BTreeMap<(&GangId, Shape), Slots> = BTreeMap::new();
-        for pod in self.pods.values().map(|known| &known.pod) {
-            let Some(gang) = pod.gang() else { continue };
-            self.memories.entry(gang.clone()).or_default().membership = pod.membership.clone();
-            if fills_a_slot(pod) {
-                let empty = Slots { declared: 0, since: pod.created };
-                let slots = present.entry((gang, Shape::of(pod))).or_insert(empty);
-                *slots =
-                    Slots { declared: slots.declared + 1, since: slots.since.min(pod.created) };
-            }
-        }
-        for ((gang, shape), now) in present {
-            let slots =
-                self.memories.entry(gang.clone()).or_default().slots.entry(shape).or_insert(now);
-            *slots = Slots {
-                declared: slots.declared.max(now.declared),
-                since: slots.since.min(now.since),
-            };
-        }
-        let pods = &self.pods;
-        self.memories
-            .retain(|id, m| !m.slots.is_empty() || pods.values().any(|k| k.pod.gang() == Some(id)));
-
-        // A refusal is forgiven once every slot is filled and every pending member has been vetted.
-        let refused = self.memories.iter().filter(|(_, memory)| memory.refused_at.is_some());
-        let doubted =
-            |id: &GangId| self.pods_of(id).any(|known| known.is_pending() && !known.vetted);
-        let forgiven: Vec<GangId> = refused
-            .map(|(id, _)| id)
-            .filter(|id| !self.misses_members(id) && !doubted(id))
-            .cloned()
-            .collect();
-        for id in &forgiven {
-            self.memories.entry(id.clone()).or_default().refused_at = None;
-        }
-        for known in self.pods.values_mut().filter(|known| known.vetted) {
-            known.vetted =
-                known.pod.gang().is_some_and(|id| self.memories[id].refused_at.is_some());
-        }
-    }
-
     pub fn pods_of<'a>(&'a self, gang: &'a GangId) -> impl Iterator<Item = &'a Known> {
         self.pods.values().filter(move |known| known.pod.gang() == Some(gang))
-    }
-
-    /// Whether a gang has had more members than it has.
-    pub fn misses_members(&self, gang: &GangId) -> bool {
-        let declared: usize = self.memories[gang].slots.values().map(|slots| slots.declared).sum();
-        self.pods_of(gang).filter(|known| fills_a_slot(&known.pod)).count() < declared
     }
 
     pub fn gangs(&self) -> Vec<Gang<'_>> {
@@ -171,15 +76,18 @@ impl Cache {
         };
         let mut shapes: Vec<_> =
             memory.slots.iter().map(|(shape, slots)| (shape, *slots)).collect();
-        shapes.sort_by_key(|(shape, slots)| (shape.priority, slots.since));
+        shapes.sort_by_key(|(shape, slots)| (shape.precedence, shape.priority, slots.since));
         let position = |known: &Known| shapes.iter().position(|(shape, _)| shape.fits(&known.pod));
         let filling = pods.into_iter().filter(|known| fills_a_slot(&known.pod));
         let mut members: Vec<_> =
             filling.filter_map(|known| Some((position(known)?, known))).collect();
         members.sort_by_key(|(shape, known)| {
-            (*shape, known.claimed.is_some(), known.pod.index, &known.pod.name)
+            (*shape, known.claimed.is_some(), known.pod.index, known.pod.created, &known.pod.name)
         });
-        let highest = shapes.first().map(|(shape, _)| shape.priority.0);
+        let highest = shapes.iter().map(|(shape, _)| shape.priority.0).max();
+        // What its present members state or, while it has none, what its last ones did.
+        let stated = members.iter().map(|(_, known)| known.pod.min).max();
+        let stated = stated.or(shapes.iter().map(|(shape, _)| shape.min).max());
         let earliest = shapes.iter().map(|(_, slots)| slots.since).min();
         Some(Gang {
             id,
@@ -187,7 +95,7 @@ impl Cache {
             priority: group.and_then(|group| group.priority).or(highest).unwrap_or_default(),
             age: group.map(|group| group.created).or(earliest).unwrap_or_default(),
             solo: matches!(memory.membership, Membership::Solo { .. }),
-            min: min.max(1) as usize,
+            min: min.max(stated.unwrap_or(0)).max(1) as usize,
             group,
             memory,
             shapes,
@@ -222,11 +130,35 @@ impl<'a> Gang<'a> {
         self.placed().into_iter().filter(|(_, known)| known.claimed.is_none()).collect()
     }
 
+    /// The members that the watch shows bound.
+    pub fn running(&self) -> Vec<Of<&'a Known>> {
+        self.members.iter().copied().filter(|(_, known)| runs(&known.pod)).collect()
+    }
+
+    /// The shape of each member that has succeeded, whether or not its pod is still there.
     pub fn succeeded(&self) -> impl Iterator<Item = usize> {
-        self.members
-            .iter()
-            .filter(|(_, known)| known.pod.phase == Phase::Succeeded)
-            .map(|(shape, _)| *shape)
+        let present = self.members.iter().filter(|(_, known)| has_succeeded(&known.pod));
+        let retired = self.shapes.iter().enumerate();
+        let retired = retired.flat_map(|(at, (_, slots))| std::iter::repeat_n(at, slots.retired));
+        present.map(|(shape, _)| *shape).chain(retired)
+    }
+
+    /// How many of each role must be among the minimum.
+    fn role_minimums(&self) -> BTreeMap<&'a RoleName, usize> {
+        let roles = self.group.into_iter().flat_map(|group| &group.role_min);
+        let roles: BTreeMap<_, _> = roles.map(|(role, min)| (role, *min as usize)).collect();
+        // As in Volcano, whose controller lists every replica here unless told otherwise.
+        if roles.values().sum::<usize>() > self.min { BTreeMap::new() } else { roles }
+    }
+
+    /// How many more members these, with those that succeeded, need to be at the minimum.
+    pub fn lack(&self, members: &[Of<&Known>]) -> usize {
+        let have = || self.succeeded().chain(members.iter().map(|(shape, _)| *shape));
+        let of =
+            |role: &RoleName| have().filter(|shape| self.shapes[*shape].0.role == *role).count();
+        let roles =
+            self.role_minimums().into_iter().map(|(role, min)| min.saturating_sub(of(role)));
+        roles.sum::<usize>().max(self.min.saturating_sub(have().count()))
     }
 
     /// Picks from `offered`, in order, the fewest that bring the succeeded members and `have` to
@@ -234,16 +166,7 @@ impl<'a> Gang<'a> {
     /// nothing if there are too few.
     pub fn pick<T>(&self, have: &[Of<&Known>], offered: Vec<Of<T>>) -> Option<Split<T>> {
         let role = |shape: usize| &self.shapes[shape].0.role;
-        let mut short: BTreeMap<&RoleName, usize> = self
-            .group
-            .iter()
-            .flat_map(|group| &group.role_min)
-            .map(|(role, min)| (role, *min as usize))
-            .collect();
-        // As in Volcano, whose controller lists every replica here unless told otherwise.
-        if short.values().sum::<usize>() > self.min {
-            short.clear();
-        }
+        let mut short = self.role_minimums();
         let mut wanted_by_role = |shape: usize| {
             short.get_mut(role(shape)).filter(|n| **n > 0).map(|n| *n -= 1).is_some()
         };
@@ -264,12 +187,66 @@ impl<'a> Gang<'a> {
 
     /// Whether these members, with those that succeeded, are at the minimum.
     pub fn is_whole(&self, members: &[Of<&Known>]) -> bool {
-        self.solo || self.pick::<()>(members, Vec::new()).is_some()
+        self.solo || self.lack(members) == 0
     }
 
     /// It holds room and is below its minimum, even with what it has claimed.
     pub fn is_partial(&self) -> bool {
         !self.bound().is_empty() && !self.is_whole(&self.placed())
+    }
+
+    /// It has run whole at its present minimum and lost a member, so each replacement may start
+    /// by itself.
+    pub fn is_degraded(&self) -> bool {
+        self.memory.ran.is_some_and(|ran| self.min <= ran.min) && {
+            let bound = self.bound();
+            !bound.is_empty() && !self.is_whole(&bound)
+        }
+    }
+
+    /// It runs, with fewer members than it has had.
+    pub fn lost_a_member(&self) -> bool {
+        self.memory.ran.is_some_and(|ran| {
+            let bound = self.bound().len();
+            bound > 0 && bound + self.succeeded().count() < ran.members || self.is_degraded()
+        })
+    }
+
+    /// The pending members, each of which would bring it nearer to its minimum.
+    pub fn replacements(&self) -> Vec<Of<&'a Known>> {
+        let placed = self.placed();
+        let helps = |member: &Of<&'a Known>| {
+            member.1.is_pending()
+                && member.1.claimed.is_none()
+                && !member.1.pod.gated
+                && self.lack(&[&placed[..], &[*member]].concat()) < self.lack(&placed)
+        };
+        self.members.iter().copied().filter(helps).collect()
+    }
+
+    /// What its group declares for members that appear later. That ends once one has succeeded.
+    pub fn promise(&self) -> Option<&'a Resources> {
+        self.group.map(|group| &group.min_resources).filter(|_| self.succeeded().next().is_none())
+    }
+
+    /// What it counts for when the cluster is shared out.
+    pub fn demand(&self) -> Resources {
+        let open = self.open_slots();
+        let mut demand = self.size_of(&open);
+        if let Some(promise) = self.promise().filter(|_| !open.is_empty()) {
+            demand.raise_to(promise);
+        }
+        demand
+    }
+
+    /// The size of each minimum in its demand. It is that of fixed slots, whichever members make
+    /// it up.
+    pub fn minimums(&self) -> Vec<Resources> {
+        let open = self.open_slots();
+        if self.solo {
+            return open.chunks(1).map(|slot| self.size_of(slot)).collect();
+        }
+        vec![self.size_of(&self.pick(&[], open.clone()).map_or(open, |(picked, _)| picked))]
     }
 
     /// One entry for each declared slot whose member has not succeeded.
@@ -313,10 +290,10 @@ impl<'a> Gang<'a> {
         } else if self.is_whole(&self.placed()) {
             waiting.chunks(1).map(|member| want(member, self.solo)).collect()
         } else {
-            self.pick(&self.placed(), waiting)
-                .iter()
-                .map(|(picked, _)| want(picked, true))
-                .collect()
+            let all = self.pick(&self.placed(), waiting).map(|(picked, _)| want(&picked, true));
+            let mut singles = if self.is_degraded() { self.replacements() } else { Vec::new() };
+            singles.retain(ready);
+            all.into_iter().chain(singles.chunks(1).map(|member| want(member, false))).collect()
         }
     }
 }

@@ -5,7 +5,19 @@ use quiesce_api::{Place, PodRef};
 
 use super::cache::{Cache, Known, When};
 use super::capacity::Load;
-use super::standing::{Rank, Round, unit_gained};
+use super::clause::{Breach, Clause};
+use super::line::Allowance;
+use super::quota::Promises;
+use super::standing::Rank;
+
+/// What some members must leave to gangs that wait ahead of them. It is settled before any victim
+/// is chosen.
+#[derive(Default)]
+pub(crate) struct Terms {
+    /// They leave the room of the head of the line alone.
+    pub yields: bool,
+    pub allowance: Allowance,
+}
 
 pub(crate) fn pods_of(places: &[Place]) -> Vec<PodRef> {
     places.iter().map(|place| place.pod.clone()).collect()
@@ -33,33 +45,52 @@ impl Cache {
             return false;
         };
         members.extend(gang.placed());
+        let suffices = gang.is_whole(&members) || gang.is_degraded();
         self.lets_start(&gang)
-            && (gang.solo || !gang.is_whole(&gang.placed()) && gang.is_whole(&members))
+            && (gang.solo || !gang.is_whole(&gang.placed()) && suffices)
             && self.misfit(places).is_none()
             && self.stray(places).is_none()
             && self.limit_passed(&pods, When::Later).is_none()
     }
 
-    /// Whether claimed room will let its gang start once the leaving pods are gone.
+    /// Whether claimed room will let its gang start once the leaving pods are gone, stuck ones too.
     pub fn claim_stands(&self, places: &[Place]) -> bool {
         let pods = pods_of(places);
         let cache = self.without_claims(&pods);
         cache.could_start(places)
-            && cache.overflow(cache.load(When::Later), places).is_none()
-            && !cache.breaks_quota(&pods, When::Later)
+            && cache.overflow(cache.with_nominees(cache.load(When::Later), &pods), places).is_none()
+            && !cache.breaks_quota(&pods, Promises::Ignored)
     }
 
-    /// Whether a gang that holds nothing would start at these places once our other pods finish.
+    /// The room claimed for these members, if it waits for a stuck pod.
+    pub fn stalled(&self, pods: &[PodRef]) -> Option<Vec<Place>> {
+        self.pods.values().find(|known| known.is_stuck())?;
+        let claim: Option<Vec<_>> = pods.iter().map(|pod| self.pods.get(&pod.uid)).collect();
+        let (places, cache) = (claimed_places(&claim?), self.without_claims(pods));
+        let load = cache.with_nominees(cache.with_stuck(cache.load(When::Later)), pods);
+        (cache.overflow(load, &places).is_some() && self.claim_stands(&places)).then_some(places)
+    }
+
+    /// A stalled claim may move to other victims, once for each stuck pod in the cluster. Without
+    /// that bound, victims that are all slow would be evicted in turn for ever.
+    pub fn may_move(&self, pods: &[PodRef]) -> bool {
+        let stuck = self.pods.values().filter(|known| known.is_stuck()).count();
+        self.stalled(pods).is_some() && pods.iter().all(|pod| self.pods[&pod.uid].moves < stuck)
+    }
+
+    /// Whether a starving gang would start at these places once our other gangs finish, and is not
+    /// behind another in the line for quota.
     pub fn hold_stands(&self, places: &[Place]) -> bool {
-        let gang = places.first().and_then(|place| self.gang_of(&place.pod));
-        let unclaimed = |place: &Place| {
-            self.pods.get(&place.pod.uid).is_some_and(|known| known.claimed.is_none())
-        };
-        gang.is_some_and(|gang| gang.solo || gang.placed().is_empty())
-            && places.iter().all(unclaimed)
+        let pods = pods_of(places);
+        let unclaimed =
+            |pod: &PodRef| self.pods.get(&pod.uid).is_some_and(|known| known.claimed.is_none());
+        let gang = pods.first().and_then(|pod| self.gang_of(pod));
+        gang.is_some_and(|gang| gang.solo || gang.claims().is_empty())
+            && pods.iter().all(unclaimed)
             && self.could_start(places)
-            && self.overflow(self.foreign_load(), places).is_none()
-            && !self.takes_reserved(&pods_of(places), |_| false)
+            && self.overflow(self.lasting_load(&pods), places).is_none()
+            && self.fits_quota_alone(&pods)
+            && !self.overtakes(&pods, &self.allowance(&pods))
     }
 
     /// The head of the line is the waiting gang of the best rank.
@@ -67,35 +98,43 @@ impl Cache {
         Some(self.gang_of(&places.first()?.pod)?.rank(false, (0, 0)))
     }
 
-    /// Whether `pods` must leave the head of the line's room alone. With both counted as placed,
-    /// they need not if they outrank it or their own queue's guarantee covers them.
-    pub fn yields_to_hold(&self, pods: &[PodRef]) -> bool {
+    pub fn terms(&self, pods: &[PodRef]) -> Terms {
         let held = pods_of(&self.hold);
         let gang = |pods: &[PodRef]| self.pods.get(&pods.first()?.uid)?.pod.gang();
-        if !self.hold_stands(&self.hold) || gang(pods) == gang(&held) {
-            return false;
-        }
-        // A running gang must get the members that it declared, or it might never finish.
-        if gang(pods).is_some_and(|gang| self.is_owed_room(gang)) {
-            return false;
-        }
-        let both = self.counting(pods.iter().chain(&held));
-        let units = both.units();
-        match (unit_gained(&units, pods), unit_gained(&units, &held)) {
-            (Some(own), Some(holder)) => own.standing != Round::Guarantee && !own.outranks(holder),
-            _ => true,
-        }
+        let yields = self.hold_stands(&self.hold)
+            && gang(pods) != gang(&held)
+            && !self.goes_first(pods)
+            && self.waits_behind(pods, &held);
+        Terms { yields, allowance: self.allowance(pods) }
     }
 
-    /// What is taken later, with the head of the line's room if that has to be left alone.
-    pub fn later_load(&self, yields: bool) -> Load {
-        let mut load = self.load(When::Later);
-        for place in self.hold.iter().filter(|_| yields) {
-            self.pods
-                .get(&place.pod.uid)
-                .into_iter()
-                .for_each(|known| load.add(&place.node, &known.pod.requests));
+    /// What these members cannot have later, with the head of the line's room if they yield to that.
+    pub fn later_load(&self, pods: &[PodRef], yields: bool) -> Load {
+        let mut load = self.with_nominees(self.with_stuck(self.load(When::Later)), pods);
+        // A stranded gang that is being evicted has no more use for its hold.
+        let holder =
+            self.hold.first().filter(|_| yields).and_then(|place| self.gang_of(&place.pod));
+        let stays =
+            holder.is_some_and(|gang| gang.memory.ran.is_none() || !gang.bound().is_empty());
+        for place in self.hold.iter().filter(|_| stays) {
+            if let Some(known) = self.pods.get(&place.pod.uid) {
+                load.add(&place.node, &known.pod.requests);
+            }
         }
         load
+    }
+
+    /// How places for which there is room would take what is somebody else's turn.
+    pub(super) fn intrusion(&self, places: &[Place], terms: &Terms) -> Option<Breach> {
+        let pods = pods_of(places);
+        let overflow = |yields, clause: Clause| {
+            let place = self.overflow(self.later_load(&pods, yields), places);
+            place.map(|place| clause.by(&place.pod.name))
+        };
+        overflow(false, Clause::Nominated)
+            .or_else(|| terms.yields.then(|| overflow(true, Clause::Held)).flatten())
+            .or_else(|| {
+                Clause::Line.unless(!self.overtakes(&pods, &terms.allowance), &pods[0].name)
+            })
     }
 }

@@ -5,7 +5,9 @@ use quiesce_api::{Action, Node, Place, Pod, PodRef};
 use super::cache::{Cache, When};
 use super::capacity::{Load, suits};
 use super::clause::Clause;
-use super::eviction::{claim, objections, takes_gangs_whole};
+use super::eviction::{claim, objections, takes_gangs_whole, victim_pods};
+use super::held::Terms;
+use super::quota::Promises;
 use super::standing::{Unit, unit_gained};
 
 /// Members that differ are searched exactly if there are at most this many ways to seat them.
@@ -15,8 +17,8 @@ const MOST_SEATINGS: usize = 256;
 const MOST_CANDIDATES: usize = 10;
 
 fn alike(a: &Pod, b: &Pod) -> bool {
-    (&a.requests, &a.constraints, &a.topology.required)
-        == (&b.requests, &b.constraints, &b.topology.required)
+    (&a.requests, &a.constraints, &a.topology.required, &a.topology.set)
+        == (&b.requests, &b.constraints, &b.topology.required, &b.topology.set)
 }
 
 struct Search<'a> {
@@ -79,20 +81,25 @@ impl Cache {
         search.found
     }
 
+    /// Whether the nodes will have room for these members, whoever else waits for it.
+    pub fn has_room(&self, pods: &[PodRef]) -> bool {
+        !self.placements(pods, self.later_load(pods, false), 1).is_empty()
+    }
+
     /// Where these members could go once the leaving pods are gone.
-    pub fn later_placements(&self, pods: &[PodRef], yields: bool, most: usize) -> Vec<Vec<Place>> {
-        match self.breaks_quota(pods, When::Later) {
-            true => Vec::new(),
-            false => self.placements(pods, self.later_load(yields), most),
+    pub fn later_placements(&self, pods: &[PodRef], terms: &Terms, most: usize) -> Vec<Vec<Place>> {
+        if self.breaks_quota(pods, Promises::Counted) || self.overtakes(pods, &terms.allowance) {
+            return Vec::new();
         }
+        self.placements(pods, self.later_load(pods, terms.yields), most)
     }
 
     /// Binds of these members for which the nodes have room, now and later.
     pub fn binds(&self, pods: &[PodRef], most: usize) -> Vec<Action> {
         let claimed = self.pods[&pods[0].uid].claimed.is_some();
         let cache = self.without_claims(pods);
-        let mut load = cache.later_load(cache.yields_to_hold(pods));
-        load.raise_to(&cache.load(When::Now));
+        let mut load = cache.later_load(pods, cache.terms(pods).yields);
+        load.raise_to(&cache.with_nominees(cache.load(When::Now), pods));
         let mut found = cache.placements(pods, load, most);
         if claimed {
             // Claimed room is the claimant's even where the head of the line waits for it too.
@@ -109,7 +116,7 @@ impl Cache {
     /// placements for each set of victims. An objection in `waived` does not count.
     pub fn claims(&self, pods: &[PodRef], waived: &[Clause], most: usize) -> Vec<Action> {
         let counted = self.counting(pods);
-        let units = counted.units();
+        let units = self.units_in(&counted, pods);
         let Some(claimant) = unit_gained(&units, pods) else { return Vec::new() };
         let permitted = |unit: &&Unit| {
             unit.rank.gang != claimant.rank.gang
@@ -139,16 +146,16 @@ impl Cache {
                 };
                 (0..1 << candidates.len()).map(subset).collect()
             };
-        let yields = self.yields_to_hold(pods);
+        let terms = self.terms(pods);
         let mut claims = Vec::new();
         for taken in sets
             .iter()
             .filter(|set| waived.contains(&Clause::WholeGang) || takes_gangs_whole(&units, set))
         {
             let eviction = claim(claimant, taken, Vec::new());
-            if matches!(&eviction, Action::Claim { victims, .. } if self.overdrawn(victims).is_none())
+            if matches!(&eviction, Action::Claim { victims, .. } if self.overdrawn(&victim_pods(victims)).is_none())
             {
-                let found = self.after(&eviction).later_placements(pods, yields, most);
+                let found = self.after(&eviction).later_placements(pods, &terms, most);
                 claims.extend(found.into_iter().map(|places| claim(claimant, taken, places)));
             }
         }

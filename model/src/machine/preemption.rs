@@ -7,7 +7,7 @@ use super::standing::Unit;
 pub(super) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
     let (own, theirs) = (claimant.rank.priority.0, victim.rank.priority.0);
     Clause::broken([
-        (Clause::Outranks, claimant.outranks(victim)),
+        (Clause::Standing, claimant.outranks(victim)),
         // A minimum yields only to strictly higher priority, a surplus member never to lower.
         (Clause::Priority, if victim.rank.surplus { own >= theirs } else { own > theirs }),
     ])

@@ -8,7 +8,6 @@ use super::standing::{Round, Unit};
 
 /// Every reason why `claimant` may not evict `victim`, which is in another queue.
 pub(super) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
-    let mut left_behind = victim.path.iter().filter(|queue| !claimant.path.contains(queue));
     let guarded = victim.guarantor().is_some_and(|queue| !claimant.path.contains(&queue));
     Clause::broken([
         (Clause::Outranks, claimant.outranks(victim)),
@@ -17,6 +16,10 @@ pub(super) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
         // A small gang can take the guarantee of a queue that has more than its due already.
         // Reclaiming for it would only expose its neighbours to being reclaimed in turn.
         (Clause::Share, !(claimant.oversteps && victim.standing == Round::FairShare)),
-        (Clause::Reclaimable, left_behind.all(|queue| queue.reclaimable)),
+        (Clause::Reclaimable, is_reclaimable(claimant, victim)),
     ])
+}
+
+pub(super) fn is_reclaimable(claimant: &Unit, victim: &Unit) -> bool {
+    victim.path.iter().all(|queue| queue.reclaimable || claimant.path.contains(queue))
 }

@@ -1,9 +1,12 @@
 //! What must be true when nothing more will happen.
 
-use super::cache::{Cache, Eviction};
+use quiesce_api::{Action, PodRef};
+
+use super::cache::Cache;
 use super::clause::Clause;
-use super::held::claimed_places;
-use super::standing::{Round, unit_gained};
+use super::eviction::objections;
+use super::held::{claimed_places, pods_of};
+use super::standing::{Round, Unit, unit_gained};
 use crate::property::{Property, Violation};
 
 impl Cache {
@@ -12,18 +15,27 @@ impl Cache {
     pub fn unfinished_business(&self, evicts: bool) -> Vec<Violation> {
         let mut found = Vec::new();
         for gang in self.gangs() {
-            let excused = gang.bound().iter().any(|(_, known)| known.eviction == Eviction::Refused);
-            if gang.is_partial() && !excused && self.path(gang.queue).is_some() {
+            if gang.failed_to_start() && self.releasable(&gang).is_some() {
                 found.push(
                     Property::GangWhole
                         .broken(format!("{} holds room below its minimum for good", gang.id)),
                 );
             }
             for claim in gang.claims() {
-                found.push(match self.claim_stands(&claimed_places(&claim)) {
-                    true => Property::NoLostWakeup
-                        .broken(format!("{} never gets the room that it claimed", gang.id)),
-                    false => Clause::OfUse.by(gang.id).violation(),
+                let places = claimed_places(&claim);
+                let pods = pods_of(&places);
+                let waits = self.stalled(&pods).is_some() && {
+                    let cache = self.without_claims(&pods);
+                    let could_move = || !cache.claims(&pods, &[], 1).is_empty();
+                    !(cache.could_bind(&pods) || evicts && self.may_move(&pods) && could_move())
+                };
+                found.extend(match self.claim_stands(&places) {
+                    true if waits => None,
+                    true => Some(
+                        Property::NoLostWakeup
+                            .broken(format!("{} never gets the room that it claimed", gang.id)),
+                    ),
+                    false => Some(Clause::OfUse.by(gang.id).violation()),
                 });
             }
         }
@@ -37,9 +49,11 @@ impl Cache {
         }
         for want in self.wants() {
             let who = &want.pods[0].name;
-            let room =
-                self.binds(&want.pods, 1).iter().any(|bind| self.breaches(bind, true).is_empty());
+            let room = self.could_bind(&want.pods);
             let victims = want.starving && !self.claims(&want.pods, &[], 1).is_empty();
+            if victims && !room {
+                found.extend(self.stranded_in_the_way(&want.pods));
+            }
             if room || victims && evicts {
                 found.push(
                     Property::NoLostWakeup
@@ -59,5 +73,31 @@ impl Cache {
             }
         }
         found
+    }
+
+    fn could_bind(&self, pods: &[PodRef]) -> bool {
+        self.binds(pods, 1).iter().any(|bind| self.breaches(bind, true).is_empty())
+    }
+
+    /// A stranded gang in whose room alone these members could start.
+    fn stranded_in_the_way(&self, pods: &[PodRef]) -> Option<Violation> {
+        let stranded = self.stranded();
+        stranded.first()?;
+        let (counted, terms) = (self.counting(pods), self.terms(pods));
+        let units = self.units_in(&counted, pods);
+        let claimant = unit_gained(&units, pods)?;
+        let in_the_way = |unit: &&Unit| {
+            let pods_of_it =
+                unit.pods.iter().map(|known| known.pod.reference()).collect::<Vec<_>>();
+            let is_permitted =
+                objections(claimant, unit).is_empty() && self.overdrawn(&pods_of_it).is_none();
+            let emptied = self.after(&Action::Evict { pods: pods_of_it, claimant: None });
+            is_permitted && !emptied.later_placements(pods, &terms, 1).is_empty()
+        };
+        let mut others =
+            units.iter().filter(|it| it.stranded && it.rank.gang != claimant.rank.gang);
+        let gang = &others.find(in_the_way)?.rank.gang;
+        let because = format!("{gang} cannot be repaired, and keeps {} waiting", pods[0].name);
+        Some(Property::GangWhole.broken(because))
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use quiesce_api::{Quantity, Queue, QueueName, ResourceName, Resources};
 
 use super::cache::Cache;
+use super::gang::Gang;
 
 /// What each leaf's gangs have declared.
 pub(super) type Demand<'a> = BTreeMap<&'a QueueName, Resources>;
@@ -17,6 +18,14 @@ pub(super) fn guarantee(queue: &Queue) -> Resources {
 }
 
 impl Cache {
+    pub(super) fn demand(&self, gangs: &[Gang]) -> Demand<'_> {
+        let mut demand = Demand::new();
+        for gang in gangs {
+            *demand.entry(self.home(gang.queue)).or_default() += &gang.demand();
+        }
+        demand
+    }
+
     /// What a queue could use: the demand in it, up to its limit.
     fn appetite(&self, queue: &Queue, resource: &ResourceName, demand: &Demand) -> Quantity {
         let own = demand.get(&queue.name).map(|demand| demand.get(resource)).unwrap_or_default();

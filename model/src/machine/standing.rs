@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use quiesce_api::{GangId, PodRef, Queue, QueueName, Resources, Timestamp};
+use quiesce_api::{GangId, PodRef, Quantity, Queue, QueueName, ResourceName, Resources, Timestamp};
 
 use super::cache::{Cache, Known};
 use super::gang::{Gang, Of};
@@ -51,22 +51,27 @@ impl Gang<'_> {
 pub(crate) struct Unit<'a> {
     pub standing: Round,
     pub rank: Rank,
-    /// False for the minimum of a partial gang.
-    whole: bool,
+    /// How many members the minimum of a partial gang lacks.
+    lacks: usize,
+    /// An earlier round that passed it over for a gang of higher priority, and still has room for
+    /// it. It keeps that round's protection from other queues.
+    shield: Option<Round>,
+    /// Its gang cannot be repaired. This is worked out only for a claim.
+    pub stranded: bool,
     /// It goes only with the rest of its gang.
     pub takes_the_gang: bool,
     /// Its queue has more than both its guarantee and its fair share, of a resource that it asks
     /// for and that the guarantee names.
     pub oversteps: bool,
-    size: Resources,
+    pub size: Resources,
     /// Its queue's ancestors from the top, then its queue.
     pub path: Vec<&'a Queue>,
     pub pods: Vec<&'a Known>,
 }
 
 /// The placed units, best first. Of two rankings the greater is the better: it has the earlier
-/// unit, or the same unit whole, where they first differ.
-pub(crate) type Ranking = Vec<(Reverse<(Round, Rank)>, bool)>;
+/// unit, or the same unit with more of its minimum, where they first differ.
+pub(crate) type Ranking = Vec<Reverse<(Round, Rank, usize)>>;
 
 impl Unit<'_> {
     pub fn outranks(&self, other: &Self) -> bool {
@@ -79,7 +84,7 @@ impl Unit<'_> {
 
     /// The queue whose guarantee covers it.
     pub fn guarantor(&self) -> Option<&Queue> {
-        match self.standing {
+        match self.shield.unwrap_or(self.standing) {
             Round::Guarantee => Some(self.queue()),
             Round::Ancestor { depth, .. } => Some(self.path[depth.0]),
             Round::FairShare | Round::Spare => None,
@@ -91,7 +96,9 @@ fn units_of<'a>(gang: &Gang<'a>, path: &[&'a Queue]) -> Vec<Unit<'a>> {
     let unit = |rank, size, members: &[Of<&'a Known>]| Unit {
         standing: Round::Spare,
         rank,
-        whole: true,
+        lacks: 0,
+        shield: None,
+        stranded: false,
         takes_the_gang: false,
         oversteps: false,
         size,
@@ -105,12 +112,8 @@ fn units_of<'a>(gang: &Gang<'a>, path: &[&'a Queue]) -> Vec<Unit<'a>> {
     };
     let mut units = Vec::new();
     if !minimum.is_empty() {
-        // Its size is that of fixed slots, whichever members happen to make it up.
-        let slots = gang
-            .pick(&[], gang.open_slots())
-            .map_or_else(|| gang.open_slots(), |(picked, _)| picked);
-        let unit = unit(gang.rank(false, (0, 0)), gang.size_of(&slots), &minimum);
-        units.push(Unit { whole: gang.is_whole(&minimum), takes_the_gang: true, ..unit });
+        let unit = unit(gang.rank(false, (0, 0)), gang.minimums().iter().sum(), &minimum);
+        units.push(Unit { lacks: gang.lack(&minimum), takes_the_gang: true, ..unit });
     }
     for alike in singles.chunk_by(|a, b| a.0 == b.0) {
         for (ordinal, member) in alike.chunks(1).enumerate() {
@@ -127,14 +130,10 @@ fn units_of<'a>(gang: &Gang<'a>, path: &[&'a Queue]) -> Vec<Unit<'a>> {
 impl Cache {
     /// Every placed unit with its standing, best first.
     pub fn units(&self) -> Vec<Unit<'_>> {
-        let (mut units, mut demand) = (Vec::new(), Demand::new());
-        for gang in self.gangs() {
-            if let Some(path) = self.path(gang.queue) {
-                units.extend(units_of(&gang, &path));
-                *demand.entry(self.home(gang.queue)).or_default() +=
-                    &gang.size_of(&gang.open_slots());
-            }
-        }
+        let gangs = self.gangs();
+        let demand = self.demand(&gangs);
+        let mut units: Vec<_> =
+            gangs.iter().flat_map(|gang| units_of(gang, &self.path(gang.queue))).collect();
         units.sort_by(|a, b| a.rank.cmp(&b.rank));
 
         // A guarantee protects against other queues. With none in sight it would only keep a gang
@@ -146,8 +145,8 @@ impl Cache {
         let guarantees = [Round::Guarantee].into_iter().chain(ancestors).filter(|_| contested);
 
         let mut covered: BTreeMap<&QueueName, Resources> = BTreeMap::new();
+        let mut budgets = BTreeMap::new();
         for round in guarantees.chain([Round::FairShare]) {
-            let mut budgets = BTreeMap::new();
             for at in 0..units.len() {
                 let unit = &units[at];
                 let its_minimum =
@@ -160,23 +159,51 @@ impl Cache {
                             .is_some_and(|m| m.standing == Round::Spare)
                 };
                 let leaf = &unit.path[unit.path.len() - 1].name;
-                let Some(budget) =
-                    budgets.entry(leaf).or_insert_with(|| self.budget(round, &unit.path, &demand))
-                else {
-                    continue;
-                };
-                if unit.standing == Round::Spare && budget.covers(&unit.size, &covered) && !waits()
+                let budgets: &mut BTreeMap<_, _> = budgets.entry(leaf).or_default();
+                let budget = budgets.entry(round).or_insert_with(|| {
+                    let budget = self.budget(round, &unit.path, &demand)?;
+                    Some(Budget { bar: self.bar(&budget, &unit.path, &gangs, &demand), ..budget })
+                });
+                let covers = |it: &Budget| !it.bars(&unit.rank) && it.covers(&unit.size, &covered);
+                if unit.standing == Round::Spare && budget.as_ref().is_some_and(covers) && !waits()
                 {
+                    let shields =
+                        |it: &Budget| it.bars(&unit.rank) && it.covers(&unit.size, &covered);
+                    let shield = budgets.iter().find(|(_, it)| it.as_ref().is_some_and(shields));
                     for queue in &unit.path {
                         *covered.entry(&queue.name).or_default() += &unit.size;
                     }
-                    units[at].standing = round;
+                    (units[at].standing, units[at].shield) = (round, shield.map(|it| *it.0));
                 }
             }
         }
         self.mark_overstepping(&mut units, &demand);
         units.sort_by_key(|unit| unit.standing);
         units
+    }
+
+    /// The highest priority at which a leaf's demand outgrows a guarantee. Gangs of lower priority
+    /// are passed over in that round, or they would stand above gangs that should preempt them. A
+    /// minimum that is too big for the fair share does not count: it could not keep what it took.
+    fn bar(
+        &self,
+        budget: &Budget,
+        path: &[&Queue],
+        gangs: &[Gang],
+        demand: &Demand,
+    ) -> Option<i32> {
+        budget.only.as_ref().filter(|_| budget.amount.positive().next().is_some())?;
+        let leaf = &path[path.len() - 1].name;
+        let mut inside: Vec<_> = gangs.iter().filter(|it| self.home(it.queue) == leaf).collect();
+        inside.sort_by_key(|gang| Reverse(gang.priority));
+        let (fair, nothing) = (self.budget(Round::FairShare, path, demand)?, BTreeMap::new());
+        let mut sum = Resources::NONE;
+        let outgrows = |gang: &&Gang| {
+            let minimums = gang.minimums();
+            minimums.iter().filter(|size| fair.covers(size, &nothing)).for_each(|size| sum += size);
+            budget.asked(&sum).any(|(name, amount)| amount > budget.amount.get(name))
+        };
+        inside.into_iter().find(outgrows).map(|gang| gang.priority)
     }
 
     fn mark_overstepping(&self, units: &mut [Unit], demand: &Demand) {
@@ -212,7 +239,7 @@ impl Cache {
             }
             Round::FairShare => {
                 let amount = self.share(&self.supply(), path, demand);
-                return Some(Budget { spender: &path[leaf].name, amount, only: None });
+                return Some(Budget { spender: &path[leaf].name, amount, only: None, bar: None });
             }
             Round::Ancestor { .. } | Round::Spare => return None,
         };
@@ -225,13 +252,14 @@ impl Cache {
                 demand,
             ),
             only: Some(named.iter().sum()),
+            bar: None,
         })
     }
 
     pub fn ranking(&self) -> Ranking {
         self.units()
             .into_iter()
-            .map(|unit| (Reverse((unit.standing, unit.rank)), unit.whole))
+            .map(|unit| Reverse((unit.standing, unit.rank, unit.lacks)))
             .collect()
     }
 }
@@ -242,15 +270,28 @@ struct Budget<'a> {
     amount: Resources,
     /// A guarantee round looks only at the resources that some sibling's guarantee names.
     only: Option<Resources>,
+    /// See [`Cache::bar`].
+    bar: Option<i32>,
 }
 
 impl Budget<'_> {
+    /// Whether it passes over the unit, which is so if a gang at the bar could preempt that.
+    fn bars(&self, rank: &Rank) -> bool {
+        self.bar.is_some_and(|bar| rank.priority.0 < bar || rank.surplus && rank.priority.0 == bar)
+    }
+
+    fn asked<'s>(
+        &'s self,
+        size: &'s Resources,
+    ) -> impl Iterator<Item = (&'s ResourceName, Quantity)> + Clone {
+        let counts = |name| self.only.as_ref().is_none_or(|only| only.named(name).is_some());
+        size.positive().filter(move |(name, _)| counts(name))
+    }
+
     fn covers(&self, size: &Resources, covered: &BTreeMap<&QueueName, Resources>) -> bool {
         let spent =
             |name| covered.get(self.spender).map(|spent| spent.get(name)).unwrap_or_default();
-        let mut asked = size
-            .positive()
-            .filter(|(name, _)| self.only.as_ref().is_none_or(|only| only.named(name).is_some()));
+        let mut asked = self.asked(size);
         (self.only.is_none() || asked.clone().next().is_some())
             && asked.all(|(name, amount)| spent(name) + amount <= self.amount.get(name))
     }

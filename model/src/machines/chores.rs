@@ -1,4 +1,4 @@
-//! What the machines must do whatever they decide: give up useless room, release partial gangs,
+//! What the machines must do whatever they decide: give up useless room, release failed starts,
 //! repeat writes and keep their timers.
 
 use std::collections::BTreeSet;
@@ -13,12 +13,8 @@ use crate::machine::held::{claimed_places, pods_of};
 /// The world has no clock, so any delay will do.
 const DELAY_MS: u64 = 1000;
 
-fn partial_gangs(cache: &Cache) -> Vec<Gang<'_>> {
-    cache
-        .gangs()
-        .into_iter()
-        .filter(|gang| gang.is_partial() && cache.path(gang.queue).is_some())
-        .collect()
+fn failed_starts(cache: &Cache) -> Vec<Gang<'_>> {
+    cache.gangs().into_iter().filter(Gang::failed_to_start).collect()
 }
 
 impl Machines {
@@ -39,7 +35,7 @@ impl Machines {
             _ => true,
         });
         if !self.overdue.is_empty() {
-            let partial = partial_gangs(cache);
+            let partial = failed_starts(cache);
             self.overdue.retain(|id| partial.iter().any(|gang| gang.id == id));
         }
     }
@@ -73,11 +69,14 @@ impl Machines {
 
     fn next_chore(&self) -> Option<Action> {
         let cache = &self.cache;
+        let drops = |places: &[Place]| {
+            self.has(Defect::DropsStalledClaims) && cache.stalled(&pods_of(places)).is_some()
+        };
         let unclaim = || {
             let claims = cache.gangs().into_iter().flat_map(|gang| gang.claims());
             let useless = claims
                 .map(|claim| claimed_places(&claim))
-                .find(|places| !cache.claim_stands(places))?;
+                .find(|places| !cache.claim_stands(places) || drops(places))?;
             (!self.has(Defect::KeepsUselessClaims))
                 .then(|| Action::Unclaim { pods: pods_of(&useless) })
         };
@@ -86,16 +85,10 @@ impl Machines {
                 .then(|| Action::Hold { places: Vec::new() })
         };
         let release = || {
-            partial_gangs(cache).iter().filter(|gang| self.overdue.contains(gang.id)).find_map(
-                |gang| {
-                    let members = gang
-                        .bound()
-                        .into_iter()
-                        .filter(|(_, known)| known.eviction != Eviction::Refused);
-                    let pods: Vec<_> = members.map(|(_, known)| known.pod.reference()).collect();
-                    (!pods.is_empty()).then_some(Action::Evict { pods, claimant: None })
-                },
-            )
+            let failed = failed_starts(cache);
+            let mut overdue = failed.iter().filter(|gang| self.overdue.contains(gang.id));
+            let pods = overdue.find_map(|gang| cache.releasable(gang))?;
+            Some(Action::Evict { pods, claimant: None })
         };
         let send = || {
             let due = |write: &Write| {
@@ -124,9 +117,12 @@ impl Machines {
         }
         for group in cache.groups.values() {
             let gang = || group.name.clone();
+            let admits = || match self.has(Defect::AdmitsEverything) {
+                true => cache.could_admit(group),
+                false => cache.lets_admit(group),
+            };
             writes.extend(
-                (group.awaits_admission && cache.lets_admit(group))
-                    .then(|| Write::Admit { gang: gang() }),
+                (group.awaits_admission && admits()).then(|| Write::Admit { gang: gang() }),
             );
             let reading = self
                 .asked
@@ -147,12 +143,13 @@ impl Machines {
                 .memories
                 .keys()
                 .filter(|gang| cache.misses_members(gang))
+                .filter(|gang| !cache.keeps_demand(gang) || self.has(Defect::ForgetsSlowVictims))
                 .cloned()
                 .map(Timer::Forget),
         );
         if !self.has(Defect::NeverReleases) {
             let in_grace =
-                partial_gangs(cache).into_iter().filter(|gang| !self.overdue.contains(gang.id));
+                failed_starts(cache).into_iter().filter(|gang| !self.overdue.contains(gang.id));
             timers.extend(in_grace.map(|gang| Timer::Grace(gang.id.clone())));
         }
         timers

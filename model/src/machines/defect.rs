@@ -66,7 +66,7 @@ defects! {
     BindsOneByOne "binds-one-by-one" => GangStart,
     /// Required domains are not looked at.
     IgnoresDomains "ignores-domains" => Topology,
-    /// A partial gang keeps its room.
+    /// A start that failed keeps its room.
     NeverReleases "never-releases" => GangWhole,
     /// A member that succeeded counts as lost.
     ForgetsSucceeded "forgets-succeeded" => EvictionJustified,
@@ -100,6 +100,30 @@ defects! {
     NoHoldForWaiting "no-hold-for-waiting" => Progress,
     /// New members are bound without reading their group afresh.
     StaleMinimum "stale-minimum" => Progress,
+    /// A pod that is about to be put into a group counts as a starving gang of one.
+    IgnoresLateGroups "ignores-late-groups" => NoLivelock,
+    /// A victim's demand ends with a timer, however slowly it exits or comes back.
+    ForgetsSlowVictims "forgets-slow-victims" => NoLivelock,
+    /// Room that another scheduler has freed for its nominee counts as free.
+    IgnoresNominees "ignores-nominees" => NoLivelock,
+    /// A claim is given up whenever a victim outstays its grace period.
+    DropsStalledClaims "drops-stalled-claims" => NoLivelock,
+    /// Within a queue, higher priority preempts whatever the standings.
+    PriorityAboveStanding "priority-above-standing" => NoLivelock,
+    /// A claimant waits for a victim that never goes.
+    WaitsForStuckVictim "waits-for-stuck-victim" => Progress,
+    /// Any gang below its minimum is evicted once a timer fires.
+    ReleasesOnTimer "releases-on-timer" => ReleaseJustified,
+    /// A gang that cannot be repaired keeps its room from one that could use it.
+    KeepsStrandedGangs "keeps-stranded-gangs" => GangWhole,
+    /// volcano#394: a victim that exits with 0 counts towards its gang's minimum.
+    ExitCountsAsSuccess "exit-counts-as-success" => GangStart,
+    /// kueue#534: quota goes to whoever fits first.
+    NoLineForQuota "no-line-for-quota" => LineKept,
+    /// Every group that could ever run is admitted at once.
+    AdmitsEverything "admits-everything" => LineKept,
+    /// A new leader does not stop its predecessor's binds from landing.
+    NoFence "no-fence" => NodeCapacity,
 }
 
 impl Defect {
@@ -121,10 +145,18 @@ impl Defect {
             Self::IgnoresLimits => &[Clause::Limit],
             Self::LendsReserved => &[Clause::Reserved],
             Self::BindsOneByOne => &[Clause::Minimum, Clause::Improves],
-            Self::AnyPendingPodReclaims => {
-                &[Clause::Starving, Clause::Outranks, Clause::Share, Clause::Improves]
+            Self::AnyPendingPodReclaims => &[
+                Clause::Starving,
+                Clause::Outranks,
+                Clause::Standing,
+                Clause::Share,
+                Clause::Improves,
+            ],
+            Self::StarvingOnly => {
+                &[Clause::Outranks, Clause::Standing, Clause::Share, Clause::Improves]
             }
-            Self::StarvingOnly => &[Clause::Outranks, Clause::Share, Clause::Improves],
+            Self::PriorityAboveStanding => &[Clause::Standing, Clause::Improves],
+            Self::NoLineForQuota => &[Clause::Line],
             Self::ReclaimsAboveShare => &[Clause::Share],
             Self::EvictsTooMany => &[Clause::NoneToSpare],
             Self::BreaksGangs => &[Clause::WholeGang],

@@ -85,6 +85,25 @@ impl Machines {
             {
                 return Some(seen(Pod { phase: Phase::Failed, ..(**pod).clone() }));
             }
+            (D::ExitCountsAsSuccess, Event::Seen { object: Object::Pod(pod) })
+                if pod.phase == Phase::Succeeded =>
+            {
+                return Some(seen(Pod { terminating: false, ..(**pod).clone() }));
+            }
+            (D::WaitsForStuckVictim, Event::Seen { object: Object::Pod(pod) }) => {
+                return Some(seen(Pod { stuck: false, ..(**pod).clone() }));
+            }
+            (D::IgnoresLateGroups, Event::Seen { object: Object::Pod(pod) }) => {
+                if let Some(known) = self.cache.pods.get_mut(&pod.uid) {
+                    Arc::make_mut(&mut known.pod).membership = pod.membership.clone();
+                }
+            }
+            (D::IgnoresNominees, Event::Seen { object: Object::Pod(pod) }) => {
+                return Some(seen(Pod { nominated: None, ..(**pod).clone() }));
+            }
+            (D::ForgetsSlowVictims, Event::Fired { timer: Timer::Forget(gang) }) => {
+                self.cache.forget(gang);
+            }
             (D::RepeatsEvictions, Event::Answered { write: Write::Evict { pod }, .. }) => {
                 self.cache.edit([pod], |known| known.eviction = Eviction::Owed);
                 return None;
@@ -111,6 +130,9 @@ impl Machines {
             Defect::RoomNotHeld => pods.for_each(|known| known.claimed = None),
             Defect::IgnoresDomains => {
                 pods.for_each(|known| Arc::make_mut(&mut known.pod).topology = Topology::default())
+            }
+            Defect::ReleasesOnTimer => {
+                self.cache.memories.values_mut().for_each(|memory| memory.ran = None)
             }
             Defect::StaleMinimum => self.grown.clear(),
             _ => {}

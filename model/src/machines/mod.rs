@@ -6,7 +6,7 @@ mod lapses;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quiesce_api::{Action, Event, GangId, Ledger, Outcome, PodRef, Timer, Uid, Write};
+use quiesce_api::{Action, Demand, Event, GangId, Ledger, Outcome, PodRef, Timer, Uid, Write};
 
 pub use self::defect::Defect;
 use crate::judge::Judge;
@@ -25,7 +25,7 @@ pub struct Machines {
     pauses: BTreeSet<Timer>,
     /// Single writes that are in flight, and admissions that have not been echoed.
     asked: BTreeSet<Write>,
-    /// Partial gangs whose grace period is over.
+    /// Failed starts whose grace period is over.
     overdue: BTreeSet<GangId>,
     /// Running gangs with new members, whose minimum may have been raised unseen. The value says
     /// that a read was sent after the last of them was seen.
@@ -106,6 +106,22 @@ impl Machines {
         wants
     }
 
+    /// Every way to move a claim away from a stuck pod.
+    fn reclaims(&self) -> Vec<Vec<Action>> {
+        let mut found = Vec::new();
+        for claim in self.cache.gangs().iter().flat_map(|gang| gang.claims()) {
+            let pods: Vec<PodRef> = claim.iter().map(|known| known.pod.reference()).collect();
+            if self.cache.may_move(&pods) {
+                let unclaim = Action::Unclaim { pods: pods.clone() };
+                let cache = self.cache.after(&unclaim);
+                let claims = cache.claims(&pods, &[], usize::MAX).into_iter();
+                let allowed = claims.filter(|claim| cache.breaches(claim, true).is_empty());
+                found.extend(allowed.map(|claim| vec![unclaim.clone(), claim]));
+            }
+        }
+        found
+    }
+
     /// Every bind, claim and hold that is allowed now.
     fn moves(&self) -> Vec<Action> {
         let cache = &self.cache;
@@ -133,9 +149,9 @@ impl Machines {
             }
         }
         if moves.is_empty() {
-            let seatings = line
-                .iter()
-                .flat_map(|want| cache.placements(&want.pods, cache.foreign_load(), usize::MAX));
+            let seatings = line.iter().flat_map(|want| {
+                cache.placements(&want.pods, cache.lasting_load(&want.pods), usize::MAX)
+            });
             moves.extend(seatings.map(|places| Action::Hold { places }).filter(allowed));
         }
         moves
@@ -145,6 +161,9 @@ impl Machines {
         let Action::Claim { victims, displaced, .. } = claim else { return true };
         match self.defect {
             Some(Defect::NeverEvicts) => victims.is_empty(),
+            Some(Defect::KeepsStrandedGangs) => victims
+                .iter()
+                .all(|it| self.cache.gang_of(&it.pod).is_none_or(|it| !it.is_degraded())),
             Some(Defect::RoomNotHeld) => !victims.is_empty(),
             // Without the order, claimants would only displace each other.
             Some(Defect::StarvingOnly) => displaced.is_empty(),
@@ -203,7 +222,10 @@ impl Subject for Machines {
         }
         let chores = self.after(Vec::new());
         match chores.1.is_empty() {
-            true => self.moves().into_iter().map(|action| self.after(vec![action])).collect(),
+            true => {
+                let moves = self.moves().into_iter().map(|action| vec![action]);
+                moves.chain(self.reclaims()).map(|actions| self.after(actions)).collect()
+            }
             false => vec![chores],
         }
     }
@@ -216,6 +238,14 @@ impl Subject for Machines {
 
     fn pins_writes(&self) -> bool {
         !self.has(Defect::UnpinnedWrites)
+    }
+
+    fn fences(&self) -> bool {
+        !self.has(Defect::NoFence)
+    }
+
+    fn record(&self) -> Option<Vec<Demand>> {
+        Some(self.cache.record())
     }
 
     fn successor(&self, fresh: &Self) -> Self {

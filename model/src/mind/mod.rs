@@ -105,6 +105,7 @@ impl Mind {
         match situation {
             Situation::Claim => cache.pods.values().any(|known| known.claimed.is_some()),
             Situation::Hold => !cache.hold.is_empty(),
+            Situation::Line => cache.has_line(),
             Situation::PartialGang => cache.gangs().iter().any(|gang| gang.is_partial()),
             Situation::RefusedBind => {
                 cache.memories.values().any(|memory| memory.refused_at.is_some())

@@ -14,8 +14,12 @@ use crate::Engine;
 use crate::engine::entry::Horizon;
 use crate::engine::filter::Filters;
 use crate::engine::gang::Gang;
+use crate::engine::line::Allowance;
 use crate::engine::nodes::Host;
 use crate::engine::pack::{Party, Room, interchangeable};
+use crate::engine::queues::Promises;
+use crate::engine::rank::Rank;
+use crate::engine::standing::Standings;
 
 /// An explanation has to fit into an Event, which holds 1,024 bytes.
 const MOST_HOLDERS: usize = 3;
@@ -34,6 +38,7 @@ pub(super) struct Diagnosis<'a> {
     packs: HashMap<Shape, bool>,
     /// Packing updates indexes, so it is done in a copy.
     copy: Option<Engine>,
+    standings: Standings,
 }
 
 impl<'a> Diagnosis<'a> {
@@ -41,7 +46,7 @@ impl<'a> Diagnosis<'a> {
         let tree = &engine.queues.tree;
         let mut charged = vec![Resources::NONE; tree.branches.len()];
         for (queue, account) in &engine.queues.accounts {
-            for at in tree.position(queue).into_iter().flat_map(|at| &tree.branches[at].path) {
+            for at in &tree.branches[tree.home(queue)].path {
                 charged[*at] += &account.charged[Horizon::Later];
             }
         }
@@ -53,6 +58,7 @@ impl<'a> Diagnosis<'a> {
             shortages: HashMap::new(),
             packs: HashMap::new(),
             copy: None,
+            standings: Standings::default(),
         }
     }
 
@@ -61,11 +67,11 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// What keeps pods that their limits admit from starting together.
-    pub fn room(&mut self, id: &GangId, pods: &[Arc<Pod>]) -> Cause {
-        let engine = self.engine;
+    pub fn room(&mut self, rank: &Rank, pods: &[Arc<Pod>]) -> Cause {
+        let (engine, id) = (self.engine, &rank.gang);
         let needed = pods.iter().map(|pod| &pod.requests).sum();
         let kept = match &self.holder {
-            _ if engine.takes_reserved(id, &needed, Some(Horizon::Later)) => {
+            _ if engine.takes_reserved(id, &needed, Some(Horizon::Later), Promises::Counted) => {
                 Some(Cause::Reserved { needed })
             }
             Some(gang) if gang != id => Some(Cause::Behind { gang: gang.clone() }),
@@ -82,7 +88,27 @@ impl<'a> Diagnosis<'a> {
         }
         // Members that run have chosen their domains.
         let shape = shape.filter(|_| engine.gangs[id].seated[Horizon::Later] == 0);
-        no_domain.filter(|_| !self.packs(pods, shape)).or(kept).unwrap_or(Cause::Leaving)
+        let cause = no_domain.filter(|_| !self.packs(pods, shape));
+        cause.or_else(|| self.line(rank, pods)).or(kept).unwrap_or(Cause::Leaving)
+    }
+
+    /// The gang ahead of the pods for which quota is kept.
+    fn line(&mut self, rank: &Rank, pods: &[Arc<Pod>]) -> Option<Cause> {
+        let tree = &self.engine.queues.tree;
+        tree.lines(self.engine.open_leaf(&rank.gang)?).next()?;
+        let copy = self.copy.get_or_insert_with(|| self.engine.clone());
+        let mut party = Party::new(pods.to_vec(), false);
+        party.terms = copy.terms(&mut self.standings, rank, &party.size);
+        let Allowance { top, head, .. } = copy.overtaken(&rank.gang, &party)?;
+        Some(match tree.branches.get(*top).map(|branch| &branch.queue) {
+            Some(queue) => Cause::Queued {
+                queue: queue.name.clone(),
+                limit: queue.limit.clone(),
+                needed: party.size.clone(),
+                gang: Some(head.clone()),
+            },
+            None => Cause::Behind { gang: head.clone() },
+        })
     }
 
     /// Nothing, if labels may tell pods apart.
@@ -157,6 +183,9 @@ impl Engine {
         let Some(name) = gang.queue() else { return Some(Cause::NoGroup) };
         if let Some(field) = gang.group.as_ref().and_then(|group| group.unsupported.clone()) {
             return Some(Cause::Unsupported { field });
+        }
+        if gang.lost_a_member() {
+            return None;
         }
         let problem = |queue: &QueueName, problem| Cause::Queue { queue: queue.clone(), problem };
         let Some(leaf) = tree.leaf(name) else {
@@ -287,6 +316,6 @@ impl Engine {
 
     fn is_under(&self, queue: &QueueName, top: &QueueName) -> bool {
         let tree = &self.queues.tree;
-        tree.leaf(queue).is_some_and(|leaf| tree.path(leaf).any(|it| it.queue.name == *top))
+        tree.path(tree.home(queue)).any(|it| it.queue.name == *top)
     }
 }

@@ -25,8 +25,7 @@ impl<'a> Headroom<'a> {
         let (first, heads) = Default::default();
         let mut headroom = Self { tree, inside: tree.idle.clone(), first, heads };
         for (queue, account) in &engine.queues.accounts {
-            let Some(at) = tree.position(queue) else { continue };
-            headroom.add(at, &account.charged[Horizon::Later]);
+            headroom.add(tree.home(queue), &account.charged[Horizon::Later]);
         }
         headroom
     }

@@ -74,7 +74,14 @@ impl Engine {
         self.declaration(id).map_or(Ok(()), Err)?;
         let minimum = match gang.is_whole() {
             true => Vec::new(),
-            false => self.missing_members(id).ok_or_else(|| self.unready(gang))?,
+            false => {
+                let replacements = || {
+                    let classes = gang.replacements().into_iter().filter(|_| gang.is_degraded());
+                    let ready = classes.flat_map(|at| self.ready(id, &gang.classes[at]));
+                    Some(Vec::from_iter(ready.map(|it| it.pod.clone()))).filter(|it| !it.is_empty())
+                };
+                self.missing_members(id).or_else(replacements).ok_or_else(|| self.unready(gang))?
+            }
         };
         let within: foldhash::HashSet<&Uid> = minimum.iter().map(|pod| &pod.uid).collect();
         let singles = gang.classes.iter().enumerate().map(|(at, class)| {
@@ -123,9 +130,7 @@ impl<'a> Line<'a> {
     /// Gives quota to a minimum, or to as many single members as it holds.
     fn take_turn(&mut self, id: &'a GangId, rank: Rank, mut pods: Vec<Arc<Pod>>) {
         let gang = &self.engine.gangs[id];
-        let Some(leaf) = gang.queue().and_then(|it| self.engine.queues.tree.leaf(it)) else {
-            return;
-        };
+        let Some(leaf) = self.engine.open_leaf(id) else { return };
         // A surplus waits for what its minimum waits for.
         let minimum = self.verdicts.get(id).filter(|_| !gang.is_whole());
         let minimum = minimum.map(|verdicts| verdicts[0].cause.clone());
@@ -138,7 +143,7 @@ impl<'a> Line<'a> {
         let mut refusal = self.limit(id, &pods[..together], &needed);
         refusal = refusal.or_else(|| self.headroom.refusal(id, leaf, &needed));
         if refusal.is_none() {
-            let cause = minimum.unwrap_or_else(|| self.diagnosis.room(id, &pods[..together]));
+            let cause = minimum.unwrap_or_else(|| self.diagnosis.room(&rank, &pods[..together]));
             // Quota that is set aside for a gang which gets no nodes would keep others from theirs.
             if !cause.is_next_in_line() {
                 return self.conclude(id, cause, pods, unit);
@@ -188,28 +193,27 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// Groups that have no pods yet come last: those that are admitted, and then the others.
+    /// Groups that have no pods yet, and are not admitted.
     fn admit(&mut self) {
-        let engine = self.engine;
-        let groups = engine.gangs.iter().filter_map(|(id, gang)| {
-            let group = gang.group.as_ref().filter(|_| !self.verdicts.contains_key(id))?;
-            let waits = group.awaits_admission && !gang.admitting;
-            (waits || gang.pods.is_empty())
-                .then(|| ((waits, Rank::of(id, gang, None)), (id, group)))
-        });
-        for ((waits, _), (id, group)) in BTreeMap::from_iter(groups) {
-            let (leaf, (_, needed)) = (engine.queues.tree.leaf(&group.queue), self.with(id, &[]));
-            let refusal = || {
-                let limit = || self.limit(id, &[], &needed);
-                let queued = || self.headroom.refusal(id, leaf?, &needed);
-                engine.declaration(id).or_else(limit).or_else(queued)
+        let (engine, tree) = (self.engine, &self.engine.queues.tree);
+        let waits: BTreeMap<_, _> = engine.admissions().into_iter().collect();
+        for (id, gang) in engine.gangs.iter().filter(|(_, gang)| gang.awaits_admission()) {
+            let Some(group) = gang.group.as_ref().filter(|_| !self.verdicts.contains_key(id))
+            else {
+                continue;
             };
-            match waits.then(refusal).flatten() {
-                Some(cause) => {
-                    leaf.into_iter().for_each(|leaf| self.headroom.wait(id, leaf, &needed));
-                    self.conclude(id, cause, Vec::new(), None);
-                }
-                None => leaf.into_iter().for_each(|leaf| self.headroom.give(id, leaf, &needed)),
+            let needed = &group.min_resources;
+            let too_big = || {
+                let mut path = tree.branches[tree.home(&group.queue)].path.iter();
+                let at = path.find(|at| !tree.fits_limits(**at, needed))?;
+                Some(over_limit(&tree.branches[*at].queue, self.diagnosis.charged(*at), needed))
+            };
+            let behind = || {
+                let (at, ahead) = waits.get(id)?.as_ref()?;
+                Some(over_limit(&tree.branches[*at].queue, ahead, needed))
+            };
+            if let Some(cause) = engine.declaration(id).or_else(too_big).or_else(behind) {
+                self.conclude(id, cause, Vec::new(), None);
             }
         }
     }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use quiesce_api::{QueueName, Resources};
+use quiesce_api::{Queue, QueueName, Resources};
 use serde::Serialize;
 
 use crate::Engine;
 use crate::engine::entry::Horizon;
+use crate::engine::gang::Gang;
 
 /// The queues, each followed by those below it. It displays as a table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -39,43 +40,62 @@ pub struct QueueStatus {
     pub running_gangs: usize,
     /// How many gangs have members that wait.
     pub waiting_gangs: usize,
+    /// It has gangs and does not exist, or it has no path to the top. It then starts nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub orphaned: bool,
 }
 
 impl Engine {
-    /// The queue tree. A queue whose ancestor is missing is not part of it.
+    /// The queue tree, and after it the queues that are orphaned.
     pub fn queues(&self) -> QueueTree {
         let tree = &self.queues.tree;
+        let declared = |queue: &Queue| QueueStatus {
+            name: queue.name.clone(),
+            parent: queue.parent.clone(),
+            limit: queue.limit.clone(),
+            ..QueueStatus::default()
+        };
         let mut rows = BTreeMap::new();
-        for branch in &tree.branches {
-            let status = QueueStatus {
-                name: branch.queue.name.clone(),
-                parent: branch.queue.parent.clone(),
-                depth: branch.path.len() - 1,
-                guaranteed: branch.guarantee.clone(),
-                limit: branch.queue.limit.clone(),
-                ..QueueStatus::default()
-            };
+        for branch in tree.branches.iter().filter(|branch| !branch.is_stray) {
+            let (depth, guaranteed) = (branch.path.len() - 1, branch.guarantee.clone());
+            let status = QueueStatus { depth, guaranteed, ..declared(&branch.queue) };
             rows.insert(branch.path.as_slice(), status);
         }
-        let paths: BTreeMap<_, _> =
-            tree.branches.iter().map(|it| (&it.queue.name, &it.path)).collect();
+        let detached = tree.declared.iter().filter(|(name, _)| tree.position(name).is_none());
+        let mut orphans: BTreeMap<_, _> = detached.map(|(name, it)| (name, declared(it))).collect();
         for gang in self.gangs.values() {
-            let Some(path) = gang.queue().and_then(|queue| paths.get(queue)) else { continue };
-            let unbound = gang.counts(|class| class.pending.len() + class.claimed.len());
-            let waiting = gang.size(&unbound);
+            let Some(queue) = gang.queue() else { continue };
+            let Some(at) = tree.position(queue) else {
+                if !gang.pods.is_empty() {
+                    let missing = || QueueStatus { name: queue.clone(), ..QueueStatus::default() };
+                    orphans.entry(queue).or_insert_with(missing).add(gang);
+                }
+                continue;
+            };
+            let path = &tree.branches[at].path;
             for depth in 0..path.len() {
-                let Some(row) = rows.get_mut(&path[..=depth]) else { continue };
-                row.used += &gang.taken[Horizon::Now];
-                row.waiting += &waiting;
-                row.running_gangs += usize::from(gang.total(|class| class.bound.len()) > 0);
-                row.waiting_gangs += usize::from(unbound.iter().any(|count| *count > 0));
+                if let Some(row) = rows.get_mut(&path[..=depth]) {
+                    row.add(gang);
+                }
             }
         }
-        for row in rows.values_mut() {
+        let orphans = orphans.into_values().map(|row| QueueStatus { orphaned: true, ..row });
+        let mut rows: Vec<_> = rows.into_values().chain(orphans).collect();
+        for row in &mut rows {
             row.borrowed = row.used.clone();
             row.borrowed -= &row.guaranteed;
         }
-        QueueTree(rows.into_values().collect())
+        QueueTree(rows)
+    }
+}
+
+impl QueueStatus {
+    fn add(&mut self, gang: &Gang) {
+        let unbound = gang.counts(|class| class.pending.len() + class.claimed.len());
+        self.used += &gang.taken[Horizon::Now];
+        self.waiting += &gang.size(&unbound);
+        self.running_gangs += usize::from(gang.total(|class| class.bound.len()) > 0);
+        self.waiting_gangs += usize::from(unbound.iter().any(|count| *count > 0));
     }
 }
 
@@ -84,7 +104,11 @@ impl fmt::Display for QueueTree {
         let cell =
             |amounts: &Resources| if amounts.is_empty() { "-".into() } else { amounts.to_string() };
         let row = |it: &QueueStatus| {
-            let name = format!("{}{}", "  ".repeat(it.depth), it.name);
+            let name = match (it.orphaned, &it.parent) {
+                (false, _) => format!("{}{}", "  ".repeat(it.depth), it.name),
+                (true, None) => format!("{} (does not exist)", it.name),
+                (true, Some(parent)) => format!("{} (parent {parent} is not in the tree)", it.name),
+            };
             [
                 name,
                 cell(&it.guaranteed),

@@ -1,0 +1,109 @@
+//! Admission: a controller is asked for pods only when its queue can hold them, in order.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use quiesce_api::{GangId, Group, Quantity, Queue, QueueName, ResourceName, Resources, Timestamp};
+
+use super::cache::Cache;
+use super::share::guarantee;
+
+/// A gang's place in the order of admission. Creation times are whole seconds, so among equals one
+/// that has been admitted keeps its place.
+type Turn<'a> = (Reverse<i32>, Timestamp, bool, &'a GangId);
+
+/// What a gang has of its queue's limits, or is going to ask for.
+struct Commitment<'a> {
+    turn: Turn<'a>,
+    queue: &'a QueueName,
+    size: Resources,
+    runs: bool,
+    /// Its pods start one by one, so it can use a limit that they exceed together.
+    solo: bool,
+}
+
+impl Cache {
+    fn fits_limits(&self, queue: &QueueName, size: &Resources) -> bool {
+        let within = |it: &&Queue| it.limit.iter().all(|(name, most)| size.get(name) <= most);
+        self.path(queue).iter().all(within)
+    }
+
+    /// Whether a group could ever run within its limits.
+    pub fn could_admit(&self, group: &Group) -> bool {
+        self.is_open_to(&group.queue, &group.name)
+            && self.fits_limits(&group.queue, &group.min_resources)
+    }
+
+    fn commitments(&self) -> BTreeMap<&GangId, Commitment<'_>> {
+        let waits = |it: &Group| it.awaits_admission && !self.admitting.contains(&it.name);
+        let mut all = BTreeMap::new();
+        for group in self.groups.values() {
+            let priority = Reverse(group.priority.unwrap_or_default());
+            let turn = (priority, group.created, waits(group), &group.name);
+            let size = group.min_resources.clone();
+            all.insert(
+                &group.name,
+                Commitment { turn, queue: &group.queue, size, runs: false, solo: false },
+            );
+        }
+        for gang in self.gangs() {
+            let mut size: Resources = gang.minimums().iter().sum();
+            // A group whose pods have all ended is not going to ask for anything.
+            if let Some(promise) = gang.promise().filter(|_| !gang.open_slots().is_empty()) {
+                size.raise_to(promise);
+            }
+            let turn = (Reverse(gang.priority), gang.age, gang.group.is_some_and(waits), gang.id);
+            let runs = !gang.bound().is_empty();
+            all.insert(
+                gang.id,
+                Commitment { turn, queue: gang.queue, size, runs, solo: gang.solo },
+            );
+        }
+        all
+    }
+
+    /// What the gangs in and below a queue have of a resource, up to each limit on the way.
+    fn committed(&self, queue: &Queue, resource: &ResourceName, ahead: &[&Commitment]) -> Quantity {
+        let own = ahead.iter().filter(|it| *self.home(it.queue) == queue.name);
+        let below = self.children(Some(&queue.name)).map(|it| self.committed(it, resource, ahead));
+        let all = own.map(|it| it.size.get(resource)).chain(below).sum();
+        queue.limit.named(resource).map_or(all, |most| most.min(all))
+    }
+
+    /// Whether each limit holds the group beside the gangs ahead of it. Those behind it do not
+    /// count: once it has pods it can preempt them, or keeps its place in the line.
+    pub fn lets_admit(&self, group: &Group) -> bool {
+        let path = self.path(&group.queue);
+        if !self.could_admit(group) || path.iter().all(|queue| queue.limit.is_empty()) {
+            return self.could_admit(group);
+        }
+        let all = self.commitments();
+        let own = &all[&group.name];
+        let could_run = |it: &Commitment| {
+            let id = it.turn.3;
+            self.is_open_to(it.queue, id)
+                && self.groups.get(id).is_none_or(|group| group.unsupported.is_none())
+                && (it.solo || self.fits_limits(it.queue, &it.size))
+        };
+        let ahead: Vec<_> =
+            all.values().filter(|it| it.turn < own.turn && (it.runs || could_run(it))).collect();
+        let holds = |(depth, queue): (usize, &&Queue)| {
+            queue.limit.iter().all(|(name, most)| {
+                let needed = group.min_resources.get(name);
+                let of = |queue: &Queue| self.committed(queue, name, &ahead);
+                // Under a parent's limit a child can reclaim its guarantee, or its part by weight.
+                let is_due = |child: &&Queue| {
+                    let rivals = self.children(Some(&queue.name));
+                    let rivals = rivals.filter(|it| it == child || of(it).0 > 0);
+                    let weights: u128 = rivals.map(|it| u128::from(it.weight)).sum();
+                    let part = Quantity(most.0 * u128::from(child.weight) / weights.max(1));
+                    of(child) + needed <= part.max(guarantee(child).get(name))
+                };
+                needed.0 == 0
+                    || of(queue) + needed <= most
+                    || path.get(depth + 1).is_some_and(is_due)
+            })
+        };
+        own.runs || path.iter().enumerate().all(holds)
+    }
+}

@@ -1,0 +1,107 @@
+//! The line for quota. Under each limit, the waiting gang of the best rank keeps what it needs, so
+//! that a stream of smaller gangs cannot starve it. What reservations leave of the cluster is one
+//! more such limit.
+
+use quiesce_api::{PodRef, Queue, QueueName, Resources};
+
+use super::cache::{Cache, Known, When};
+use super::quota::Promises;
+use super::standing::{Round, unit_gained};
+
+/// What is left of each limit for some members, once the gang ahead of them has what it needs. No
+/// name stands for the cluster.
+pub(crate) type Allowance = Vec<(Option<QueueName>, Resources)>;
+
+fn is_placed(known: &Known) -> bool {
+    known.seat(When::Later).is_some()
+}
+
+impl Cache {
+    /// A running gang must get its replacements and the members that it declared, or it might
+    /// never finish.
+    pub(super) fn goes_first(&self, pods: &[PodRef]) -> bool {
+        self.gang_of(&pods[0]).is_some_and(|gang| gang.is_degraded() || self.is_owed_room(gang.id))
+    }
+
+    /// Whether `pods` wait behind another gang's `ahead`. With both counted as placed, they pass if
+    /// they outrank it or their own queue's guarantee covers them.
+    ///
+    /// Within a queue the rank alone decides, unless `ahead` is too big for the queue's share while
+    /// other queues run: it may then never get room, and the share would lie idle.
+    pub(super) fn waits_behind(&self, pods: &[PodRef], ahead: &[PodRef]) -> bool {
+        let both = self.counting(pods.iter().chain(ahead));
+        let units = both.units();
+        let Some((own, other)) = unit_gained(&units, pods).zip(unit_gained(&units, ahead)) else {
+            return true;
+        };
+        let is_due = || {
+            let share = self.share(&self.supply(), &other.path, &self.demand(&self.gangs()));
+            other.size.iter().all(|(name, amount)| amount <= share.get(name))
+        };
+        let is_alone = units.iter().all(|unit| unit.queue() == own.queue());
+        if own.queue() == other.queue() && (is_alone || is_due()) {
+            return own.rank > other.rank;
+        }
+        own.standing != Round::Guarantee && !own.outranks(other)
+    }
+
+    /// Whether these members would start once all our other gangs have ended.
+    fn could_start_alone(&self, pods: &[PodRef]) -> bool {
+        self.fits_quota_alone(pods) && !self.placements(pods, self.lasting_load(pods), 1).is_empty()
+    }
+
+    pub fn allowance(&self, pods: &[PodRef]) -> Allowance {
+        let mut limits: Vec<(Option<&Queue>, Resources)> =
+            self.path_of(pods).into_iter().map(|it| (Some(it), it.limit.clone())).collect();
+        limits.push((None, self.cluster_limit(Promises::Ignored)));
+        limits.retain(|(_, limit)| !limit.is_empty());
+        let gang = (!limits.is_empty()).then(|| self.gang_of(&pods[0])).flatten();
+        let Some(gang) = gang.filter(|_| !self.goes_first(pods)) else { return Vec::new() };
+
+        let own = gang.rank(!gang.solo && gang.is_whole(&gang.placed()), (0, 0));
+        let starving = self.wants().into_iter().filter(|want| want.starving);
+        let mut ahead: Vec<_> = starving
+            .filter_map(|want| Some((self.gang_of(&want.pods[0])?.rank(false, (0, 0)), want.pods)))
+            .filter(|(rank, _)| *rank < own && rank.gang != own.gang)
+            .collect();
+        ahead.sort_by(|a, b| a.0.cmp(&b.0));
+
+        let left = |(queue, limit): (Option<&Queue>, Resources)| {
+            let is_inside =
+                |other: &[PodRef]| queue.is_none_or(|it| self.path_of(other).contains(&it));
+            let (_, head) = ahead
+                .iter()
+                .find(|(_, other)| is_inside(other) && self.could_start_alone(other))?;
+            // Whatever its standing, a gang that has room lacks only what its own queue holds.
+            let waits = self.waits_behind(pods, head)
+                || self.path_of(pods) == self.path_of(head) && self.has_room(head);
+            let charges = self.around(head, Promises::Counted, is_placed);
+            let [before, mut needed] = charges.each_ref().map(|it| self.footprint(queue, it));
+            needed -= &before;
+            let asked = limit.iter().filter(|(name, _)| needed.get(name).0 > 0);
+            let left =
+                asked.map(|(name, most)| (name.clone(), most.saturating_sub(needed.get(name))));
+            waits.then(|| (queue.map(|it| it.name.clone()), left.collect()))
+        };
+        limits.into_iter().filter_map(left).collect()
+    }
+
+    /// Whether placing these members would take more than their allowance.
+    pub fn overtakes(&self, pods: &[PodRef], allowance: &Allowance) -> bool {
+        allowance.iter().any(|(name, left)| {
+            let queue = name.as_ref().and_then(|name| self.queues.get(name));
+            let promises = if queue.is_some() { Promises::Counted } else { Promises::Ignored };
+            self.raises_past(queue.map(|it| &**it), &self.around(pods, promises, is_placed), left)
+        })
+    }
+
+    /// Whether any gang waits for its turn, to start or to be admitted.
+    pub fn has_line(&self) -> bool {
+        let mut unadmitted = self.groups.values().filter(|group| group.awaits_admission);
+        unadmitted.any(|group| self.could_admit(group) && !self.lets_admit(group))
+            || self
+                .wants()
+                .iter()
+                .any(|want| self.overtakes(&want.pods, &self.allowance(&want.pods)))
+    }
+}
