@@ -2,7 +2,7 @@
 
 use quiesce_api::{Queue, QueueName, Resources};
 use quiesce_model::Origin;
-use quiesce_model::scenario::{Change, GangKind, GangSpec, Scenario};
+use quiesce_model::scenario::{Change, Exit, GangKind, GangSpec, Scenario};
 
 use super::{Profile, kueue};
 use crate::Trace;
@@ -45,6 +45,10 @@ fn in_gang(profile: Profile, gang: &GangSpec) -> Option<&'static str> {
         (gang.endless, "endless arrivals"),
         (gang.max_unavailable.is_some(), "a disruption budget"),
         (refuses, "a refused write"),
+        (gang.joins_late, "a group that arrives after its pods"),
+        (gang.in_order || gang.cleans_up, "a controller that waits for its pods or cleans up"),
+        (gang.exits != Exit::InTime || gang.exits_as.is_some(), "a pod that exits late or ends"),
+        (gang.preempts, "another scheduler's preemption"),
         (profile == Profile::Volcano && gang.kind == GangKind::Labelled, "a gang of labelled pods"),
         (gang.protected && !profile.has_pod_groups(), "a protected gang"),
         (is_kueue && gang.never_evicts, "a gang that never evicts"),
@@ -65,6 +69,7 @@ fn in_queue(profile: Profile, queue: &Queue) -> Option<&'static str> {
 fn in_change(profile: Profile, change: &Change) -> Option<&'static str> {
     match (change, profile) {
         (Change::Restart, _) => Some("a restart"),
+        (Change::Shrink { .. } | Change::Roll(_), _) => Some("an update of a workload"),
         (Change::SetMin { .. }, Profile::Kueue) => Some("a change of minimum"),
         (Change::SucceedPod(_), Profile::Kueue) => Some("a member that succeeds alone"),
         (Change::DeleteQueue(_), Profile::Kueue) => Some("a queue's deletion"),

@@ -97,8 +97,9 @@ fn each_visible_property_can_fail() {
         }
         assert_eq!(cluster.broken(), Some(rule), "{trace}");
     }
-    let mut remnant = Cluster::of("topology-preferred-spills");
-    remnant.bind("a-0", "n1").bind("a-1", "n2").evict("a-1");
+    let mut remnant = Cluster::of("gang-remnant-released");
+    let lost = Sighting::Change(Event::Gone { key: Key::Node("n2".into()) });
+    remnant.bind("a-0", "n1").bind("a-1", "n2").saw(lost).evict("a-1");
     assert_eq!(remnant.broken(), Some(Property::GangWhole));
 }
 

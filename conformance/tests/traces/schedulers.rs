@@ -92,7 +92,7 @@ fn each_property_fails_some_trace() {
         (Property::GangWhole, Defect::KeepsStrandedGangs, "gang-remnant-released"),
         (Property::GangWhole, Defect::NeverReleases, "gang-refused-member"),
         (Property::ReleaseJustified, Defect::ReleasesOnTimer, "scaled-down"),
-        (Property::LineKept, Defect::NoLineForQuota, "kueue-534"),
+        (Property::LineKept, Defect::NoLineForQuota, "queue-limit-stream"),
         (Property::EvictionJustified, Defect::EqualPriorityPreempts, "preempt-not-equal"),
         (Property::RoomHeld, Defect::KeepsUselessClaims, "preempt-node-cordoned"),
         (Property::NoLostWakeup, Defect::NoEvictionRetry, "write-eviction-fails"),
