@@ -1,5 +1,6 @@
 //! A decision's evictions are all or none, whatever stops one of them.
 
+use quiesce_api::Queue;
 use tokio::net::TcpListener;
 
 use super::*;
@@ -169,4 +170,28 @@ async fn a_victim_whose_budget_is_deleted_during_its_eviction_keeps_its_room() {
     runs(&stage, "high", 4).await;
     let record = assert_holds(&mut stage).await;
     assert_eq!((record.running("low"), record.evictions().count()), (0, 1));
+}
+
+#[tokio::test]
+async fn reclaim_and_preemption_are_switched_off_separately() {
+    for (switch, starts, waits) in
+        [("--reclaim=false", "high", "owed"), ("--preemption=false", "owed", "high")]
+    {
+        let (cluster, _, mut stage) = start().await;
+        let owner = Queue { name: "owner".into(), guaranteed: cpu(4), ..Queue::default() };
+        stage.put_queue(&owner).await.unwrap();
+        let _scheduler = cluster.quiesce(&[switch]);
+        run_low(&mut stage, 4).await;
+        let claimant = |name| match name {
+            "high" => gang(name, 4).with_priority(10),
+            _ => Job::gang(name, "owner", 4, 4, &cpu(1)),
+        };
+        stage.submit(claimant(waits)).await.unwrap();
+        stage.rest().await.unwrap();
+        assert_eq!(stage.record().evictions().count(), 0, "{switch}");
+
+        stage.withdraw(&format!("default/{waits}").as_str().into()).await.unwrap();
+        stage.submit(claimant(starts)).await.unwrap();
+        runs(&stage, starts, 4).await;
+    }
 }

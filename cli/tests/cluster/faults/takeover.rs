@@ -51,3 +51,57 @@ async fn a_nomination_that_is_not_restored_is_cleared_unless_the_pod_is_foreign(
     eventually("ours is cleared", async || nominated("quiesce").is_empty().then_some(())).await;
     assert_eq!(nominated("another"), "elsewhere");
 }
+
+#[tokio::test]
+async fn demand_is_recorded_before_an_eviction_and_lasts_until_the_owner_gives_up() {
+    let (cluster, proxy, mut stage) = start().await;
+    let arguments = [REPLICA, &["--owner-interval=100ms", "--status-interval=10ms"]].concat();
+    let mut first = cluster.quiesce_with(&proxy.kubeconfig, &arguments);
+    let mut low = gang("low", 4);
+    low.recreates = false;
+    stage.submit(low).await.unwrap();
+    runs(&stage, "low", 4).await;
+
+    // No controller manages this Job, so it is one that is slow to replace its pods.
+    let namespace = format!("--namespace={}", stage.cluster_name("default"));
+    let kubectl = |arguments: &[&str]| cluster.kubectl(&[arguments, &[&namespace]].concat(), "");
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "c", "image": "none"}]});
+    let spec =
+        json!({"managedBy": "example.com/nobody", "parallelism": 4, "template": {"spec": pod}});
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "slow"}, "spec": spec});
+    let create = ["create", "--filename=-", "--output=jsonpath={.metadata.uid}", &namespace];
+    let uid = cluster.kubectl(&create, &job.to_string());
+    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "slow", "uid": uid, "controller": true});
+    let patch = format!("--patch={}", json!({"metadata": {"ownerReferences": [owner]}}));
+    for member in stage.record().members("low") {
+        kubectl(&["patch", "pod", member.name.name(), &patch]);
+    }
+    stage.rest().await.unwrap();
+
+    let recorded =
+        || cluster.kubectl(&["get", "lease/quiesce", "--output=json"], "").contains(&uid);
+    proxy.hold_after("/eviction", 0);
+    stage.submit(gang("high", 4).with_priority(10)).await.unwrap();
+    eventually("the evictions are sent", async || {
+        (proxy.count("/eviction", Fate::Hold) == 4).then_some(())
+    })
+    .await;
+    assert!(recorded(), "a crash now would lose the victims' demand");
+    proxy.release();
+    runs(&stage, "high", 4).await;
+    first.kill();
+
+    let (asked, reads) = tokio::sync::mpsc::unbounded_channel();
+    proxy.rule(move |path| {
+        _ = path.ends_with("/jobs/slow").then(|| asked.send(()));
+        Fate::Pass
+    });
+    let second = cluster.quiesce_with(&proxy.kubeconfig, &arguments);
+    eventually("the successor keeps reading the owner", async || (reads.len() > 4).then_some(()))
+        .await;
+    assert!(recorded());
+
+    kubectl(&["patch", "job/slow", r#"--patch={"spec": {"suspend": true}}"#]);
+    logs(&second, "its evicted members are not coming back").await;
+    eventually("the record is empty", async || (!recorded()).then_some(())).await;
+}
