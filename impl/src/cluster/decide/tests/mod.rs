@@ -30,8 +30,9 @@ fn each_seeded_defect_breaks_its_rule() {
         (Defect::NoVetting, "extra-eviction"),
         (Defect::NoRecord, "extra-eviction"),
     ] {
+        // The rarest shows in about one run of a hundred, and the search ends at the first.
         let mut failures =
-            (0..SEEDS).filter_map(|seed| Simulation::new(seed, Some(defect)).run().err());
+            (0..1000).filter_map(|seed| Simulation::new(seed, Some(defect)).run().err());
         assert!(failures.any(|failure| failure.starts_with(rule)), "{defect:?} went unnoticed");
     }
 }
