@@ -276,11 +276,12 @@ pub async fn assert_holds(stage: &mut Stage) -> Record {
         let trace = Trace::from_scenario(&Scenario::default());
         match History::new(Profile::Quiesce.declaration(), trace, observed).judge().verdict {
             Verdict::Pass => Some(record),
-            // A partial gang is completed or released on a timer, which no probe shows.
+            // A failed start, or a gang whose room another could start in, is released after
+            // `--grace`, which no probe shows.
             Verdict::Fail(failure) if failure.rule == Property::GangWhole => None,
             Verdict::Fail(failure) => panic!("{failure}{}", failure.headline()),
             other => panic!("{other:?}"),
         }
     };
-    eventually("no gang is partial", judged).await
+    eventually("every release that is due is done", judged).await
 }

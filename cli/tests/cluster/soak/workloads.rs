@@ -13,11 +13,11 @@ use super::judge::{Evidence, census, declare};
 use super::setting;
 use crate::testbed::*;
 
-const NODES: usize = 4;
+const NODES: usize = 3;
 const CPUS: usize = 4;
 const QUEUES: [&str; 3] = ["a", "b", "c"];
-/// With this many, demand is about twice what the nodes have.
-const MOST_WORKLOADS: usize = 10;
+/// From half this many on, demand is more than the nodes have.
+const MOST_WORKLOADS: usize = 14;
 
 /// A workload, and the budget that it may have.
 struct Submitted {
@@ -163,7 +163,7 @@ async fn every_eviction_has_a_claimant_or_a_failed_start() {
     let steps = setting("QUIESCE_SOAK_SECONDS", 45) * 1000 / pace;
     let bed = Testbed::start(&[CPUS; NODES]).await;
     for name in QUEUES {
-        bed.add_queue(name, json!({"deserved": {"cpu": 4}, "capability": {"cpu": 10}})).await;
+        bed.add_queue(name, json!({"deserved": {"cpu": 3}, "capability": {"cpu": 8}})).await;
     }
     let (censuses, fullest) = (bed.sample(census), bed.sample(fullest_node));
 
