@@ -47,8 +47,17 @@ pub struct Links {
     pub gradual: bool,
     /// Its phase is `Running`.
     pub running: bool,
+    /// The Eviction API has chosen it.
+    pub evicted: bool,
     /// When its grace period ends, if it is terminating.
     pub deletion: Option<Timestamp>,
+}
+
+impl Links {
+    /// Whether Volcano's pod-group controller has put it into its gang.
+    pub fn is_adopted(&self) -> bool {
+        self.group.is_some() && self.group == self.derived
+    }
 }
 
 impl Dialect {
@@ -83,6 +92,8 @@ impl Pod {
             group,
             derived,
             running: self.status.phase == "Running",
+            evicted: (self.status.conditions.iter())
+                .any(|it| it.r#type == "DisruptionTarget" && it.reason == "EvictionByEvictionAPI"),
             deletion: metadata.deletion_timestamp.map(|time| Timestamp(time.as_second())),
         }
     }

@@ -100,7 +100,7 @@ impl Catalog {
         if let Some(kind) = listed {
             // The list says all that there is to say of its own kind.
             let is_of_kind = |event: &Event| kind_of(event).is_none_or(|it| it == kind);
-            events.retain(|event| !is_of_kind(event));
+            events.retain(|event| !is_of_kind(event) || self.is_step_aside(event));
             // A group goes before the pods that it changes, and after those that change it.
             events.insert(if kind == Kind::Pod { events.len() } else { 0 }, self.list(kind));
         }
@@ -249,6 +249,12 @@ impl Catalog {
         let seats = old.iter().filter_map(Record::pod).flat_map(|it| roster::seats(it.0, it.1));
         let was_on = seats.map(|(group, _)| group.clone()).collect();
         let blinded = old.as_ref().and_then(|old| old.blinds.clone());
+        // A group alone says nothing of a name: it may have been made for the owner's other pods.
+        let [before_edit, after_edit] =
+            [&old, &new].map(|it| it.as_ref()?.pod().filter(|(_, links)| links.is_adopted()));
+        if let Some((_, links)) = after_edit.filter(|_| is_new || before_edit.is_none()) {
+            self.adoption.learn(&links.scheduler);
+        }
         records.extend(new.map(|new| (name.clone(), new.or_last_readable(old))));
         if !(self.begun && edited) {
             return edited;

@@ -3,7 +3,7 @@
 //! That controller makes a PodGroup for each pod that names none, a moment after the pod appears.
 //! The group brings the pod's minimum and queue, so the pod must not be placed before it. Nothing
 //! in a cluster says whether the controller runs, or for which scheduler names, so both are judged
-//! by the groups that it has made.
+//! by the groups that it has made and the pods that it has annotated.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -60,7 +60,7 @@ impl Adoption {
         self.evidence = self.evidence.max(evidence);
     }
 
-    pub fn serves(&self, scheduler: &str) -> bool {
+    fn serves(&self, scheduler: &str) -> bool {
         scheduler == USUAL_NAME || self.names.contains(scheduler)
     }
 
@@ -77,6 +77,8 @@ impl Adoption {
         now: Moment,
     ) -> Option<Moment> {
         if *wait == Wait::Over || !self.possible || !self.serves(scheduler) {
+            // It may be placed from now on, so it is not called back.
+            *wait = Wait::Over;
             return None;
         }
         let until = arrived + self.evidence.patience();

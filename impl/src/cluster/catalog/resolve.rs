@@ -98,9 +98,6 @@ impl Catalog {
         for name in stale.groups.union(&stale.rosters) {
             self.resolve_group(name, stale.groups.contains(name), &mut stale.pods, &mut events);
         }
-        if self.learn_names(&stale.pods) {
-            stale.pods.extend(self.views.keys().cloned());
-        }
         for name in stale.pods {
             self.resolve_pod(name, &mut events);
         }
@@ -129,7 +126,7 @@ impl Catalog {
         let (state, mut alarm) = roster.assess(declared.map(|it| it.0.min).zip(tasks), self.now);
         let moved = std::mem::replace(&mut roster.state, state) != state;
         let old = roster.group.clone();
-        roster.restart.observe(roster.is_active(declared.is_some()), self.now);
+        roster.restart.observe(roster.presence(), declared.is_some(), self.now);
         if edited || moved || declared.is_none() {
             let new = if let Some((group, priority)) = declared {
                 let group = roster.present(group, priority);
@@ -141,8 +138,11 @@ impl Catalog {
                 alarm = alarm.or(until);
                 group.map(Arc::new)
             };
-            let queues = [&old, &new].map(|it| it.as_ref().map(|group| &group.queue));
-            if moved || queues[0] != queues[1] {
+            // Beside another scheduler's pods, ours carry the minimum themselves.
+            let mixed = state.placed_by_others > 0;
+            let passed_on = [&old, &new]
+                .map(|it| it.as_ref().map(|group| (&group.queue, mixed.then_some(group.min))));
+            if moved || passed_on[0] != passed_on[1] {
                 pods.extend(roster.pods().cloned());
             }
             if new != old {
@@ -160,20 +160,6 @@ impl Catalog {
             events.extend(gone.map(|view| Event::Gone { key: Key::Pod(view.pod.reference()) }));
         }
         self.rosters.close_if_empty(name);
-    }
-
-    /// Whether these pods show that Volcano's controller serves another scheduler name.
-    fn learn_names(&mut self, pods: &BTreeSet<Text>) -> bool {
-        let records = self.sources.get(&Source::Pods);
-        let mut learnt = false;
-        for (_, links) in pods.iter().filter_map(|name| records?.get(name)?.pod()) {
-            let group = || self.rosters.get(links.derived.as_ref()?)?.group.as_ref();
-            if !self.adoption.serves(&links.scheduler) && group().is_some() {
-                self.adoption.learn(&links.scheduler);
-                learnt = true;
-            }
-        }
-        learnt
     }
 
     fn resolve_pod(&mut self, name: Text, events: &mut Vec<Event>) {
@@ -225,10 +211,40 @@ impl Catalog {
             pod.min = if matches!(membership, Membership::Labelled { .. }) { 0 } else { pod.min };
             (pod.membership, pod.gated, pod.stuck) = (membership, gated, stuck);
         }
+        if let Some(aside) = known.as_ref().and_then(|it| self.step_aside(it, &view.pod, links)) {
+            events.push(Event::Seen { object: Object::Pod(aside.into()) });
+        }
         if known.as_ref() != Some(&view.pod) {
             events.push(Event::Seen { object: Object::Pod(view.pod.clone()) });
         }
         self.views.insert(name, view);
+    }
+
+    /// When a pod joins a group, the engine has the rest of its gang follow, now and in future.
+    /// That holds only for the group that Volcano's controller has made for their owner. On its
+    /// way to any other, the pod first leaves its gang for one of its own.
+    fn step_aside(&self, old: &Pod, new: &Pod, links: &Links) -> Option<Pod> {
+        let Membership::Group { gang: group } = &new.membership else { return None };
+        let (Membership::Solo { gang, queue } | Membership::Labelled { gang, queue, .. }) =
+            &old.membership
+        else {
+            return None;
+        };
+        let derived = links.derived.as_ref().and_then(|name| self.rosters.get(name));
+        // The controller makes the group before it annotates the pod, whichever is seen first.
+        let is_made = |roster: &Roster| roster.group.is_some() || links.is_adopted();
+        let all_follow = self.rosters.of(gang).is_none()
+            && derived.is_some_and(|it| it.gang == *group && is_made(it));
+        (gang != group && !all_follow).then(|| {
+            let gang = GangId::within(gang.namespace(), &format!("uid:{}", new.uid));
+            Pod { membership: Membership::Solo { gang, queue: queue.clone() }, ..new.clone() }
+        })
+    }
+
+    /// Whether an event shows a pod on its way, and not as it now is.
+    pub(super) fn is_step_aside(&self, event: &Event) -> bool {
+        let Event::Seen { object: Object::Pod(pod) } = event else { return false };
+        self.views.get(pod.name.as_str()).is_some_and(|it| it.pod.membership != pod.membership)
     }
 
     fn membership(
@@ -240,7 +256,7 @@ impl Catalog {
     ) -> Membership {
         let group = roster.and_then(|roster| roster.group.as_deref());
         if !links.served {
-            return self.charge(pod, group);
+            return self.charge(pod, &links.scheduler, group);
         }
         let has_group = group.is_some();
         let placed = roster.map_or(0, |roster| roster.state.placed_by_others);
@@ -269,14 +285,18 @@ impl Catalog {
 
     /// Where another scheduler's pod is charged, if what it names exists. It stands alone, because
     /// the engine would release it with a gang that fails to start.
-    fn charge(&self, pod: &Pod, group: Option<&Group>) -> Membership {
+    fn charge(&self, pod: &Pod, scheduler: &str, group: Option<&Group>) -> Membership {
         match (&pod.membership, group) {
             (Membership::Group { .. }, Some(Group { name, queue, .. })) => Membership::Solo {
                 gang: GangId::within(name.namespace(), &format!("podgroup:{}", name.name())),
                 queue: queue.clone(),
             },
-            (Membership::Solo { queue, .. }, _) if self.queues.exists(queue) => {
-                pod.membership.clone()
+            // During a rolling update its owner has pods of ours too, whose gang has that name.
+            (Membership::Solo { gang, queue }, _) if self.queues.exists(queue) => {
+                Membership::Solo {
+                    gang: GangId::within(gang.namespace(), &format!("{scheduler}:{}", gang.name())),
+                    queue: queue.clone(),
+                }
             }
             _ => Membership::Foreign,
         }

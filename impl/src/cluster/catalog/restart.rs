@@ -3,6 +3,9 @@
 //! Under `RestartJob` the controller deletes the PodGroup with the pods, and makes a new one once
 //! they are gone. If that ended the gang, an eviction would cost it its age and its demand, shares
 //! would move, and it could evict its claimant in turn.
+//!
+//! A Job that is deleted or fails loses its PodGroup in the same way, and must not keep its place
+//! in the queue. So a group outlasts its pods only after an eviction.
 
 use std::time::Duration;
 
@@ -14,20 +17,41 @@ use super::alarms::Moment;
 /// How long after its pods have left a Job's PodGroup is expected back.
 const PATIENCE: Duration = Duration::from_secs(180);
 
+/// Which kinds of member a gang has.
+#[derive(Clone, Copy, Default)]
+pub struct Presence {
+    pub live: bool,
+    pub leaving: bool,
+    pub evicted: bool,
+}
+
 #[derive(Default)]
 pub struct Restart {
     /// The Job that made the group.
     job: Option<Uid>,
-    /// Its pods ran or were leaving at the last look, and when that was last so.
-    active: bool,
+    /// Its members at the last look, and whether its PodGroup existed.
+    members: Presence,
+    declared: bool,
+    /// When it last had members that were leaving, or were there with their PodGroup.
     last_active: Option<Moment>,
+    last_evicted: Option<Moment>,
+    /// An eviction came shortly before the group's deletion, or was seen after it.
+    follows_eviction: bool,
 }
 
 impl Restart {
-    pub fn observe(&mut self, active: bool, now: Moment) {
-        if std::mem::replace(&mut self.active, active) || active {
-            self.last_active = Some(now);
+    pub fn observe(&mut self, members: Presence, declared: bool, now: Moment) {
+        for (members, declared) in [(self.members, self.declared), (members, declared)] {
+            if members.leaving || declared && members.live {
+                self.last_active = Some(now);
+            }
+            if members.evicted {
+                self.last_evicted = Some(now);
+            }
         }
+        let recent = self.last_evicted.is_some_and(|time| now < time + PATIENCE);
+        self.follows_eviction = recent || self.follows_eviction && !self.declared;
+        (self.members, self.declared) = (members, declared);
     }
 
     /// A group that exists, with the identity of the one before it if one Job made both.
@@ -45,6 +69,8 @@ impl Restart {
         let until = self.last_active? + PATIENCE;
         let absent =
             || Group { min_resources: Resources::NONE, awaits_admission: false, ..old.clone() };
-        (self.job.is_some() && now < until).then(|| (absent(), until))
+        // While there are pods, their watch may have yet to show the eviction.
+        let possible = self.follows_eviction || self.members.live || self.members.leaving;
+        (self.job.is_some() && possible && now < until).then(|| (absent(), until))
     }
 }

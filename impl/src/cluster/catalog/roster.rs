@@ -8,7 +8,7 @@ use quiesce_api::kubernetes::{Dialect, GroupName, Links};
 use quiesce_api::{GangId, Group, Membership, Phase, Pod, Resources, RoleName, Text, Uid};
 
 use super::alarms::Moment;
-use super::restart::Restart;
+use super::restart::{Presence, Restart};
 
 /// Pods that a controller creates together are no further apart than this.
 const QUIET: Duration = Duration::from_secs(1);
@@ -36,8 +36,9 @@ pub struct Roster {
     members: u32,
     live: u32,
     bound: u32,
-    /// How many members are terminating.
+    /// How many members are terminating, and how many are evicted.
     leaving: u32,
+    evicted: u32,
     placed_by_others: u32,
     live_by_role: BTreeMap<RoleName, u32>,
     /// The size of a Kueue pod group whose pods may come one at a time.
@@ -70,6 +71,7 @@ pub struct Seat {
     live: bool,
     bound: bool,
     leaving: bool,
+    evicted: bool,
     /// It is another scheduler's, and counts towards the minimum.
     placed_by_other: bool,
     role: RoleName,
@@ -90,6 +92,7 @@ pub fn seats<'a>(pod: &Pod, links: &'a Links) -> impl Iterator<Item = (&'a Group
         live: member && pod.phase == Phase::Active && !pod.terminating,
         bound: pod.node.is_some(),
         leaving: member && pod.terminating,
+        evicted: member && links.evicted,
         placed_by_other: !links.served
             && pod.node.is_some()
             && !pod.terminating
@@ -156,9 +159,8 @@ impl Roster {
         self.seats.keys()
     }
 
-    /// Whether members are leaving, or are there with their PodGroup.
-    pub fn is_active(&self, declared: bool) -> bool {
-        self.leaving > 0 || declared && self.live > 0
+    pub fn presence(&self) -> Presence {
+        Presence { live: self.live > 0, leaving: self.leaving > 0, evicted: self.evicted > 0 }
     }
 
     pub fn seat(&mut self, pod: &Text, seat: Seat, arrived: Moment) {
@@ -177,6 +179,7 @@ impl Roster {
         }
         self.members += u32::from(seat.member);
         self.leaving += u32::from(seat.leaving);
+        self.evicted += u32::from(seat.evicted);
         self.placed_by_others += u32::from(seat.placed_by_other);
         self.live += u32::from(seat.live);
         self.bound += u32::from(seat.live && seat.bound);
@@ -187,6 +190,7 @@ impl Roster {
         let seat = self.seats.remove(pod)?;
         self.members -= u32::from(seat.member);
         self.leaving -= u32::from(seat.leaving);
+        self.evicted -= u32::from(seat.evicted);
         self.placed_by_others -= u32::from(seat.placed_by_other);
         self.live -= u32::from(seat.live);
         self.bound -= u32::from(seat.live && seat.bound);

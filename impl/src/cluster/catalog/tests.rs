@@ -5,11 +5,12 @@ mod queues;
 
 use std::time::Duration;
 
-use quiesce_api::Group;
+use quiesce_api::{Group, Scheduler};
 use serde_json::{Value, json};
 
 use super::*;
 use crate::cluster::Scope;
+use crate::{Engine, Settings};
 
 fn record(source: Source, object: &Value) -> Record {
     let metadata = serde_json::from_str(&object["metadata"].to_string()).unwrap();
@@ -50,6 +51,7 @@ const OWNER: &str = "5d1f0c52-7a53-4f0e-9c11-0b6f3a1d2e47";
 struct Told {
     catalog: Catalog,
     objects: BTreeMap<Key, (Kind, Object)>,
+    engine: Engine,
 }
 
 impl Told {
@@ -59,7 +61,8 @@ impl Told {
 
     /// Starts with these objects, listing the sources in the least convenient order.
     fn listing(objects: &[(Source, Value)]) -> Self {
-        let mut told = Self { catalog: Catalog::default(), objects: BTreeMap::new() };
+        let engine = Engine::new(Settings::default());
+        let mut told = Self { catalog: Catalog::default(), objects: BTreeMap::new(), engine };
         told.at(0);
         Source::ALL.into_iter().rev().for_each(|source| told.list(source, objects));
         told
@@ -92,6 +95,7 @@ impl Told {
 
     fn hear(&mut self, events: Vec<Event>) {
         for event in events {
+            self.engine.handle(&event);
             let (kind, objects) = match (kind_of(&event), event) {
                 (kind, Event::Seen { object }) => (kind.unwrap_or(Kind::Queue), vec![object]),
                 (_, Event::Listed { kind, objects }) => {
@@ -114,6 +118,13 @@ impl Told {
 
     fn pod(&self, name: &str) -> &Pod {
         self.pods().find(|pod| pod.name.name() == name).unwrap()
+    }
+
+    /// The gang in which the engine has a pod wait.
+    fn waits_in(&self, pod: &str) -> String {
+        let mut gangs = self.engine.gangs().into_iter();
+        let gang = gangs.find(|gang| gang.pending.iter().any(|it| it.name.name() == pod));
+        gang.unwrap().gang.name().into()
     }
 
     fn group(&self, name: &str) -> &Group {

@@ -149,7 +149,12 @@ impl Record {
                 Content::Ranked(translated.into(), group.spec.priority_class_name)
             }
             Source::CoschedulingGroups => {
-                let group = from_str::<kubernetes::CoschedulingGroup>(text)?.translate();
+                let mut group = from_str::<kubernetes::CoschedulingGroup>(text)?.translate();
+                // One that has ended is promised nothing, also once its pods are cleaned up.
+                let phase = &from_str::<WithStatus>(text)?.status["phase"];
+                if phase == "Finished" || phase == "Failed" {
+                    group.min_resources = Resources::NONE;
+                }
                 Content::Object(Object::Group(owned(group, scope).into()))
             }
             Source::Budgets => match from_str::<kubernetes::DisruptionBudget>(text)?.translate() {

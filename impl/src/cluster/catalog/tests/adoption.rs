@@ -15,6 +15,16 @@ fn unrelated() -> (Source, Value) {
     object(Source::VolcanoGroups, "podgroup-0a1b2c3d-0000-4000-8000-000000000000", json!({}))
 }
 
+fn adopted(name: &str, scheduler: &str) -> (Source, Value) {
+    pod(name, scheduler, json!({"scheduling.k8s.io/group-name": derived_name()}))
+}
+
+fn bare(name: &str) -> (Source, Value) {
+    let mut pod = pod(name, "quiesce", json!({}));
+    pod.1["metadata"]["ownerReferences"] = Value::Null;
+    pod
+}
+
 fn is_alone(told: &Told, pod: &str) -> bool {
     matches!(told.pod(pod).membership, Membership::Solo { .. })
 }
@@ -76,15 +86,62 @@ fn nothing_waits_without_the_crd_or_once_bound_or_again_after_a_restart() {
 
 #[test]
 fn another_scheduler_name_waits_once_the_controller_has_adopted_a_pod_of_it() {
-    let mut bare = pod("bare", "quiesce", json!({}));
-    bare.1["metadata"]["ownerReferences"] = Value::Null;
     let mut told = Told::listing(&[unrelated()]);
     told.see(&pod("p", "quiesce", json!({})));
     assert!(is_alone(&told, "p"));
     told.see(&derived());
-    told.see(&bare);
     assert_eq!(told.pod("p").membership, member_of(&derived_name()));
+    told.see(&adopted("p", "quiesce"));
+    told.see(&bare("bare"));
     assert_eq!(told.pod("bare").membership, member_of("podgroup-bare"));
+
+    told.at(600_000);
+    told.see(&bound(adopted("p", "quiesce")));
+    told.see(&bare("next"));
+    assert!(is_alone(&told, "next"), "an old adoption counted again after a wait in vain");
+}
+
+#[test]
+fn a_group_that_was_made_for_another_schedulers_pods_makes_none_of_ours_wait() {
+    let mut told = Told::listing(&[derived(), bound(adopted("old", "other"))]);
+    told.see(&pod("new", "quiesce", json!({})));
+    told.see(&bare("bare"));
+    assert!(is_alone(&told, "bare"));
+}
+
+#[test]
+fn a_pod_that_was_free_to_start_is_not_called_back_to_wait() {
+    let mut told = Told::new();
+    told.apply(Source::VolcanoGroups, Update::Uninstalled);
+    told.see(&pod("p", "volcano", json!({})));
+    told.list(Source::VolcanoGroups, &[]);
+    assert!(is_alone(&told, "p"));
+    told.at(10_000);
+    assert_eq!(told.waits_in("p"), "statefulset:web");
+}
+
+#[test]
+fn an_adoption_takes_the_owners_other_pods_along_even_before_its_group_is_seen() {
+    let mut told = Told::listing(&["a", "b"].map(|name| pod(name, "quiesce", json!({}))));
+    told.see(&adopted("a", "quiesce"));
+    assert_eq!(told.waits_in("b"), derived_name());
+}
+
+#[test]
+fn a_pod_that_is_put_into_a_group_by_hand_takes_no_other_with_it() {
+    let [a, b] = ["a", "b"].map(|name| pod(name, "quiesce", json!({})));
+    let moved = pod("a", "quiesce", json!({"scheduling.x-k8s.io/pod-group": "mistyped"}));
+    for relist in [false, true] {
+        let mut told = Told::listing(&[a.clone(), b.clone()]);
+        if relist {
+            told.list(Source::Pods, &[moved.clone(), b.clone()]);
+        } else {
+            told.see(&moved);
+        }
+        assert_eq!(["a", "b"].map(|it| told.waits_in(it)), ["mistyped", "statefulset:web"]);
+        told.see(&a);
+        assert_eq!(told.waits_in("a"), "statefulset:web");
+    }
 }
 
 #[test]

@@ -123,18 +123,26 @@ fn stand_ins_make_up_the_minimum_until_a_real_pod_comes() {
     assert_eq!(told.pods().count(), 1);
 }
 
+fn jobs_group(uid: &str, created: &str) -> (Source, Value) {
+    let mut group = object(Source::VolcanoGroups, "g", json!({"minResources": {"cpu": 1}}));
+    let job = json!({"apiVersion": "batch.volcano.sh/v1alpha1", "uid": "job", "controller": true});
+    group.1["metadata"] =
+        json!({"name": "g", "uid": uid, "creationTimestamp": created, "ownerReferences": [job]});
+    group
+}
+
+fn exiting(name: &str, evicted: bool) -> (Source, Value) {
+    let mut pod = bound(task(name, "main"));
+    pod.1["metadata"]["deletionTimestamp"] = START.1.into();
+    let eviction = json!({"type": "DisruptionTarget", "reason": "EvictionByEvictionAPI"});
+    pod.1["status"] = json!({"conditions": Vec::from_iter(evicted.then_some(eviction))});
+    pod
+}
+
 #[test]
 fn a_volcano_job_that_restarts_keeps_its_gang_and_one_that_ends_does_not() {
-    let group = |uid: &str, created: &str| {
-        let mut group = object(Source::VolcanoGroups, "g", json!({"minResources": {"cpu": 1}}));
-        let job =
-            json!({"apiVersion": "batch.volcano.sh/v1alpha1", "uid": "job", "controller": true});
-        group.1["metadata"] = json!({"name": "g", "uid": uid, "creationTimestamp": created, "ownerReferences": [job]});
-        group
-    };
-    let (first, second) = (group("1", "2026-01-01T00:00:00Z"), group("2", START.1));
-    let mut victim = bound(task("a", "main"));
-    victim.1["metadata"]["deletionTimestamp"] = START.1.into();
+    let (first, second) = (jobs_group("1", "2026-01-01T00:00:00Z"), jobs_group("2", START.1));
+    let victim = exiting("a", true);
     let mut told = Told::listing(&[first.clone(), victim.clone()]);
     let before = told.group("g").clone();
     told.delete(&first);
@@ -148,4 +156,46 @@ fn a_volcano_job_that_restarts_keeps_its_gang_and_one_that_ends_does_not() {
     told.delete(&second);
     told.at(1_080_000);
     assert!(told.objects.is_empty());
+}
+
+#[test]
+fn an_eviction_keeps_a_restarting_job_whichever_watch_is_ahead() {
+    let (group, victim, slow) = (jobs_group("1", START.1), exiting("a", true), exiting("b", false));
+    for pods_lag in [false, true] {
+        let running = ["a", "b"].map(|name| bound(task(name, "main")));
+        let mut told = Told::listing(&[&running[..], std::slice::from_ref(&group)].concat());
+        if pods_lag {
+            told.delete(&group);
+        }
+        told.see(&victim);
+        told.delete(&victim);
+        told.delete(&group);
+        told.see(&slow);
+        told.at(900_000);
+        told.delete(&slow);
+        assert_eq!(told.group("g").uid.as_str(), "1");
+    }
+}
+
+#[test]
+fn a_volcano_job_that_is_deleted_leaves_its_queue_with_its_last_pod() {
+    let (group, long_ago, last) =
+        (jobs_group("1", START.1), exiting("a", true), exiting("b", false));
+    let mut told = Told::listing(&[group.clone(), long_ago.clone(), bound(task("b", "main"))]);
+    told.delete(&long_ago);
+    told.at(900_000);
+    told.see(&last);
+    told.delete(&group);
+    told.delete(&last);
+    assert!(told.objects.is_empty());
+}
+
+#[test]
+fn a_scheduler_plugins_group_that_has_ended_is_promised_nothing() {
+    for (phase, ended) in [("Running", false), ("Finished", true), ("Failed", true)] {
+        let mut group =
+            object(Source::CoschedulingGroups, "g", json!({"minResources": {"cpu": 1}}));
+        group.1["status"] = json!({"phase": phase});
+        assert_eq!(Told::listing(&[group]).group("g").min_resources.is_empty(), ended, "{phase}");
+    }
 }

@@ -53,6 +53,8 @@ fn another_schedulers_pod_is_charged_once_bound_and_counts_towards_its_groups_mi
     told.see(&pod("ours", "quiesce", marks()));
     let rest = Membership::Labelled { gang: "default/g".into(), queue: "team".into(), min: 3 };
     assert_eq!([&told.pod("ours").membership, &told.pod("runs").membership], [&rest, &alone]);
+    told.see(&object(Source::VolcanoGroups, "g", json!({"minMember": 2, "queue": "team"})));
+    assert!(matches!(told.pod("ours").membership, Membership::Labelled { min: 1, .. }));
     told.delete(&pod("runs", "other", marks()));
     assert_eq!(told.pod("ours").membership, member_of("g"));
 
@@ -60,6 +62,16 @@ fn another_schedulers_pod_is_charged_once_bound_and_counts_towards_its_groups_mi
     assert_eq!(told.pod("queued").membership, Membership::Foreign);
     told.see(&object(Source::Queues, "q", json!({})));
     assert_eq!(told.catalog.queue(told.pod("queued")), Some("q".into()));
+}
+
+#[test]
+fn another_schedulers_pod_is_not_in_the_gang_of_its_owners_other_pods() {
+    let marks =
+        || json!({"quiesce.dev/queue": "default", "scheduling.volcano.sh/group-min-member": "2"});
+    let told =
+        Told::listing(&[bound(pod("old", "other", marks())), pod("new", "quiesce", marks())]);
+    assert_eq!(told.catalog.queue(told.pod("old")), Some(QueueName::DEFAULT));
+    assert_ne!(told.pod("old").gang(), told.pod("new").gang());
 }
 
 #[test]
