@@ -38,8 +38,8 @@ pub enum Feature {
     Selectors,
     /// Domains that a gang's members share.
     Topology,
-    /// Pods that join their group late, end or get stuck while terminating, or are another
-    /// scheduler's nominees.
+    /// Pods that join their group late, end or get stuck while terminating, are deleted after
+    /// succeeding, or are another scheduler's nominees.
     Lifecycle,
 }
 
@@ -99,7 +99,9 @@ impl Feature {
             Self::Lifecycle => {
                 let lingers =
                     |gang: &GangSpec| gang.exits != Exit::InTime || gang.exits_as.is_some();
-                gangs.iter().any(|gang| gang.joins_late || gang.preempts || lingers(gang))
+                gangs
+                    .iter()
+                    .any(|gang| gang.joins_late || gang.cleans_up || gang.preempts || lingers(gang))
             }
         }
     }

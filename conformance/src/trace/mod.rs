@@ -154,6 +154,10 @@ impl Trace {
             return expect.clone();
         }
         let runs = expect.running.values().chain(&expect.total).any(|count| count.ends().0 > 0);
+        // A scheduler that may release any partial gang can end with nothing running.
+        let keeps =
+            |policy| !self.assumes.contains(&policy) || scheduler.promises.contains(&policy);
+        let runs = runs && keeps(Property::ReleaseJustified);
         let pods = self.scenario.gangs.iter().map(|gang| gang.size()).sum();
         Expect { total: runs.then_some(Between::Range(1, pods)), ..Expect::default() }
     }
