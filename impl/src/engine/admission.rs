@@ -4,6 +4,7 @@
 //! those, or keeps its place in the line.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use quiesce_api::{Action, GangId, Quantity, ResourceName, Resources, Timer, Write};
 
@@ -91,8 +92,14 @@ impl Commitments<'_> {
     }
 }
 
-/// The limit that a group waits for, and what the gangs ahead of it have of that.
-pub(super) type Wait = (usize, Resources);
+/// The limit that a group waits for.
+pub(super) struct Wait {
+    pub branch: usize,
+    /// What the gangs ahead of it have of that.
+    pub held: Resources,
+    /// The first of those that does not run yet.
+    pub first: Option<GangId>,
+}
 
 impl Engine {
     /// Admits a group that has no turn to wait for. Says whether it has just begun to wait.
@@ -120,15 +127,15 @@ impl Engine {
     }
 
     pub(super) fn admit_in_turn(&mut self) {
-        for (id, wait) in self.admissions() {
+        for (id, wait) in self.admissions(&self.unadmitted) {
             if wait.is_none() {
                 self.admit(&id);
             }
         }
     }
 
-    /// The groups that wait to be admitted, in order, each with what it waits for.
-    pub(super) fn admissions(&self) -> Vec<(GangId, Option<Wait>)> {
+    /// These groups in order, each with what it waits for if it cannot be admitted.
+    pub(super) fn admissions(&self, groups: &BTreeSet<GangId>) -> Vec<(GangId, Option<Wait>)> {
         let tree = &*self.queues.tree;
         let limited = self.gangs.iter().filter_map(|(id, gang)| {
             let leaf = Some(tree.home(gang.queue()?)).filter(|leaf| tree.is_limited(*leaf))?;
@@ -141,12 +148,14 @@ impl Engine {
 
         let sums = vec![Resources::NONE; tree.branches.len()];
         let mut ahead = Commitments { tree, sums, reclaim: self.settings.reclaim };
-        let mut turns = Vec::new();
+        let (mut turns, mut firsts) = (Vec::new(), vec![None::<&GangId>; tree.branches.len()]);
         for ((_, (.., id)), gang, leaf) in gangs {
-            if let Some(group) = gang.group.as_ref().filter(|_| self.unadmitted.contains(id)) {
+            if let Some(group) = gang.group.as_ref().filter(|_| groups.contains(id)) {
                 let full = ahead.full(leaf, &group.min_resources);
-                turns.push((id.clone(), full.map(|at| (at, ahead.held(at)))));
-                if turns.len() == self.unadmitted.len() {
+                let wait =
+                    |at| Wait { branch: at, held: ahead.held(at), first: firsts[at].cloned() };
+                turns.push((id.clone(), full.map(wait)));
+                if turns.len() == groups.len() {
                     break;
                 }
             }
@@ -158,6 +167,11 @@ impl Engine {
             };
             if gang.runs() || could_run() {
                 ahead.add(leaf, &size);
+                for at in
+                    tree.branches[leaf].path.iter().filter(|_| !gang.runs() && !size.is_empty())
+                {
+                    firsts[*at].get_or_insert(id);
+                }
             }
         }
         turns

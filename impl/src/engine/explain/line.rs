@@ -3,7 +3,7 @@
 //! Whether a pod wants nodes depends on those before it, who may use up its queue's limit, and on
 //! those beside it, who may want the same free room.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use quiesce_api::{GangId, Pod, Resources, Uid};
@@ -12,6 +12,7 @@ use super::cause::Cause;
 use super::diagnose::{Diagnosis, over_limit};
 use super::headroom::Headroom;
 use crate::Engine;
+use crate::engine::admission::Wait;
 use crate::engine::entry::Horizon;
 use crate::engine::rank::Rank;
 
@@ -196,8 +197,13 @@ impl<'a> Line<'a> {
     /// Groups that have no pods yet, and are not admitted.
     fn admit(&mut self) {
         let (engine, tree) = (self.engine, &self.engine.queues.tree);
-        let waits: BTreeMap<_, _> = engine.admissions().into_iter().collect();
-        for (id, gang) in engine.gangs.iter().filter(|(_, gang)| gang.awaits_admission()) {
+        let groups = engine.gangs.iter().filter(|(_, gang)| gang.awaits_admission());
+        let names: BTreeSet<_> = groups.clone().map(|(id, _)| id.clone()).collect();
+        if names.is_empty() {
+            return;
+        }
+        let waits: BTreeMap<_, _> = engine.admissions(&names).into_iter().collect();
+        for (id, gang) in groups {
             let Some(group) = gang.group.as_ref().filter(|_| !self.verdicts.contains_key(id))
             else {
                 continue;
@@ -209,8 +215,13 @@ impl<'a> Line<'a> {
                 Some(over_limit(&tree.branches[*at].queue, self.diagnosis.charged(*at), needed))
             };
             let behind = || {
-                let (at, ahead) = waits.get(id)?.as_ref()?;
-                Some(over_limit(&tree.branches[*at].queue, ahead, needed))
+                let Wait { branch, held, first } = waits.get(id)?.as_ref()?;
+                Some(match over_limit(&tree.branches[*branch].queue, held, needed) {
+                    Cause::Limit { queue, limit, needed, .. } if first.is_some() => {
+                        Cause::Queued { queue, limit, needed, gang: first.clone() }
+                    }
+                    cause => cause,
+                })
             };
             if let Some(cause) = engine.declaration(id).or_else(too_big).or_else(behind) {
                 self.conclude(id, cause, Vec::new(), None);
