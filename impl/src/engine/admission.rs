@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use quiesce_api::{Action, GangId, Quantity, ResourceName, Resources, Timer, Write};
 
 use super::Engine;
-use super::gang::Gang;
+use super::gang::{Class, Gang};
 use super::tree::Tree;
 
 impl Gang {
@@ -23,7 +23,14 @@ impl Gang {
 
     /// What it has of its queue's limits or is going to ask for, surplus aside.
     fn commitment(&self) -> Resources {
-        if self.pods.is_empty() && self.classes.is_empty() {
+        let alive = |class: &Class| class.placed() + class.pending.len();
+        if self.group.is_none() && (self.is_solo() || self.total(alive) == 0) {
+            return self.size(&self.counts(alive));
+        }
+        if self.served && !self.is_alive() && !self.keeps_demand() {
+            return Resources::NONE;
+        }
+        if self.classes.is_empty() && !self.served {
             return self.charge_for(Resources::NONE);
         }
         let mut size = Resources::NONE;

@@ -11,6 +11,7 @@ impl Engine {
     pub(super) fn do_chores(&mut self, mut changed: bool) {
         while let Some(id) = self.gang_chores.pop_first() {
             if self.gangs.contains_key(&id) {
+                self.tend_vacated(&id);
                 self.tend_minimum(&id);
                 self.tend_demand(&id);
                 changed |= self.tend_admission(&id);

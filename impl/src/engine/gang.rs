@@ -108,6 +108,10 @@ pub(super) struct Gang {
     pub confirming: bool,
     /// Its admission has been sent.
     pub admitting: bool,
+    /// It has had pods since its group last awaited admission.
+    pub served: bool,
+    /// Its timer of grace, if set, runs towards a release.
+    pub releasing: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -249,12 +253,31 @@ impl Gang {
         self.total(|class| class.bound.len()) > 0 && !self.is_whole()
     }
 
-    /// It has run whole at its present minimum and lost a member, so each replacement may start
-    /// by itself.
+    /// It has run whole and lost a member, so each replacement may start by itself. What a raised
+    /// minimum asks for beyond that starts together.
     pub fn is_degraded(&self) -> bool {
-        self.ran.is_some_and(|ran| self.min() <= ran.min)
-            && self.total(|class| class.bound.len()) > 0
-            && self.lack(|_, class| class.bound.len()) > 0
+        self.ran.is_some_and(|ran| {
+            let bound = self.total(|class| class.bound.len());
+            (self.min() <= ran.min || bound + self.total(|class| class.succeeded) < ran.min)
+                && bound > 0
+                && self.lack(|_, class| class.bound.len()) > 0
+        })
+    }
+
+    /// What it claims for, out of `offered`: all that its minimum lacks or, if it is degraded and
+    /// they are too few, as much of that as there is.
+    pub fn needs(&self, offered: &[usize]) -> Option<Counts> {
+        self.complete(Class::placed, offered).or_else(|| {
+            let mut taken = self.is_degraded().then(|| vec![0; offered.len()])?;
+            let lack = |taken: &[usize]| self.lack(|at, class| class.placed() + taken[at]);
+            for (at, offered) in offered.iter().enumerate() {
+                // Each member of a class helps by one, until none does.
+                let before = lack(&taken);
+                taken[at] = *offered;
+                taken[at] = before - lack(&taken);
+            }
+            Some(taken)
+        })
     }
 
     /// It runs, with fewer members than it has had.

@@ -117,11 +117,12 @@ impl Engine {
                 self.stir = stir;
             } else if places.len() > 1 || self.nodes.stuck > 0 || self.nodes.could_take(&party.size)
             {
-                let completes = self.gangs[&rank.gang].is_whole();
                 self.set_claim(&places, false);
+                // What was known of others holds only beside the same claims.
+                (standings.stranded, standings.hopeless) = Default::default();
                 party.terms = self.terms(&mut standings, &rank, &party.size);
                 if !self.try_bind(&mut standings, &rank, &mut party)
-                    && !(completes && self.move_claim(&mut standings, &rank, &mut party, &places))
+                    && !self.move_claim(&mut standings, &rank, &mut party, &places)
                 {
                     self.set_claim(&places, true);
                 }
@@ -180,7 +181,7 @@ impl Engine {
             self.nodes.get(name).is_some_and(|(node, host)| {
                 asked.iter().all(|(resource, amount)| {
                     let mut taken = host.taken[horizon].get(resource);
-                    taken += nominated.get(name).map(|it| it.get(resource)).unwrap_or_default();
+                    taken += nominated.get(*name).map(|it| it.get(resource)).unwrap_or_default();
                     if horizon == Horizon::Later && stuck == Stuck::Go {
                         taken = taken.saturating_sub(host.stuck.get(resource));
                     }

@@ -140,7 +140,10 @@ impl Engine {
         top: usize,
         rank: &Rank,
     ) -> Option<(Rank, Resources)> {
-        let mut after = Bound::Unbounded;
+        let decided = self.outbox.len();
+        let known = standings.hopeless.get(&top).filter(|(at, _)| *at == decided);
+        let mut after = known.map_or(Bound::Unbounded, |(_, rank)| Bound::Excluded(rank.clone()));
+        let mut all_hopeless = true;
         loop {
             let line = self.register.index.lines.get(&top)?;
             let next =
@@ -149,6 +152,10 @@ impl Engine {
                 && let Some(size) = self.need(standings, &next)
             {
                 return Some((next, size));
+            }
+            all_hopeless &= next.gang != rank.gang;
+            if all_hopeless {
+                standings.hopeless.insert(top, (decided, next.clone()));
             }
             after = Bound::Excluded(next);
         }

@@ -16,6 +16,11 @@ impl Gang {
         self.classes.iter().any(|class| class.owed > 0)
     }
 
+    /// Whether it has a member that is neither terminating nor has ended.
+    pub fn is_alive(&self) -> bool {
+        self.total(|class| class.filled + class.retired - class.succeeded) > 0
+    }
+
     /// Whether its missing members stay demand however long they take.
     pub fn keeps_demand(&self) -> bool {
         self.exiting > 0 || self.is_owed()
@@ -30,8 +35,7 @@ impl Gang {
             class.succeeded -= replaced;
         }
         self.settle_debts();
-        let alive = self.total(|class| class.filled + class.retired - class.succeeded);
-        if alive == 0 && !self.is_owed() {
+        if !self.is_alive() && self.total(Class::missing) == 0 {
             self.classes.retain_mut(|class| {
                 let retired = std::mem::take(&mut class.retired);
                 class.succeeded -= retired;
@@ -175,6 +179,7 @@ impl Engine {
     /// of a list a replacement can be counted beside the pod that it replaces.
     pub(super) fn remember(&mut self, id: &GangId) {
         let Some(gang) = self.gangs.get_mut(id) else { return };
+        gang.served |= gang.group.is_some() && !gang.pods.is_empty();
         let grew = gang.classes.iter().any(|class| class.filled > class.declared);
         gang.grown |= grew && self.begun && gang.group.is_some() && gang.seated[Horizon::Now] > 0;
         gang.classes.iter_mut().for_each(|class| class.declared = class.declared.max(class.filled));

@@ -36,6 +36,7 @@ mod start;
 mod table;
 mod tree;
 mod vacancies;
+mod vacated;
 mod victims;
 mod walk;
 
@@ -44,7 +45,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quiesce_api::{
-    Action, Budget, BudgetName, Event, GangId, Kind, Ledger, Place, Scheduler, Timer, Uid,
+    Action, Budget, BudgetName, Event, GangId, Kind, Ledger, NodeName, Place, Resources, Scheduler,
+    Timer, Uid,
 };
 
 use self::entry::{Entry, Horizons};
@@ -142,6 +144,8 @@ pub struct Engine {
     adoptions: BTreeMap<GangId, GangId>,
     /// Gangs below their minimum whose wait for a release is over.
     overdue: BTreeSet<GangId>,
+    /// Where degraded gangs have lost members, the latest last.
+    vacated: BTreeMap<GangId, Vec<(NodeName, Resources)>>,
     /// Groups that wait for their turn to be admitted.
     unadmitted: BTreeSet<GangId>,
 

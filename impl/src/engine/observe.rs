@@ -110,7 +110,13 @@ impl Engine {
                 self.tombstones.remove(&pod.uid);
                 return self.lose_pod(&pod.uid, touched);
             }
-            Key::Node(name) => self.nodes.set(name, None),
+            Key::Node(name) => {
+                self.nodes.set(name, None);
+                // The stuck pod that a claim has moved away from may go with its node.
+                for place in self.claimed() {
+                    self.pods.entry(place.pod.uid).and_modify(|entry| entry.moves = 0);
+                }
+            }
             Key::Group(id) => self.set_group(id, None, touched),
             Key::Queue(name) => {
                 let mut declared = self.queues.tree.declared.clone();
@@ -138,6 +144,7 @@ impl Engine {
         let ended = old.is_some_and(|old| new.as_ref().is_none_or(|new| new.uid != old.uid));
         self.edit_gang(id, |gang| {
             gang.admitting &= !ended && new.as_ref().is_some_and(|group| group.awaits_admission);
+            gang.served &= !ended && new.as_ref().is_some_and(|group| !group.awaits_admission);
             gang.group = new;
             if ended {
                 // Members that outlive their group are not taken for a namesake's failed start.
@@ -179,6 +186,10 @@ impl Engine {
         });
         // Whoever bound it may have bound the rest of its gang too.
         let bound_unseen = entry.runs() && !was_bound;
+        let is_lost = match old {
+            Some(old) => old.runs() && old.stays() && !entry.runs() && !entry.has_succeeded(),
+            None => entry.is_leaving(),
+        };
         let leaves_as_counted = old.is_some_and(Entry::is_leaving) && entry.is_leaving();
         touched.extend(old.and_then(|old| old.pod.gang().cloned()));
         if is_echo {
@@ -188,6 +199,9 @@ impl Engine {
             self.put_entry(entry);
             self.stir = self.stir.max(Stir::Freed);
             self.stir_if(!leaves_as_counted);
+        }
+        if is_lost {
+            self.vacate(pod);
         }
         if let Some(pod) = retires {
             self.retire(&pod);
@@ -209,6 +223,8 @@ impl Engine {
             touched.extend(entry.pod.gang().cloned());
             if entry.has_succeeded() {
                 self.retire(&entry.pod);
+            } else if entry.runs() && entry.stays() {
+                self.vacate(&entry.pod);
             }
             self.pod_chores.remove(uid);
             self.cancel_timer(Timer::Retry(uid.clone()));
@@ -227,11 +243,15 @@ impl Engine {
             Timer::Grace(id) | Timer::Forget(id) | Timer::Backoff(id) => {
                 match timer {
                     Timer::Grace(_) => {
-                        self.overdue.insert(id.clone());
+                        if self.gangs.get(id).is_some_and(|gang| gang.releasing) {
+                            self.overdue.insert(id.clone());
+                        }
+                        self.vacated.remove(id);
                         self.stir = Stir::Changed;
                     }
                     Timer::Forget(_) if self.gangs.get(id).is_some_and(|it| !it.keeps_demand()) => {
-                        self.forget(id, |class| class.retired > 0);
+                        let goes_on = self.gangs[id].is_alive();
+                        self.forget(id, if goes_on { |it| it.retired > 0 } else { |_| false });
                     }
                     _ => {}
                 }

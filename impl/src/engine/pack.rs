@@ -30,13 +30,15 @@ pub(super) struct Party {
     pub size: Resources,
     /// It must leave the room of the head of the line alone.
     pub yields: bool,
+    /// It leaves the places of other gangs' lost members alone.
+    pub spares: bool,
     pub terms: Terms,
 }
 
 impl Party {
     pub fn new(pods: Vec<Arc<Pod>>, yields: bool) -> Self {
         let size = pods.iter().map(|pod| &pod.requests).sum();
-        Self { size, pods, yields, terms: Terms::default() }
+        Self { size, pods, yields, spares: false, terms: Terms::default() }
     }
 }
 
@@ -47,20 +49,16 @@ pub(super) fn interchangeable(a: &Pod, b: &Pod) -> bool {
 }
 
 /// Room by node.
-pub(super) type Held<'a> = BTreeMap<&'a NodeName, Resources>;
+pub(super) type Held = BTreeMap<NodeName, Resources>;
 
 /// The room of other schedulers' nominees that a party must leave alone. As in kube-scheduler, that
 /// is of all whose priority is no lower.
-pub(super) fn nominated<'a>(
-    nominees: &BTreeSet<Uid>,
-    pods: &'a Table<Uid, Entry>,
-    party: &Party,
-) -> Held<'a> {
+pub(super) fn nominated(nominees: &BTreeSet<Uid>, pods: &Table<Uid, Entry>, party: &Party) -> Held {
     let mut held = Held::new();
     let lowest = nominees.first().and_then(|_| party.pods.iter().map(|pod| pod.priority).min());
     for pod in nominees.iter().map(|uid| &pods[uid].pod) {
         if let Some(node) = pod.nominated.as_ref().filter(|_| Some(pod.priority) >= lowest) {
-            *held.entry(node).or_default() += &pod.requests;
+            *held.entry(node.clone()).or_default() += &pod.requests;
         }
     }
     held
@@ -89,13 +87,21 @@ impl Engine {
 
     fn packer<'a>(&'a mut self, party: &'a Party, room: Room) -> Packer<'a> {
         let mut held = Held::new();
+        let gang = party.pods.first().and_then(|pod| pod.gang());
+        if room != Room::Eventual
+            && let Some(id) = gang.filter(|_| party.spares)
+        {
+            for (_, node, requests) in self.kept_from(id) {
+                *held.entry(node.clone()).or_default() += requests;
+            }
+        }
         if room == Room::Eventual {
-            let gang = party.pods.first().and_then(|pod| self.gangs.get(pod.gang()?));
+            let gang = gang.and_then(|id| self.gangs.get(id));
             let fellows =
                 gang.filter(|it| !it.is_solo()).into_iter().flat_map(|it| it.bound_members());
             for entry in fellows.map(|uid| &self.pods[uid]) {
                 if let Some(node) = entry.node(Horizon::Later) {
-                    *held.entry(node).or_default() += &entry.pod.requests;
+                    *held.entry(node.clone()).or_default() += &entry.pod.requests;
                 }
             }
         } else {
@@ -106,7 +112,7 @@ impl Engine {
                 holder.is_some_and(|it| it.ran.is_none() || it.bound_members().next().is_some());
             for place in self.hold.iter().filter(|_| stays) {
                 if let Some(entry) = self.pods.get(&place.pod.uid) {
-                    *held.entry(&place.node).or_default() += &entry.pod.requests;
+                    *held.entry(place.node.clone()).or_default() += &entry.pod.requests;
                 }
             }
         }

@@ -38,8 +38,8 @@ pub(super) struct Packer<'a> {
     pub pods: Vec<&'a Arc<Pod>>,
     /// Some member's constraints look at other pods, so tried places go into the filters.
     social: bool,
-    held: Held<'a>,
-    nominated: Held<'a>,
+    held: Held,
+    nominated: Held,
     tried: BTreeMap<&'a NodeName, Resources>,
     pub seats: Vec<&'a Node>,
     domains: Domains<'a>,
@@ -57,8 +57,8 @@ impl<'a> Packer<'a> {
         filters: &'a mut Horizons<Filters>,
         party: &'a Party,
         room: Room,
-        held: Held<'a>,
-        nominated: Held<'a>,
+        held: Held,
+        nominated: Held,
     ) -> Self {
         Self {
             nodes,

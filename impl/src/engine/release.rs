@@ -9,9 +9,10 @@ use std::sync::Arc;
 use quiesce_api::{Action, GangId, Pod, Timer, Uid};
 
 use super::entry::{Entry, Eviction, Horizon};
-use super::gang::Gang;
+use super::gang::{Gang, Member};
 use super::pack::{Party, Room};
 use super::sort::Sort;
+use super::standing::Standings;
 use super::{Engine, Stir};
 
 impl Gang {
@@ -26,15 +27,23 @@ impl Engine {
         // Nothing is evicted because a group is missing from the cache.
         let is_partial = gang.queue().is_some() && gang.is_partial();
         let failed = is_partial && gang.ran.is_none();
-        if !(failed || is_partial && gang.is_degraded() && !gang.replacements().is_empty()) {
+        let is_ready = |member: &Member| !self.pods[&member.uid].pod.gated;
+        let waits = |at: &usize| gang.classes[*at].pending.iter().any(is_ready);
+        let releasing =
+            failed || is_partial && gang.is_degraded() && gang.replacements().iter().any(waits);
+        let keeps_room = self.vacated.contains_key(id) && gang.exiting == 0;
+        let begins = releasing && !gang.releasing;
+        self.gangs.entry(id.clone()).and_modify(|gang| gang.releasing = releasing);
+        if !releasing {
             self.overdue.remove(id);
+        }
+        let overdue = self.overdue.contains(id);
+        if failed && overdue {
+            self.roll_back(id);
+        }
+        if !(releasing && !overdue || keeps_room) {
             self.cancel_timer(grace);
-        } else if self.overdue.contains(id) {
-            if failed {
-                self.roll_back(id);
-            }
-            self.cancel_timer(grace);
-        } else if !self.timers.contains(&grace) {
+        } else if begins || !self.timers.contains(&grace) {
             self.set_timer(grace, self.settings.grace);
         }
     }
@@ -72,9 +81,14 @@ impl Engine {
     }
 
     /// The stranded gangs whose grace is over.
-    pub(super) fn stranded(&mut self) -> Vec<GangId> {
+    pub(super) fn stranded(&mut self, standings: &mut Standings) -> Vec<GangId> {
+        let decided = self.outbox.len();
+        if let Some((_, gangs)) = standings.stranded.as_ref().filter(|(at, _)| *at == decided) {
+            return gangs.clone();
+        }
         let mut gangs: Vec<_> = self.overdue.iter().cloned().collect();
         gangs.retain(|id| self.is_stranded(id));
+        standings.stranded = Some((decided, gangs.clone()));
         gangs
     }
 

@@ -23,6 +23,10 @@ pub(super) struct Standings {
     worst: Worst,
     /// What each lane's gangs need, if they could start alone.
     pub needs: Table<Arc<Lane>, Option<Resources>>,
+    /// The next two hold until the next decision, so each comes with the number of those so far.
+    pub stranded: Option<(usize, Vec<GangId>)>,
+    /// For each line, the rank up to which no gang could start.
+    pub hopeless: BTreeMap<usize, (usize, Rank)>,
 }
 
 /// The placed units from the worst up, as far as they have been looked for.

@@ -131,7 +131,8 @@ impl Engine {
             .filter(|entry| gang.may_place(entry) && !entry.resting)
     }
 
-    /// The members that would bring a starving gang to its minimum, once they are all there.
+    /// The members that would bring a starving gang to its minimum, once they are all there; or the
+    /// replacements that a degraded one has.
     pub(super) fn missing_members(&self, id: &GangId) -> Option<Vec<Arc<Pod>>> {
         let gang = &self.gangs[id];
         self.members_lacking(id, |entry| gang.may_place(entry) && !entry.resting)
@@ -144,13 +145,13 @@ impl Engine {
         is_ready: impl Fn(&Entry) -> bool,
     ) -> Option<Vec<Arc<Pod>>> {
         let gang = &self.gangs[id];
-        gang.complete(Class::placed, &gang.counts(|class| class.pending.len()))?;
+        gang.needs(&gang.counts(|class| class.pending.len()))?;
         let ready = |class: &Class| {
             let pending = class.pending.iter().map(|member| &self.pods[&member.uid]);
             pending.filter(|entry| is_ready(entry)).take(gang.min()).collect()
         };
         let ready: Vec<Vec<&Entry>> = gang.classes.iter().map(ready).collect();
-        let counts = gang.complete(Class::placed, &Vec::from_iter(ready.iter().map(Vec::len)))?;
+        let counts = gang.needs(&Vec::from_iter(ready.iter().map(Vec::len)))?;
         let members = ready.iter().zip(counts).flat_map(|(ready, count)| &ready[..count]);
         Some(members.map(|entry| entry.pod.clone()).collect())
             .filter(|pods: &Vec<_>| !pods.is_empty())
@@ -246,6 +247,10 @@ impl Engine {
         if !Horizon::BOTH.iter().all(|horizon| self.quota_admits(&rank.gang, party, *horizon)) {
             return false;
         }
+        if !self.spares_quota(&rank.gang, &party.size) {
+            return false;
+        }
+        party.spares = true;
         party.yields = true;
         let mut places = self.pack(party, Room::Free);
         if places.is_none() && !self.hold.is_empty() {

@@ -22,12 +22,21 @@ impl Engine {
     pub(super) fn claim(&mut self, standings: &mut Standings, run: Run, party: &mut Party) -> bool {
         let (rank, deficit) = (run.rank.clone(), self.nodes.deficit(&party.size));
         let limited = self.limit_passed(&rank.gang, &party.size, Horizon::Later);
-        party.yields = false;
+        (party.yields, party.spares) = (false, false);
         let is_freeing = limited.is_none() && self.pack(party, Room::Freeing).is_some();
         if is_freeing {
             party.yields = self.yields_to_hold(standings, &rank);
-            if self.claim_from(&rank, party, &[]) {
+            party.spares = true;
+            if self.spares_quota(&rank.gang, &party.size) && self.claim_from(&rank, party, &[]) {
                 return true;
+            }
+            // Nobody is evicted to get round a place that is kept only for a while.
+            party.spares = false;
+            if !self.vacated.is_empty()
+                && self.quota_admits(&rank.gang, party, Horizon::Later)
+                && self.pack(party, Room::Freeing).is_some()
+            {
+                return false;
             }
         }
         let gang = &self.gangs[&rank.gang];
@@ -39,7 +48,10 @@ impl Engine {
             return false;
         }
         // A gang that has room and only waits its turn gains nothing by a release.
-        let stranded = if is_freeing { Vec::new() } else { self.stranded() };
+        let stranded = if is_freeing { Vec::new() } else { self.stranded(standings) };
+        if !stranded.is_empty() && self.pack(party, Room::Eventual).is_none() {
+            return false;
+        }
         self.refresh(standings);
         let hunter = Hunter::new(self, standings, run, &stranded)
             .filter(|hunter| hunter.has_hope(self, standings, deficit.clone(), limited));

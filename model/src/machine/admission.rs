@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use quiesce_api::{GangId, Group, Quantity, Queue, QueueName, ResourceName, Resources, Timestamp};
+use quiesce_api::{
+    GangId, Group, Phase, Quantity, Queue, QueueName, ResourceName, Resources, Timestamp,
+};
 
 use super::cache::Cache;
 use super::share::guarantee;
@@ -40,17 +42,27 @@ impl Cache {
         for group in self.groups.values() {
             let priority = Reverse(group.priority.unwrap_or_default());
             let turn = (priority, group.created, waits(group), &group.name);
-            let size = group.min_resources.clone();
+            let is_done = self.served.contains(&group.name);
+            let size = if is_done { Resources::NONE } else { group.min_resources.clone() };
             all.insert(
                 &group.name,
                 Commitment { turn, queue: &group.queue, size, runs: false, solo: false },
             );
         }
         for gang in self.gangs() {
-            let mut size: Resources = gang.minimums().iter().sum();
-            // A group whose pods have all ended is not going to ask for anything.
+            let mut alive = gang.members.clone();
+            alive.retain(|(_, known)| known.pod.phase == Phase::Active && !known.is_leaving());
+            let mut size = match gang.group {
+                None if gang.solo || alive.is_empty() => gang.size_of(&alive),
+                _ => gang.minimums().iter().sum(),
+            };
             if let Some(promise) = gang.promise().filter(|_| !gang.open_slots().is_empty()) {
                 size.raise_to(promise);
+            }
+            // A group whose pods have all ended is not going to ask for anything.
+            let has_ended = gang.members.iter().all(|(_, it)| it.pod.phase != Phase::Active);
+            if self.served.contains(gang.id) && has_ended && !self.keeps_demand(gang.id) {
+                size = Resources::NONE;
             }
             let turn = (Reverse(gang.priority), gang.age, gang.group.is_some_and(waits), gang.id);
             let runs = !gang.bound().is_empty();

@@ -28,6 +28,8 @@ pub(crate) struct Cache {
     pub adoptions: BTreeMap<GangId, GangId>,
     /// Groups whose admission has been sent and not yet seen.
     pub admitting: BTreeSet<GangId>,
+    /// Groups that have had pods since they last awaited admission.
+    pub served: BTreeSet<GangId>,
     /// The room held for the gang at the head of the line.
     pub hold: Vec<Place>,
 }
@@ -164,9 +166,10 @@ impl Cache {
                 if before.is_some_and(|namesake| namesake.uid != group.uid) {
                     self.end_group(&group.name);
                 }
-                if !group.awaits_admission {
-                    self.admitting.remove(&group.name);
-                }
+                match group.awaits_admission {
+                    true => self.served.remove(&group.name),
+                    false => self.admitting.remove(&group.name),
+                };
             }
             Object::Pod(pod) if !self.deleted.contains(&pod.uid) => self.see_pod(pod),
             _ => {}
@@ -207,11 +210,19 @@ impl Cache {
         self.memories.insert(name.clone(), Memory { presumed: true, ..Memory::default() });
         self.adoptions.retain(|_, group| group != name);
         self.admitting.remove(name);
+        self.served.remove(name);
     }
 
     fn drop_object(&mut self, key: &Key) {
         match key {
-            Key::Node(name) => _ = self.nodes.remove(name),
+            Key::Node(name) => {
+                self.nodes.remove(name);
+                // The stuck pod that a claim has moved away from may go with its node.
+                self.pods
+                    .values_mut()
+                    .filter(|it| it.claimed.is_some())
+                    .for_each(|it| it.moves = 0);
+            }
             Key::Queue(name) => {
                 self.queues.remove(name);
                 self.strays = strays(&self.queues);

@@ -113,10 +113,7 @@ impl Cache {
         let trusted = members.iter().all(|(_, known)| gang.may_place(known));
         let for_minimum = match gang.solo {
             true => members.len() == 1 && members[0].1.claimed.is_none(),
-            false => {
-                gang.claims().is_empty()
-                    && gang.pick(&gang.placed(), members).is_some_and(|(_, rest)| rest.is_empty())
-            }
+            false => gang.claims().is_empty() && gang.needs(members).len() == pods.len(),
         };
         breaches.extend(Clause::Starving.unless(for_minimum, gang.id));
         breaches.extend(Clause::MayEvict.unless(trusted, gang.id));

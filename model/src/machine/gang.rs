@@ -28,7 +28,7 @@ pub(crate) struct Gang<'a> {
 #[derive(Clone, Debug)]
 pub(crate) struct Want {
     pub pods: Vec<PodRef>,
-    /// They make up a minimum, so they may claim.
+    /// They are what a minimum lacks, so they may claim.
     pub starving: bool,
 }
 
@@ -195,13 +195,32 @@ impl<'a> Gang<'a> {
         !self.bound().is_empty() && !self.is_whole(&self.placed())
     }
 
-    /// It has run whole at its present minimum and lost a member, so each replacement may start
-    /// by itself.
+    /// It has run whole and lost a member, so each replacement may start by itself. What a raised
+    /// minimum asks for beyond that starts together.
     pub fn is_degraded(&self) -> bool {
-        self.memory.ran.is_some_and(|ran| self.min <= ran.min) && {
+        self.memory.ran.is_some_and(|ran| {
             let bound = self.bound();
-            !bound.is_empty() && !self.is_whole(&bound)
+            let has_lost = self.min <= ran.min || bound.len() + self.succeeded().count() < ran.min;
+            has_lost && !bound.is_empty() && !self.is_whole(&bound)
+        })
+    }
+
+    /// What a starving gang claims for, out of `offered`: all that its minimum lacks or, if it is
+    /// degraded and they are too few, as much of that as there is.
+    pub fn needs(&self, offered: Vec<Of<&'a Known>>) -> Vec<Of<&'a Known>> {
+        let mut members = self.placed();
+        if let Some((picked, _)) = self.pick(&members, offered.clone()) {
+            return picked;
         }
+        let had = members.len();
+        for member in offered.into_iter().filter(|_| self.is_degraded()) {
+            let before = self.lack(&members);
+            members.push(member);
+            if self.lack(&members) == before {
+                members.pop();
+            }
+        }
+        members.split_off(had)
     }
 
     /// It runs, with fewer members than it has had.
@@ -290,7 +309,8 @@ impl<'a> Gang<'a> {
         } else if self.is_whole(&self.placed()) {
             waiting.chunks(1).map(|member| want(member, self.solo)).collect()
         } else {
-            let all = self.pick(&self.placed(), waiting).map(|(picked, _)| want(&picked, true));
+            let all =
+                Some(self.needs(waiting)).filter(|it| !it.is_empty()).map(|it| want(&it, true));
             let mut singles = if self.is_degraded() { self.replacements() } else { Vec::new() };
             singles.retain(ready);
             all.into_iter().chain(singles.chunks(1).map(|member| want(member, false))).collect()

@@ -108,6 +108,8 @@ impl Cache {
             let memory = self.memories.entry(GangId::clone(id)).or_default();
             memory.membership = members[members.len() - 1].pod.membership.clone();
         }
+        self.served
+            .extend(members.keys().copied().filter(|id| self.groups.contains_key(*id)).cloned());
         for (id, memory) in &mut self.memories {
             memory.count(members.get(id).map_or(&[], Vec::as_slice));
         }
@@ -173,12 +175,13 @@ impl Cache {
         self.pods_of(gang).filter(filling).count()
     }
 
-    /// Counts a gang's demand and age afresh, from its pods and its successes.
+    /// Counts a gang's demand and age afresh, from its pods and, if one is alive, its successes.
     pub fn forget(&mut self, gang: &GangId) {
         let Some(mut slots) = self.memories.get(gang).map(|it| it.slots.clone()) else { return };
+        let goes_on = self.pods_of(gang).any(|known| is_alive(&known.pod));
         slots.retain(|shape, slots| {
             (slots.declared, slots.owed) = (self.filled(gang, shape) + slots.retired, 0);
-            slots.retired > 0
+            goes_on && slots.retired > 0
         });
         self.memories.entry(gang.clone()).or_default().slots = slots;
     }
@@ -317,7 +320,9 @@ impl Memory {
             }
         }
         // Successes belong to one run. The next under this name needs its whole minimum.
-        if !self.is_owed() && !members.iter().any(|known| is_alive(&known.pod)) {
+        let filled: usize = present.values().map(|census| census.filled).sum();
+        let slots: usize = self.slots.values().map(|slots| slots.declared - slots.retired).sum();
+        if filled == slots && !members.iter().any(|known| is_alive(&known.pod)) {
             self.slots.retain(|_, slots| {
                 slots.declared -= std::mem::take(&mut slots.retired);
                 slots.declared > 0

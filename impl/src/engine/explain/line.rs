@@ -75,14 +75,7 @@ impl Engine {
         self.declaration(id).map_or(Ok(()), Err)?;
         let minimum = match gang.is_whole() {
             true => Vec::new(),
-            false => {
-                let replacements = || {
-                    let classes = gang.replacements().into_iter().filter(|_| gang.is_degraded());
-                    let ready = classes.flat_map(|at| self.ready(id, &gang.classes[at]));
-                    Some(Vec::from_iter(ready.map(|it| it.pod.clone()))).filter(|it| !it.is_empty())
-                };
-                self.missing_members(id).or_else(replacements).ok_or_else(|| self.unready(gang))?
-            }
+            false => self.missing_members(id).ok_or_else(|| self.unready(gang))?,
         };
         let within: foldhash::HashSet<&Uid> = minimum.iter().map(|pod| &pod.uid).collect();
         let singles = gang.classes.iter().enumerate().map(|(at, class)| {
