@@ -55,6 +55,10 @@ pub struct Pod {
     /// The node on which room was last held for it.
     #[serde(skip_serializing_if = "is_default")]
     pub nominated: Option<NodeName>,
+    /// Another member that was to be bound in the same start. While that one is still unbound, the
+    /// start has not been completed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bound_with: Option<Uid>,
     /// Whether it has ended.
     pub phase: Phase,
     /// Its deletion has begun. It keeps its room until it has ended or is gone.

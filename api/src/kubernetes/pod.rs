@@ -111,6 +111,9 @@ impl PodSpec {
 }
 
 impl Pod {
+    /// The annotation that a bind leaves for [`bound_with`](crate::Pod::bound_with).
+    pub const BOUND_WITH: &str = "quiesce.dev/bound-with";
+
     /// What it takes from its node as the kubelet counts, with one of the node's `pods`.
     pub fn requests(&self) -> Result<Resources, RequestError> {
         match requests::effective(self) {
@@ -177,6 +180,10 @@ impl Pod {
             requests,
             node,
             nominated: nominated.map(NodeName::new),
+            bound_with: metadata
+                .annotations
+                .get(Self::BOUND_WITH)
+                .map(|uid| crate::Uid::new(uid.clone())),
             phase: match status.phase.as_str() {
                 "Succeeded" => Phase::Succeeded,
                 "Failed" => Phase::Failed,

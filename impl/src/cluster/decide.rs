@@ -2,14 +2,17 @@
 
 mod evict;
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant, SystemTime};
 
-use quiesce_api::{Action, Event, Kind, Outcome, Place, PodRef, QueueName, Scheduler, Text, Write};
+use quiesce_api::{
+    Action, Event, Kind, Outcome, Place, PodRef, QueueName, Scheduler, Text, Uid, Write,
+};
 use tracing::info;
 
 use super::catalog::{Catalog, Update};
 use super::demand::{Demands, Revision};
-use super::dispatch::Job;
+use super::dispatch::{Job, Particulars};
 use super::evictions::Evictions;
 use super::gate::Lane;
 use super::intent::Completion;
@@ -85,6 +88,8 @@ pub struct Decider {
     completion: Completion,
     demands: Demands,
     prebinder: Prebinder,
+    /// For each bind of a start that is not answered yet, the next member of that start.
+    fellows: HashMap<Uid, Uid>,
     now: Now,
     outputs: Vec<Output>,
     /// Answers to writes that are never sent.
@@ -120,6 +125,7 @@ impl Decider {
             completion: Completion::Unlisted(demands.intents().to_vec()),
             demands,
             prebinder: Prebinder::default(),
+            fellows: HashMap::new(),
             now,
             outputs: Vec::new(),
             own_answers: Vec::new(),
@@ -291,6 +297,7 @@ impl Decider {
                     self.nominations.forget(pod);
                 }
                 if !dry_run {
+                    self.link(places);
                     self.outbox.binding(places);
                     if self.prebinder.holds(places, &self.engine, self.now.monotonic) {
                         return;
@@ -317,6 +324,17 @@ impl Decider {
         writes.into_iter().for_each(|write| self.send(write));
     }
 
+    /// Each bind of a start names the next, round in a ring. If only some land, one of those names
+    /// a pod that is unbound, and a successor can tell the start from a gang that has run whole.
+    fn link(&mut self, places: &[Place]) {
+        let [first, _, ..] = places else { return };
+        let gang = self.catalog.pod(&first.pod).and_then(|pod| pod.gang());
+        if gang.is_some_and(|gang| !self.engine.has_run(gang)) {
+            let uids = places.iter().map(|place| place.pod.uid.clone());
+            self.fellows.extend(uids.clone().zip(uids.cycle().skip(1)));
+        }
+    }
+
     fn send(&mut self, write: Write) {
         if let Write::Evict { pod } = &write {
             self.evictions.sent(pod);
@@ -330,7 +348,8 @@ impl Decider {
             }
             _ => None,
         };
-        self.submit(Job::Write(write, group));
+        let bound_with = write.pod().and_then(|pod| self.fellows.get(&pod.uid)).cloned();
+        self.submit(Job::Write(write, Particulars { group, bound_with }));
     }
 
     fn submit(&mut self, job: Job) {
@@ -344,7 +363,7 @@ impl Decider {
         for next in self.prebinder.advance(&self.engine, &self.catalog, self.now.monotonic) {
             match next {
                 Next::Patch(patch) => self.submit(Job::Prebind(patch)),
-                Next::Bind(place) => self.submit(Job::Write(Write::Bind(place), None)),
+                Next::Bind(place) => self.send(Write::Bind(place)),
                 Next::Answer(place, outcome) => {
                     self.own_answers.push((Write::Bind(place), outcome));
                 }
@@ -370,7 +389,10 @@ impl Decider {
         self.outbox.give_way(self.now.monotonic);
         let mut stand_ins = Vec::new();
         match &write {
-            Write::Bind(place) => self.outbox.bind_answered(place, outcome),
+            Write::Bind(place) => {
+                self.fellows.remove(&place.pod.uid);
+                self.outbox.bind_answered(place, outcome);
+            }
             Write::Evict { pod } => {
                 self.evictions.answered(pod, outcome).into_iter().for_each(|it| self.evicted(it));
             }

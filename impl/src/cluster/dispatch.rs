@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use quiesce_api::{Outcome, PodRef, Write};
+use quiesce_api::{Outcome, PodRef, Uid, Write};
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::task::JoinSet;
@@ -25,10 +25,19 @@ use super::vetting::Ticket;
 const REPORT_PACE: Duration = Duration::from_millis(40);
 const FAILED_REPORT_PACE: Duration = Duration::from_secs(1);
 
+/// What a write needs beyond what the engine says.
+#[derive(Default)]
+pub struct Particulars {
+    /// Where its PodGroup is, if it is about one.
+    pub group: Option<Address>,
+    /// For a bind, the next member of the same start.
+    pub bound_with: Option<Uid>,
+}
+
 /// Something to send.
 pub enum Job {
-    /// One of the engine's writes, and where its PodGroup is if it is about one.
-    Write(Write, Option<Address>),
+    /// One of the engine's writes.
+    Write(Write, Particulars),
     /// The dry run of one of a decision's evictions.
     Vet(Ticket, PodRef),
     /// An eviction that a predecessor decided and did not get to.
@@ -64,8 +73,8 @@ pub async fn dispatch(sender: Arc<Sender>, concurrency: usize) {
 async fn run(sender: Arc<Sender>, job: Job) {
     let started = Instant::now();
     let input = match job {
-        Job::Write(write, group) => {
-            let outcome = sender.write(&write, group.as_ref()).await;
+        Job::Write(write, particulars) => {
+            let outcome = sender.write(&write, &particulars).await;
             sender.shared.metrics.wrote(&write, outcome, started.elapsed());
             Input::Answered(write, outcome)
         }

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use quiesce_api::{Outcome, Place, PodRef, Text, Uid, Write};
+use quiesce_api::{Outcome, Place, PodRef, Text, Uid, Write, kubernetes};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 use tracing::warn;
 
+use super::dispatch::Particulars;
 use super::feed::Metadata;
 use super::gate::Withdrawn;
 use super::server::{Request, Server};
@@ -67,11 +68,13 @@ impl Current {
 }
 
 impl Sender {
-    /// Carries out a write. `group` is where the gang's PodGroup is, if the write is about one.
-    pub async fn write(&self, write: &Write, group: Option<&Address>) -> Outcome {
-        let ended = match (write, group) {
-            (Write::Bind(place), _) => self.bind(place, false).await,
-            (Write::TryBind(place), _) => self.bind(place, true).await,
+    /// Carries out a write.
+    pub async fn write(&self, write: &Write, particulars: &Particulars) -> Outcome {
+        let ended = match (write, &particulars.group) {
+            (Write::Bind(place), _) => {
+                self.bind(place, particulars.bound_with.as_ref(), false).await
+            }
+            (Write::TryBind(place), _) => self.bind(place, None, true).await,
             (Write::Settle { pod }, _) => self.settle(pod).await,
             (Write::Evict { pod }, _) => self.evict(pod, false).await,
             (Write::TryEvict { pod }, _) => self.evict(pod, true).await,
@@ -83,16 +86,25 @@ impl Sender {
         ended.err().unwrap_or(Outcome::Done)
     }
 
-    async fn bind(&self, Place { pod, node }: &Place, dry_run: bool) -> Step<()> {
+    async fn bind(
+        &self,
+        Place { pod, node }: &Place,
+        with: Option<&Uid>,
+        dry_run: bool,
+    ) -> Step<()> {
         let path = format!("{}/binding{}", pod_path(&pod.name), query(dry_run));
         for _ in 0..ATTEMPTS {
             let version = self.permit(Some(&pod.uid))?;
-            let binding = json!({
+            let mut binding = json!({
                 "apiVersion": "v1",
                 "kind": "Binding",
                 "metadata": {"name": pod.name.name(), "uid": pod.uid, "resourceVersion": version},
                 "target": {"kind": "Node", "name": node},
             });
+            if let Some(uid) = with {
+                // The API server copies these to the pod.
+                binding["metadata"]["annotations"] = json!({ kubernetes::Pod::BOUND_WITH: uid });
+            }
             if self.send::<IgnoredAny>(&path, Request::Post(&binding)).await?.is_some() {
                 return Ok(());
             }
@@ -146,7 +158,7 @@ impl Sender {
         let mut attempts = 0;
         loop {
             let started = Instant::now();
-            let outcome = self.write(&write, None).await;
+            let outcome = self.write(&write, &Particulars::default()).await;
             self.shared.metrics.wrote(&write, outcome, started.elapsed());
             attempts += 1;
             if attempts == ATTEMPTS || !matches!(outcome, Outcome::Failed | Outcome::Unknown) {

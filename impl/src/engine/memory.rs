@@ -152,6 +152,23 @@ impl Engine {
         }
     }
 
+    /// A predecessor's start has not run whole if one of its binds never landed.
+    pub(super) fn find_cut_starts(&mut self) {
+        for pod in self.pods.values().filter(|entry| entry.runs()).map(|entry| &entry.pod) {
+            let fellow = pod.bound_with.as_ref().and_then(|uid| self.pods.get(uid));
+            if fellow.is_some_and(|it| it.is_unbound() && it.pod.gang() == pod.gang())
+                && let Some(gang) = pod.gang().and_then(|id| self.gangs.get_mut(id))
+            {
+                gang.presumed = false;
+            }
+        }
+    }
+
+    /// Whether a gang has run whole, and some member has run ever since.
+    pub fn has_run(&self, id: &GangId) -> bool {
+        self.gangs.get(id).is_some_and(|gang| gang.ran.is_some())
+    }
+
     /// A list hides what happened since the watch broke, so a gang whose binds have all ended may
     /// have run whole.
     pub(super) fn presume_runs(&mut self) {

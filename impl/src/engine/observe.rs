@@ -81,7 +81,10 @@ impl Engine {
         objects.iter().for_each(|object| self.see(object, touched));
         match kind {
             Kind::Pod if self.listed.contains(&kind) => self.presume_runs(),
-            Kind::Pod => self.count_exiting(),
+            Kind::Pod => {
+                self.count_exiting();
+                self.find_cut_starts();
+            }
             _ => {}
         }
     }
@@ -266,7 +269,7 @@ fn differ_in_place_alone(a: &Pod, b: &Pod) -> bool {
     // The pattern names every field, so a new one cannot be overlooked.
     macro_rules! equal {
         ($($field:ident)*) => {{
-            let Pod { $($field,)* node: _, nominated: _ } = a;
+            let Pod { $($field,)* node: _, nominated: _, bound_with: _ } = a;
             $(*$field == b.$field)&&*
         }};
     }

@@ -174,7 +174,9 @@ impl Hunter {
                 if free != (displaces && (rank.class.is_some() || !runs)) {
                     continue;
                 }
-                if !(displaces || at < evictable && engine.is_exposed(&unit)) {
+                // Within a queue a better standing is not enough, or small gangs would starve a large one.
+                let is_ahead = span.run.leaf != self.run.leaf || self.run.rank < *rank;
+                if !(displaces && is_ahead || at < evictable && engine.is_exposed(&unit)) {
                     pinned.insert(rank.gang.clone());
                 } else if rank.class.is_some() || !pinned.contains(&rank.gang) {
                     unit.pods.iter().for_each(|(uid, _)| deficit -= &engine.pods[uid].pod.requests);

@@ -122,7 +122,10 @@ impl Cache {
                 }
                 objects.iter().for_each(|object| self.see(object));
                 match (kind, self.listed.insert(*kind)) {
-                    (Kind::Pod, true) => self.count_exiting(),
+                    (Kind::Pod, true) => {
+                        self.count_exiting();
+                        self.find_cut_starts();
+                    }
                     (Kind::Pod, false) => self.presume_runs(),
                     (Kind::Group, _) => self.admitting.clear(),
                     _ => {}

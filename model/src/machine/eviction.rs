@@ -14,7 +14,9 @@ pub(crate) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
     let evicts = claimant.pods.iter().all(|known| !known.pod.never_evicts);
     if victim.pods.iter().all(|known| known.claimed.is_some()) {
         // The displaced claimant would evict again, so this is preemption at one remove.
-        return Clause::broken([(Clause::Displaces, evicts && claimant.outranks(victim))]);
+        let is_ahead = claimant.queue() != victim.queue() || claimant.rank < victim.rank;
+        let displaces = evicts && is_ahead && claimant.outranks(victim);
+        return Clause::broken([(Clause::Displaces, displaces)]);
     }
     let mut objections = if victim.stranded {
         Clause::broken([(Clause::Reclaimable, reclaim::is_reclaimable(claimant, victim))])

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quiesce_api::{
-    Demand, GangId, Membership, NodeName, Phase, Pod, Resources, RoleName, Timestamp,
+    Demand, GangId, Membership, NodeName, Phase, Pod, Resources, RoleName, Timestamp, Uid,
 };
 
 use super::cache::{Cache, Known};
@@ -224,6 +224,18 @@ impl Cache {
                 slots.declared = slots.declared.max(all);
                 slots.since = slots.since.min(exiting.created);
             }
+        }
+    }
+
+    /// A predecessor's start has not run whole if one of its binds never landed.
+    pub(super) fn find_cut_starts(&mut self) {
+        for (id, memory) in &mut self.memories {
+            let members = || self.pods.values().filter(|known| known.pod.gang() == Some(id));
+            let mut fellows =
+                members().filter(|it| runs(&it.pod)).flat_map(|it| &it.pod.bound_with);
+            let waits =
+                |uid: &Uid| members().any(|known| known.pod.uid == *uid && known.is_pending());
+            memory.presumed &= !fellows.any(waits);
         }
     }
 
