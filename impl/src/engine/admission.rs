@@ -5,8 +5,9 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use quiesce_api::{Action, GangId, Quantity, ResourceName, Resources, Timer, Write};
+use quiesce_api::{Action, GangId, Group, Quantity, ResourceName, Resources, Timer, Write};
 
 use super::Engine;
 use super::gang::{Class, Gang};
@@ -19,6 +20,22 @@ impl Gang {
 
     pub fn awaits_admission(&self) -> bool {
         self.group.as_ref().is_some_and(|group| group.awaits_admission) && !self.admitting
+    }
+
+    /// Its pods may exist, but its group is not seen to be admitted.
+    pub fn is_early(&self) -> bool {
+        self.group.as_ref().is_some_and(|group| group.awaits_admission) && !self.runs()
+    }
+
+    /// It has declared what it needs, and its controller is yet to create its minimum.
+    pub fn awaits_pods(&self, tree: &Tree) -> bool {
+        let declared = |group: &Arc<Group>| {
+            !group.min_resources.is_empty() && group.unsupported.is_none() && tree.could_run(group)
+        };
+        self.group.as_ref().is_some_and(declared)
+            && !self.runs()
+            && self.lack(|_, class| class.placed() + class.pending.len()) > 0
+            && !self.commitment().is_empty()
     }
 
     /// What it has of its queue's limits or is going to ask for, surplus aside.

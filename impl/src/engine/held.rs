@@ -121,9 +121,9 @@ impl Engine {
                 // What was known of others holds only beside the same claims.
                 (standings.stranded, standings.hopeless) = Default::default();
                 party.terms = self.terms(&mut standings, &rank, &party.size);
-                if !self.try_bind(&mut standings, &rank, &mut party)
-                    && !self.move_claim(&mut standings, &rank, &mut party, &places)
-                {
+                let has_moved = self.try_bind(&mut standings, &rank, &mut party)
+                    || self.move_claim(&mut standings, &rank, &mut party, &places);
+                if !has_moved {
                     self.set_claim(&places, true);
                 }
             }

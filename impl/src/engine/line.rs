@@ -100,8 +100,23 @@ impl Engine {
         for top in tree.lines(leaf) {
             self.refresh(standings);
             terms.allowances.extend(self.allowance(standings, top, rank));
+            terms.allowances.extend(self.early_allowance(top, rank));
         }
         terms
+    }
+
+    /// Some controllers create pods only for a group that is admitted, and others at once. The
+    /// pods that are early leave to the best gang before them what it has declared.
+    fn early_allowance(&self, top: usize, rank: &Rank) -> Option<Allowance> {
+        let head = self.register.index.expected.get(&top)?.first()?;
+        if *head >= rank.of_minimum() || !self.gangs[&rank.gang].is_early() {
+            return None;
+        }
+        let needed = &self.gangs[&head.gang].group.as_ref()?.min_resources;
+        let limit = self.queues.tree.branches.get(top)?.queue.limit.iter();
+        let asked = limit.filter(|(name, _)| needed.get(name).0 > 0);
+        let left = asked.map(|(name, most)| (name.clone(), most.saturating_sub(needed.get(name))));
+        Some(Allowance { top, head: head.gang.clone(), left: left.collect() })
     }
 
     fn allowance(

@@ -38,6 +38,7 @@ enum Shape {
         size: Resources,
         /// What its queue is charged at least.
         charge: Resources,
+        is_early: bool,
     },
 }
 
@@ -52,6 +53,8 @@ struct Listing {
     minimums: Vec<(Minimum, usize)>,
     /// Its starving contenders, if there is a line for them.
     queued: Vec<Rank>,
+    /// Its minimum, if it awaits its pods under a limit.
+    expected: Option<Rank>,
     runs: Vec<Arc<Run>>,
     contenders: Vec<(Rank, Arc<Lane>)>,
 }
@@ -68,6 +71,8 @@ pub(super) struct Register {
     lanes: Table<Arc<Lane>, BTreeSet<Rank>>,
     /// The starving gangs under each limit, by [`Tree::lines`].
     pub lines: BTreeMap<usize, BTreeSet<Rank>>,
+    /// Likewise, the gangs that await their pods.
+    pub expected: BTreeMap<usize, BTreeSet<Rank>>,
     pub appetites: Appetites,
     /// How many of each minimum a leaf has demand for, if a guarantee could cover them.
     minimums: BTreeMap<(usize, Minimum), usize>,
@@ -116,21 +121,13 @@ impl Register {
                 sign.count(&mut self.minimums, (listing.leaf, minimum.clone()), *count);
             }
             for rank in &listing.queued {
-                for top in tree.lines(listing.leaf) {
-                    let line = self.lines.entry(top).or_default();
-                    sign.enrol(line, rank.clone());
-                    if line.is_empty() {
-                        self.lines.remove(&top);
-                    }
-                }
+                tree.lines(listing.leaf).for_each(|top| sign.file(&mut self.lines, top, rank));
+            }
+            if let Some(rank) = &listing.expected {
+                tree.lines(listing.leaf).for_each(|top| sign.file(&mut self.expected, top, rank));
             }
             for run in &listing.runs {
-                let family = tree.branches[run.leaf].family;
-                let runs = self.families.entry(family).or_default();
-                sign.enrol(runs, run.clone());
-                if runs.is_empty() {
-                    self.families.remove(&family);
-                }
+                sign.file(&mut self.families, tree.branches[run.leaf].family, run);
                 sign.enrol(&mut self.runs, run.clone());
                 sign.count(&mut self.placing, run.leaf, 1);
             }
@@ -178,6 +175,8 @@ impl Engine {
             demand: gang.with_promise(gang.size(&gang.counts(Class::open))),
             minimums: minimums.map(|(size, n)| ((Reverse(gang.priority()), size), n)).collect(),
             queued: contenders.iter().filter(|rank| queues && !rank.surplus).cloned().collect(),
+            expected: (tree.is_limited(leaf) && gang.awaits_pods(tree))
+                .then(|| Rank::of(id, gang, None)),
             runs: Run::all_of(id, gang, leaf).map(Arc::new).collect(),
             contenders: contenders.into_iter().filter_map(in_lane).collect(),
         })
@@ -207,6 +206,7 @@ impl Engine {
             members: pods.chunk_by(same).map(row).collect(),
             size: gang.unit_size(rank.class),
             charge: gang.charge_for(Resources::NONE),
+            is_early: gang.is_early(),
         })
     }
 }

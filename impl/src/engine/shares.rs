@@ -1,7 +1,8 @@
 //! Dividing guarantees and the cluster among queues.
 //!
 //! Each sibling gets what it reserves or uses of its guarantee. The rest rises like water, by
-//! weight, up to each one's appetite; queues of weight zero share equally what the others leave.
+//! weight, up to each one's appetite; queues of weight zero share equally what the others leave, and a
+//! stray leaf has the rest.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -29,8 +30,8 @@ pub(super) struct Appetites {
 struct Basin {
     /// What the siblings use of their guarantees, above what they reserve.
     guaranteed: u128,
-    /// Those with a weight, and those without.
-    tiers: [Tier; 2],
+    /// Those with a weight, those without, and the stray leaf.
+    tiers: [Tier; 3],
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -76,7 +77,7 @@ impl Level {
 
 /// The levels to which each supply rises. They hold while demand stays as it is.
 #[derive(Default)]
-pub(super) struct Levels(Table<(Siblings, Quantity), [Level; 2]>);
+pub(super) struct Levels(Table<(Siblings, Quantity), [Level; 3]>);
 
 impl Branch {
     /// What it gets whatever the others want, and what it wants on top of that.
@@ -88,7 +89,7 @@ impl Branch {
     }
 
     fn tier(&self) -> usize {
-        usize::from(self.queue.weight == 0)
+        usize::from(self.queue.weight == 0) + usize::from(self.is_stray)
     }
 }
 
@@ -169,7 +170,7 @@ impl Appetites {
 }
 
 impl Basin {
-    fn fill(&self, pool: u128) -> [Level; 2] {
+    fn fill(&self, pool: u128) -> [Level; 3] {
         let mut pool = pool.saturating_sub(self.guaranteed);
         self.tiers.each_ref().map(|tier| {
             let mut level = Level { pool, weights: tier.weights };

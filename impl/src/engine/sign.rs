@@ -44,6 +44,20 @@ impl Sign {
         counts.extend((count > 0).then_some((key, count)));
     }
 
+    /// Enrols an item in the set of a key, and keeps no set that is empty.
+    pub fn file<T: Ord + Clone>(
+        self,
+        sets: &mut BTreeMap<usize, BTreeSet<T>>,
+        key: usize,
+        item: &T,
+    ) {
+        let set = sets.entry(key).or_default();
+        self.enrol(set, item.clone());
+        if set.is_empty() {
+            sets.remove(&key);
+        }
+    }
+
     pub fn enrol<T: Ord>(self, set: &mut BTreeSet<T>, item: T) {
         match self {
             Self::Plus => set.insert(item),

@@ -8,6 +8,8 @@ use quiesce_api::{
 };
 
 use super::cache::Cache;
+use super::gang::Gang;
+use super::line::{Allowance, less};
 use super::share::guarantee;
 
 /// A gang's place in the order of admission. Creation times are whole seconds, so among equals one
@@ -20,6 +22,8 @@ struct Commitment<'a> {
     queue: &'a QueueName,
     size: Resources,
     runs: bool,
+    /// Its controller has created its minimum.
+    has_pods: bool,
     /// Its pods start one by one, so it can use a limit that they exceed together.
     solo: bool,
 }
@@ -46,7 +50,14 @@ impl Cache {
             let size = if is_done { Resources::NONE } else { group.min_resources.clone() };
             all.insert(
                 &group.name,
-                Commitment { turn, queue: &group.queue, size, runs: false, solo: false },
+                Commitment {
+                    turn,
+                    queue: &group.queue,
+                    size,
+                    runs: false,
+                    has_pods: false,
+                    solo: false,
+                },
             );
         }
         for gang in self.gangs() {
@@ -65,13 +76,37 @@ impl Cache {
                 size = Resources::NONE;
             }
             let turn = (Reverse(gang.priority), gang.age, gang.group.is_some_and(waits), gang.id);
-            let runs = !gang.bound().is_empty();
+            let (runs, has_pods) = (!gang.bound().is_empty(), gang.is_whole(&alive));
             all.insert(
                 gang.id,
-                Commitment { turn, queue: gang.queue, size, runs, solo: gang.solo },
+                Commitment { turn, queue: gang.queue, size, runs, has_pods, solo: gang.solo },
             );
         }
         all
+    }
+
+    /// Some controllers create pods only for a group that is admitted, and others at once. Pods that
+    /// are early leave to the best gang before them, under each limit, what it has declared.
+    pub(super) fn early_allowance(&self, gang: &Gang) -> Allowance {
+        if gang.group.is_none_or(|it| !it.awaits_admission) || !gang.bound().is_empty() {
+            return Vec::new();
+        }
+        let all = self.commitments();
+        let order = |it: &Commitment| (it.turn.0, it.turn.1, it.turn.3.clone());
+        let expected = |group: &&Group| {
+            let it = &all[&group.name];
+            !(it.runs || it.has_pods || it.size.is_empty() || group.min_resources.is_empty())
+                && group.unsupported.is_none()
+                && self.could_admit(group)
+                && order(it) < order(&all[gang.id])
+        };
+        let left = |queue: &Queue| {
+            let groups = self.groups.values().map(|group| &**group).filter(expected);
+            let inside = groups.filter(|group| self.path(&group.queue).contains(&queue));
+            let head = inside.min_by_key(|group| order(&all[&group.name]))?;
+            Some((Some(queue.name.clone()), less(&queue.limit, &head.min_resources)))
+        };
+        self.path(gang.queue).into_iter().filter_map(left).collect()
     }
 
     /// What the gangs in and below a queue have of a resource, up to each limit on the way.

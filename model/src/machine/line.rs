@@ -12,6 +12,12 @@ use super::standing::{Round, unit_gained};
 /// name stands for the cluster.
 pub(crate) type Allowance = Vec<(Option<QueueName>, Resources)>;
 
+/// What a limit leaves of each resource that is needed.
+pub(super) fn less(limit: &Resources, needed: &Resources) -> Resources {
+    let asked = limit.iter().filter(|(name, _)| needed.get(name).0 > 0);
+    asked.map(|(name, most)| (name.clone(), most.saturating_sub(needed.get(name)))).collect()
+}
+
 fn is_placed(known: &Known) -> bool {
     known.seat(When::Later).is_some()
 }
@@ -78,12 +84,9 @@ impl Cache {
             let charges = self.around(head, Promises::Counted, is_placed);
             let [before, mut needed] = charges.each_ref().map(|it| self.footprint(queue, it));
             needed -= &before;
-            let asked = limit.iter().filter(|(name, _)| needed.get(name).0 > 0);
-            let left =
-                asked.map(|(name, most)| (name.clone(), most.saturating_sub(needed.get(name))));
-            waits.then(|| (queue.map(|it| it.name.clone()), left.collect()))
+            waits.then(|| (queue.map(|it| it.name.clone()), less(&limit, &needed)))
         };
-        limits.into_iter().filter_map(left).collect()
+        limits.into_iter().filter_map(left).chain(self.early_allowance(&gang)).collect()
     }
 
     /// Whether placing these members would take more than their allowance.

@@ -6,6 +6,7 @@ use quiesce_api::{Quantity, Queue, QueueName, ResourceName, Resources};
 
 use super::cache::Cache;
 use super::gang::Gang;
+use super::tree::is_stray;
 
 /// What each leaf's gangs have declared.
 pub(super) type Demand<'a> = BTreeMap<&'a QueueName, Resources>;
@@ -46,7 +47,8 @@ impl Cache {
     }
 
     /// Each sibling first gets what it reserves or uses of its guarantee. The rest goes by weight
-    /// to those that want more, and what they leave goes equally to those of weight zero.
+    /// to those that want more, what they leave goes equally to those of weight zero, and the rest to
+    /// the stray leaf.
     fn part(
         &self,
         queue: &Queue,
@@ -60,17 +62,15 @@ impl Cache {
                 queue.reserved.get(resource).max(guarantee(queue).get(resource).min(appetite));
             (base.0, appetite.saturating_sub(base).0)
         };
-        let siblings: Vec<_> =
-            self.children(queue.parent.as_ref()).map(|q| (q.weight, base_and_more(q))).collect();
-        let mut pool = supply.0.saturating_sub(siblings.iter().map(|(_, (base, _))| base).sum());
-        let (weighted, weightless): (Vec<_>, Vec<_>) =
-            siblings.iter().partition(|(weight, _)| *weight > 0);
-        if queue.weight == 0 {
-            pool = pool.saturating_sub(weighted.iter().map(|(_, (_, more))| more).sum());
+        let turn = |queue: &Queue| (queue.weight == 0, is_stray(queue));
+        let (mut pool, mut hungry) = (supply.0, Vec::new());
+        for sibling in self.children(queue.parent.as_ref()) {
+            let (base, more) = base_and_more(sibling);
+            pool = pool.saturating_sub(base + if turn(sibling) < turn(queue) { more } else { 0 });
+            if turn(sibling) == turn(queue) {
+                hungry.push((u128::from(sibling.weight).max(1), more));
+            }
         }
-        let rivals = if queue.weight == 0 { weightless } else { weighted };
-        let mut hungry: Vec<(u128, u128)> =
-            rivals.iter().map(|(weight, (_, more))| (u128::from(*weight).max(1), *more)).collect();
         let ((base, more), weight) = (base_and_more(queue), u128::from(queue.weight).max(1));
         loop {
             let weights: u128 = hungry.iter().map(|(weight, _)| weight).sum();

@@ -18,6 +18,10 @@ fn stray(parent: Option<&QueueName>) -> Queue {
     Queue { name, parent: parent.cloned(), weight: 0, closed: true, ..Queue::default() }
 }
 
+pub(super) fn is_stray(queue: &Queue) -> bool {
+    queue.name.as_str().ends_with('/')
+}
+
 /// One under each queue that has children. That at the top is always there.
 pub(super) fn strays(queues: &BTreeMap<QueueName, Arc<Queue>>) -> Vec<Arc<Queue>> {
     let mut parents: Vec<_> = queues.values().filter_map(|queue| queue.parent.as_ref()).collect();

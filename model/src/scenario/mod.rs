@@ -129,7 +129,7 @@ pub struct GangSpec {
     /// A replacement has the name of the pod that it replaces.
     #[serde(skip_serializing_if = "is_default")]
     pub namesakes: bool,
-    /// Its controller creates no pods until the scheduler admits the gang.
+    /// Its group waits to be admitted. Until then it gets no pods, unless they join late.
     #[serde(skip_serializing_if = "is_default")]
     pub awaits_admission: bool,
     /// What it is charged at least while it runs.

@@ -56,9 +56,11 @@ impl World {
     pub(super) fn next_first_slot(&self, gang: usize) -> Option<u16> {
         let state = &self.state.gangs[gang];
         let slot = self.cast.members[gang].start as u16 + state.begun;
-        let due = state.exists && !state.awaits_admission && state.begun < state.wanted;
+        let spec = &self.scenario().gangs[gang];
+        let may_create = spec.joins_late || !state.awaits_admission;
+        let due = state.exists && may_create && state.begun < state.wanted;
         let waits = || self.running(gang).count() < usize::from(state.begun);
-        let due = due && !(self.scenario().gangs[gang].in_order && waits());
+        let due = due && !(spec.in_order && waits());
         (due && self.may_appear(slot)).then_some(slot)
     }
 
