@@ -50,12 +50,14 @@ impl Source {
         let too_large =
             || origin.error(format!("the input is larger than {} MiB", MOST_BYTES >> 20));
         *left = left.checked_sub(size as u64).ok_or_else(too_large)?;
-        let text = String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = valid.split(|byte| *byte == b'\n').count();
-            origin.at(line as u64).error("the text is not UTF-8: save the file as UTF-8")
-        })?;
-        Ok(Self { name: origin.file.to_string(), text })
+        // A byte-order mark overrides the encoding.
+        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            let valid = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+            let cause = format!("the text is not {}: save the file as UTF-8", encoding.name());
+            return Err(origin.at(valid.split('\n').count() as u64).error(cause));
+        }
+        Ok(Self { name: origin.file.to_string(), text: text.into_owned() })
     }
 }
 

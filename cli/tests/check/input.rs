@@ -58,6 +58,18 @@ fn a_folder_is_read_as_one_input() {
 }
 
 #[test]
+fn files_in_utf_16_give_the_same_verdict() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("redirected.yaml");
+    for (text, status) in [(case("kueue-overshoot").as_str(), 1), (SCENARIO, 0)] {
+        let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let saved: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        fs::write(&path, saved).unwrap();
+        run(&[path.to_str().unwrap()], "").is(status, &["no-livelock"]);
+    }
+}
+
+#[test]
 fn a_scenario_file_is_checked_as_it_stands() {
     check(SCENARIO, &[])
         .is(0, &["pair: holds", "properties  no-livelock", "bounds      watch lag 1", "states"]);

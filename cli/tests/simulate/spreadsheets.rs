@@ -1,6 +1,8 @@
 //! A trace as spreadsheets save it gives the same figures, or a message that names the cause.
 
-use super::{HEADER, json, says};
+use serde_json::Value;
+
+use super::{HEADER, json, run, says};
 
 const PLAIN: &str = "timestamp,duration,num_gpus,queue\n\
                      2024-01-31 23:00:00,7200.5,8,a\n\
@@ -56,5 +58,36 @@ fn what_has_two_readings_or_none_is_refused_with_its_line() {
     says("", &[], 2, "there is no header");
     says("timestamp,minutes,gpus\n", &[], 2, ":1: the header has no column duration");
     says("timestamp,duration,gpus,GPUs\n", &[], 2, "the column gpus twice");
-    says(*b"\xff\xfet\0", &[], 2, "save the file as UTF-8");
+    says(*b"a\ncaf\xe9", &[], 2, ":2: the text is not UTF-8");
+    says(*b"\xff\xfet\0x", &[], 2, ":1: the text is not UTF-16LE");
+}
+
+#[test]
+fn utf_16_gives_the_same_figures() {
+    let expected = &json(PLAIN, &["--nodes", "1"])["baseline"];
+    let marked = format!("\u{feff}{}", PLAIN.replace('\n', "\r\n"));
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let saved: Vec<u8> = marked.encode_utf16().flat_map(order).collect();
+        let (_, out) = run(saved, &["--nodes", "1", "--json"]);
+        assert_eq!(&serde_json::from_str::<Value>(&out).unwrap()["baseline"], expected);
+    }
+}
+
+#[test]
+fn stray_quotation_marks_lose_no_row() {
+    for (text, line) in [
+        ("timestamp,duration,gpus,note\n0,1,1,\"a\n0,1,1,b\n0,1,1,c\n0,1,1,\"d\n0,1,1,e", 2),
+        ("timestamp,duration,gpus,note\n0,1,1,a\n\n0,1,1,\"\n0,1,1,\"\n", 4),
+        ("note,timestamp,duration,gpus\n\"a,0,1,1\n\"b,0,1,1\n", 2),
+        ("timestamp;duration;gpus;\"note\n0;1;1;a\"\n0;1;1;b\n", 1),
+    ] {
+        says(text, &[], 2, &format!(":{line}: a quotation mark is not closed"));
+    }
+    let expected = &json("timestamp,duration,gpus\n0,1,1\n5,1,1\n", &[])["baseline"];
+    for text in [
+        "timestamp,duration,gpus,note\n0,1,1,\"one, two\nthree, four, five, six\"\n5,1,1,a",
+        "\"a\nnote\",timestamp,duration,gpus\n\"one\ntwo\",0,1,1\n,5,1,1\n",
+    ] {
+        assert_eq!(&json(text, &[])["baseline"], expected, "{text}");
+    }
 }

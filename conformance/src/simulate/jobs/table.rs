@@ -71,6 +71,38 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, StringRecord)> 
     })
 }
 
+/// Whether a line would be a job on its own: it has numbers at these positions, with its quotation
+/// marks heeded or not.
+fn is_job(line: &str, delimiter: u8, numbers: &[usize]) -> bool {
+    let has_number = |at: usize, heeds_marks: bool| {
+        let mut is_quoted = false;
+        let mut cells = line.as_bytes().split(|byte| {
+            is_quoted ^= heeds_marks && *byte == b'"';
+            *byte == delimiter && !is_quoted
+        });
+        let first = cells.nth(at).and_then(|cell| cell.iter().find(|it| !b" \"".contains(it)));
+        first.is_some_and(u8::is_ascii_digit)
+    };
+    [true, false].into_iter().any(|heeds| numbers.iter().all(|at| has_number(*at, heeds)))
+}
+
+/// The line of the first row, from the header on, in which quotation marks enclose a further job.
+/// Two stray marks do that, and look like those of a cell of several lines.
+fn swallowing_row(text: &str, delimiter: u8, header: u64, numbers: &[usize]) -> Option<u64> {
+    let mut starts = rows(text, delimiter).map(|(line, _)| line).peekable();
+    let jobs = (1..).zip(text.lines()).filter(|(_, line)| is_job(line, delimiter, numbers));
+    let (mut row, mut taken) = (0, header);
+    for (line, _) in jobs.skip_while(|(line, _)| *line <= header) {
+        while let Some(start) = starts.next_if(|start| *start <= line) {
+            row = start;
+        }
+        if std::mem::replace(&mut taken, row) == row {
+            return Some(row);
+        }
+    }
+    None
+}
+
 impl Table {
     pub fn read(file: &Origin, text: &str) -> Result<Self, InputError> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
@@ -109,6 +141,12 @@ impl Table {
                 [at, ..] => format!("the header has the column {} twice", &header[at]),
             };
             return Err(error(Some(header_line), cause));
+        }
+
+        let numbers = [Column::Duration, Column::Gpus].map(|it| it.positions(&header)).concat();
+        if let Some(line) = swallowing_row(&text, delimiter, header_line, &numbers) {
+            let cause = "a quotation mark is not closed on its line, and takes in other jobs";
+            return Err(error(Some(line), cause.into()));
         }
 
         let width = |row: &StringRecord| {
