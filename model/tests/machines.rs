@@ -57,7 +57,7 @@ fn witness(defect: Defect) -> &'static str {
         IgnoresDomains => "topology-replacement",
         NeverReleases => "gang-refused-member",
         KeepsStrandedGangs => "kai-2208",
-        ForgetsSucceeded => "kai-1968",
+        ForgetsSucceeded => "gang-life",
         AnyPendingPodReclaims => "mutual-reclaim-smallest",
         StarvingOnly => "whole-gang-victims",
         DemandFromLivePods => "demand-survives-eviction",

@@ -5,9 +5,11 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
-use futures::{AsyncBufReadExt, Stream};
+use futures::{AsyncBufReadExt, Stream, TryStreamExt};
 use http::Method;
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http_body_util::BodyExt;
+use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::Status;
 use kube::core::response::StatusDetails;
@@ -145,16 +147,8 @@ impl Server {
         path: &str,
         request: Request<'_>,
     ) -> Result<T, Failure> {
-        let request = build(path, &request)?.map(Into::into);
-        // The client's own decoding would drop the headers, and log the pods' environment.
-        let exchange = async {
-            let (head, body) = self.client.send(request).await?.into_parts();
-            Ok((head, body.collect_bytes().await?))
-        };
-        let (head, body) = self.timed(exchange).await?;
-        if head.status.is_client_error() || head.status.is_server_error() {
-            return Err(Failure::rejected(&head, &body));
-        }
+        let exchange = async { Ok(self.open(path, request).await?.collect_bytes().await?) };
+        let body = self.timed(exchange).await?;
         serde_json::from_slice(&body).map_err(|error| Failure::Unanswered(error.to_string()))
     }
 
@@ -163,12 +157,26 @@ impl Server {
         &self,
         path: &str,
     ) -> Result<impl Stream<Item = std::io::Result<String>> + use<>, Failure> {
-        Ok(self.timed(self.client.request_stream(build(path, &Request::Get)?)).await?.lines())
+        let body = self.timed(self.open(path, Request::Get)).await?;
+        Ok(body.into_data_stream().map_err(std::io::Error::other).into_async_read().lines())
     }
 
-    async fn timed<T>(&self, reply: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
+    /// The client's own decoding would drop the headers, and log the pods' environment.
+    async fn open(&self, path: &str, request: Request<'_>) -> Result<Body, Failure> {
+        let request = build(path, &request)?.map(Into::into);
+        let (head, body) = self.client.send(request).await?.into_parts();
+        if head.status.is_client_error() || head.status.is_server_error() {
+            return Err(Failure::rejected(&head, &body.collect_bytes().await?));
+        }
+        Ok(body)
+    }
+
+    async fn timed<T>(
+        &self,
+        reply: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
         match tokio::time::timeout(self.deadline, reply).await {
-            Ok(reply) => Ok(reply?),
+            Ok(reply) => reply,
             Err(_) => Err(Failure::Unanswered(format!("timed out after {:?}", self.deadline))),
         }
     }

@@ -102,7 +102,7 @@ pub(super) struct Gang {
     pub ran: Option<Ran>,
     /// It may have run whole unseen, and gets the benefit of the doubt.
     pub presumed: bool,
-    /// It has gained members while running, so its minimum may have been raised unseen.
+    /// It has grown past its minimum while running, so that may have been raised unseen.
     pub grown: bool,
     /// A fresh read of its group is in flight.
     pub confirming: bool,

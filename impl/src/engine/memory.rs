@@ -198,8 +198,9 @@ impl Engine {
         let Some(gang) = self.gangs.get_mut(id) else { return };
         gang.served |= gang.group.is_some() && !gang.pods.is_empty();
         let grew = gang.classes.iter().any(|class| class.filled > class.declared);
-        gang.grown |= grew && self.begun && gang.group.is_some() && gang.seated[Horizon::Now] > 0;
         gang.classes.iter_mut().for_each(|class| class.declared = class.declared.max(class.filled));
+        let runs = self.begun && gang.group.is_some() && gang.seated[Horizon::Now] > 0;
+        gang.grown |= grew && runs && gang.total(|class| class.declared) > gang.min();
         gang.classes.sort_by(|a, b| a.order().cmp(&b.order()));
         if gang.total(|class| class.retired) == 0 {
             gang.settle_debts();

@@ -27,8 +27,8 @@ pub struct Machines {
     asked: BTreeSet<Write>,
     /// Failed starts whose grace period is over.
     overdue: BTreeSet<GangId>,
-    /// Running gangs with new members, whose minimum may have been raised unseen. The value says
-    /// that a read was sent after the last of them was seen.
+    /// Running gangs with new surplus members, whose minimum may have been raised unseen. The value
+    /// says that a read was sent after the last of them was seen.
     grown: BTreeMap<GangId, bool>,
     copies: lapses::Copies,
     /// Pods that a defect has given up on.
@@ -208,7 +208,8 @@ impl Subject for Machines {
             self.note_answer(write, *outcome);
         }
         for (gang, size) in sizes {
-            if self.declared(&gang) > size {
+            let min = self.cache.groups.get(&gang).map_or(0, |group| group.min as usize);
+            if self.declared(&gang) > size.max(min) {
                 self.grown.insert(gang, false);
             }
         }

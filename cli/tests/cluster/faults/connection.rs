@@ -26,12 +26,15 @@ async fn a_retry_after_that_is_only_a_header_is_obeyed() {
     let (cluster, _, mut stage) = start().await;
     let writes = Arc::new(Mutex::new(BTreeMap::<String, Vec<Instant>>::new()));
     let (seen, upstream) = (writes.clone(), cluster.client.clone());
-    // Answers the first write to each path as priority and fairness does.
+    // Answers the first write to each path, and its first watch, as priority and fairness does.
     let throttle = async move |request: Request| {
         let (mut head, body) = request.into_parts();
-        if head.method != Method::GET {
+        let is_watch = head.uri.query().is_some_and(|query| query.contains("watch="));
+        if head.method != Method::GET || is_watch {
+            let path =
+                if is_watch { format!("{}?watch", head.uri.path()) } else { head.uri.to_string() };
             let mut seen = seen.lock().unwrap();
-            let times = seen.entry(head.uri.to_string()).or_default();
+            let times = seen.entry(path).or_default();
             times.push(Instant::now());
             if times.len() == 1 {
                 let words = "Too many requests, please try again later.";
@@ -58,7 +61,8 @@ async fn a_retry_after_that_is_only_a_header_is_obeyed() {
     runs(&stage, "high", 4).await;
 
     let writes = writes.lock().unwrap();
-    for end in ["/binding", "/eviction", "/eviction?dryRun=All", "/leases", "/leases/quiesce"] {
+    let evictions = ["/eviction", "/eviction?dryRun=All"];
+    for end in ["/pods?watch", "/binding", "/leases", "/leases/quiesce"].iter().chain(&evictions) {
         let repeated = writes.iter().filter(|(path, times)| path.ends_with(end) && times.len() > 1);
         let shortest = repeated.map(|(_, times)| times[1] - times[0]).min().expect(end);
         assert!(shortest >= Duration::from_secs(2), "{end} came again after {shortest:?}");
