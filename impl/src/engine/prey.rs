@@ -36,12 +36,14 @@ pub(super) struct Hunter {
 }
 
 impl Hunter {
-    /// Nothing, if it is plain without any standing that there is no prey.
+    /// Nothing, if it is plain without any standing that there is no prey. `holds_its_own` says that
+    /// it would have room, but for a hold of its own queue.
     pub fn new(
         engine: &Engine,
         standings: &mut Standings,
         run: Run,
         stranded: &[GangId],
+        holds_its_own: bool,
     ) -> Option<Self> {
         let register = &engine.register.index;
         let last = &register.runs.last()?.rank;
@@ -51,7 +53,7 @@ impl Hunter {
         let stranded: Vec<_> = others.filter_map(|id| engine.stranded_prey(id, run.leaf)).collect();
         (!nobody_yields || !engine.claimants.is_empty() || !stranded.is_empty()).then(|| Self {
             standing: standings.of(engine, &run),
-            oversteps: standings.oversteps(engine, &run),
+            oversteps: holds_its_own || standings.oversteps(engine, &run),
             run,
             stranded,
         })

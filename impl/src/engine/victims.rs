@@ -53,7 +53,10 @@ impl Engine {
             return false;
         }
         self.refresh(standings);
-        let hunter = Hunter::new(self, standings, run, &stranded)
+        let holds_its_own = is_freeing
+            && party.yields
+            && self.holder().is_some_and(|it| self.open_leaf(&it.gang) == Some(run.leaf));
+        let hunter = Hunter::new(self, standings, run, &stranded, holds_its_own)
             .filter(|hunter| hunter.has_hope(self, standings, deficit.clone(), limited));
         let Some(hunter) = hunter else { return false };
         if !is_freeing {

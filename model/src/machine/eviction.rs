@@ -81,17 +81,23 @@ impl Cache {
         })
     }
 
-    /// The units of `counted`, which is this cache with `pods` counted as placed. No gang is
-    /// stranded for them if they have room and only wait their turn.
+    /// The units of `counted`, which is this cache with `pods` counted as placed. If they have room
+    /// and only wait their turn, no gang is stranded for them. And if their own queue holds that
+    /// room, it would overstep by taking more.
     pub(super) fn units_in<'a>(&self, counted: &'a Self, pods: &[PodRef]) -> Vec<Unit<'a>> {
         let (mut units, mut stranded) = (counted.units(), self.stranded());
-        if !stranded.is_empty()
-            && self.limit_passed(pods, When::Later).is_none()
-            && self.has_room(pods)
-        {
+        let has_room = || self.limit_passed(pods, When::Later).is_none() && self.has_room(pods);
+        if !stranded.is_empty() && has_room() {
             stranded.clear();
         }
-        units.iter_mut().for_each(|unit| unit.stranded = stranded.contains(&unit.rank.gang));
+        let oversteps = self.hold_stands(&self.hold)
+            && self.path_of(pods) == self.path_of(&pods_of(&self.hold))
+            && self.terms(pods).yields
+            && has_room();
+        for unit in &mut units {
+            unit.stranded = stranded.contains(&unit.rank.gang);
+            unit.oversteps |= oversteps;
+        }
         units
     }
 
