@@ -46,7 +46,9 @@ impl Gang {
     }
 
     fn settle_debts(&mut self) {
-        for class in &mut self.classes {
+        for class in self.classes.iter_mut().filter(|class| class.owed > 0) {
+            // A pod that appears before a victim terminates is not its replacement.
+            class.owed = class.owed.max(class.filled + class.retired);
             if class.placed() + class.pending.len() + class.succeeded >= class.owed {
                 class.owed = 0;
             }

@@ -327,6 +327,10 @@ impl Memory {
             let Census { filled, evicted } = present.get(shape).copied().unwrap_or_default();
             slots.declared = slots.declared.max(filled);
             slots.retired = slots.retired.min(slots.declared - filled);
+            // A pod that appears before a victim terminates is not its replacement.
+            if slots.owed > 0 {
+                slots.owed = slots.owed.max(filled + slots.retired);
+            }
             if filled - evicted + slots.retired >= slots.owed {
                 slots.owed = 0;
             }
