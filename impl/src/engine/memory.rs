@@ -215,7 +215,7 @@ impl Engine {
         let before = gang.ran;
         gang.note_run();
         // The echo that completes a start changes nothing for a gang that is still whole.
-        if gang.ran != before && gang.total(|class| class.pending.len()) > 0 {
+        if gang.ran != before && gang.total(|class| class.pending.len() + class.claimed.len()) > 0 {
             self.stir = Stir::Changed;
         }
 

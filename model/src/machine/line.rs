@@ -6,7 +6,7 @@ use quiesce_api::{PodRef, Queue, QueueName, Resources};
 
 use super::cache::{Cache, Known, When};
 use super::quota::Promises;
-use super::standing::{Round, unit_gained};
+use super::standing::{Round, Unit, unit_gained};
 
 /// What is left of each limit for some members, once the gang ahead of them has what it needs. No
 /// name stands for the cluster.
@@ -37,9 +37,8 @@ impl Cache {
     pub(super) fn waits_behind(&self, pods: &[PodRef], ahead: &[PodRef]) -> bool {
         let both = self.counting(pods.iter().chain(ahead));
         let units = both.units();
-        let Some((own, other)) = unit_gained(&units, pods).zip(unit_gained(&units, ahead)) else {
-            return true;
-        };
+        let own = unit_gained(&units, pods).map(|own| self.pushed_out(&units, own).unwrap_or(own));
+        let Some((own, other)) = own.zip(unit_gained(&units, ahead)) else { return true };
         let is_due = || {
             let share = self.share(&self.supply(), &other.path, &self.demand(&self.gangs()));
             other.size.iter().all(|(name, amount)| amount <= share.get(name))
@@ -49,6 +48,16 @@ impl Cache {
             return own.rank > other.rank;
         }
         own.standing != Round::Guarantee && !own.outranks(other)
+    }
+
+    /// A newcomer in an earlier slot joins a minimum that is whole already. What its gang gains is
+    /// then the member that becomes surplus.
+    fn pushed_out<'u, 'a>(&self, units: &'u [Unit<'a>], joined: &Unit) -> Option<&'u Unit<'a>> {
+        let is_surplus = |unit: &&Unit| unit.rank.gang == joined.rank.gang && unit.rank.surplus;
+        let mut surplus = units.iter().filter(is_surplus).peekable();
+        surplus.peek().filter(|_| !joined.rank.surplus)?;
+        let before = self.units();
+        surplus.find(|unit| before.iter().all(|old| old.rank != unit.rank))
     }
 
     /// Whether these members would start once all our other gangs have ended.
