@@ -59,6 +59,8 @@ fn follow(trace: &Trace, run: &mut Run) -> Verdict {
     let (mut agenda, mut story) = (Agenda::new(trace), Story::new(&trace.scenario));
     let mut visits: HashMap<u64, Visit> = HashMap::new();
     let mut decisions = 0;
+    let streams: Vec<_> = trace.scenario.gangs.iter().filter(|gang| gang.endless).collect();
+    let mut last_streamed = None;
     story.exchanges(run.world(), run.prelude());
     while story.turn < MOST_STEPS {
         if let Some(violation) = run.violation() {
@@ -71,13 +73,18 @@ fn follow(trace: &Trace, run: &mut Run) -> Verdict {
         let (period, evicted) = (now.turn - last.turn, now.evictions - last.evictions);
         let laps = if period == last.period { last.laps + 1 } else { 1 };
         *last = Visit { period, laps, ..now };
+        if streams.iter().any(|gang| run.world().running_members(&gang.name) > 0) {
+            last_streamed = Some(now.turn);
+        }
+        // A cycle is not judged at the moment when a stream's pods have all just finished.
+        let is_lull = last_streamed.is_some_and(|turn| (1..period).contains(&(now.turn - turn)));
         if laps == LAPS && decisions >= period {
             let reason = "the scheduler decides for ever, and lets nothing else happen".into();
             return Verdict::Inconclusive { reason };
         } else if laps == LAPS && evicted > 0 {
             let because = format!("the same state came back {LAPS} times, with evictions between");
             return story.fail(Violation { property: Property::NoLivelock, because }, Some(period));
-        } else if laps == LAPS {
+        } else if laps == LAPS && !is_lull {
             return at_rest(run, story, Some(period));
         }
 
