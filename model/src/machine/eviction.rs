@@ -90,8 +90,7 @@ impl Cache {
         if !stranded.is_empty() && has_room() {
             stranded.clear();
         }
-        let oversteps = self.hold_stands(&self.hold)
-            && self.path_of(pods) == self.path_of(&pods_of(&self.hold))
+        let oversteps = self.path_of(pods) == self.path_of(&pods_of(&self.hold))
             && self.terms(pods).yields
             && has_room();
         for unit in &mut units {
