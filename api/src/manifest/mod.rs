@@ -31,11 +31,14 @@ use std::collections::BTreeMap;
 use document::Document;
 use kinds::Known;
 pub use origin::{Located, ManifestError, Origin};
+use serde::Serialize;
 pub use source::Source;
-pub use workload::{Role, Workload};
+pub use workload::{Reaction, Role, Workload};
 
 use crate::kubernetes::{self, Priorities};
-use crate::{Labels, Node, NodeName, Quantity, Queue, ResourceName, Resources, Text};
+use crate::{
+    GangId, Labels, Node, NodeName, Quantity, Queue, QueueName, ResourceName, Resources, Text,
+};
 
 /// The kubelet's default, for nodes that are written by hand.
 const POD_SLOTS: Quantity = Quantity(110);
@@ -60,6 +63,8 @@ pub struct Manifests {
     pub workloads: Vec<Located<Workload>>,
     /// Settings that were seen but are not represented here.
     pub unread: Vec<Located<Unread>>,
+    /// Every object, whether it was read or passed over.
+    pub inventory: Vec<Located<Listed>>,
 }
 
 /// The scheduler that an object is written for.
@@ -83,8 +88,36 @@ pub struct Unread {
     pub dialect: Option<Dialect>,
     /// The object and the field.
     pub setting: String,
-    /// It is a part of a workload, or bears only on those in the input.
-    pub of_workload: bool,
+    /// What it bears on.
+    pub scope: Scope,
+}
+
+/// What an unread setting bears on.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    /// Any workload in any queue.
+    Cluster,
+    /// Any workload in this ClusterQueue or Volcano queue.
+    Queue(QueueName),
+    /// This workload of the input.
+    Workload(GangId),
+    /// All workloads of the input, and no others.
+    Workloads,
+    /// It may be a workload, and is left out. A loop among the others is one all the same.
+    LeftOut,
+}
+
+/// An object of the input.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Listed {
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// Why it was passed over, if it was. Objects that are passed over alike have the same words.
+    pub passed_over: Option<&'static str>,
 }
 
 impl Manifests {
@@ -106,7 +139,9 @@ impl Manifests {
         }
         let of_the_cluster = manifests.unread.len();
         workloads::collect(&documents, &priorities, &mut manifests)?;
-        manifests.unread[of_the_cluster..].iter_mut().for_each(|unread| unread.of_workload = true);
+        for unread in &mut manifests.unread[of_the_cluster..] {
+            unread.scope = Scope::Workloads;
+        }
         Ok(manifests)
     }
 
@@ -114,7 +149,7 @@ impl Manifests {
     pub fn forget_workloads(&mut self) {
         self.workloads.clear();
         self.foreign.clear();
-        self.unread.retain(|unread| !unread.of_workload);
+        self.unread.retain(|unread| matches!(unread.scope, Scope::Cluster | Scope::Queue(_)));
     }
 
     fn add(&mut self, known: Known, document: &Document) -> Result<(), ManifestError> {
@@ -155,8 +190,17 @@ impl Manifests {
         self.unread.push(document.origin(path).of(Unread {
             dialect,
             setting: document.label(path),
-            of_workload: false,
+            scope: Scope::Cluster,
         }));
+    }
+
+    /// Lists those of a queue's settings as unread that are there.
+    fn skip_of_queue(&mut self, dialect: Dialect, queue: &Document, paths: &[impl AsRef<str>]) {
+        let earlier = self.unread.len();
+        self.skip_any(dialect, queue, paths);
+        for unread in &mut self.unread[earlier..] {
+            unread.scope = Scope::Queue(queue.name().into());
+        }
     }
 
     /// Lists those of the settings as unread that are there.

@@ -27,7 +27,15 @@ pub struct Workload {
     pub awaits_admission: bool,
     /// Nothing declares it: its pods only share an owner.
     pub undeclared: bool,
-    /// Its members.
+    /// What is evicted comes back. Nothing re-creates a pod that has no owner.
+    pub comes_back: bool,
+    /// How often a policy may restart it before it fails: a Volcano Job's `maxRetry`.
+    pub retries: u32,
+    /// It names a waiting time for Volcano's sla plugin.
+    pub has_waiting_time: bool,
+    /// Its namespace has a ResourceQuota.
+    pub has_resource_quota: bool,
+    /// Its members. For Kueue these are its pod sets, in Kueue's order.
     pub roles: Vec<Role>,
 }
 
@@ -47,6 +55,28 @@ pub struct Role {
     pub critical: bool,
     /// They are not marked with `volcano.sh/preemptable: "false"`.
     pub preemptable: bool,
+    /// They name a `volcano.sh/cooldown-time`.
+    pub has_cooldown: bool,
+    /// A PodDisruptionBudget selects them.
+    pub has_budget: bool,
+    /// What a Volcano Job's policies make of the eviction of one.
+    pub on_eviction: Reaction,
+    /// How many Kueue may admit instead of all: `minCount`.
+    pub fewest: Option<u32>,
+}
+
+/// What a controller does about an evicted pod.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reaction {
+    /// It leaves the other pods alone.
+    #[default]
+    ReplacePod,
+    /// It deletes the pods of the role, and creates them again.
+    RestartRole,
+    /// It deletes all pods of the job, and starts the job again.
+    RestartJob,
+    /// It deletes all pods of the job for good.
+    EndJob,
 }
 
 impl Workload {
@@ -61,6 +91,10 @@ impl Workload {
             min_resources: None,
             awaits_admission: false,
             undeclared: false,
+            comes_back: true,
+            retries: 0,
+            has_waiting_time: false,
+            has_resource_quota: false,
             roles: Vec::new(),
         }
     }
@@ -113,7 +147,18 @@ impl Role {
     /// Ordinary pods that only ask for resources.
     pub fn plain(name: RoleName, replicas: u32, priority: i32, requests: Resources) -> Self {
         let pod = Pod { priority, requests, ..Pod::default() };
-        Self { name, replicas, min: 0, pod, critical: false, preemptable: true }
+        Self {
+            name,
+            replicas,
+            min: 0,
+            pod,
+            critical: false,
+            preemptable: true,
+            has_cooldown: false,
+            has_budget: false,
+            on_eviction: Reaction::ReplacePod,
+            fewest: None,
+        }
     }
 
     /// The pods of the template at a path.
@@ -139,9 +184,6 @@ impl Role {
         let critical = system.contains(&template.spec.priority_class_name.as_str());
         template.spec.priority = None;
         Ok(Self {
-            name: pod.role.clone(),
-            replicas,
-            min: 0,
             critical: critical || document.namespace() == "kube-system",
             preemptable: !template.describe(false).protected,
             pod: Pod {
@@ -154,6 +196,7 @@ impl Role {
                 constraints: pod.constraints,
                 ..Pod::default()
             },
+            ..Self::plain(pod.role, replicas, 0, Resources::NONE)
         })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::document::{Document, join};
 use super::kinds::Known;
 use super::workload::{self, Role, Workload};
-use super::{Dialect, ManifestError, Manifests, Unread};
+use super::{Dialect, ManifestError, Manifests, Scope, Unread};
 use crate::kubernetes::{self, Metadata, Priorities};
 use crate::{GangId, Membership, Phase, RoleName};
 
@@ -272,7 +272,7 @@ impl Collector<'_> {
                 unread.push(workload.origin.of(Unread {
                     dialect: Some(workload.dialect),
                     setting,
-                    of_workload: true,
+                    scope: Scope::LeftOut,
                 }));
             }
         }

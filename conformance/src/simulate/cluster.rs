@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use quiesce_api::manifest::{Dialect, Located, Manifests};
+use quiesce_api::manifest::{Dialect, Located, Manifests, Scope};
 use quiesce_api::{Node, NodeName, Quantity, Queue, QueueName, ResourceName, Resources};
 
 use super::InputError;
@@ -90,7 +90,8 @@ impl Cluster {
             cluster.take_queues(&written, jobs)?;
         }
         let unread = manifests.unread.iter().filter(|unread| {
-            !unread.of_workload && unread.dialect.is_none_or(|it| it == Dialect::Quiesce)
+            matches!(unread.scope, Scope::Cluster | Scope::Queue(_))
+                && unread.dialect.is_none_or(|it| it == Dialect::Quiesce)
         });
         let tell = |it: &Located<_>, setting| format!("Not simulated: {setting} ({}).", it.origin);
         cluster.notes.extend(unread.map(|unread| tell(unread, &unread.setting)));

@@ -25,6 +25,15 @@ pub struct Staging {
     /// from the scenario.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub queue_specs: BTreeMap<QueueName, Map<String, Value>>,
+    /// Under Kueue, the `spec` of each ResourceFlavor. With any, `queueSpecs` has all quotas.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub kueue_flavors: BTreeMap<String, Map<String, Value>>,
+    /// Under Kueue, fields of the pod template's `spec` in a gang's Job.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub kueue_pod_specs: BTreeMap<GangId, Map<String, Value>>,
+    /// Under Kueue, how few pods of a gang may be admitted.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub kueue_min_counts: BTreeMap<GangId, u32>,
     /// Under Kueue, `spec.preemption` of every ClusterQueue. If absent, a queue reclaims from any
     /// borrower and preempts its own lower priorities.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -22,9 +22,14 @@ pub(super) struct Part {
 pub(super) struct Probes {
     /// What is covered, in words.
     pub bounds: String,
-    /// The queues to try them on, by position. A queue may be paired with itself.
-    pub pairs: Vec<(usize, usize)>,
+    /// What was sampled or left out, if anything. Then finding no loop is no pass.
+    pub shortfall: Option<String>,
+    /// The sets, the smallest first.
+    pub sets: Box<dyn Iterator<Item = Set>>,
 }
+
+/// Workloads that are tried together.
+pub(super) type Set = Vec<Located<Workload>>;
 
 /// A change of settings.
 pub(super) struct Change {

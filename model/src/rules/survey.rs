@@ -4,11 +4,11 @@ use std::num::NonZero;
 use std::sync::atomic::Ordering;
 
 use quiesce_api::GangId;
-use quiesce_api::manifest::{Located, Manifests, Workload};
+use quiesce_api::manifest::Manifests;
 
 use super::finding::Answer;
 use super::missing::Unusable;
-use super::part::Probes;
+use super::part::{Probes, Set};
 use super::review::{Outcome, Reviewer};
 use super::screen::Outlook;
 use super::timing::Timing;
@@ -19,8 +19,6 @@ use crate::Subject;
 const BATCH: usize = 256;
 /// After a loop that needs luck, this many more suspects are tried for one that does not.
 const MOST_FURTHER: usize = 200;
-
-type Set = Vec<Located<Workload>>;
 
 /// Which loop ends a survey.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,75 +35,63 @@ impl<S: Subject> Reviewer<'_, S> {
         mut manifests: Manifests,
         wanted: Wanted,
     ) -> Result<Outcome, Unusable> {
-        let Probes { bounds, pairs } = match self.rules.volcano() {
+        let Probes { bounds, shortfall, mut sets } = match self.rules.volcano() {
             Some(_) => volcano::probes(&manifests),
             None => kueue::probes(&manifests, self.pairs_each),
         };
         let (mut answer, mut tried, mut states) = (Answer::Holds, 0, 0);
         let (mut first_loop, mut further) = (None::<Outcome>, 0);
-        let rounds = [true, false].into_iter().flat_map(|s| pairs.iter().map(move |p| (s, *p)));
-        'survey: for (small, pair) in rounds {
-            for batch in self.sets(&mut manifests, pair, small)?.chunks(BATCH) {
-                let outlooks = self.screen_all(&manifests, batch)?;
-                for (set, (outlook, count)) in batch.iter().zip(outlooks) {
-                    if let Some(stop) = self.out_of_time().or_else(|| self.out_of_states(states)) {
-                        answer = stop;
-                        break 'survey;
-                    }
-                    (tried, states) = (tried + 1, states + count);
-                    if outlook != Outlook::Suspect {
-                        continue;
-                    }
-                    manifests.workloads = set.clone();
-                    let timing =
-                        if wanted == Wanted::Steady { self.timing(&manifests)? } else { None };
-                    let steady = timing.as_ref().is_some_and(Timing::is_steady);
-                    if first_loop.is_some() && !steady {
-                        further += 1;
-                        if further == MOST_FURTHER {
-                            break 'survey;
-                        }
-                        continue;
-                    }
-                    let outcome = self.search(name, &manifests, false)?;
-                    states += outcome.states;
-                    if outcome.answer != Answer::Violated {
-                        answer = answer.max(outcome.answer);
-                        continue;
-                    }
-                    let how = if first_loop.is_some() { "loop by itself" } else { "fail" };
-                    let covered = format!(
-                        "made-up workloads, of which set {tried} is the first to {how}: {bounds}"
-                    );
-                    first_loop = Some(Outcome { covered, timing, ..outcome });
-                    if steady || wanted == Wanted::Any {
-                        break 'survey;
-                    }
-                }
-                self.options.progress.store(states as u64, Ordering::Relaxed);
+        'survey: loop {
+            let mut batch: Vec<_> = sets.by_ref().take(BATCH).collect();
+            if batch.is_empty() {
+                break;
             }
+            for (workload, number) in batch.iter_mut().flat_map(|set| set.iter_mut().zip(1..)) {
+                workload.name = GangId::new(format!("{}-job{number}", workload.queue));
+            }
+            let outlooks = self.screen_all(&manifests, &batch)?;
+            for (set, (outlook, count)) in batch.iter().zip(outlooks) {
+                if let Some(stop) = self.out_of_time().or_else(|| self.out_of_states(states)) {
+                    answer = stop;
+                    break 'survey;
+                }
+                (tried, states) = (tried + 1, states + count);
+                if outlook != Outlook::Suspect {
+                    continue;
+                }
+                manifests.workloads = set.clone();
+                let timing = if wanted == Wanted::Steady { self.timing(&manifests)? } else { None };
+                let steady = timing.as_ref().is_some_and(Timing::is_steady);
+                if first_loop.is_some() && !steady {
+                    further += 1;
+                    if further == MOST_FURTHER {
+                        break 'survey;
+                    }
+                    continue;
+                }
+                let outcome = self.search(name, &manifests, false)?;
+                states += outcome.states;
+                if outcome.answer != Answer::Violated {
+                    answer = answer.max(outcome.answer);
+                    continue;
+                }
+                let how = if first_loop.is_some() { "loop by itself" } else { "fail" };
+                let covered = format!(
+                    "made-up workloads, of which set {tried} is the first to {how}: {bounds}"
+                );
+                first_loop = Some(Outcome { covered, timing, ..outcome });
+                if steady || wanted == Wanted::Any {
+                    break 'survey;
+                }
+            }
+            self.options.progress.store(states as u64, Ordering::Relaxed);
+        }
+        if let Some(because) = shortfall {
+            answer = answer.max(Answer::Inconclusive { because });
         }
         let covered = format!("no-livelock for {tried} made-up sets of workloads: {bounds}");
         let clean = Outcome { covered, ..Outcome::bare(answer) };
         Ok(Outcome { states, ..first_loop.unwrap_or(clean) })
-    }
-
-    fn sets(
-        &self,
-        manifests: &mut Manifests,
-        pair: (usize, usize),
-        small: bool,
-    ) -> Result<Vec<Set>, Unusable> {
-        manifests.workloads.clear();
-        let mut sets = match self.rules.volcano() {
-            Some(_) => volcano::sets(manifests, pair),
-            None => kueue::sets(manifests, pair, if small { 2 } else { 3 })?,
-        };
-        sets.retain(|set| small == (set.iter().map(|workload| workload.size()).sum::<u64>() <= 2));
-        for (workload, number) in sets.iter_mut().flat_map(|set| set.iter_mut().zip(1..)) {
-            workload.name = GangId::new(format!("{}-job{number}", workload.queue));
-        }
-        Ok(sets)
     }
 
     /// Screens the sets on every core, and returns the results in their order.

@@ -17,6 +17,6 @@ mod subject;
 
 pub(super) use changes::changes;
 pub(super) use input::parts;
-pub(super) use probes::{probes, sets};
+pub(super) use probes::probes;
 pub(super) use sketch::Cycles;
 pub(super) use subject::Kueue;

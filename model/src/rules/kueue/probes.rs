@@ -56,14 +56,19 @@ pub(in crate::rules) fn probes(tree: &Manifests, most_pairs: usize) -> Probes {
     };
     pairs.extend(pairs.is_empty().then_some((0, 0)));
     pairs.retain(|(a, b)| preempts(&queues[*a]) || preempts(&queues[*b]));
+    let mut tree = tree.clone();
+    tree.workloads.clear();
+    let rounds: Vec<_> = [2, 3].iter().flat_map(|n| pairs.iter().map(|pair| (*pair, *n))).collect();
+    let of_round = move |(pair, count)| sets(&tree, pair, count).unwrap_or_default();
     Probes {
         bounds: format!("up to 3 workloads of 2 priorities, sized from the quotas, in {covered}"),
-        pairs,
+        shortfall: None,
+        sets: Box::new(rounds.into_iter().flat_map(of_round)),
     }
 }
 
 /// Every set of `count` workloads, two or three, whose sizes follow from the two queues' quotas.
-pub(in crate::rules) fn sets(
+fn sets(
     tree: &Manifests,
     (a, b): (usize, usize),
     count: usize,

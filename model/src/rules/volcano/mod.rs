@@ -22,6 +22,6 @@ mod votes;
 pub(super) use changes::changes;
 pub(super) use config::Version;
 pub(super) use input::part;
-pub(super) use probes::{probes, scale_down, sets};
+pub(super) use probes::{probes, scale_down};
 pub(super) use sketch::{Sessions, saving_scores};
 pub(super) use subject::Volcano;

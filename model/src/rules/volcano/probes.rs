@@ -69,14 +69,13 @@ pub(in crate::rules) fn probes(manifests: &Manifests) -> Probes {
         pairs.len(),
     );
     pairs.push((0, 0));
-    Probes { bounds, pairs }
+    let mut all: Vec<_> = pairs.into_iter().flat_map(|pair| sets(manifests, pair)).collect();
+    all.sort_by_key(|set| set.iter().map(|job| job.size()).sum::<u64>() > 2);
+    Probes { bounds, shortfall: None, sets: Box::new(all.into_iter()) }
 }
 
 /// Every set of one job in each of two queues. In a single queue, priorities differ too.
-pub(in crate::rules) fn sets(
-    manifests: &Manifests,
-    (a, b): (usize, usize),
-) -> Vec<Vec<Located<Workload>>> {
+fn sets(manifests: &Manifests, (a, b): (usize, usize)) -> Vec<Vec<Located<Workload>>> {
     let (queues, resource) = (&manifests.volcano.queues, contested(manifests));
     let node =
         manifests.nodes.iter().map(|node| node.allocatable.get(&resource).0).max().unwrap_or(0);

@@ -1,72 +1,25 @@
-//! What a check of manifests found, as a trace for the real scheduler.
+//! Kueue's quotas as the queues of a trace.
 
 use std::collections::BTreeMap;
 
-use quiesce_api::manifest::Manifests;
 use quiesce_api::manifest::kueue::{ClusterQueue, Objects, Pool, Quota};
 use quiesce_api::{Quantity, Queue, QueueName, Resources};
-use quiesce_model::Verdict;
-use quiesce_model::rules::{Cue, Finding, Rules};
-use quiesce_model::scenario::{Arrival, Change};
 use serde_json::{Map, Value, json};
 
-use super::{Feature, Staging, Trace};
+use crate::trace::Staging;
 
 type Specs = BTreeMap<QueueName, Map<String, Value>>;
 
-impl Trace {
-    /// The workloads of a finding, if it shows any, with their queues' settings. A loop is given
-    /// the timing under which it lasts, or else the order of its counterexample.
-    pub fn from_finding(finding: &Finding, manifests: &Manifests, rules: Rules) -> Option<Self> {
-        let scenario = finding.scenario.as_ref()?;
-        let mut trace = match &finding.search.as_ref()?.verdict {
-            Verdict::Violated(found) if finding.timing.is_none() => {
-                Self::from_counterexample(scenario, found)
-            }
-            _ => Self::from_scenario(scenario),
-        };
-        let (scenario, mut staging) = (&mut trace.scenario, Staging::default());
-        match rules {
-            Rules::Quiesce => return Some(trace),
-            Rules::Kueue0_19 => {
-                let busy = scenario.gangs.first()?.queue();
-                scenario.queues = kueue_tree(&manifests.kueue, &busy, &mut staging.queue_specs)?;
-            }
-            _ => {
-                for queue in manifests.volcano.queues.iter().filter(|queue| queue.priority != 0) {
-                    if scenario.queues.iter().any(|kept| kept.name == queue.name) {
-                        let spec = Map::from_iter([("priority".into(), queue.priority.into())]);
-                        staging.queue_specs.insert(queue.name.clone(), spec);
-                    }
-                }
-            }
-        }
-        if let Some(timing) = &finding.timing {
-            let age = |queue: &Queue| timing.queues.iter().position(|name| *name == queue.name);
-            scenario.queues.sort_by_key(age);
-            scenario.gangs.iter_mut().for_each(|gang| gang.arrives = Arrival::AtStart);
-            for cue in &timing.cues {
-                let change = match cue {
-                    Cue::Submit { workload, late_pods } => {
-                        let gang = scenario.gangs.iter_mut().find(|gang| gang.name == *workload)?;
-                        gang.later = *late_pods;
-                        Change::Submit(workload.clone())
-                    }
-                    Cue::Complete { workload } => Change::Grow(workload.clone()),
-                };
-                scenario.script.extend([change, Change::Settle]);
-            }
-            staging.uid_order.clone_from(&timing.uid_order);
-            for habits in &timing.habits {
-                let gang = &habits.workload;
-                staging.exit_ms.insert(gang.clone(), habits.exit_ms);
-                staging.gap_ms.extend((habits.gap_ms > 0).then(|| (gang.clone(), habits.gap_ms)));
-            }
-        }
-        trace.needs = Feature::used_by(scenario);
-        trace.cluster = Some(staging);
-        Some(trace)
-    }
+/// Gives a scenario the queues of its workloads.
+pub(super) fn stage(
+    manifests: &quiesce_api::manifest::Manifests,
+    _: &quiesce_model::rules::Finding,
+    scenario: &mut quiesce_model::Scenario,
+    staging: &mut Staging,
+) -> Option<()> {
+    let busy = scenario.gangs.first()?.queue();
+    scenario.queues = kueue_tree(&manifests.kueue, &busy, &mut staging.queue_specs)?;
+    Some(())
 }
 
 /// The cohort tree that has a ClusterQueue, as queues. The trace's node stands for its root.
