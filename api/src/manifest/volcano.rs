@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::document::Document;
 use super::{Dialect, Located, ManifestError, Manifests};
 use crate::kubernetes::{VolcanoQueue, volcano_limit};
-use crate::{QueueName, Resources};
+use crate::{QueueName, Resources, Text};
 
 /// Volcano's part of the input, workloads aside.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Objects {
     pub config: Option<Located<Config>>,
     /// The queues, without `root`.
     pub queues: Vec<Located<Queue>>,
+    /// The queue `root`, which stands for the whole cluster.
+    pub root: Option<Located<Queue>>,
 }
 
 /// A queue, in Volcano's own terms.
@@ -41,6 +43,53 @@ pub struct Queue {
     pub reclaimable: bool,
     /// Its state is `Open`, or it has none.
     pub open: bool,
+    /// `spec.affinity`.
+    pub affinity: Option<Affinity>,
+    /// The annotation `volcano.sh/hierarchy`: its path in the tree of the drf plugin, below `root`.
+    /// Each step has its weight from `volcano.sh/hierarchy-weights`, in thousandths.
+    pub drf_path: Vec<(Text, u64)>,
+}
+
+/// The groups of nodes that a queue seeks and avoids.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Affinity {
+    /// `nodeGroupAffinity`.
+    pub near: NodeGroups,
+    /// `nodeGroupAntiAffinity`.
+    pub far: NodeGroups,
+}
+
+/// Values of the nodes' label [`NODE_GROUP`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NodeGroups {
+    /// `requiredDuringSchedulingIgnoredDuringExecution`.
+    pub required: Vec<Text>,
+    /// `preferredDuringSchedulingIgnoredDuringExecution`.
+    pub preferred: Vec<Text>,
+}
+
+/// The label that puts a node into a group.
+pub const NODE_GROUP: &str = "volcano.sh/nodegroup-name";
+
+impl Objects {
+    /// A queue, and then those above it as far as they are there, without `root`.
+    pub fn lineage<'a>(&'a self, queue: &'a Queue) -> impl Iterator<Item = &'a Queue> {
+        let parent = |child: &&Queue| {
+            let name = child.parent.as_ref()?;
+            self.queues.iter().map(|queue| &queue.value).find(|queue| queue.name == *name)
+        };
+        std::iter::successors(Some(queue), parent).take(self.queues.len().max(1))
+    }
+
+    /// Whether the configuration has a plugin of this name with `enableHierarchy`.
+    pub fn has_hierarchy(&self, plugin: &str) -> bool {
+        let mut plugins = self.config.iter().flat_map(|config| config.tiers.iter().flatten());
+        plugins
+            .find(|other| other.name == plugin)
+            .is_some_and(|plugin| plugin.switches.get("enableHierarchy") == Some(&true))
+    }
 }
 
 /// `volcano-scheduler.conf`.
@@ -80,6 +129,8 @@ impl Queue {
             capability: Resources::NONE,
             reclaimable: true,
             open: true,
+            affinity: None,
+            drf_path: Vec::new(),
         }
     }
 
@@ -106,10 +157,9 @@ pub(super) fn add_queue(
     manifests: &mut Manifests,
 ) -> Result<(), ManifestError> {
     let queue: VolcanoQueue = document.read("")?;
-    let Some(served) = queue.translate() else {
-        manifests.skip_any(Dialect::Volcano, document, &["spec.guarantee.resource"]);
-        return Ok(());
-    };
+    let is_root = queue.translate().is_none();
+    let root = || crate::Queue { name: document.name().into(), ..crate::Queue::default() };
+    let served = queue.translate().unwrap_or_else(root);
     if served.weight > u16::MAX.into() {
         return Err(document.error("spec.weight", "is above 65535"));
     }
@@ -123,7 +173,7 @@ pub(super) fn add_queue(
             return Err(document.error(path, format!("{resource} is above spec.capability")));
         }
     }
-    // Only plugins that are not modelled read `affinity`, and nothing reads the other three.
+    // Nothing reads the last three.
     let known = [
         "weight",
         "priority",
@@ -143,7 +193,7 @@ pub(super) fn add_queue(
         document,
         &document.other_fields("spec.guarantee", &["resource"]),
     );
-    manifests.volcano.queues.push(document.origin("").of(Queue {
+    let queue = document.origin("").of(Queue {
         name: served.name,
         parent: served.parent,
         weight: served.weight.max(1),
@@ -153,8 +203,48 @@ pub(super) fn add_queue(
         capability: spec.capability,
         reclaimable: served.reclaimable,
         open: !served.closed,
-    }));
+        affinity: affinity(document)?,
+        drf_path: drf_path(document)?,
+    });
+    match is_root {
+        true => manifests.volcano.root = Some(queue),
+        false => manifests.volcano.queues.push(queue),
+    }
     Ok(())
+}
+
+fn affinity(document: &Document) -> Result<Option<Affinity>, ManifestError> {
+    let groups = |side: &str| {
+        let list = |kind: &str| {
+            document
+                .read(&format!("spec.affinity.{side}.{kind}DuringSchedulingIgnoredDuringExecution"))
+        };
+        Ok(NodeGroups { required: list("required")?, preferred: list("preferred")? })
+    };
+    let (near, far) = (groups("nodeGroupAffinity")?, groups("nodeGroupAntiAffinity")?);
+    Ok(document.get("spec.affinity").is_object().then_some(Affinity { near, far }))
+}
+
+/// The webhook puts `root` in front of a path that lacks it, and refuses weights that do not fit.
+fn drf_path(document: &Document) -> Result<Vec<(Text, u64)>, ManifestError> {
+    let annotations = document.get("metadata.annotations");
+    let steps = |key: &str| {
+        let text = annotations[key].as_str().filter(|text| !text.is_empty());
+        text.into_iter().flat_map(|text| text.split('/')).collect::<Vec<_>>()
+    };
+    let (names, weights) = (steps("volcano.sh/hierarchy"), steps("volcano.sh/hierarchy-weights"));
+    let thousandths = |weight: &&str| {
+        let weight = weight.parse::<f64>().ok().filter(|weight| *weight > 0.0)?;
+        Some((weight.clamp(1.0, 1e6) * 1000.0).round() as u64)
+    };
+    let weights: Option<Vec<_>> = weights.iter().map(thousandths).collect();
+    let weights = weights.filter(|weights| weights.len() == names.len()).ok_or_else(|| {
+        let cause = "volcano.sh/hierarchy-weights needs a positive number for each step of \
+                     volcano.sh/hierarchy";
+        document.error("metadata.annotations", cause)
+    })?;
+    let has_root = names.first().is_some_and(|first| first.starts_with("root"));
+    Ok(names.into_iter().map(Text::from).zip(weights).skip(has_root.into()).collect())
 }
 
 pub(super) fn add_config(

@@ -22,11 +22,13 @@ pub fn observations(history: &History) -> Vec<Observation> {
     let cut = history.cut_short.as_ref().and(entries.last());
     let mut ending = cut.map(|last| last.at_ms.saturating_sub(RAGGED_MS));
     let (mut all, mut slots, mut submitted) = (Vec::new(), BTreeMap::new(), BTreeSet::new());
+    let (mut bound, mut restarting) = (BTreeSet::new(), BTreeSet::new());
     for entry in entries {
         all.extend(ending.take_if(|at| *at < entry.at_ms).map(|_| Observation::Ending));
         let seen = match &entry.saw {
             Sighting::Settled => Some(Observation::Rested),
             Sighting::Bind(Event::Seen { object: Object::Pod(pod) }) => {
+                bound.insert(pod.uid.clone());
                 slot(pod).zip(pod.node.clone()).map(|(slot, node)| Observation::Bound(slot, node))
             }
             Sighting::Eviction(Event::Seen { object: Object::Pod(pod) }) => {
@@ -34,6 +36,22 @@ pub fn observations(history: &History) -> Vec<Observation> {
             }
             Sighting::Change(Event::Seen { object: Object::Queue(queue) }) => {
                 Some(Observation::Opened(queue.name.clone()))
+            }
+            Sighting::Change(Event::Gone { key: Key::Group(name) }) => {
+                restarting.insert(name.clone());
+                Some(Observation::Restarted(name.clone()))
+            }
+            // The new PodGroup, the deletions and the end of pods that wait are all of that restart.
+            Sighting::Change(Event::Seen { object: Object::Group(group) })
+                if restarting.remove(&group.name) =>
+            {
+                None
+            }
+            Sighting::Change(Event::Seen { object: Object::Pod(pod) }) if pod.terminating => {
+                if !bound.contains(&pod.uid) {
+                    slots.remove(&pod.uid);
+                }
+                None
             }
             Sighting::Change(Event::Seen { object: Object::Group(group) }) => {
                 Some(match submitted.insert(group.name.clone()) {

@@ -9,7 +9,9 @@ use futures::{FutureExt, StreamExt};
 use kube::api::DynamicObject;
 use kube::runtime::watcher::Event;
 use kube::{Client, ResourceExt};
-use quiesce_api::{GangId, Key, Node, Object, Phase, Pod, PodName, Resources, Timestamp, Uid};
+use quiesce_api::{
+    GangId, Key, Node, Object, Phase, Pod, PodName, Resources, RoleName, Timestamp, Uid,
+};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -51,6 +53,10 @@ pub(super) struct Kept {
     pub owner: Option<Value>,
     /// The conductor has called for the next replacement.
     pub cued: bool,
+    /// The role of an evicted pod that is gone, until the job has been restarted for it.
+    pub provoked_by: Option<RoleName>,
+    /// The UID of the last PodGroup that was admitted. A restart needs a new one.
+    pub admitted_as: Option<String>,
 }
 
 impl Kept {
@@ -92,6 +98,7 @@ impl State {
         self.expected.is_empty()
             && self.starting.is_empty()
             && self.deleted.is_empty()
+            && !self.is_provoked()
             && self.vacancies().next().is_none()
             && kueue::next_chore(self).is_none()
             && !self.record.pods().any(|pod| pod.terminating)
@@ -194,10 +201,13 @@ impl State {
 
     fn gone(&mut self, uid: &Uid) {
         self.leaving(uid);
-        self.deleted.remove(uid);
+        let was_evicted = !self.deleted.remove(uid);
         self.starting.remove(uid);
-        if let Some(pod) = self.record.pod(uid) {
+        if let Some(pod) = self.record.pod(uid).cloned() {
             self.record.gone(Key::Pod(pod.reference()));
+            if was_evicted {
+                self.provoke(&pod);
+            }
         }
     }
 
@@ -241,12 +251,13 @@ pub(super) async fn watch_groups(client: Client, objects: Objects, shared: Share
         }
         let address = Address::of(Kind::POD_GROUP, &group);
         shared.send_modify(|state| {
-            let mut jobs = state.jobs.values_mut().filter(|kept| !kept.admitted);
+            let waits = |kept: &&mut Kept| !kept.admitted && kept.admitted_as != group.uid();
+            let mut jobs = state.jobs.values_mut().filter(waits);
             let Some(kept) = jobs.find(|kept| objects.group_address(&kept.job.name) == address)
             else {
                 return;
             };
-            kept.admitted = true;
+            (kept.admitted, kept.admitted_as) = (true, group.uid());
             if let Some(group) = &mut kept.job.group {
                 group.awaits_admission = false;
                 state.record.seen(Object::Group(Arc::new(group.clone())), Sighting::Change);

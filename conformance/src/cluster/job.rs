@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quiesce_api::{
-    Constraints, GangId, Group, Labels, Membership, Pod, PodName, QueueName, Resources, Selector,
-    Topology,
+    Constraints, GangId, Group, Labels, Membership, Pod, PodName, QueueName, Resources, RoleName,
+    Selector, Topology,
 };
-use quiesce_model::scenario::{GangKind, GangSpec, Replacement};
+use quiesce_model::scenario::{GangKind, GangSpec, OnEviction, Replacement};
 
 /// A gang and its controller's habits.
 #[derive(Clone, Debug)]
@@ -32,6 +32,10 @@ pub struct Job {
     pub(super) on_cue: bool,
     /// How long it takes to create a pod again.
     pub gap: Duration,
+    /// The roles whose evicted pods are not simply replaced.
+    pub(super) on_eviction: BTreeMap<RoleName, OnEviction>,
+    /// It ends at the last of these.
+    pub(super) restarts_left: Option<u16>,
 }
 
 impl Job {
@@ -47,6 +51,8 @@ impl Job {
             exit: Duration::ZERO,
             on_cue: false,
             gap: Duration::ZERO,
+            on_eviction: BTreeMap::new(),
+            restarts_left: None,
         }
     }
 
@@ -126,7 +132,10 @@ impl Job {
                 ..template.clone()
             }));
         }
+        let provoking = spec.members.iter().filter(|it| it.on_eviction != OnEviction::ReplacePod);
         Self {
+            on_eviction: provoking.map(|it| (it.role.clone(), it.on_eviction)).collect(),
+            restarts_left: spec.max_retry,
             recreates: spec.replaces != Replacement::Never,
             namesakes: spec.namesakes,
             ..Self::new(spec.name.clone(), group, pods)

@@ -17,6 +17,7 @@ mod play;
 mod probe;
 mod profile;
 mod record;
+mod restart;
 mod runner;
 mod stage;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use quiesce_api::{
@@ -26,18 +26,35 @@ pub(super) struct Objects {
     pub profile: Profile,
     pub run: String,
     pub queue_specs: Arc<BTreeMap<QueueName, Map<String, Value>>>,
+    pub queue_annotations: Arc<BTreeMap<QueueName, BTreeMap<String, String>>>,
+    /// The tasks of a stage hold copies from before the trace is known, so they share this.
+    pub gang_annotations: Arc<OnceLock<BTreeMap<GangId, BTreeMap<String, String>>>>,
 }
 
 impl Objects {
     pub fn new(profile: Profile) -> Self {
         let run = format!("quiesce-{:08x}", RandomState::new().hash_one(0) as u32);
-        Self { profile, run, queue_specs: Arc::default() }
+        let (queue_specs, queue_annotations, gang_annotations) = Default::default();
+        Self { profile, run, queue_specs, queue_annotations, gang_annotations }
     }
 
     /// A queue's object with the fields that the trace gives in the scheduler's own terms.
     pub fn with_spec(&self, queue: &QueueName, mut body: Value) -> Value {
         for (field, value) in self.queue_specs.get(queue).into_iter().flatten() {
-            body["spec"][field] = value.clone();
+            let parent = value.as_str().filter(|_| field == "parent");
+            body["spec"][field] =
+                parent.map_or_else(|| value.clone(), |it| self.prefixed(it).into());
+        }
+        if let Some(annotations) = self.queue_annotations.get(queue) {
+            body["metadata"]["annotations"] = json!(annotations);
+        }
+        body
+    }
+
+    fn annotated(&self, gang: Option<&GangId>, mut body: Value) -> Value {
+        let annotations = gang.and_then(|gang| self.gang_annotations.get()?.get(gang));
+        for (key, value) in annotations.into_iter().flatten() {
+            body["metadata"]["annotations"][key] = value.as_str().into();
         }
         body
     }
@@ -136,7 +153,7 @@ impl Objects {
         if !group.min_resources.is_empty() {
             spec["minResources"] = json!(group.min_resources);
         }
-        json!({"spec": spec, "status": {"phase": "Pending"}})
+        self.annotated(Some(&group.name), json!({"spec": spec, "status": {"phase": "Pending"}}))
     }
 
     pub fn pod(&self, pod: &Pod, exit: Duration) -> Value {
@@ -208,6 +225,7 @@ impl Objects {
         if pod.gated {
             spec["schedulingGates"] = json!([{"name": RUN}]);
         }
-        json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
+        let metadata = json!({"labels": labels, "annotations": annotations});
+        self.annotated(pod.gang(), json!({"metadata": metadata, "spec": spec}))
     }
 }

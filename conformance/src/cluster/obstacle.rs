@@ -2,7 +2,7 @@
 
 use quiesce_api::{Queue, QueueName, Resources};
 use quiesce_model::Origin;
-use quiesce_model::scenario::{Change, Exit, GangKind, GangSpec, Scenario};
+use quiesce_model::scenario::{Change, Exit, GangKind, GangSpec, OnEviction, Scenario};
 
 use super::{Profile, kueue};
 use crate::Trace;
@@ -36,6 +36,8 @@ fn in_order(trace: &Trace) -> Option<&'static str> {
 
 fn in_gang(profile: Profile, gang: &GangSpec) -> Option<&'static str> {
     let refuses = gang.members.iter().any(|it| it.refuse_binds || it.refuse_evictions);
+    let restarts = gang.members.iter().any(|it| it.on_eviction != OnEviction::ReplacePod);
+    let is_admitted = gang.awaits_admission && profile.has_pod_groups();
     let is_kueue = profile == Profile::Kueue && gang.kind != GangKind::Foreign;
     let is_split = gang.kind == GangKind::Solo || gang.min() == 1;
     let is_one_job = gang.members.len() == 1 && gang.min() == gang.size();
@@ -48,6 +50,7 @@ fn in_gang(profile: Profile, gang: &GangSpec) -> Option<&'static str> {
         (gang.joins_late, "a group that arrives after its pods"),
         (gang.in_order || gang.cleans_up, "a controller that waits for its pods or cleans up"),
         (gang.exits != Exit::InTime || gang.exits_as.is_some(), "a pod that exits late or ends"),
+        (restarts && !is_admitted, "a restart of a gang that awaits no admission"),
         (gang.preempts, "another scheduler's preemption"),
         (profile == Profile::Volcano && gang.kind == GangKind::Labelled, "a gang of labelled pods"),
         (gang.protected && !profile.has_pod_groups(), "a protected gang"),

@@ -40,6 +40,8 @@ impl<'a> Player<'a> {
             stage.put_node(&self.node(&node.name, false)?).await?;
         }
         if let Some(staging) = &self.trace.cluster {
+            stage.objects.gang_annotations.get_or_init(|| staging.gang_annotations.clone());
+            stage.objects.queue_annotations = Arc::new(staging.queue_annotations.clone());
             stage.objects.queue_specs = Arc::new(staging.queue_specs.clone());
             stage.kueue.uid_order.clone_from(&staging.uid_order);
         }

@@ -7,6 +7,7 @@
 
 use std::time::Duration;
 
+use quiesce_api::manifest::volcano::NODE_GROUP;
 use quiesce_api::{GangId, Group, Membership, Node, Pod, PodName, Queue};
 use serde_json::json;
 
@@ -54,6 +55,7 @@ impl Stage {
         let (objects, name) = (self.objects.clone(), pod.name.name());
         let mut node = objects.node(&Node::default());
         node["metadata"]["labels"][MARK] = name.into();
+        node["metadata"]["labels"][NODE_GROUP] = NAME.into();
         node["spec"]["taints"][0]["key"] = MARK.into();
         self.put(&objects.global(Kind::NODE, NAME), node).await?;
 
@@ -64,7 +66,12 @@ impl Stage {
         body["spec"]["nodeSelector"][MARK] = name.into();
         body["spec"]["tolerations"] = json!([{"key": MARK, "operator": "Exists"}]);
 
-        let queue = objects.queue(&Queue { name: group.queue.clone(), ..Queue::default() });
+        let mut queue = objects.queue(&Queue { name: group.queue.clone(), ..Queue::default() });
+        // Volcano's nodegroup plugin gives a queue only the nodes that it names.
+        if let Some((_, queue)) = queue.as_mut().filter(|_| objects.profile == Profile::Volcano) {
+            queue["spec"]["affinity"]["nodeGroupAffinity"] =
+                json!({"requiredDuringSchedulingIgnoredDuringExecution": [NAME]});
+        }
         let has_groups = objects.profile.has_pod_groups();
         let group = has_groups.then(|| (objects.group_address(&group.name), objects.group(group)));
         let pod = Some((objects.pod_address(&pod.name), body));

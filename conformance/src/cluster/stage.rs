@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use super::api::{Address, Grace, Kind};
 use super::controller::{self, Kept, Shared, State};
 use super::objects::Objects;
-use super::{Error, Job, Profile, Record, kueue, play_kubelet};
+use super::{Error, Job, Profile, Record, kueue, play_kubelet, restart};
 use crate::Sighting;
 
 /// How many probes in a row must be bound with nothing else happening. The first shows that the
@@ -53,6 +53,7 @@ impl Stage {
                 source: Box::new(error),
             })?;
             tasks.spawn(controller::watch_groups(client.clone(), objects.clone(), shared.clone()));
+            tasks.spawn(restart::restart_jobs(client.clone(), objects.clone(), shared.clone()));
         }
         if profile == Profile::Kueue {
             tasks.spawn(kueue::watch_jobs(client.clone(), objects.clone(), shared.clone()));
@@ -162,7 +163,9 @@ impl Stage {
             owner = Some(self.put_owner(&job.name).await?);
         }
         let (name, lives) = (job.name.clone(), vec![0; slots]);
-        let kept = Kept { job, admitted: false, lives, owner, cued: false };
+        let (provoked_by, admitted_as) = (None, None);
+        let kept =
+            Kept { job, admitted: false, lives, owner, cued: false, provoked_by, admitted_as };
         self.shared.send_modify(|state| drop(state.jobs.insert(name.clone(), kept)));
         if let Some(body) = body {
             self.put(&self.objects.group_address(&name), body).await?;

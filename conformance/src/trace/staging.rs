@@ -18,6 +18,12 @@ pub struct Staging {
     /// How many milliseconds pass before a gang's pod that is gone is created again.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub gap_ms: BTreeMap<GangId, u32>,
+    /// Annotations of a gang's PodGroup and of its pods.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub gang_annotations: BTreeMap<GangId, BTreeMap<String, String>>,
+    /// Annotations of a queue.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub queue_annotations: BTreeMap<QueueName, BTreeMap<String, String>>,
     /// Under Kueue, gangs whose Workloads get UIDs that ascend in this order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub uid_order: Vec<GangId>,

@@ -37,6 +37,8 @@ pub enum Observation {
     Created(Slot),
     /// An evicted pod has left.
     Gone(Slot),
+    /// A controller restarted or ended its workload, for an eviction.
+    Restarted(GangId),
     /// The scheduler let a workload's controller create its pods.
     Enqueued(GangId),
     /// The scheduler bound a pod, or admitted a workload.
@@ -103,6 +105,7 @@ impl Names<'_> {
             }
             Observation::Created(slot) => changes.push((at, Change::Create(self.member(slot)?))),
             Observation::Gone(slot) => changes.push((at, Change::Exit(self.member(slot)?))),
+            Observation::Restarted(name) => changes.push((at, Change::React(self.workload(name)?))),
             Observation::Rested => changes.push((at, Change::Rest)),
             Observation::Ending => changes.push((at, Change::End)),
             Observation::Enqueued(name) => deeds.push((at, Deed::Enqueue(self.workload(name)?))),
@@ -120,6 +123,7 @@ enum Change {
     Submit(usize),
     Create(Member),
     Exit(Member),
+    React(usize),
     Rest,
     End,
 }
@@ -244,6 +248,7 @@ fn hear<S: Sketch>(
         }
         Change::Create(pod) if sketch.vacancies(state).contains(&pod) => sketch.create(state, pod),
         Change::Exit(pod) if sketch.leaving(state).contains(&pod) => sketch.exit(state, pod),
+        Change::React(of) if sketch.provoked(state).contains(&of) => sketch.react(state, of),
         Change::Rest if rests(sketch, state) => {}
         _ => return None,
     }

@@ -6,6 +6,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use foldhash::HashSet;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
 /// How often one rule is run before the rest of its combinations are given up.
 const MOST_RUNS: usize = 1000;
 
@@ -15,6 +19,12 @@ pub(super) struct Overflow {
     happened: AtomicBool,
     /// A single decision can take minutes, and a search looks at the clock only between them.
     deadline: OnceLock<Instant>,
+}
+
+impl Clone for Overflow {
+    fn clone(&self) -> Self {
+        Self { happened: self.happened().into(), deadline: self.deadline.clone() }
+    }
 }
 
 impl Overflow {
@@ -44,6 +54,12 @@ pub(super) struct Choices {
     /// Each choice so far: the answer, and how many there are.
     script: Vec<(usize, usize)>,
     asked: usize,
+    /// The junctions that runs have passed.
+    passed: HashSet<u64>,
+    /// An earlier run has tried all that this one can still lead to.
+    is_redundant: bool,
+    /// If there is one, it gives the answers.
+    random: Option<Box<ChaCha8Rng>>,
 }
 
 impl Choices {
@@ -52,8 +68,9 @@ impl Choices {
         let mut choices = Self::default();
         let mut outcomes = BTreeSet::new();
         for run in 1.. {
-            choices.asked = 0;
-            outcomes.insert(rule(&mut choices));
+            (choices.asked, choices.is_redundant) = (0, false);
+            let outcome = rule(&mut choices);
+            outcomes.extend((!choices.is_redundant).then_some(outcome));
             while choices.script.pop_if(|(answer, count)| *answer + 1 == *count).is_some() {}
             let Some((answer, _)) = choices.script.last_mut() else { break };
             *answer += 1;
@@ -65,10 +82,33 @@ impl Choices {
         outcomes.into_iter().collect()
     }
 
+    /// Answers for a single run, drawn at random.
+    pub fn drawn(seed: u64) -> Self {
+        Self { random: Some(ChaCha8Rng::seed_from_u64(seed).into()), ..Self::default() }
+    }
+
+    /// Marks a point that different answers can lead to, so that only the first run to get there
+    /// is followed up. The fingerprint must cover all that the rest of the run depends on.
+    pub fn junction(&mut self, fingerprint: impl FnOnce() -> u64) {
+        if self.asked > 0 && self.asked == self.script.len() && !self.is_redundant {
+            self.is_redundant = !self.passed.insert(fingerprint());
+        }
+    }
+
+    /// Yes or no.
+    pub fn either(&mut self) -> bool {
+        self.any(vec![true, false]).unwrap_or(true)
+    }
+
     /// Any one of the options, if there are any.
     pub fn any<T>(&mut self, mut options: Vec<T>) -> Option<T> {
-        if options.len() < 2 {
+        if options.len() < 2 || self.is_redundant {
             return options.pop();
+        }
+        if let Some(random) = &mut self.random {
+            return Some(
+                options.swap_remove(random.random_range(0..options.len() as u32) as usize),
+            );
         }
         if self.asked == self.script.len() {
             self.script.push((0, options.len()));
@@ -103,6 +143,19 @@ mod tests {
         let overflow = Overflow::default();
         let orders = Choices::outcomes(&overflow, |c| c.shuffle(vec![10, 11, 20], |n| n / 10));
         assert_eq!(orders, [[10, 11, 20], [10, 20, 11], [20, 10, 11]]);
+        assert!(!overflow.happened());
+    }
+
+    #[test]
+    fn runs_that_meet_at_a_junction_are_followed_up_once() {
+        let overflow = Overflow::default();
+        let sums = Choices::outcomes(&overflow, |choices| {
+            (0..20).fold(0, |sum, toss| {
+                choices.junction(|| toss * 100 + sum);
+                sum + u64::from(choices.either())
+            })
+        });
+        assert_eq!(sums, Vec::from_iter(0..=20));
         assert!(!overflow.happened());
     }
 

@@ -119,9 +119,7 @@ impl<S: Subject> Reviewer<'_, S> {
     fn finding(&self, part: Part) -> Result<Finding, Unusable> {
         let Part { name, mut manifests, mut gaps, peaceful } = part;
         let made_up = manifests.workloads.is_empty();
-        let scaled =
-            made_up && self.rules.volcano().is_some() && volcano::scale_down(&mut manifests);
-        let Outcome { mut answer, mut covered, states, shown, mut timing } = match peaceful {
+        let Outcome { mut answer, covered, states, shown, mut timing } = match peaceful {
             Some(reason) => {
                 gaps.iter_mut().for_each(|gap| gap.decisive = false);
                 let covered = format!("no-livelock for any workloads, since {reason}");
@@ -130,9 +128,6 @@ impl<S: Subject> Reviewer<'_, S> {
             None if made_up => self.survey(&name, manifests.clone(), Wanted::Steady)?,
             None => self.search(&name, &manifests, self.options.cross_check)?,
         };
-        if scaled && peaceful.is_none() {
-            covered += ", with the cluster and its quotas scaled down to those nodes";
-        }
 
         let (mut scenario, mut timeline, mut fix, mut search) = (None, Vec::new(), None, None);
         if let Some((workloads, report)) = shown {
@@ -161,10 +156,6 @@ impl<S: Subject> Reviewer<'_, S> {
             let because =
                 format!("{found} was found, but settings that are not modelled could change that");
             answer = Answer::Inconclusive { because };
-        } else if scaled && answer == Answer::Violated {
-            answer = Answer::Inconclusive {
-                because: "a violation was found, but only in a scale model of the cluster".into(),
-            };
         }
         let actors = manifests.workloads.iter().filter(|_| search.is_some());
         let mut workloads: Vec<_> =
@@ -243,7 +234,7 @@ impl<S: Subject> Reviewer<'_, S> {
         timing::find(manifests, self.rules, self.deadline())
     }
 
-    fn deadline(&self) -> Option<Instant> {
+    pub fn deadline(&self) -> Option<Instant> {
         self.began.checked_add(self.options.most_time?)
     }
 

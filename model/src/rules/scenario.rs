@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quiesce_api::manifest::{Manifests, Workload};
+use quiesce_api::manifest::{Manifests, Reaction, Workload, volcano};
 use quiesce_api::{Quantity, Queue, ResourceName, Resources, RoleName};
 
 use super::name::Rules;
-use super::{guarantees, placement};
-use crate::scenario::{Arrival, Bounds, GangKind, GangSpec, MemberSpec, NodeSpec, Scenario};
+use super::{guarantees, placement, timing};
+use crate::scenario::{
+    Arrival, Bounds, GangKind, GangSpec, MemberSpec, NodeSpec, OnEviction, Replacement, Scenario,
+};
 
 /// Gangs, their members and nodes keep the order that they have in the manifests.
 pub(super) fn of(name: &str, manifests: &Manifests, rules: Rules) -> Scenario {
@@ -32,6 +34,10 @@ pub(super) fn of(name: &str, manifests: &Manifests, rules: Rules) -> Scenario {
 /// The rules take their queues from the manifests. These are for a replay, and one of them stands
 /// for what all idle queues are guaranteed.
 fn volcano_queues(manifests: &Manifests) -> Vec<Queue> {
+    let volcano = &manifests.volcano;
+    if volcano.has_hierarchy("capacity") || volcano.has_hierarchy("nodegroup") {
+        return volcano_tree(manifests);
+    }
     let is_busy = |queue: &Queue| manifests.workloads.iter().any(|it| it.queue == queue.name);
     let flat = |queue: Queue| Queue { parent: None, closed: false, ..queue };
     let all = manifests.volcano.queues.iter().map(|queue| flat(queue.served()));
@@ -42,6 +48,41 @@ fn volcano_queues(manifests: &Manifests) -> Vec<Queue> {
         queues.push(Queue { name, reserved, guaranteed, ..Queue::default() });
     }
     queues
+}
+
+/// The busy queues, those that are guaranteed something, and all above them. A replay gives
+/// them their parents.
+fn volcano_tree(manifests: &Manifests) -> Vec<Queue> {
+    let volcano = &manifests.volcano;
+    let matters = |queue: &&volcano::Queue| {
+        !queue.guarantee.is_empty() || manifests.workloads.iter().any(|it| it.queue == queue.name)
+    };
+    let all = || volcano.queues.iter().map(|queue| &queue.value);
+    let kept: BTreeSet<_> =
+        all().filter(matters).flat_map(|it| volcano.lineage(it)).map(|it| &it.name).collect();
+    let root = volcano.root.as_ref();
+    let root = root.filter(|root| !root.capability.is_empty() || root.affinity.is_some());
+    let below = all().filter(|queue| kept.contains(&queue.name));
+    let flat = |queue: &volcano::Queue| Queue { parent: None, closed: false, ..queue.served() };
+    root.map(|root| &root.value).into_iter().chain(below).map(flat).collect()
+}
+
+/// At which restart a workload fails. One that may restart for as many laps as make a loop steady
+/// counts as restarting for ever.
+pub(super) fn max_retry(workload: &Workload) -> Option<u16> {
+    let restarts = workload.roles.iter().any(|role| role.on_eviction != Reaction::ReplacePod);
+    u16::try_from(workload.retries)
+        .ok()
+        .filter(|most| restarts && usize::from(*most) < timing::LAPS)
+}
+
+fn on_eviction(reaction: Reaction) -> OnEviction {
+    match reaction {
+        Reaction::ReplacePod => OnEviction::ReplacePod,
+        Reaction::RestartRole => OnEviction::RestartRole,
+        Reaction::RestartJob => OnEviction::RestartGang,
+        Reaction::EndJob => OnEviction::EndGang,
+    }
 }
 
 fn gang(workload: &Workload) -> GangSpec {
@@ -84,7 +125,8 @@ fn pods_on_nodes(manifests: &Manifests, rules: Rules) -> (Vec<NodeSpec>, Vec<Gan
     for node in &manifests.nodes {
         let mut room = node.allocatable.clone();
         room -= manifests.foreign.get(&node.name).unwrap_or(&Resources::NONE);
-        let labels = node.labels.iter().filter(|(key, _)| domains.contains(key));
+        let is_group = |key: &str| rules != Rules::Quiesce && key == volcano::NODE_GROUP;
+        let labels = node.labels.iter().filter(|(key, _)| domains.contains(key) || is_group(key));
         nodes.push(NodeSpec {
             name: node.name.clone(),
             allocatable: room
@@ -125,6 +167,7 @@ fn pods_on_nodes(manifests: &Manifests, rules: Rules) -> (Vec<NodeSpec>, Vec<Gan
                 requests: role.pod.requests.clone(),
                 min: if honoured { role.min } else { 0 },
                 node_selector,
+                on_eviction: on_eviction(role.on_eviction),
                 ..MemberSpec::default()
             });
         }
@@ -133,6 +176,8 @@ fn pods_on_nodes(manifests: &Manifests, rules: Rules) -> (Vec<NodeSpec>, Vec<Gan
             members,
             awaits_admission: workload.awaits_admission,
             min_resources: workload.min_resources.clone().unwrap_or_default(),
+            replaces: if workload.comes_back { Replacement::AfterExit } else { Replacement::Never },
+            max_retry: max_retry(workload),
             ..gang(workload)
         };
         if let Some(pod) = workload.roles.first().map(|role| &role.pod).filter(|_| ours) {

@@ -54,7 +54,7 @@ pub(super) enum Pace {
     Cycles,
 }
 
-pub(super) trait Sketch {
+pub(super) trait Sketch: Sized {
     type State: Clone + Eq + Hash;
 
     const PACE: Pace;
@@ -66,6 +66,11 @@ pub(super) trait Sketch {
 
     fn members(&self, workload: usize) -> Vec<Member> {
         vec![Member::whole(workload)]
+    }
+
+    /// How many members all workloads have.
+    fn size(&self) -> usize {
+        (0..self.workloads()).map(|workload| self.members(workload).len()).sum()
     }
 
     /// A workload arrives. Queues are as old as their order in the input.
@@ -82,6 +87,19 @@ pub(super) trait Sketch {
     /// Fills one of the vacancies.
     fn create(&self, _: &mut Self::State, _: Member) {}
 
+    /// What filling any one vacancy can make of a [blurred](Self::blur) state.
+    fn creations(&self, _: &Self::State) -> Vec<Self::State> {
+        Vec::new()
+    }
+
+    /// The workloads whose controllers are about to restart or end them, for an eviction.
+    fn provoked(&self, _: &Self::State) -> Vec<usize> {
+        Vec::new()
+    }
+
+    /// Lets one of those controllers act.
+    fn react(&self, _: &mut Self::State, _workload: usize) {}
+
     /// The pods that are evicted and still there.
     fn leaving(&self, state: &Self::State) -> Vec<Member>;
 
@@ -90,6 +108,16 @@ pub(super) trait Sketch {
 
     /// Every outcome of one round, also one that changes nothing.
     fn rounds(&self, state: &Self::State) -> Vec<Round<Self::State>>;
+
+    /// The outcomes that a run against a clock draws from. Where there are many, some drawn with
+    /// the seed will do.
+    fn likely_rounds(
+        &self,
+        state: &Self::State,
+        _seed: &mut dyn FnMut() -> u64,
+    ) -> Vec<Round<Self::State>> {
+        self.rounds(state)
+    }
 
     /// Whether the scheduler has a timer running, for a batch of requeueing.
     fn awaits_batch(&self, _: &Self::State) -> bool {
@@ -109,8 +137,25 @@ pub(super) trait Sketch {
         true
     }
 
-    /// Forgets which pod of a role is which.
+    /// Renames pods, workloads and nodes that the rules cannot tell apart, so that states which
+    /// differ only in such names mostly become equal.
     fn blur(&self, _: &mut Self::State) {}
+
+    /// The last workload before this one that differs from it only in name. The screen lets such
+    /// twins arrive only in their order.
+    fn elder_twin(&self, _workload: usize) -> Option<usize> {
+        None
+    }
+
+    /// Whether the settings and the workloads' sizes show that nothing is ever evicted.
+    fn is_peaceful(&self) -> bool {
+        false
+    }
+
+    /// A sketch with fewer states that can do all that this one can, if that is worth a try.
+    fn coarser(&self) -> Option<Self> {
+        None
+    }
 
     /// Knows whether some round had too many outcomes to list, and when to give up.
     fn overflow(&self) -> &Overflow;

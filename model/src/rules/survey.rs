@@ -36,7 +36,7 @@ impl<S: Subject> Reviewer<'_, S> {
         wanted: Wanted,
     ) -> Result<Outcome, Unusable> {
         let Probes { bounds, shortfall, mut sets } = match self.rules.volcano() {
-            Some(_) => volcano::probes(&manifests),
+            Some(version) => volcano::probes(&manifests, version, self.deadline()),
             None => kueue::probes(&manifests, self.pairs_each),
         };
         let (mut answer, mut tried, mut states) = (Answer::Holds, 0, 0);

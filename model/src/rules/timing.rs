@@ -29,8 +29,12 @@ const EVEN_PLANS: usize = 60;
 const PLAIN_PLANS: usize = 250;
 const RUNS: u32 = 20;
 /// A run has lasted once this many rounds have evicted since the last arrival.
-const LAPS: usize = 60;
-const MOST_STEPS: usize = 5000;
+pub(super) const LAPS: usize = 60;
+/// A glance tries so many of the even plans, each for so many laps.
+const GLANCES: usize = 12;
+const GLANCED_LAPS: usize = 8;
+/// How many steps a run may take for each pod, counting at least ten.
+const STEPS_PER_POD: usize = 500;
 
 /// Volcano waits a second after the end of each session, which takes a while to write its statuses.
 const SESSION_MS: Range<u32> = 1000..1250;
@@ -169,6 +173,17 @@ pub(super) fn find(
     Ok(best)
 }
 
+/// Whether the evictions go on in one of a few short runs. For many pods that is much quicker than
+/// a search, but it clears nothing.
+pub(super) fn glimpses_loop(sketch: &impl Sketch) -> bool {
+    let mut random = ChaCha8Rng::seed_from_u64(0);
+    (0..GLANCES).any(|number| {
+        let plan = Plan::draw(sketch, 2 * number, &mut random);
+        let run = Run { draws_ages: true, ..Run::new(sketch, &plan, &mut random) };
+        run.laps(GLANCED_LAPS) == GLANCED_LAPS
+    })
+}
+
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Plan {
     /// A workload arrives at its first mention, and gets its late pods at the second.
@@ -202,7 +217,7 @@ impl Study for Search {
             if !tried.insert(plan.clone()) {
                 continue;
             }
-            let laps = Run::new(sketch, &plan, &mut random).laps();
+            let laps = Run::new(sketch, &plan, &mut random).laps(LAPS);
             if lead.as_ref().is_none_or(|(_, furthest)| laps >= *furthest) {
                 lead = Some((plan.clone(), laps));
             }
@@ -252,7 +267,7 @@ impl Plan {
     fn beats(&self, to_beat: u32, sketch: &impl Sketch, random: &mut ChaCha8Rng) -> Option<u32> {
         let mut lasted = RUNS;
         for _ in 0..RUNS {
-            lasted -= u32::from(Run::new(sketch, self, random).laps() < LAPS);
+            lasted -= u32::from(Run::new(sketch, self, random).laps(LAPS) < LAPS);
             if lasted <= to_beat {
                 return None;
             }
@@ -293,6 +308,7 @@ impl Plan {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Chore {
     Exit(Member),
+    React(usize),
     Create(Member),
     Batch,
     Round,
@@ -310,23 +326,41 @@ struct Run<'a, S: Sketch> {
     uids: Vec<u32>,
     /// The pods that controllers are late with.
     withheld: BTreeSet<Member>,
+    /// The workloads that their controllers have restarted.
+    restarted: BTreeSet<usize>,
+    /// The order of the input does not say how old the queues are.
+    draws_ages: bool,
 }
 
 impl<'a, S: Sketch> Run<'a, S> {
     fn new(sketch: &'a S, plan: &'a Plan, random: &'a mut ChaCha8Rng) -> Self {
-        let (due, admitted, withheld) = Default::default();
+        let (due, admitted, withheld, restarted, now, draws_ages) = Default::default();
         let mut uids: Vec<u32> = plan.times.iter().map(|_| random.random()).collect();
         let mut ordered: Vec<_> = plan.uid_order.iter().map(|workload| uids[*workload]).collect();
         ordered.sort_unstable();
         plan.uid_order.iter().zip(ordered).for_each(|(workload, uid)| uids[*workload] = uid);
-        Self { sketch, plan, random, state: sketch.start(), now: 0, due, admitted, uids, withheld }
+        let state = sketch.start();
+        Self {
+            sketch,
+            plan,
+            random,
+            state,
+            now,
+            due,
+            admitted,
+            uids,
+            withheld,
+            restarted,
+            draws_ages,
+        }
     }
 
-    /// How many rounds evict after the last arrival, up to [`LAPS`].
-    fn laps(mut self) -> usize {
+    /// How many rounds evict after the last arrival, up to `most`.
+    fn laps(mut self, most: usize) -> usize {
         let (mut arrivals, mut laps) = (self.plan.order.iter().enumerate(), 0);
         let overflow = self.sketch.overflow();
-        for _ in (0..MOST_STEPS).take_while(|_| !overflow.is_late()) {
+        let most_steps = STEPS_PER_POD * self.sketch.size().max(10);
+        for _ in (0..most_steps).take_while(|_| !overflow.is_late()) {
             let next = self.due.iter().map(|(chore, at)| (*at, *chore)).min();
             let before = self.state.clone();
             if let Some((at, chore)) = next {
@@ -340,12 +374,12 @@ impl<'a, S: Sketch> Run<'a, S> {
                 } else {
                     let last = self.sketch.members(workload).into_iter().rev();
                     self.withheld.extend(last.take(self.plan.late[workload] as usize));
-                    self.sketch.submit(&mut self.state, workload);
+                    self.submit(workload);
                 }
             } else {
                 break;
             }
-            if laps == LAPS {
+            if laps == most {
                 break;
             }
             self.look_ahead(self.state != before);
@@ -353,21 +387,39 @@ impl<'a, S: Sketch> Run<'a, S> {
         laps
     }
 
+    fn submit(&mut self, workload: usize) {
+        let ways = self.draws_ages.then(|| self.sketch.submissions(&self.state, workload));
+        match ways.as_ref().and_then(|ways| ways.choose(self.random)) {
+            Some(state) => self.state = state.clone(),
+            None => self.sketch.submit(&mut self.state, workload),
+        }
+    }
+
     /// Returns whether anything was evicted.
     fn perform(&mut self, chore: Chore) -> bool {
         let rounds = match chore {
-            Chore::Round => self.sketch.rounds(&self.state),
+            Chore::Round => self.sketch.likely_rounds(&self.state, &mut || self.random.random()),
+            Chore::React(workload) => {
+                self.sketch.react(&mut self.state, workload);
+                self.restarted.insert(workload);
+                for member in self.sketch.leaving(&self.state) {
+                    self.let_leave(member);
+                }
+                return false;
+            }
             Chore::Batch => {
                 self.sketch.unpark(&mut self.state);
                 return false;
             }
             Chore::Create(member) => {
-                self.sketch.create(&mut self.state, member);
+                if self.sketch.vacancies(&self.state).contains(&member) {
+                    self.sketch.create(&mut self.state, member);
+                }
                 return false;
             }
             Chore::Exit(member) => {
                 self.sketch.exit(&mut self.state, member);
-                if S::PACE == Pace::Sessions {
+                if self.sketch.vacancies(&self.state).contains(&member) {
                     let gap = self.plan.times[member.workload].1;
                     self.after(gap + 20..gap + 150, Chore::Create(member));
                 }
@@ -380,19 +432,20 @@ impl<'a, S: Sketch> Run<'a, S> {
                 Deed::Bind(member, _) if S::PACE == Pace::Cycles => {
                     self.admitted.insert(member.workload, self.now);
                 }
-                Deed::Evict(member) => {
-                    // Kueue starts a Job even if the very next cycle evicts it, so that one too
-                    // takes its time.
-                    let exit = self.plan.times[member.workload].0;
-                    let lag = if S::PACE == Pace::Sessions { EVICTION_MS } else { REACTION_MS };
-                    self.after(exit + lag.start..exit + lag.end, Chore::Exit(member));
-                }
+                Deed::Evict(member) => self.let_leave(member),
                 _ => {}
             }
         }
         let evicts = round.evicts();
         self.state = round.after;
         evicts
+    }
+
+    /// Kueue starts a Job even if the very next cycle evicts it, so that one too takes its time.
+    fn let_leave(&mut self, member: Member) {
+        let exit = self.plan.times[member.workload].0;
+        let lag = if S::PACE == Pace::Sessions { EVICTION_MS } else { REACTION_MS };
+        self.after(exit + lag.start..exit + lag.end, Chore::Exit(member));
     }
 
     /// The clock and the UIDs decide what they can, and chance the rest.
@@ -413,8 +466,13 @@ impl<'a, S: Sketch> Run<'a, S> {
     fn look_ahead(&mut self, changed: bool) {
         for member in self.sketch.vacancies(&self.state) {
             if !self.withheld.contains(&member) {
-                self.after(REACTION_MS, Chore::Create(member));
+                let is_again = self.restarted.contains(&member.workload);
+                let gap = if is_again { self.plan.times[member.workload].1 } else { 0 };
+                self.after(gap + REACTION_MS.start..gap + REACTION_MS.end, Chore::Create(member));
             }
+        }
+        for workload in self.sketch.provoked(&self.state) {
+            self.after(REACTION_MS, Chore::React(workload));
         }
         if self.sketch.awaits_batch(&self.state) {
             self.after(BATCH_MS..BATCH_MS + 1, Chore::Batch);

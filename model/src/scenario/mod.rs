@@ -172,6 +172,24 @@ pub struct GangSpec {
     /// binds it once there is room.
     #[serde(skip_serializing_if = "is_default")]
     pub preempts: bool,
+    /// It fails at this restart by `onEviction`. If absent, it restarts for ever.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_retry: Option<u16>,
+}
+
+/// What a controller does once an evicted member is gone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum OnEviction {
+    /// It leaves the other members alone.
+    #[default]
+    ReplacePod,
+    /// It deletes the members of that role, and submits the group anew.
+    RestartRole,
+    /// It deletes all members, and submits the group anew.
+    RestartGang,
+    /// It deletes all members and the group.
+    EndGang,
 }
 
 /// How long a terminating pod stays. Any of these can outlast every timer.
@@ -262,6 +280,9 @@ pub struct MemberSpec {
     /// A webhook refuses every eviction of them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub refuse_evictions: bool,
+    /// What their controller does once one of them is evicted and gone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_eviction: OnEviction,
 }
 
 impl GangSpec {

@@ -2,9 +2,9 @@
 
 use quiesce_api::{Event, Phase, Timer, Uid};
 
-use super::store::{Notice, PodId, PodState};
+use super::store::{GangState, Notice, PodId, PodState};
 use super::{Delivery, Effects, Step, World};
-use crate::scenario::{GangKind, GangSpec, Replacement};
+use crate::scenario::{GangKind, GangSpec, OnEviction, Replacement};
 
 impl World {
     /// Whether its controller, or the garbage collector, is due to delete a pod.
@@ -36,6 +36,7 @@ impl World {
             let slots = self.next_first_slot(gang).into_iter().chain(self.slots_to_refill(gang));
             steps.extend(slots.map(Step::Create));
             steps.extend(state.abandons.then_some(Step::Abandon(gang as u16)));
+            steps.extend(state.provoked_by.map(|_| Step::React(gang as u16)));
         }
         steps.extend(self.state.pods.iter().filter(|pod| pod.loose).map(|pod| Step::Join(pod.id)));
     }
@@ -44,6 +45,47 @@ impl World {
         let is_final = self.cast.gang_of(pod).replaces == Replacement::Never;
         let gang = &mut self.state.gangs[self.cast.slot(pod).gang];
         gang.abandons |= is_final && self.manners.keeps_record;
+        let provokes = self.cast.spec_of(pod).on_eviction != OnEviction::ReplacePod;
+        self.pod_mut(pod).into_iter().for_each(|pod| pod.provokes = provokes);
+    }
+
+    /// What a gang's controller is about to do. Its last restart ends it.
+    pub(super) fn reaction(&self, gang: usize) -> Option<OnEviction> {
+        let state = self.state.gangs[gang];
+        let victim = PodId { slot: state.provoked_by?, life: 0 };
+        Some(match self.cast.gang_of(victim).max_retry {
+            Some(most) if state.restarts + 1 >= most => OnEviction::EndGang,
+            _ => self.cast.spec_of(victim).on_eviction,
+        })
+    }
+
+    pub(super) fn react(&mut self, gang: usize) {
+        let (cast, before) = (self.cast.clone(), self.state.gangs[gang]);
+        let Some((reaction, slot)) = self.reaction(gang).zip(before.provoked_by) else { return };
+        let role = &cast.spec_of(PodId { slot, life: 0 }).role;
+        for pod in self.pods_in(cast.members[gang].clone()).to_vec() {
+            if reaction != OnEviction::RestartRole || cast.spec_of(pod.id).role == *role {
+                self.pod_mut(pod.id).into_iter().for_each(|pod| pod.provokes = false);
+                self.delete_pod(PodState { provokes: false, ..pod });
+            }
+        }
+        self.state.gangs[gang].provoked_by = None;
+        self.delete_gang(gang);
+        if before.exists && reaction != OnEviction::EndGang {
+            let GangSpec { awaits_admission, max_retry, .. } = cast.scenario.gangs[gang];
+            let restarts = before.restarts + u16::from(max_retry.is_some());
+            self.put_gang(
+                gang,
+                GangState { awaits_admission, restarts, provoked_by: None, ..before },
+            );
+        }
+    }
+
+    /// Whether a gang's controller may create pods.
+    fn may_create(&self, gang: usize) -> bool {
+        let state = &self.state.gangs[gang];
+        let is_admitted = self.scenario().gangs[gang].joins_late || !state.awaits_admission;
+        is_admitted && state.provoked_by.is_none()
     }
 
     pub(super) fn abandon(&mut self, gang: usize, effects: &mut Effects) {
@@ -57,8 +99,7 @@ impl World {
         let state = &self.state.gangs[gang];
         let slot = self.cast.members[gang].start as u16 + state.begun;
         let spec = &self.scenario().gangs[gang];
-        let may_create = spec.joins_late || !state.awaits_admission;
-        let due = state.exists && may_create && state.begun < state.wanted;
+        let due = state.exists && self.may_create(gang) && state.begun < state.wanted;
         let waits = || self.running(gang).count() < usize::from(state.begun);
         let due = due && !(spec.in_order && waits());
         (due && self.may_appear(slot)).then_some(slot)
@@ -67,8 +108,8 @@ impl World {
     /// The slots whose pod is due to be replaced.
     pub(super) fn slots_to_refill(&self, gang: usize) -> impl Iterator<Item = u16> {
         let (spec, state) = (&self.scenario().gangs[gang], self.state.gangs[gang]);
-        let begun =
-            if spec.replaces == Replacement::Never { 0 } else { state.begun.min(state.wanted) };
+        let replaces = spec.replaces != Replacement::Never && self.may_create(gang);
+        let begun = if replaces { state.begun.min(state.wanted) } else { 0 };
         let overlaps = spec.replaces == Replacement::WhileExiting && !spec.namesakes;
         let is_finished = move |at: u32| state.finished.checked_shr(at).unwrap_or(0) & 1 == 1;
         let slots = (0..).zip(self.cast.members[gang].clone().take(begun.into()));
@@ -112,6 +153,7 @@ impl World {
             loose: joins_late && node.is_none(),
             outdated: false,
             nominating: None,
+            provokes: false,
         });
     }
 

@@ -84,6 +84,8 @@ pub enum Step {
     Takeover,
     /// A fault: a pod's nomination never lands.
     LoseNomination(PodId),
+    /// A gang's controller restarts or ends it, since an evicted member is gone.
+    React(u16),
 }
 
 /// Where a step comes from.
@@ -285,6 +287,7 @@ impl World {
                 self.change(*pod, |world, pod| world.put_pod(PodState { loose: false, ..pod }));
             }
             Step::Abandon(gang) => self.abandon((*gang).into(), &mut effects),
+            Step::React(gang) => self.react((*gang).into()),
             Step::Preempt(pod) => self.change(*pod, |world, pod| world.preempt(pod, &mut effects)),
             Step::Seat(pod) => self.change(*pod, Self::seat),
             Step::Nominate(pod) => self.end_nomination(*pod, true),

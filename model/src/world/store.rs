@@ -50,6 +50,8 @@ pub(crate) struct PodState {
     pub outdated: bool,
     /// A write of `nominated` that is on its way.
     pub nominating: Option<Option<u16>>,
+    /// It was evicted, and its controller will do more than replace it.
+    pub provokes: bool,
 }
 
 impl PodState {
@@ -63,7 +65,7 @@ impl PodState {
 
     /// Without what the object does not show.
     fn as_seen(self) -> Self {
-        Self { outdated: false, nominating: None, ..self }
+        Self { outdated: false, nominating: None, provokes: false, ..self }
     }
 }
 
@@ -98,12 +100,17 @@ pub(crate) struct GangState {
     pub finished: u64,
     /// It has lost a victim that it will not replace, and the scheduler has yet to find that out.
     pub abandons: bool,
+    /// The slot of an evicted pod that is gone, until its controller has reacted to that.
+    pub provoked_by: Option<u16>,
+    /// How often it has restarted, if that is limited.
+    pub restarts: u16,
 }
 
 impl GangState {
     /// Without what its group does not show.
     fn as_seen(self) -> Self {
-        Self { wanted: 0, begun: 0, disruptions: 0, finished: 0, abandons: false, ..self }
+        let Self { exists, awaits_admission, submissions, min, .. } = self;
+        Self { exists, awaits_admission, submissions, min, ..Self::default() }
     }
 }
 
@@ -255,6 +262,9 @@ impl World {
     }
 
     pub(super) fn remove_pod(&mut self, pod: PodId) {
+        if self.pod(pod).is_some_and(|pod| pod.provokes) {
+            self.state.gangs[self.cast.slot(pod).gang].provoked_by.get_or_insert(pod.slot);
+        }
         self.state.pods.retain(|other| other.id != pod);
         self.notify(Notice::PodGone(pod));
         self.update_budget(self.cast.slot(pod).gang);

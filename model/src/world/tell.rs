@@ -6,7 +6,7 @@ use quiesce_api::{Action, Event, Key, Object, Outcome, Phase, Place, PodRef, Tim
 
 use super::store::{PodId, PodState};
 use super::{Step, World};
-use crate::scenario::Change;
+use crate::scenario::{Change, OnEviction};
 
 fn list<T>(items: impl IntoIterator<Item = T>, word: impl Fn(T) -> String) -> String {
     items.into_iter().map(word).collect::<Vec<_>>().join(", ")
@@ -103,6 +103,16 @@ impl World {
             Step::Overstay(id) => format!("{} outstays its grace period.", pod(id)),
             Step::Join(id) => format!("{} is put into its group.", pod(id)),
             Step::Abandon(index) => format!("{} will not replace its victims.", gang(index)),
+            Step::React(index) => {
+                let deed = match self.reaction((*index).into())? {
+                    OnEviction::EndGang => "ends it, and deletes its other pods",
+                    OnEviction::RestartRole => {
+                        "restarts it, and deletes the other pods of that role"
+                    }
+                    _ => "restarts it, and deletes its other pods",
+                };
+                format!("The controller of {} {deed}.", gang(index))
+            }
             Step::Preempt(id) => format!("Another scheduler preempts for {}.", pod(id)),
             Step::Seat(id) => format!("Another scheduler binds {}.", pod(id)),
             Step::Nominate(id) => format!("The nomination of {} lands.", pod(id)),

@@ -204,7 +204,7 @@ impl World {
                     self.state.evictions +=
                         u32::from(most.is_some_and(|most| self.state.evictions <= most));
                 }
-                self.delete_pod(pod);
+                self.delete_pod(self.pod(pod.id).unwrap_or(pod));
                 Outcome::Done
             }
             Write::Evict { .. } | Write::TryEvict { .. } => yes(self.may_evict(pod)),

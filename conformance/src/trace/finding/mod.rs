@@ -1,13 +1,13 @@
 //! What a check of manifests found, as a trace for the real scheduler.
 
 mod kueue;
+mod volcano;
 
 use quiesce_api::Queue;
 use quiesce_api::manifest::Manifests;
 use quiesce_model::Verdict;
 use quiesce_model::rules::{Cue, Finding, Rules};
 use quiesce_model::scenario::{Arrival, Change};
-use serde_json::Map;
 
 use super::{Feature, Staging, Trace};
 
@@ -26,14 +26,7 @@ impl Trace {
         match rules {
             Rules::Quiesce => return Some(trace),
             Rules::Kueue0_19 => kueue::stage(manifests, finding, scenario, &mut staging)?,
-            _ => {
-                for queue in manifests.volcano.queues.iter().filter(|queue| queue.priority != 0) {
-                    if scenario.queues.iter().any(|kept| kept.name == queue.name) {
-                        let spec = Map::from_iter([("priority".into(), queue.priority.into())]);
-                        staging.queue_specs.insert(queue.name.clone(), spec);
-                    }
-                }
-            }
+            _ => volcano::stage(manifests, scenario, &mut staging),
         }
         if let Some(timing) = &finding.timing {
             let age = |queue: &Queue| timing.queues.iter().position(|name| *name == queue.name);

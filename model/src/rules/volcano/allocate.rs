@@ -1,11 +1,15 @@
 //! The `allocate` and `backfill` actions: who is bound where.
 
+use std::hash::Hash;
+
 use super::config::Action;
-use super::session::{Leaning, Phase, Session, Status};
+use super::session::{Phase, Session, Status};
+use super::setup::Leaning;
 use crate::rules::choices::Choices;
 use crate::rules::ratio::Ratio;
 
 /// A job's place in one run of an action.
+#[derive(Hash)]
 pub(super) struct Turn {
     pub job: usize,
     /// Its tasks that were not tried yet, the next one last.
@@ -19,27 +23,32 @@ impl Session<'_> {
             let waiting = self.jobs.iter_mut().filter(|(_, phase)| *phase == Phase::Pending);
             waiting.for_each(|(_, phase)| *phase = Phase::Inqueue);
         }
-        let mut turns = self.turns(|_| true);
-        let mut queues = self.queues_of(&turns);
+        let mut turns = self.turns(|_| true, choices);
+        let mut queues = self.queues_of(turns.iter().map(|turn| turn.job));
+        turns.retain(|turn| !turn.tasks.is_empty());
         let mut unfit = Vec::new();
-        while let Some(queue) = self.take_first(&mut queues, Self::queue_order) {
+        while let Some(queue) = self.take_queue(&mut queues, choices) {
             if self.is_overused(queue) {
                 continue;
             }
-            let Some(mut turn) = self.take_turn(&mut turns, queue) else { continue };
+            let Some(mut turn) = self.take_turn(&mut turns, queue, choices) else { continue };
             turn.tasks.retain(|task| !self.role(*task).is_best_effort());
-            if !turn.tasks.is_empty() && self.allocate_job(&mut turn, &mut unfit, choices) {
+            if !turn.tasks.is_empty()
+                && self.allocate_job(&mut turn, &mut unfit, &(&turns, &queues), choices)
+            {
                 turns.push(turn);
             }
             queues.push(queue);
         }
     }
 
-    /// Returns whether the job gets another turn. `unfit` holds the roles that found no node.
+    /// Returns whether the job gets another turn. `unfit` holds the roles that found no node, and
+    /// `others` who is still in line.
     fn allocate_job(
         &mut self,
         turn: &mut Turn,
         unfit: &mut Vec<(usize, usize)>,
+        others: &impl Hash,
         choices: &mut Choices,
     ) -> bool {
         let before = self.tasks.clone();
@@ -50,6 +59,7 @@ impl Session<'_> {
                 continue;
             }
             self.tasks[task].vetted = true;
+            self.junction(&before, &(task, &*turn, &*unfit, others), choices);
             let Some(node) = self.best_node(task, choices) else {
                 unfit.push(role);
                 if self.may_yet_start(turn.job, unfit) {
@@ -67,31 +77,37 @@ impl Session<'_> {
         }
         if self.is_ready(turn.job) {
             self.dispatch(turn.job);
-        } else if !self.is_pipelined(turn.job) {
-            self.discard(&before);
+        } else {
+            self.conclude(turn.job, &before, choices);
         }
         again
     }
 
     /// The nominated node if it will do; else one with room now; else one with room later.
     fn best_node(&self, task: usize, choices: &mut Choices) -> Option<usize> {
-        let nodes = || self.nodes_for(task).filter(|node| self.fits_later(task, *node, &[]));
-        nodes()
-            .find(|node| self.tasks[task].nominated == Some(*node))
-            .or_else(|| self.scored(nodes().filter(|node| self.fits_now(task, *node)), choices))
-            .or_else(|| self.scored(nodes(), choices))
+        let mut nodes = self.distinct_nodes(self.nodes_for(task));
+        nodes.retain(|node| self.fits_later(task, *node, &[]));
+        if let Some(node) = self.tasks[task].nominated.filter(|node| nodes.contains(node)) {
+            return Some(node);
+        }
+        if nodes.iter().any(|node| self.fits_now(task, *node)) {
+            nodes.retain(|node| self.fits_now(task, *node));
+        }
+        self.scored(nodes, choices)
     }
 
-    fn scored(&self, nodes: impl Iterator<Item = usize>, choices: &mut Choices) -> Option<usize> {
-        let Some(leaning) = self.setup.leaning else { return self.any_node(nodes, choices) };
-        let load = |node: usize| {
-            let used = |r| self.sum(r, |task| task.status.node() == Some(node));
-            self.setup.resources().map(|r| Ratio::of(used(r), self.setup.nodes[node][r])).max()
+    /// Scores are not modelled, so every node that might win is tried.
+    fn scored(&self, mut nodes: Vec<usize>, choices: &mut Choices) -> Option<usize> {
+        let load = |node: &usize| {
+            let used = |r| self.sum(r, |task| task.status.node() == Some(*node));
+            self.setup.resources().map(|r| Ratio::of(used(r), self.setup.nodes[*node][r])).max()
         };
-        let nodes: Vec<_> = nodes.collect();
-        let loads = nodes.iter().map(|node| load(*node));
-        let best = if leaning == Leaning::Pack { loads.max() } else { loads.min() }?;
-        self.any_node(nodes.into_iter().filter(|node| load(*node) == best), choices)
+        if let Some(leaning) = self.setup.leaning {
+            let loads = nodes.iter().map(load);
+            let best = if leaning == Leaning::Pack { loads.max() } else { loads.min() }?;
+            nodes.retain(|node| load(node) == best);
+        }
+        choices.any(nodes)
     }
 
     /// Whether the roles that are left can still bring the job to its minimum.
@@ -112,11 +128,11 @@ impl Session<'_> {
 
     /// Pods that ask for nothing go wherever a pod slot is free.
     pub fn backfill(&mut self, choices: &mut Choices) {
-        for Turn { job, tasks } in self.turns(|_| true) {
+        for Turn { job, tasks } in self.turns(|_| true, choices) {
             for task in tasks.into_iter().rev() {
                 let nodes = self.nodes_for(task).filter(|node| self.fits_now(task, *node));
                 if self.role(task).is_best_effort()
-                    && let Some(node) = self.any_node(nodes, choices)
+                    && let Some(node) = choices.any(self.distinct_nodes(nodes))
                 {
                     self.tasks[task].status = Status::Allocated(node);
                     if self.is_ready(job) {
@@ -136,21 +152,8 @@ impl Session<'_> {
     }
 
     /// A turn for each active job that qualifies.
-    pub fn turns(&self, qualifies: impl Fn(usize) -> bool) -> Vec<Turn> {
+    pub fn turns(&self, qualifies: impl Fn(usize) -> bool, choices: &mut Choices) -> Vec<Turn> {
         let jobs = self.active_jobs().into_iter().filter(|job| qualifies(*job));
-        jobs.map(|job| Turn { job, tasks: self.pending(job) }).collect()
-    }
-
-    pub fn queues_of(&self, turns: &[Turn]) -> Vec<usize> {
-        let has_turn =
-            |queue: &usize| turns.iter().any(|turn| self.setup.jobs[turn.job].queue == *queue);
-        (0..self.setup.queues.len()).filter(has_turn).collect()
-    }
-
-    /// Takes out the turn of a queue's first job.
-    pub fn take_turn(&self, turns: &mut Vec<Turn>, queue: usize) -> Option<Turn> {
-        let own = (0..turns.len()).filter(|at| self.setup.jobs[turns[*at].job].queue == queue);
-        let first = own.min_by(|a, b| self.job_order(turns[*a].job, turns[*b].job))?;
-        Some(turns.remove(first))
+        jobs.map(|job| Turn { job, tasks: self.pending(job, choices) }).collect()
     }
 }

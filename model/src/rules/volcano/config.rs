@@ -2,6 +2,7 @@
 
 use quiesce_api::Quantity;
 use quiesce_api::manifest::{Located, ManifestError, volcano};
+use serde_json::Value;
 
 use crate::rules::gap::Gap;
 
@@ -31,6 +32,12 @@ pub(super) enum Plugin {
     Capacity,
     Overcommit,
     Predicates,
+    NodeGroup,
+    ResourceQuota,
+    Sla,
+    Pdb,
+    Cdp,
+    TaskTopology,
 }
 
 /// A question that a session puts to its plugins. Each can be switched off for a plugin.
@@ -69,15 +76,41 @@ const SWITCHES: [(&str, Hook); 13] = [
 ];
 
 /// Plugins that only score nodes. Every node is tried, so they take nothing from a pass.
-const SCORERS: [&str; 2] = ["nodeorder", "binpack"];
+/// network-topology-aware does more only for jobs with a `networkTopology`, which is named by itself.
+const SCORERS: [&str; 4] =
+    ["nodeorder", "binpack", "network-topology-aware", "resource-strategy-fit"];
 
-#[derive(Debug)]
+/// Arguments that change scores, or concern only fields of pods that are named by themselves.
+const HARMLESS: [&str; 12] = [
+    "predicate.NodePortsEnable",
+    "predicate.PodAffinityEnable",
+    "predicate.NodeVolumeLimitsEnable",
+    "predicate.VolumeZoneEnable",
+    "predicate.VolumeBindingEnable",
+    "predicate.PodTopologySpreadEnable",
+    "predicate.DynamicResourceAllocationEnable",
+    "predicate.CacheEnable",
+    "capacity.DynamicResourceAllocationEnable",
+    "capacity.DRAConsumableCapacityEnable",
+    "task-topology.weight",
+    "enablePreferredOrder",
+];
+
+#[derive(Clone, Debug)]
 pub(super) struct Config {
     pub version: Version,
     pub actions: Vec<Action>,
     /// Each plugin with the hooks that are switched off.
     tiers: Vec<Vec<(Plugin, Vec<Hook>)>>,
+    /// The plugins that heed `enableHierarchy` and have it.
+    hierarchical: Vec<Plugin>,
     pub overcommit_permille: u128,
+    /// capacity's `ancestorReclaimLevel`: how many ancestors of a queue have a say in reclaiming.
+    pub ancestor_levels: usize,
+    /// nodegroup's `strict`: a queue without an affinity gets no node.
+    pub strict_groups: bool,
+    /// sla has a waiting time for every job.
+    pub has_waiting_time: bool,
     /// It has an action that can evict, modelled or not.
     pub evicts: bool,
 }
@@ -92,7 +125,11 @@ impl Config {
             version,
             actions: Vec::new(),
             tiers: Vec::new(),
+            hierarchical: Vec::new(),
             overcommit_permille: 1200,
+            ancestor_levels: 0,
+            strict_groups: true,
+            has_waiting_time: false,
             evicts: false,
         };
         let origin = &written.actions.origin;
@@ -125,6 +162,14 @@ impl Config {
         for tier in &written.tiers {
             config.tiers.push(Vec::new());
             tier.iter().for_each(|plugin| config.add(plugin, gaps));
+            let proportion = tier.iter().find(|plugin| plugin.name == "proportion");
+            if let Some(proportion) = proportion
+                && tier.iter().any(|plugin| plugin.name == "drf")
+                && config.is_hierarchical(Plugin::Drf)
+            {
+                let cause = "Volcano refuses proportion in one tier with drf's enableHierarchy";
+                return Err(proportion.origin.error(cause));
+            }
         }
         Ok(config)
     }
@@ -142,7 +187,14 @@ impl Config {
             "capacity" => Plugin::Capacity,
             "overcommit" => Plugin::Overcommit,
             "predicates" => Plugin::Predicates,
-            _ if SCORERS.contains(&name) => {
+            "nodegroup" => Plugin::NodeGroup,
+            "resourcequota" => Plugin::ResourceQuota,
+            "sla" => Plugin::Sla,
+            "pdb" => Plugin::Pdb,
+            "cdp" => Plugin::Cdp,
+            "task-topology" => Plugin::TaskTopology,
+            // With that argument, resource-strategy-fit also turns nodes down.
+            _ if SCORERS.contains(&name) && !written.arguments.contains_key("proportional") => {
                 return gap(format!("the scores of the plugin {name}: every node is tried"), false);
             }
             _ => return gap(format!("the plugin {name}"), true),
@@ -152,17 +204,16 @@ impl Config {
             return gap(format!("the plugin {name} beside another that divides the cluster"), true);
         }
         // Before 1.11 only drf knows a hierarchy.
-        let knows_trees =
-            plugin == Plugin::Drf || (plugin == Plugin::Capacity && self.version == Version::V1_15);
+        let knows_trees = match plugin {
+            Plugin::Capacity | Plugin::NodeGroup => self.version == Version::V1_15,
+            _ => plugin == Plugin::Drf,
+        };
         if knows_trees && written.switches.get("enableHierarchy") == Some(&true) {
-            gap(format!("enableHierarchy of the plugin {name}"), true);
+            self.hierarchical.push(plugin);
         }
         for (key, value) in &written.arguments {
-            match Quantity::parse_scaled(&value.to_string(), 3) {
-                Ok(factor) if key == "overcommit-factor" && (1000..1 << 30).contains(&factor.0) => {
-                    self.overcommit_permille = factor.0;
-                }
-                _ => gap(format!("the argument {key} of the plugin {name}"), true),
+            if self.take_argument(plugin, key, value).is_none() {
+                gap(format!("the argument {key} of the plugin {name}"), true);
             }
         }
         let is_off = |(key, _): &&(&str, Hook)| written.switches.get(*key) == Some(&false);
@@ -170,6 +221,36 @@ impl Config {
         if let Some(tier) = self.tiers.last_mut() {
             tier.push((plugin, off));
         }
+    }
+
+    /// Returns nothing for an argument that is not modelled.
+    fn take_argument(&mut self, plugin: Plugin, key: &str, value: &Value) -> Option<()> {
+        match (plugin, key) {
+            (Plugin::Overcommit, "overcommit-factor") => {
+                let factor = Quantity::parse_scaled(&value.to_string(), 3).ok()?.0;
+                self.overcommit_permille = (1000..1 << 30).contains(&factor).then_some(factor)?;
+            }
+            (Plugin::Capacity, "ancestorReclaimLevel") => {
+                self.ancestor_levels = value.as_i64()?.try_into().unwrap_or(0);
+            }
+            (Plugin::NodeGroup, "strict") => self.strict_groups = value.as_bool()?,
+            (Plugin::Sla, "sla-waiting-time") => {
+                // Go takes only a duration with a unit, and sla only one above zero.
+                let text = value.as_str().unwrap_or_default();
+                self.has_waiting_time = text.ends_with(['h', 'm', 's'])
+                    && text.contains(|digit| ('1'..='9').contains(&digit))
+                    && !text.starts_with('-');
+            }
+            (_, "predicate.NodeAffinityEnable" | "predicate.TaintTolerationEnable") => {
+                value.as_bool().filter(|is_on| *is_on)?;
+            }
+            _ => HARMLESS.contains(&key).then_some(())?,
+        }
+        Some(())
+    }
+
+    pub fn is_hierarchical(&self, plugin: Plugin) -> bool {
+        self.hierarchical.contains(&plugin)
     }
 
     pub fn has(&self, plugin: Plugin) -> bool {
@@ -189,6 +270,19 @@ impl Config {
 
     pub fn asks(&self, hook: Hook, plugin: Plugin) -> bool {
         self.plugins(hook).any(|other| other == plugin)
+    }
+
+    /// Whether a plugin has a say in who is preempted, or in who is reclaimed.
+    pub fn picks_victims(&self, hook: Hook, plugin: Plugin) -> bool {
+        let preempts = hook == Hook::Preemptable;
+        match plugin {
+            Plugin::Gang | Plugin::Conformance | Plugin::Pdb => true,
+            Plugin::Cdp => preempts || self.version == Version::V1_15,
+            Plugin::Priority => preempts,
+            Plugin::Drf => preempts || self.is_hierarchical(plugin),
+            Plugin::Proportion | Plugin::Capacity => !preempts,
+            _ => false,
+        }
     }
 
     /// The plugin that divides the cluster among queues, if it answers this question.

@@ -3,7 +3,7 @@
 use quiesce_api::QueueName;
 use quiesce_api::manifest::{Dialect, Manifests, Origin, volcano};
 
-use super::config::{Config, Version};
+use super::config::{Config, Plugin, Version};
 use crate::rules::missing::Unusable;
 use crate::rules::part::{self, Part};
 use crate::rules::placement;
@@ -31,6 +31,7 @@ pub(in crate::rules) fn part(manifests: &Manifests, version: Version) -> Result<
              `kubectl get configmap -n volcano-system volcano-scheduler-configmap -o yaml`",
         );
     }
+    let is_tree = config.as_ref().is_some_and(|it| it.is_hierarchical(Plugin::Capacity));
     let evicts = config.is_none_or(|config| config.evicts);
     if evicts && manifests.nodes.is_empty() {
         missing.add("the input has no Node: add `kubectl get nodes -o yaml`");
@@ -41,7 +42,28 @@ pub(in crate::rules) fn part(manifests: &Manifests, version: Version) -> Result<
             missing.lacks(&workload.origin, &workload.name, "Queue", &workload.queue);
         }
     }
+    if is_tree {
+        check_tree(&manifests, &mut missing);
+    }
     missing.into_result()?;
     let peaceful = (!evicts).then_some("none of the configured actions evicts");
     Ok(Part { name: "the cluster".into(), manifests, gaps, peaceful })
+}
+
+/// The capacity plugin schedules nothing at all if a parent is missing or has a job.
+fn check_tree(manifests: &Manifests, missing: &mut Unusable) {
+    let queues = &manifests.volcano.queues;
+    for (queue, parent) in queues.iter().filter_map(|it| Some((it, it.parent.as_ref()?))) {
+        if queues.iter().all(|other| other.name != *parent) {
+            missing.lacks(&queue.origin, &queue.name, "Queue", parent);
+        }
+    }
+    for workload in &manifests.workloads {
+        if queues.iter().any(|queue| queue.parent.as_ref() == Some(&workload.queue)) {
+            missing.add(workload.origin.error(format!(
+                "{} is in the Queue {}, which has children and so takes no jobs",
+                workload.name, workload.queue
+            )));
+        }
+    }
 }

@@ -2,37 +2,37 @@
 
 use super::allocate::Turn;
 use super::config::{Hook, Plugin, Version};
-use super::session::{PODS, Session, Status, Task};
+use super::session::{Session, Status, Task};
+use super::setup::PODS;
 use crate::rules::choices::Choices;
 
 impl Session<'_> {
     /// Starving jobs preempt other jobs of their queue, then their own pods.
     pub fn preempt(&mut self, choices: &mut Choices) {
-        let mut turns = self.turns(|job| self.is_starving(job));
+        let mut turns = self.turns(|job| self.is_starving(job), choices);
         let starving: Vec<_> = turns.iter().map(|turn| turn.job).collect();
-        let mut queues = self.queues_of(&turns);
+        let mut queues = self.queues_of(starving.iter().copied());
         let newer = self.setup.config.version == Version::V1_15;
         if newer {
-            queues.sort_by(|a, b| self.queue_order(*a, *b));
+            queues = std::iter::from_fn(|| self.take_queue(&mut queues, choices)).collect();
         } else if !turns.is_empty() {
-            queues = choices.shuffle(self.queues_of(&self.turns(|_| true)), |queue| *queue);
+            queues = choices.shuffle(self.queues_of(self.active_jobs()), |queue| *queue);
         }
-        for queue in queues {
-            while let Some(mut turn) = self.take_turn(&mut turns, queue) {
+        for &queue in &queues {
+            while let Some(mut turn) = self.take_turn(&mut turns, queue, choices) {
                 let (job, before) = (turn.job, self.tasks.clone());
                 let rival =
                     |other: &Task| other.job != job && self.setup.jobs[other.job].queue == queue;
                 while let Some(task) = turn.tasks.pop().filter(|_| self.is_starving(job)) {
+                    self.junction(&before, &(task, &turn, &turns, &queues), choices);
                     self.preempt_for(task, &rival, choices);
                 }
-                if !self.is_pipelined(job) {
-                    self.discard(&before);
-                }
+                self.conclude(job, &before, choices);
             }
             for &job in
                 starving.iter().filter(|job| !newer || self.setup.jobs[**job].queue == queue)
             {
-                let mut tasks = self.pending(job);
+                let mut tasks = self.pending(job, choices);
                 while tasks
                     .pop()
                     .is_some_and(|task| self.preempt_for(task, &|t| t.job == job, choices))
@@ -73,9 +73,8 @@ impl Session<'_> {
                 return false;
             };
             let before = self.tasks.clone();
-            if self.make_room(task, node, &victims, |s| {
-                s.is_allocatable(task) && s.fits_later(task, node, &[])
-            }) {
+            let fits = |s: &Self| s.is_allocatable(task) && s.fits_later(task, node, &[]);
+            if self.make_room(task, node, victims, fits, choices) {
                 return true;
             }
             // 1.10 keeps evictions that did not help.
@@ -110,15 +109,16 @@ impl Session<'_> {
         &mut self,
         task: usize,
         node: usize,
-        victims: &[usize],
+        victims: Vec<usize>,
         enough: impl Fn(&Self) -> bool,
+        choices: &mut Choices,
     ) -> bool {
         let nominates = self.setup.config.version == Version::V1_15 && !enough(self);
-        for victim in victims {
-            if enough(self) {
-                break;
-            }
-            self.evict(*victim, task);
+        let mut lineup = self.lineup(task, victims);
+        while !enough(self)
+            && let Some(victim) = self.next_victim(&mut lineup, choices)
+        {
+            self.evict(victim, task);
         }
         let done = enough(self);
         if done {
@@ -137,13 +137,17 @@ impl Session<'_> {
         choices: &mut Choices,
     ) -> Option<(usize, Vec<usize>)> {
         let suffices = |node, victims: &Vec<usize>| self.fits_later(task, node, victims);
-        nodes.retain(|node| victim_lists(*node).iter().any(|victims| suffices(*node, victims)));
+        let looks = self.node_looks(&self.tasks);
+        let options = self.distinct_nodes(nodes.iter().copied()).into_iter();
+        let mut lists: Vec<_> = options.map(|node| (node, victim_lists(node))).collect();
+        lists.retain(|(node, lists)| lists.iter().any(|victims| suffices(*node, victims)));
+        nodes.retain(|node| lists.iter().any(|(alike, _)| looks[*alike] == looks[*node]));
         loop {
-            let node = self.any_node(nodes.iter().copied(), choices)?;
+            let node = choices.any(self.distinct_nodes(nodes.iter().copied()))?;
             nodes.retain(|other| *other != node);
-            if let Some(victims) =
-                choices.any(victim_lists(node)).filter(|victims| suffices(node, victims))
-            {
+            let known = lists.iter().find(|(other, _)| *other == node);
+            let own = known.map_or_else(|| victim_lists(node), |(_, lists)| lists.clone());
+            if let Some(victims) = choices.any(own).filter(|victims| suffices(node, victims)) {
                 return Some((node, victims));
             }
         }

@@ -15,28 +15,29 @@ impl Session<'_> {
     /// Any pending pod of a queue under its share may reclaim, also one of a job that runs.
     /// Evictions are sent at once, whether or not the job can then start.
     fn reclaim_for_any_pod(&mut self, choices: &mut Choices) {
-        let mut turns = self.turns(|job| !self.pending(job).is_empty());
-        let mut queues = self.queues_of(&turns);
-        while let Some(queue) = self.take_first(&mut queues, Self::queue_order) {
-            let Some(mut turn) = self.take_turn(&mut turns, queue) else { continue };
+        let waits = |job| self.count(job, |task| task.status == Status::Pending) > 0;
+        let mut turns = self.turns(waits, choices);
+        let mut queues = self.queues_of(turns.iter().map(|turn| turn.job));
+        while let Some(queue) = self.take_queue(&mut queues, choices) {
+            let Some(mut turn) = self.take_turn(&mut turns, queue, choices) else { continue };
             let Some(task) = turn.tasks.pop() else { continue };
             if self.is_overused(queue) || !self.is_allocatable(task) || !self.may_reclaim(task) {
                 continue;
             }
+            self.junction(&self.tasks, &(task, &turn, &turns, &queues), choices);
             let mut nodes: Vec<_> = self.nodes_for(task).collect();
             while let Some((node, victims)) = self.next_to_reclaim(task, &mut nodes, choices) {
                 // The victims alone must cover the request: room that is free does not count.
                 let wanted = &self.role(task).requests;
-                let cover = |count: &usize| {
-                    self.setup
-                        .resources()
-                        .all(|r| self.total(victims[..*count].iter(), r) >= wanted[r])
-                };
-                let enough = (1..=victims.len()).find(cover);
-                for victim in &victims[..enough.unwrap_or(victims.len())] {
-                    self.evict(*victim, task);
+                let (mut lineup, mut gone) = (self.lineup(task, victims), Vec::new());
+                let mut enough = false;
+                while !enough && let Some(victim) = self.next_victim(&mut lineup, choices) {
+                    self.evict(victim, task);
+                    gone.push(victim);
+                    enough =
+                        self.setup.resources().all(|r| self.total(gone.iter(), r) >= wanted[r]);
                 }
-                if enough.is_some() {
+                if enough {
                     self.tasks[task].status = Status::Pipelined(node);
                     turns.push(turn);
                     break;
@@ -48,29 +49,27 @@ impl Session<'_> {
 
     /// Only a starving job may reclaim, and only if its whole minimum then has room.
     fn reclaim_for_starving_jobs(&mut self, choices: &mut Choices) {
-        let mut turns = self.turns(|job| self.is_starving(job));
-        let mut queues = self.queues_of(&turns);
-        while let Some(queue) = self.take_first(&mut queues, Self::queue_order) {
+        let mut turns = self.turns(|job| self.is_starving(job), choices);
+        let mut queues = self.queues_of(turns.iter().map(|turn| turn.job));
+        while let Some(queue) = self.take_queue(&mut queues, choices) {
             if self.is_overused(queue) {
                 continue;
             }
-            while let Some(mut turn) = self.take_turn(&mut turns, queue) {
+            while let Some(mut turn) = self.take_turn(&mut turns, queue, choices) {
                 let before = self.tasks.clone();
                 while let Some(task) = turn.tasks.pop().filter(|_| self.is_starving(turn.job)) {
                     if self.role(task).never_evicts || !self.may_reclaim(task) {
                         continue;
                     }
                     self.tasks[task].vetted = true;
+                    self.junction(&before, &(task, &turn, &turns, &queues), choices);
                     let mut nodes = self.nodes_for(task).collect();
                     if let Some((node, victims)) = self.next_to_reclaim(task, &mut nodes, choices) {
-                        self.make_room(task, node, &victims, |session| {
-                            session.fits_later(task, node, &[])
-                        });
+                        let fits = |session: &Self| session.fits_later(task, node, &[]);
+                        self.make_room(task, node, victims, fits, choices);
                     }
                 }
-                if !self.is_pipelined(turn.job) {
-                    self.discard(&before);
-                }
+                self.conclude(turn.job, &before, choices);
             }
         }
     }

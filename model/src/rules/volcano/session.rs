@@ -1,81 +1,9 @@
 //! One scheduling session: a snapshot of the cluster, and what the actions have made of it.
 
-use std::ops::Range;
-
-use super::config::{Action, Config, Hook, Plugin, Version};
+use super::config::{Action, Plugin, Version};
+use super::setup::{Role, Setup};
 use super::shares::Share;
-use crate::rules::choices::{Choices, Overflow};
-
-/// An amount for each resource of the input, by position.
-pub(super) type Amounts = Vec<u128>;
-
-/// Every [`Amounts`] starts with pod slots, processor time and memory. Volcano calls the others
-/// scalars, and treats them differently when a queue does not name them.
-pub(super) const PODS: usize = 0;
-pub(super) const CPU: usize = 1;
-pub(super) const MEMORY: usize = 2;
-
-/// A queue's settings.
-#[derive(Debug)]
-pub(super) struct Queue {
-    pub weight: u128,
-    pub priority: i32,
-    pub reclaimable: bool,
-    pub open: bool,
-    pub guarantee: Amounts,
-    pub deserved: Amounts,
-    pub capability: Vec<Option<u128>>,
-}
-
-/// A PodGroup.
-#[derive(Debug)]
-pub(super) struct Job {
-    pub queue: usize,
-    pub priority: i32,
-    pub min: usize,
-    pub min_resources: Option<Amounts>,
-    pub awaits_admission: bool,
-    pub roles: Vec<Role>,
-}
-
-/// The pods of a job that are made from one template.
-#[derive(Debug)]
-pub(super) struct Role {
-    pub replicas: u32,
-    pub min: usize,
-    pub priority: i32,
-    pub requests: Amounts,
-    /// For each node, whether its labels and taints let these pods in.
-    pub tolerated: Vec<bool>,
-    pub preemptable: bool,
-    pub critical: bool,
-    pub never_evicts: bool,
-}
-
-/// What does not change while the cluster is explored.
-#[derive(Debug)]
-pub(super) struct Setup {
-    pub config: Config,
-    /// Those that have jobs.
-    pub queues: Vec<Queue>,
-    pub jobs: Vec<Job>,
-    pub nodes: Vec<Amounts>,
-    pub total: Amounts,
-    /// The guarantees of all queues together.
-    pub promised: Amounts,
-    /// Without one, `allocate` may choose any node.
-    pub leaning: Option<Leaning>,
-    /// Nodes and victims that are alike are all tried.
-    pub names_all: bool,
-    pub overflow: Overflow,
-}
-
-/// The two extremes of what scores make of nodes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Leaning {
-    Pack,
-    Spread,
-}
+use crate::rules::choices::Choices;
 
 /// A PodGroup's phase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,6 +12,8 @@ pub(super) enum Phase {
     Inqueue,
     Running,
     Unknown,
+    /// Its controller has deleted it. It keeps its place, which says how old its queue is.
+    Deleted,
 }
 
 /// Where a pod stands, with its node.
@@ -115,6 +45,8 @@ pub(super) struct Task {
     pub vetted: bool,
     /// The job for which this session evicts it.
     pub yields_to: Option<usize>,
+    /// Its own controller has deleted it, and will think nothing of its exit.
+    pub dismissed: bool,
 }
 
 /// What a session starts from, and what it leaves.
@@ -122,7 +54,10 @@ pub(super) struct Task {
 pub(super) struct Cluster {
     /// The jobs that exist: the oldest queue's first, and within a queue the oldest first.
     pub jobs: Vec<(usize, Phase)>,
+    /// By job, role and index.
     pub tasks: Vec<Task>,
+    /// The jobs whose waiting time has been found to be over, in order.
+    pub overdue: Vec<usize>,
 }
 
 /// A session in the middle of an action. Usage is recounted from the tasks whenever it is needed,
@@ -132,6 +67,9 @@ pub(super) struct Session<'a> {
     pub shares: &'a [Share],
     pub jobs: Vec<(usize, Phase)>,
     pub tasks: Vec<Task>,
+    pub overdue: Vec<usize>,
+    /// So long has passed that every cooldown and waiting time is over.
+    pub is_late: bool,
 }
 
 impl Status {
@@ -160,18 +98,26 @@ impl Status {
 impl Task {
     pub fn pending(job: usize, role: usize, index: u32) -> Self {
         let (status, nominated, nominating, yields_to) = (Status::Pending, None, None, None);
-        Self { job, role, index, status, nominated, nominating, vetted: false, yields_to }
+        let (vetted, dismissed) = (false, false);
+        Self { job, role, index, status, nominated, nominating, vetted, yields_to, dismissed }
     }
 }
 
-impl Role {
-    pub fn is_best_effort(&self) -> bool {
-        self.requests[CPU..].iter().all(|amount| *amount == 0)
+impl Cluster {
+    /// A job's PodGroup is created again, which makes it the youngest of its queue.
+    pub fn renew(&mut self, setup: &Setup, job: usize) {
+        let queue = setup.jobs[job].queue;
+        let last = self.jobs.iter().rposition(|(other, _)| setup.jobs[*other].queue == queue);
+        self.jobs.insert(last.map_or(0, |last| last + 1), (job, Phase::Pending));
+        if let Some(old) = self.jobs.iter().position(|entry| *entry == (job, Phase::Deleted)) {
+            self.jobs.remove(old);
+        }
     }
 
-    /// The resources that quota tests look at: those requested, pod slots aside.
-    pub fn requested(&self) -> impl Iterator<Item = usize> {
-        (CPU..self.requests.len()).filter(|resource| self.requests[*resource] > 0)
+    pub fn delete(&mut self, job: usize) {
+        let entry = self.jobs.iter_mut().filter(|(other, _)| *other == job);
+        entry.for_each(|(_, phase)| *phase = Phase::Deleted);
+        self.overdue.retain(|other| *other != job);
     }
 }
 
@@ -179,20 +125,13 @@ impl Setup {
     /// Everything that one session can make of the cluster.
     pub fn sessions(&self, cluster: Cluster) -> Vec<Cluster> {
         let shares = Share::of_every_queue(self, &cluster);
-        let open = |Cluster { jobs, tasks }| Session { setup: self, shares: &shares, jobs, tasks };
         let mut clusters = vec![cluster];
         for action in &self.config.actions {
             let outcomes = |cluster: &Cluster| {
                 Choices::outcomes(&self.overflow, |choices| {
-                    let mut session = open(cluster.clone());
-                    match action {
-                        Action::Enqueue => session.enqueue(),
-                        Action::Allocate => session.allocate(choices),
-                        Action::Backfill => session.backfill(choices),
-                        Action::Preempt => session.preempt(choices),
-                        Action::Reclaim => session.reclaim(choices),
-                    }
-                    Cluster { jobs: session.jobs, tasks: session.tasks }
+                    let mut session = self.open(&shares, cluster.clone());
+                    session.run(*action, choices);
+                    session.into_cluster()
                 })
             };
             clusters = distinct(clusters.iter().flat_map(outcomes));
@@ -201,11 +140,25 @@ impl Setup {
                 self.overflow.record();
             }
         }
-        distinct(clusters.into_iter().map(|cluster| open(cluster).close()))
+        distinct(clusters.into_iter().map(|cluster| self.open(&shares, cluster).close()))
+    }
+
+    /// What one session makes of the cluster with these answers.
+    pub fn session(&self, cluster: Cluster, is_late: bool, choices: &mut Choices) -> Cluster {
+        let shares = Share::of_every_queue(self, &cluster);
+        let mut session = Session { is_late, ..self.open(&shares, cluster) };
+        self.config.actions.iter().for_each(|action| session.run(*action, choices));
+        session.close()
+    }
+
+    fn open<'a>(&'a self, shares: &'a [Share], cluster: Cluster) -> Session<'a> {
+        let Cluster { jobs, tasks, overdue } = cluster;
+        Session { setup: self, shares, jobs, tasks, overdue, is_late: false }
     }
 
     /// Where in the cluster's list a job that arrives may go; nowhere if it is there. Queues that
-    /// were created in the same second are ordered by UID, so a new one can be of any age.
+    /// were created in the same second are ordered by UID, so a new one can be of any age. A job
+    /// with a waiting time of its own can be due before older ones.
     pub fn places(&self, cluster: &Cluster, job: usize) -> Vec<usize> {
         if cluster.jobs.iter().any(|(other, _)| *other == job) {
             return Vec::new();
@@ -213,18 +166,12 @@ impl Setup {
         let queues: Vec<_> =
             cluster.jobs.iter().map(|(other, _)| self.jobs[*other].queue).collect();
         let is_between = |at: &usize| *at == 0 || queues.get(*at) != queues.get(at - 1);
-        match queues.iter().rposition(|queue| *queue == self.jobs[job].queue) {
-            Some(last) => vec![last + 1],
+        let is_own = |queue: &usize| *queue == self.jobs[job].queue;
+        match queues.iter().position(is_own).zip(queues.iter().rposition(is_own)) {
+            Some((first, last)) if self.has_own_waiting_times => (first..=last + 1).rev().collect(),
+            Some((_, last)) => vec![last + 1],
             None => (0..=queues.len()).filter(is_between).collect(),
         }
-    }
-
-    pub fn role(&self, task: &Task) -> &Role {
-        &self.jobs[task.job].roles[task.role]
-    }
-
-    pub fn resources(&self) -> Range<usize> {
-        0..self.total.len()
     }
 }
 
@@ -238,6 +185,26 @@ fn distinct(clusters: impl Iterator<Item = Cluster>) -> Vec<Cluster> {
 }
 
 impl<'a> Session<'a> {
+    fn run(&mut self, action: Action, choices: &mut Choices) {
+        match action {
+            Action::Enqueue => self.enqueue(choices),
+            Action::Allocate => self.allocate(choices),
+            Action::Backfill => self.backfill(choices),
+            Action::Preempt => self.preempt(choices),
+            Action::Reclaim => self.reclaim(choices),
+        }
+    }
+
+    fn into_cluster(self) -> Cluster {
+        Cluster { jobs: self.jobs, tasks: self.tasks, overdue: self.overdue }
+    }
+
+    /// Where a job's tasks are.
+    pub fn span(&self, job: usize) -> std::ops::Range<usize> {
+        let from = |job: usize| self.tasks.partition_point(|task| task.job < job);
+        from(job)..from(job + 1)
+    }
+
     pub fn role(&self, task: usize) -> &'a Role {
         self.setup.role(&self.tasks[task])
     }
@@ -247,7 +214,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn count(&self, job: usize, counts: impl Fn(&Task) -> bool) -> usize {
-        self.tasks.iter().filter(|task| task.job == job && counts(task)).count()
+        self.tasks[self.span(job)].iter().filter(|task| counts(task)).count()
     }
 
     pub fn sum(&self, resource: usize, counts: impl Fn(&Task) -> bool) -> u128 {
@@ -256,11 +223,13 @@ impl<'a> Session<'a> {
     }
 
     pub fn job_usage(&self, job: usize, resource: usize) -> u128 {
-        self.sum(resource, |task| task.job == job && task.status.is_charged())
+        let charged = self.tasks[self.span(job)].iter().filter(|task| task.status.is_charged());
+        charged.map(|task| self.setup.role(task).requests[resource]).sum()
     }
 
+    /// What the jobs in a queue or below it use.
     pub fn queue_usage(&self, queue: usize, resource: usize) -> u128 {
-        self.sum(resource, |t| self.setup.jobs[t.job].queue == queue && t.status.is_charged())
+        self.sum(resource, |task| task.status.is_charged() && self.setup.is_in(task.job, queue))
     }
 
     /// Whether the task fits beside everything that is on the node now.
@@ -282,48 +251,20 @@ impl<'a> Session<'a> {
     ) -> bool {
         self.setup.resources().all(|resource| {
             let wanted = self.role(task).requests[resource];
-            let used = self.sum(resource, |t| t.status.node() == Some(node) && stays(t.status));
-            let freed: u128 = victims.iter().map(|v| self.role(*v).requests[resource]).sum();
-            wanted == 0 || used + wanted <= self.setup.nodes[node][resource] + freed
+            let used = || self.sum(resource, |t| t.status.node() == Some(node) && stays(t.status));
+            let freed = self.total(victims.iter(), resource);
+            wanted == 0 || used() + wanted <= self.setup.nodes[node][resource] + freed
         })
     }
 
-    /// Any one of the nodes. Scores are not modelled, so every node that might win is tried, but
-    /// only one of those that nothing tells apart.
-    pub fn any_node(
-        &self,
-        nodes: impl Iterator<Item = usize>,
-        choices: &mut Choices,
-    ) -> Option<usize> {
-        let contents = |node: usize| {
-            let about = |t: &&Task| t.status.node() == Some(node) || t.nominated == Some(node);
-            let look = |t: &Task| {
-                let status =
-                    (t.status.node() == Some(node)).then_some(std::mem::discriminant(&t.status));
-                (t.job, t.role, status)
-            };
-            self.tasks.iter().filter(about).map(look).collect::<Vec<_>>()
-        };
-        let roles = || self.setup.jobs.iter().flat_map(|job| &job.roles);
-        let alike = |a: usize, b: usize| {
-            self.setup.nodes[a] == self.setup.nodes[b]
-                && roles().all(|role| role.tolerated[a] == role.tolerated[b])
-                && contents(a) == contents(b)
-        };
-        let mut options: Vec<usize> = Vec::new();
-        for node in nodes {
-            if self.setup.names_all || !options.iter().any(|option| alike(*option, node)) {
-                options.push(node);
-            }
-        }
-        choices.any(options)
+    pub fn total<'t>(&self, tasks: impl Iterator<Item = &'t usize>, resource: usize) -> u128 {
+        tasks.map(|task| self.role(*task).requests[resource]).sum()
     }
 
     /// The nodes whose labels and taints let the task in.
     pub fn nodes_for(&self, task: usize) -> impl Iterator<Item = usize> + use<'a> {
-        let (role, checked) =
-            (self.role(task), self.setup.config.asks(Hook::Predicate, Plugin::Predicates));
-        (0..self.setup.nodes.len()).filter(move |node| !checked || role.tolerated[*node])
+        let role = self.role(task);
+        (0..self.setup.nodes.len()).filter(move |node| role.tolerated[*node])
     }
 
     pub fn evict(&mut self, victim: usize, claimant: usize) {
@@ -342,18 +283,21 @@ impl<'a> Session<'a> {
 
     /// The jobs that actions other than `enqueue` look at.
     pub fn active_jobs(&self) -> Vec<usize> {
-        let active =
-            |(job, phase): &&(usize, Phase)| *phase != Phase::Pending && self.is_valid(*job);
+        let active = |(job, phase): &&(usize, Phase)| {
+            !matches!(phase, Phase::Pending | Phase::Deleted) && self.is_valid(*job)
+        };
         self.jobs.iter().filter(active).map(|(job, _)| *job).collect()
     }
 
     /// A job's pending tasks, the first in line last.
-    pub fn pending(&self, job: usize) -> Vec<usize> {
-        let waits =
-            |t: &usize| self.tasks[*t].job == job && self.tasks[*t].status == Status::Pending;
-        let mut tasks: Vec<_> = (0..self.tasks.len()).filter(waits).collect();
-        tasks.sort_by(|a, b| self.task_order(*b, *a));
-        tasks
+    pub fn pending(&self, job: usize, choices: &mut Choices) -> Vec<usize> {
+        let waits = |task: &usize| self.tasks[*task].status == Status::Pending;
+        let mut tasks: Vec<_> = self.span(job).filter(waits).collect();
+        tasks.sort_by(|a, b| self.task_order(*b, *a).then(b.cmp(a)));
+        match self.setup.has_task_topology {
+            true => choices.shuffle(tasks, |task| self.tasks[*task].role),
+            false => tasks,
+        }
     }
 
     /// Writes each PodGroup's phase and forgets whatever was only promised. Version 1.15 counts no
@@ -366,6 +310,7 @@ impl<'a> Session<'a> {
             let placed = if self.setup.config.version == Version::V1_15 { running } else { ready };
             let min = self.setup.jobs[job].min;
             self.jobs[at].1 = match phase {
+                Phase::Deleted => Phase::Deleted,
                 _ if placed >= min => Phase::Running,
                 _ if running > 0 && ready < min && self.setup.config.has(Plugin::Gang) => {
                     Phase::Unknown
@@ -382,6 +327,9 @@ impl<'a> Session<'a> {
                 _ => task.nominated = None,
             }
         }
-        Cluster { jobs: self.jobs, tasks: self.tasks }
+        if self.setup.is_ageless {
+            self.overdue.clear();
+        }
+        self.into_cluster()
     }
 }

@@ -1,7 +1,8 @@
 //! What each queue deserves, worked out once as a session opens.
 
 use super::config::{Plugin, Version};
-use super::session::{Amounts, CPU, Cluster, MEMORY, Setup, Status};
+use super::session::{Cluster, Phase, Status, Task};
+use super::setup::{Amounts, CPU, MEMORY, Queue, Setup};
 
 /// Deserved amounts are fractions, counted in this many ticks per unit. It is divisible by every
 /// sum of weights up to 16, so that common shares are exact.
@@ -10,17 +11,18 @@ pub(super) const TICKS: u128 = 720_720;
 /// A queue's entitlement for one session.
 #[derive(Debug)]
 pub(super) struct Share {
-    /// Its capability, less what other queues are guaranteed.
-    pub ceiling: Amounts,
     /// In ticks.
     pub deserved: Amounts,
     /// What its pods ask for, in ticks.
     demand: Amounts,
+    /// For a queue with children, what they use as the session opens.
+    pub opening: Option<Amounts>,
 }
 
 impl Share {
     pub fn of_every_queue(setup: &Setup, cluster: &Cluster) -> Vec<Self> {
-        let mut shares: Vec<_> = (0..setup.queues.len()).map(|q| Self::empty(setup, q)).collect();
+        let mut shares: Vec<_> =
+            (0..setup.queues.len()).map(|q| Self::empty(setup, cluster, q)).collect();
         for task in cluster.tasks.iter().filter(|t| !matches!(t.status, Status::Releasing(_))) {
             let demand = &mut shares[setup.jobs[task.job].queue].demand;
             for (sum, amount) in demand.iter_mut().zip(&setup.role(task).requests) {
@@ -28,13 +30,14 @@ impl Share {
             }
         }
         if setup.config.has(Plugin::Proportion) {
-            let busy = |q: &usize| cluster.jobs.iter().any(|(job, _)| setup.jobs[*job].queue == *q);
+            let jobs = || cluster.jobs.iter().filter(|(_, phase)| *phase != Phase::Deleted);
+            let busy = |q: &usize| jobs().any(|(job, _)| setup.jobs[*job].queue == *q);
             fill_by_weight(setup, &mut shares, (0..setup.queues.len()).filter(busy).collect());
             return shares;
         }
         for (share, queue) in shares.iter_mut().zip(&setup.queues) {
             for resource in setup.resources() {
-                let mut deserved = queue.deserved[resource].min(share.ceiling[resource]) * TICKS;
+                let mut deserved = setup.written_share(queue, resource) * TICKS;
                 let asked_for = is_basic(resource) || share.demand[resource] > 0;
                 if setup.config.version == Version::V1_10 && asked_for {
                     deserved = deserved.min(share.demand[resource]);
@@ -45,19 +48,23 @@ impl Share {
         shares
     }
 
-    fn empty(setup: &Setup, queue: usize) -> Self {
-        let queue = &setup.queues[queue];
-        let ceiling = |resource: usize| {
-            let left = setup.total[resource].saturating_sub(setup.promised[resource])
-                + queue.guarantee[resource];
-            let capability = queue.capability[resource].filter(|c| *c > 0 || !is_basic(resource));
-            capability.map_or(left, |capability| capability.min(left))
+    fn empty(setup: &Setup, cluster: &Cluster, queue: usize) -> Self {
+        let used = |resource: usize| {
+            let below = |task: &&Task| task.status.is_charged() && setup.is_in(task.job, queue);
+            cluster.tasks.iter().filter(below).map(|task| setup.role(task).requests[resource]).sum()
         };
+        let opening = setup.queues[queue].is_parent.then(|| setup.resources().map(used).collect());
         let nothing = vec![0; setup.total.len()];
-        Self {
-            ceiling: setup.resources().map(ceiling).collect(),
-            deserved: nothing.clone(),
-            demand: nothing,
+        Self { deserved: nothing.clone(), demand: nothing, opening }
+    }
+}
+
+impl Setup {
+    /// What the capacity plugin makes of `deserved`, guarantees aside.
+    pub fn written_share(&self, queue: &Queue, resource: usize) -> u128 {
+        match self.config.is_hierarchical(Plugin::Capacity) {
+            true => queue.deserved[resource],
+            false => queue.deserved[resource].min(queue.ceiling[resource]),
         }
     }
 }
@@ -79,7 +86,8 @@ fn fill_by_weight(setup: &Setup, shares: &mut [Share], mut unmet: Vec<usize>) {
             let old = share.deserved.clone();
             for r in setup.resources() {
                 let offered = old[r] + before[r] * queue.weight / weights;
-                let taken = offered.min(share.ceiling[r] * TICKS).min(share.demand[r]);
+                let taken =
+                    offered.min(queue.ceiling[r].saturating_mul(TICKS)).min(share.demand[r]);
                 share.deserved[r] = taken.max(queue.guarantee[r] * TICKS);
                 left[r] = left[r].saturating_sub(share.deserved[r] - old[r]);
             }

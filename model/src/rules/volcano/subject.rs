@@ -5,10 +5,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use quiesce_api::manifest::{ManifestError, Manifests};
-use quiesce_api::{Action, Event, Key, Object, Place, Pod, PodRef, Write};
+use quiesce_api::{Action, Event, GangId, Group, Key, Object, Place, Pod, PodRef, Write};
 
 use super::config::{Hook, Plugin, Version};
-use super::session::{Cluster, Phase, Setup, Status, Task};
+use super::session::{Cluster, Phase, Status, Task};
+use super::setup::Setup;
 use crate::rules::choices::Overflow;
 use crate::{Property, Scenario, Subject};
 
@@ -57,8 +58,23 @@ impl Volcano {
         &self.setup.overflow
     }
 
+    fn job(&self, name: &GangId) -> Option<usize> {
+        self.scenario.gangs.iter().position(|gang| gang.name == *name)
+    }
+
+    fn see_group(&mut self, group: &Group) -> Option<()> {
+        let job = self.job(&group.name).filter(|job| !self.arriving.contains(job))?;
+        match self.cluster.jobs.iter().find(|(other, _)| *other == job) {
+            None => self.arriving.push(job),
+            Some((_, Phase::Deleted)) => self.cluster.renew(&self.setup, job),
+            Some(_) => return None,
+        }
+        self.unannounced.extend(group.awaits_admission.then_some(job));
+        Some(())
+    }
+
     fn see(&mut self, pod: &Pod) -> Option<()> {
-        let job = self.scenario.gangs.iter().position(|gang| Some(&gang.name) == pod.gang())?;
+        let job = self.job(pod.gang()?)?;
         let role =
             self.scenario.gangs[job].members.iter().position(|members| members.role == pod.role)?;
         let task = Task::pending(job, role, pod.index?);
@@ -109,15 +125,11 @@ impl Subject for Volcano {
     fn handle(&mut self, event: &Event) {
         match event {
             Event::Seen { object: Object::Pod(pod) } => _ = self.see(pod),
-            Event::Seen { object: Object::Group(group) } => {
-                let job = self.scenario.gangs.iter().position(|gang| gang.name == group.name);
-                let is_new = |job: &usize| {
-                    !self.arriving.contains(job)
-                        && !self.setup.places(&self.cluster, *job).is_empty()
-                };
-                if let Some(job) = job.filter(is_new) {
-                    self.arriving.push(job);
-                    self.unannounced.extend(group.awaits_admission.then_some(job));
+            Event::Seen { object: Object::Group(group) } => _ = self.see_group(group),
+            Event::Gone { key: Key::Group(name) } => {
+                if let Some(job) = self.job(name) {
+                    self.cluster.delete(job);
+                    self.unannounced.retain(|other| *other != job);
                 }
             }
             Event::Gone { key: Key::Pod(pod) } => {

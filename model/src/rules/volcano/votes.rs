@@ -1,77 +1,49 @@
-//! The plugins' answers about order, gangs and quota.
-
-use std::cmp::Ordering;
+//! The plugins' answers about gangs and quota.
 
 use super::config::{Hook, Plugin, Version};
-use super::session::{CPU, Session, Status, Task};
+use super::session::{Session, Status, Task};
 use super::shares::TICKS;
-use crate::rules::ratio::Ratio;
+use crate::rules::choices::Choices;
+
+/// What the plugins say to a job's being enqueued, or to its keeping what a statement has done.
+#[derive(Clone, Copy)]
+pub(super) enum Permit {
+    Granted,
+    /// By sla, once the job's waiting time is over.
+    IfOverdue,
+    Refused,
+}
 
 impl Session<'_> {
-    pub fn task_order(&self, a: usize, b: usize) -> Ordering {
-        let by_priority = match self.setup.config.asks(Hook::TaskOrder, Plugin::Priority) {
-            true => self.role(b).priority.cmp(&self.role(a).priority),
-            false => Ordering::Equal,
-        };
-        by_priority.then((self.tasks[a].index, a).cmp(&(self.tasks[b].index, b)))
-    }
-
-    /// The plugins' order of two jobs. The first plugin that tells them apart decides.
-    pub fn job_preference(&self, a: usize, b: usize) -> Ordering {
-        let share = |job| self.dominant_share(|resource| self.job_usage(job, resource));
-        let mut votes = self.setup.config.plugins(Hook::JobOrder).map(|plugin| match plugin {
-            Plugin::Priority => self.setup.jobs[b].priority.cmp(&self.setup.jobs[a].priority),
-            Plugin::Gang => {
-                self.has_minimum(a, Status::is_ready).cmp(&self.has_minimum(b, Status::is_ready))
+    /// The first tier with an opinion decides, and all of its plugins must agree.
+    pub fn permit(&self, hook: Hook, vote: impl Fn(Plugin) -> Option<bool>) -> Permit {
+        let mut refusal = Permit::Refused;
+        for tier in self.setup.config.tiers(hook) {
+            let mut has_sla = false;
+            let votes = tier.inspect(|plugin| has_sla |= *plugin == Plugin::Sla).filter_map(&vote);
+            match votes.reduce(|a, b| a && b) {
+                Some(true) => break,
+                Some(false) => return refusal,
+                None if has_sla => refusal = Permit::IfOverdue,
+                None => {}
             }
-            Plugin::Drf => share(a).cmp(&share(b)),
-            _ => Ordering::Equal,
-        });
-        votes.find(|vote| vote.is_ne()).unwrap_or(Ordering::Equal)
+        }
+        Permit::Granted
     }
 
-    pub fn job_order(&self, a: usize, b: usize) -> Ordering {
-        let age = |job| self.jobs.iter().position(|(other, _)| *other == job);
-        self.job_preference(a, b).then_with(|| age(a).cmp(&age(b)))
-    }
-
-    pub fn queue_order(&self, a: usize, b: usize) -> Ordering {
-        let age =
-            |queue| self.jobs.iter().position(|(job, _)| self.setup.jobs[*job].queue == queue);
-        let Some(plugin) = self.setup.config.quota_plugin(Hook::QueueOrder).filter(|_| a != b)
-        else {
-            return age(a).cmp(&age(b));
-        };
-        let rank = |queue: usize| {
-            let deserved = &self.shares[queue].deserved;
-            let used = |r: usize| Ratio::of(self.queue_usage(queue, r) * TICKS, deserved[r]);
-            let deserves_nothing = plugin == Plugin::Capacity
-                && self.setup.config.version == Version::V1_15
-                && deserved[CPU..].iter().all(|amount| *amount == 0);
-            let share = if deserves_nothing {
-                Some(Ratio::ONE)
-            } else {
-                self.setup.resources().map(used).max()
-            };
-            (-i64::from(self.setup.queues[queue].priority), share, deserves_nothing, age(queue))
-        };
-        rank(a).cmp(&rank(b))
-    }
-
-    /// Takes the first of some queues or jobs out of line.
-    pub fn take_first(
-        &self,
-        line: &mut Vec<usize>,
-        order: fn(&Self, usize, usize) -> Ordering,
-    ) -> Option<usize> {
-        let first = (0..line.len()).min_by(|a, b| order(self, line[*a], line[*b]))?;
-        Some(line.remove(first))
-    }
-
-    /// The largest part of any of the cluster's resources.
-    pub fn dominant_share(&self, usage: impl Fn(usize) -> u128) -> Ratio {
-        let parts = self.setup.resources().map(|r| Ratio::of(usage(r), self.setup.total[r]));
-        parts.max().unwrap_or(Ratio::ZERO)
+    /// There is no clock, so a waiting time can end in any session.
+    pub fn is_permitted(&mut self, job: usize, permit: Permit, choices: &mut Choices) -> bool {
+        match (permit, self.overdue.binary_search(&job)) {
+            (Permit::Granted, _) | (Permit::IfOverdue, Ok(_)) => true,
+            (Permit::IfOverdue, Err(at)) if self.setup.jobs[job].has_waiting_time => {
+                let ends = self.is_late || choices.either();
+                if ends {
+                    self.overdue.insert(at, job);
+                }
+                ends
+            }
+            _ => false,
+        }
     }
 
     /// Whether enough of the job's pods exist.
@@ -85,9 +57,17 @@ impl Session<'_> {
             || self.is_whole(job, Status::is_ready)
     }
 
-    pub fn is_pipelined(&self, job: usize) -> bool {
-        !self.setup.config.asks(Hook::JobPipelined, Plugin::Gang)
-            || self.is_whole(job, Status::is_charged)
+    /// Ends a job's statement, and takes it back unless the job counts as pipelined.
+    pub fn conclude(&mut self, job: usize, before: &[Task], choices: &mut Choices) {
+        if self.tasks == before {
+            return;
+        }
+        let vote =
+            |plugin| (plugin == Plugin::Gang).then(|| self.is_whole(job, Status::is_charged));
+        let permit = self.permit(Hook::JobPipelined, vote);
+        if !self.is_permitted(job, permit, choices) {
+            self.discard(before);
+        }
     }
 
     /// The first tier with an opinion decides, and all of its plugins must agree.
@@ -108,7 +88,7 @@ impl Session<'_> {
             || (task.status == Status::Pending && self.setup.role(task).is_best_effort())
     }
 
-    fn has_minimum(&self, job: usize, counted: fn(Status) -> bool) -> bool {
+    pub fn has_minimum(&self, job: usize, counted: fn(Status) -> bool) -> bool {
         self.count(job, |task| self.counts(task, counted)) >= self.setup.jobs[job].min
     }
 
@@ -132,28 +112,32 @@ impl Session<'_> {
             && self.setup.resources().all(has_all)
     }
 
-    /// Whether the task's queue may take it on.
+    /// Whether the task's queue, and every one above it, may take it on.
     pub fn is_allocatable(&self, task: usize) -> bool {
-        let mut requested = self.role(task).requested();
+        let (queue, mut requested) = (self.queue_of(task), self.role(task).requested());
         match self.setup.config.quota_plugin(Hook::Allocatable) {
             None => true,
-            Some(_) if !self.is_open(self.queue_of(task)) => false,
-            Some(Plugin::Proportion) => requested.all(|r| self.stays_deserving(task, r)),
-            Some(_) => requested.all(|r| self.stays_under_ceiling(task, r)),
+            Some(_) if !self.is_open(queue) => false,
+            Some(Plugin::Proportion) => requested.all(|r| self.stays_deserving(task, queue, r)),
+            Some(_) => {
+                let mut lineage = self.setup.queues[queue].lineage.iter();
+                lineage.all(|queue| self.stays_under_ceiling(task, *queue))
+            }
         }
     }
 
     /// Whether the task's queue may reclaim for it.
     pub fn may_reclaim(&self, task: usize) -> bool {
-        let requested = || self.role(task).requested();
-        let deserving = |resource| self.stays_deserving(task, resource);
+        let (queue, requested) = (self.queue_of(task), || self.role(task).requested());
         match (self.setup.config.quota_plugin(Hook::Preemptive), self.setup.config.version) {
             (None, _) | (Some(Plugin::Proportion), Version::V1_10) => true,
-            (Some(_), _) if !self.is_open(self.queue_of(task)) => false,
+            (Some(_), _) if !self.is_open(queue) => false,
             (Some(Plugin::Capacity), Version::V1_15) => {
-                requested().all(|r| self.stays_under_ceiling(task, r)) && requested().any(deserving)
+                let mut voters = [queue].into_iter().chain(self.setup.voting_ancestors(queue));
+                self.stays_under_ceiling(task, queue)
+                    && voters.any(|queue| requested().any(|r| self.stays_deserving(task, queue, r)))
             }
-            (Some(_), _) => requested().all(deserving),
+            (Some(_), _) => requested().all(|r| self.stays_deserving(task, queue, r)),
         }
     }
 
@@ -162,16 +146,16 @@ impl Session<'_> {
         self.setup.queues[queue].open || self.setup.config.version == Version::V1_10
     }
 
-    fn usage_with(&self, task: usize, resource: usize) -> u128 {
-        self.queue_usage(self.queue_of(task), resource) + self.role(task).requests[resource]
+    fn usage_with(&self, task: usize, queue: usize, resource: usize) -> u128 {
+        self.queue_usage(queue, resource) + self.role(task).requests[resource]
     }
 
-    fn stays_deserving(&self, task: usize, resource: usize) -> bool {
-        self.usage_with(task, resource) * TICKS
-            <= self.shares[self.queue_of(task)].deserved[resource]
+    fn stays_deserving(&self, task: usize, queue: usize, resource: usize) -> bool {
+        self.usage_with(task, queue, resource) * TICKS <= self.shares[queue].deserved[resource]
     }
 
-    fn stays_under_ceiling(&self, task: usize, resource: usize) -> bool {
-        self.usage_with(task, resource) <= self.shares[self.queue_of(task)].ceiling[resource]
+    fn stays_under_ceiling(&self, task: usize, queue: usize) -> bool {
+        let ceiling = &self.setup.queues[queue].ceiling;
+        self.role(task).requested().all(|r| self.usage_with(task, queue, r) <= ceiling[r])
     }
 }

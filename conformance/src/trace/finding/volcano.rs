@@ -1,0 +1,62 @@
+//! What Volcano needs beyond a finding's scenario.
+
+use quiesce_api::manifest::Manifests;
+use quiesce_api::manifest::volcano::{Affinity, NodeGroups, Queue};
+use quiesce_model::Scenario;
+use serde_json::{Map, Value, json};
+
+use crate::trace::Staging;
+
+/// A steady loop lasts whatever the cooldowns and waiting times are, so a replay takes short ones.
+const SHORT_WAIT: &str = "2s";
+
+pub(super) fn stage(manifests: &Manifests, scenario: &Scenario, staging: &mut Staging) {
+    let objects = &manifests.volcano;
+    let is_kept = |queue: &&Queue| scenario.queues.iter().any(|kept| kept.name == queue.name);
+    // The cluster's own `root` is left alone, and a queue below it takes its settings.
+    let root = objects.root.as_deref().filter(is_kept);
+    let is_tree = objects.has_hierarchy("capacity") || objects.has_hierarchy("nodegroup");
+    for queue in objects.queues.iter().map(|queue| &queue.value).filter(is_kept).chain(root) {
+        let above = root.map(|root| &root.name).filter(|root| **root != queue.name);
+        let parent = queue.parent.as_ref().or(above).filter(|_| is_tree);
+        let fields = [
+            ("priority", (queue.priority != 0).then(|| json!(queue.priority))),
+            ("parent", parent.map(|parent| json!(parent))),
+            ("affinity", queue.affinity.as_ref().map(affinity)),
+        ];
+        let spec = fields.into_iter().filter_map(|(key, value)| Some((key.into(), value?)));
+        let spec = Some(Map::from_iter(spec)).filter(|spec| !spec.is_empty());
+        staging.queue_specs.extend(spec.map(|spec| (queue.name.clone(), spec)));
+        if !queue.drf_path.is_empty() {
+            let steps = queue.drf_path.iter();
+            let names: String = steps.clone().map(|(name, _)| format!("/{name}")).collect();
+            let weights: String = steps.map(|(_, it)| format!("/{}", *it as f64 / 1e3)).collect();
+            let notes = [
+                ("volcano.sh/hierarchy".into(), format!("root{names}")),
+                ("volcano.sh/hierarchy-weights".into(), format!("1{weights}")),
+            ];
+            staging.queue_annotations.insert(queue.name.clone(), notes.into());
+        }
+    }
+    let is_cast = |name| scenario.gangs.iter().any(|gang| gang.name == name);
+    for workload in manifests.workloads.iter().filter(|workload| is_cast(workload.name.clone())) {
+        let waits = [
+            ("sla-waiting-time", workload.has_waiting_time),
+            ("volcano.sh/cooldown-time", workload.roles.iter().any(|role| role.has_cooldown)),
+        ];
+        for (key, _) in waits.into_iter().filter(|(_, has)| *has) {
+            let notes = staging.gang_annotations.entry(workload.name.clone()).or_default();
+            notes.insert(key.into(), SHORT_WAIT.into());
+        }
+    }
+}
+
+fn affinity(Affinity { near, far, .. }: &Affinity) -> Value {
+    let groups = |groups: &NodeGroups| {
+        json!({
+            "requiredDuringSchedulingIgnoredDuringExecution": groups.required,
+            "preferredDuringSchedulingIgnoredDuringExecution": groups.preferred,
+        })
+    };
+    json!({"nodeGroupAffinity": groups(near), "nodeGroupAntiAffinity": groups(far)})
+}

@@ -1,0 +1,75 @@
+//! The queues that are tried together. Of queues with equal settings, the first stand for all.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use quiesce_api::QueueName;
+use quiesce_api::manifest::volcano::{Objects, Queue};
+
+/// The queues that can have jobs: of those with equal settings, the first three.
+pub(super) struct Groups(Vec<Entrant>);
+
+struct Entrant {
+    /// Its position in the input.
+    queue: usize,
+    /// The last queue before it with the same settings.
+    elder: Option<usize>,
+    /// Its parent, where a plugin heeds that.
+    parent: Option<QueueName>,
+}
+
+impl Groups {
+    pub fn of(objects: &Objects) -> Self {
+        let plugins = || objects.config.iter().flat_map(|config| config.tiers.iter().flatten());
+        let [proportion, capacity, nodegroup] =
+            ["proportion", "capacity", "nodegroup"].map(|it| plugins().any(|p| p.name == it));
+        let is_tree = objects.has_hierarchy("capacity") || objects.has_hierarchy("nodegroup");
+        let parents: BTreeSet<_> = objects.queues.iter().flat_map(|queue| &queue.parent).collect();
+        let settings = |queue: &Queue| {
+            let quota = (queue.priority, &queue.guarantee, &queue.capability);
+            let settings = (
+                (queue.reclaimable, queue.open, queue.parent.as_ref().filter(|_| is_tree)),
+                proportion.then_some((quota, queue.weight)),
+                capacity.then_some((quota, &queue.deserved)),
+                nodegroup.then_some((&queue.affinity, queue.name == QueueName::DEFAULT)),
+                objects.has_hierarchy("drf").then_some(&queue.drf_path),
+            );
+            format!("{settings:?}")
+        };
+        let (mut equals, mut entrants) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for (at, queue) in objects.queues.iter().enumerate() {
+            let equals = equals.entry(settings(queue)).or_default();
+            let takes_jobs = !(objects.has_hierarchy("capacity") && parents.contains(&queue.name));
+            if takes_jobs && equals.len() < 3 {
+                let parent = queue.parent.clone().filter(|_| is_tree);
+                entrants.push(Entrant { queue: at, elder: equals.last().copied(), parent });
+                equals.push(at);
+            }
+        }
+        Self(entrants)
+    }
+
+    /// Each pair, and then each queue twice, for two jobs of its own.
+    pub fn singles_and_pairs(self: Rc<Self>) -> impl Iterator<Item = Vec<usize>> {
+        let count = self.0.len();
+        let pairs = (0..count).flat_map(|b| (0..b).map(move |a| [a, b]));
+        pairs.chain((0..count).map(|a| [a, a])).filter_map(move |pair| self.group(&pair))
+    }
+
+    /// Each three queues of one parent. Without a hierarchy, all have the same.
+    pub fn triples(self: Rc<Self>) -> impl Iterator<Item = Vec<usize>> {
+        let pairs = (0..self.0.len()).flat_map(|c| (0..c).map(move |b| (b, c)));
+        pairs.flat_map(|(b, c)| (0..b).map(move |a| [a, b, c])).filter_map(move |triple| {
+            let are_siblings =
+                triple.iter().all(|it| self.0[*it].parent == self.0[triple[0]].parent);
+            self.group(&triple).filter(|_| are_siblings)
+        })
+    }
+
+    /// The entrants' queues, unless an earlier group has the same settings.
+    fn group(&self, entrants: &[usize]) -> Option<Vec<usize>> {
+        let queues: Vec<_> = entrants.iter().map(|at| self.0[*at].queue).collect();
+        let is_first = |at: &usize| self.0[*at].elder.is_none_or(|elder| queues.contains(&elder));
+        entrants.iter().all(is_first).then_some(queues)
+    }
+}
