@@ -51,5 +51,5 @@ pub use play::play;
 pub use production::Production;
 pub use report::{Report, Totals};
 pub use runner::Runner;
-pub use trace::{Feature, Generated, Staging, Trace, generate, suite};
+pub use trace::{Feature, Generated, KueueJob, Staging, Trace, generate, suite};
 pub use verdict::{Cycle, Failure, Judgement, Verdict};

@@ -14,6 +14,7 @@ use crate::mind::{Memo, Minds};
 use crate::property::Property;
 use crate::scenario::{Bounds, Scenario, ScenarioError};
 use crate::search::breadth::{Ending, Search};
+use crate::search::limits::Limits;
 use crate::search::stateright::{Checked, Opinion};
 use crate::story::Counterexample;
 use crate::subject::Subject;
@@ -32,6 +33,8 @@ pub struct Options {
     pub most_states: usize,
     /// A search that takes longer than this is inconclusive.
     pub most_time: Option<Duration>,
+    /// A search is inconclusive if the whole process comes near to taking this many bytes.
+    pub most_memory: Option<usize>,
     /// Whether Stateright repeats a complete search, and must agree.
     pub cross_check: bool,
     /// How many threads search. The result does not depend on it.
@@ -53,6 +56,7 @@ impl Options {
             properties: properties.into_iter().collect(),
             most_states: 20_000_000,
             most_time: None,
+            most_memory: None,
             cross_check: true,
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             progress: Arc::default(),
@@ -136,9 +140,9 @@ pub fn check<S: Subject>(
 
 fn search(system: Arc<System>, first: &State, options: &Options) -> Report {
     let began = Instant::now();
-    let deadline = options.most_time.and_then(|most| began.checked_add(most));
+    let limits = Arc::new(Limits::new(options));
     let mut search = Search::new(&system, first, options);
-    let mut ending = search.run(deadline);
+    let mut ending = search.run(&limits);
     let (states, transitions) = (search.states(), search.transitions);
     let (missed, elapsed_on_cycles) = (search.unreached.first().copied(), search.cycle_time);
     drop(search);
@@ -148,11 +152,12 @@ fn search(system: Arc<System>, first: &State, options: &Options) -> Report {
         let own = Opinion { states, safe: true, reaches_all: missed.is_none() };
         let threads = options.threads.get().min(1 + states / STATES_PER_THREAD);
         let other =
-            Checked { system: system.clone(), first: first.clone(), deadline }.opinion(threads);
-        ending = match options.most_time {
+            Checked { system: system.clone(), first: first.clone(), limits: limits.clone() }
+                .opinion(threads);
+        ending = match limits.reached() {
             _ if other == own => Ending::Exhausted,
-            Some(most) if began.elapsed() >= most => Ending::at_limit(format!("{most:?}")),
-            _ => Ending::CutShort(format!(
+            Some(limit) => Ending::at_limit(limit.into()),
+            None => Ending::CutShort(format!(
                 "the two searches disagree: {own:?}, and Stateright's {other:?}"
             )),
         };
@@ -202,7 +207,7 @@ pub fn explore<S: Subject>(
     address: SocketAddr,
 ) -> Result<(), ScenarioError> {
     let (system, first) = System::start(scenario, subject, properties, Memo::new)?;
-    Checked { system: Arc::new(system), first, deadline: None }.checker().serve(address);
+    Checked { system: Arc::new(system), first, limits: Arc::default() }.checker().serve(address);
     Ok(())
 }
 

@@ -17,6 +17,8 @@ pub struct Workload {
     pub dialect: Dialect,
     /// The queue that it names. For Kueue that is a LocalQueue.
     pub queue: QueueName,
+    /// Its LocalQueue, once Kueue's rules have put the ClusterQueue in `queue`.
+    pub local_queue: Option<QueueName>,
     /// Its priority.
     pub priority: i32,
     /// How many members must start together; at least 1.
@@ -86,6 +88,7 @@ impl Workload {
             name,
             dialect,
             queue,
+            local_queue: None,
             priority: 0,
             min: 1,
             min_resources: None,

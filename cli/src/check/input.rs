@@ -9,7 +9,7 @@ use quiesce_model::{Scenario, suite};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Selection {
     /// Manifests or scenario files: files, folders, or `-` for standard input. Without any, the
     /// built-in scenarios.

@@ -2,17 +2,20 @@
 
 pub mod explore;
 mod input;
+mod inventory;
 mod page;
 mod progress;
+mod sarif;
 pub mod text;
 
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, Result, bail, miette};
 use quiesce_api::manifest::Manifests;
 use quiesce_conformance::Trace;
-use quiesce_model::rules::{self, Answer, Rules};
+use quiesce_model::rules::{self, Answer, Question, Rules};
 use quiesce_model::{Machines, Options, Scenario, Subject, Sweep, Verdict};
 use serde_json::json;
 
@@ -23,9 +26,10 @@ use crate::exit::Exit;
 /// The version of what `--json` prints.
 const JSON_VERSION: u32 = 1;
 
-/// Manifests can be of any size, so their search has limits even if none is asked for.
+/// Manifests can be of any size, so their check has a time limit even if none is asked for.
 const MANIFEST_SECONDS: u64 = 300;
-const MANIFEST_STATES: usize = 10_000_000;
+/// Even with no time to search, bad input is reported as such.
+const SHORTEST_READING: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -34,21 +38,30 @@ pub struct Arguments {
     /// Leave out the input's workloads, and try small made-up sets of them.
     #[arg(long)]
     queues_only: bool,
+    /// Check only the input's workloads, and make up none.
+    #[arg(long, conflicts_with = "queues_only")]
+    workloads_only: bool,
     /// Sweep wide families of small clusters, with the engine and with the model's machines.
-    #[arg(long, conflicts_with_all = ["Selection", "queues_only", "report", "save_trace"])]
+    #[arg(long, conflicts_with_all = ["Selection", "queues_only", "workloads_only", "report", "sarif", "save_trace"])]
     deep: bool,
-    /// Stop after this long, as inconclusive. For manifests the default is 300.
+    /// Stop after this long, reading included, as inconclusive. For manifests the default is 300.
     #[arg(long, value_name = "SECONDS")]
     time_limit: Option<u64>,
     /// Stop a search that has found more states than this, as inconclusive.
     #[arg(long, value_name = "COUNT")]
     state_limit: Option<usize>,
+    /// Stop a search before the process takes this much memory, as inconclusive.
+    #[arg(long, value_name = "MiB", default_value_t = 2048)]
+    memory_limit: usize,
     /// Print the result as JSON.
     #[arg(long)]
     json: bool,
     /// Also write the result for manifests as a self-contained HTML page.
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
+    /// Also write the result for manifests as SARIF, for the lines of a pull request.
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
     /// Write the first counterexample as a trace for `quiesce conform`.
     #[arg(long, value_name = "FILE")]
     save_trace: Option<PathBuf>,
@@ -106,24 +119,56 @@ impl Arguments {
         if self.deep {
             return self.sweeps();
         }
-        reported(self.selection.read(!self.queues_only).and_then(|input| match input {
-            Input::Scenarios(scenarios) => self.scenarios(&scenarios),
-            Input::Manifests(manifests, rules) => self.manifests(&manifests, rules),
+        let began = Instant::now();
+        let Some(input) = self.read_in_time() else {
+            let because =
+                format!("the input was not read within the limit of {:?}", self.patience());
+            let result = json!({"because": because, "findings": []});
+            return self.conclude(
+                Exit::Inconclusive,
+                began,
+                result,
+                &format!("Inconclusive: {because}"),
+            );
+        };
+        reported(input.and_then(|input| match input {
+            Input::Scenarios(scenarios) => self.scenarios(&scenarios, began),
+            Input::Manifests(manifests, rules) => self.manifests(&manifests, rules, began),
         }))
+    }
+
+    /// The time limit for reading, and for manifests.
+    fn patience(&self) -> Duration {
+        Duration::from_secs(self.time_limit.unwrap_or(MANIFEST_SECONDS))
+    }
+
+    /// A pipe or a cluster may never answer, so the reader has a thread that can be left behind.
+    fn read_in_time(&self) -> Option<Result<Input>> {
+        let (selection, with_workloads) = (self.selection.clone(), !self.queues_only);
+        let (sender, receiver) = mpsc::channel();
+        let reader = std::thread::spawn(move || _ = sender.send(selection.read(with_workloads)));
+        match receiver.recv_timeout(self.patience().max(SHORTEST_READING)) {
+            Err(mpsc::RecvTimeoutError::Timeout) => None,
+            input => {
+                reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                input.ok()
+            }
+        }
     }
 
     fn options(&self) -> Options {
         let mut options = Options::default();
         options.most_time = self.time_limit.map(Duration::from_secs);
         options.most_states = self.state_limit.unwrap_or(options.most_states);
+        options.most_memory = Some(self.memory_limit.saturating_mul(1 << 20));
         options
     }
 
-    fn scenarios(&self, scenarios: &[Scenario]) -> Result<Exit> {
-        if self.queues_only || self.report.is_some() {
-            bail!("--queues-only and --report need manifests");
+    fn scenarios(&self, scenarios: &[Scenario], began: Instant) -> Result<Exit> {
+        if self.queues_only || self.report.is_some() || self.sarif.is_some() {
+            bail!("--queues-only, --report and --sarif need manifests");
         }
-        let (began, mut exits, mut results) = (Instant::now(), Vec::new(), Vec::new());
+        let (mut exits, mut results) = (Vec::new(), Vec::new());
         let mut first_trace = None;
         for scenario in scenarios {
             let mut options = self.options();
@@ -192,13 +237,13 @@ impl Arguments {
         )
     }
 
-    fn manifests(&self, manifests: &Manifests, rules: Rules) -> Result<Exit> {
-        let mut options = self.options();
-        options.most_time.get_or_insert(Duration::from_secs(MANIFEST_SECONDS));
-        options.most_states = self.state_limit.unwrap_or(MANIFEST_STATES);
-        let (began, progress) =
-            (Instant::now(), Progress::show(rules.name(), &options.progress, options.most_time));
-        let review = rules::review(manifests, rules, &engine(), &options).into_diagnostic()?;
+    fn manifests(&self, manifests: &Manifests, rules: Rules, began: Instant) -> Result<Exit> {
+        let (mut options, mut question) = (self.options(), Question::new(rules));
+        options.most_time = Some(self.patience());
+        options.most_states = self.state_limit.unwrap_or(usize::MAX);
+        (question.makes_up, question.began) = (!self.workloads_only, began);
+        let progress = Progress::show(rules.name(), &options.progress, options.most_time);
+        let review = rules::review(manifests, &question, &engine(), &options).into_diagnostic()?;
         drop(progress);
         let exit = worst(review.findings.iter().map(|finding| match finding.answer {
             Answer::Holds => Exit::Holds,
@@ -210,11 +255,14 @@ impl Arguments {
         }
         self.conclude(exit, began, json!(review), &format!("Result under {rules}: {}", word(exit)));
         if let Some(path) = &self.save_trace {
-            let found = review.findings.iter().find(|finding| !finding.timeline.is_empty());
+            let found = review.leading();
             save_trace(path, found.and_then(|it| Trace::from_finding(it, manifests, rules)))?;
         }
         if let Some(path) = &self.report {
             save(path, &page::render(&review).into_diagnostic()?)?;
+        }
+        if let Some(path) = &self.sarif {
+            save(path, &format!("{:#}\n", sarif::render(&review)))?;
         }
         Ok(exit)
     }

@@ -3,7 +3,7 @@
 use minijinja::{Environment, Value, context};
 use quiesce_model::rules::Review;
 
-use super::text;
+use super::{inventory, text};
 
 pub fn render(review: &Review) -> Result<String, minijinja::Error> {
     let mut templates = Environment::new();
@@ -11,5 +11,6 @@ pub fn render(review: &Review) -> Result<String, minijinja::Error> {
     templates.add_template("page.html", include_str!("page.html"))?;
     let timings: Vec<_> = review.findings.iter().map(|it| text::timing(it, review.rules)).collect();
     let page = templates.get_template("page.html")?;
-    page.render(context! { timings, ..Value::from_serialize(review) })
+    let (opening, lines) = (text::opening(review), inventory::lines(review));
+    page.render(context! { opening, lines, timings, ..Value::from_serialize(review) })
 }

@@ -8,6 +8,8 @@ use quiesce_api::manifest::Origin;
 use quiesce_model::rules::{Answer, Finding, Review, Rules};
 use quiesce_model::{Property, Report, SweepReport, Verdict};
 
+use super::inventory;
+
 /// Text in which no name from the input can steer a terminal.
 pub fn plain(text: impl Display) -> String {
     text.to_string().replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
@@ -64,11 +66,29 @@ fn search(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     )
 }
 
+/// Why it loops, if anything does.
+pub fn opening(review: &Review) -> Option<String> {
+    let finding = review.leading()?;
+    let loops = finding.timeline.iter().any(|moment| moment.repeats);
+    let lead = match (finding.answer == Answer::Violated, loops) {
+        (true, true) => "It loops",
+        (false, true) => "It may loop",
+        (true, false) => "It fails",
+        (false, false) => "It may fail",
+    };
+    Some(format!("{lead}: {}", finding.why.as_ref()?))
+}
+
 pub fn review(review: &Review) -> impl Display {
     fmt::from_fn(move |f| {
+        opening(review).iter().try_for_each(|sentence| writeln!(f, "{sentence}\n"))?;
         writeln!(f, "Rules: {}", review.rules)?;
+        inventory::lines(review).iter().try_for_each(|line| writeln!(f, "{line}"))?;
         review.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {warning}"))?;
-        review.findings.iter().try_for_each(|found| finding(f, found, review.rules))
+        review.findings.iter().try_for_each(|found| {
+            let leads = review.leading().is_some_and(|leading| leading.name == found.name);
+            finding(f, found, review.rules, leads)
+        })
     })
 }
 
@@ -80,7 +100,7 @@ pub fn timing(finding: &Finding, rules: Rules) -> Option<String> {
     loops.then(|| finding.timing.as_ref().map_or(FRAGILE.into(), ToString::to_string))
 }
 
-fn finding(f: &mut Formatter<'_>, finding: &Finding, rules: Rules) -> fmt::Result {
+fn finding(f: &mut Formatter<'_>, finding: &Finding, rules: Rules, leads: bool) -> fmt::Result {
     let found = finding.search.as_ref().and_then(|report| match &report.verdict {
         Verdict::Violated(found) => Some(found),
         _ => None,
@@ -105,7 +125,15 @@ fn finding(f: &mut Formatter<'_>, finding: &Finding, rules: Rules) -> fmt::Resul
     }
     let Some(found) = found else { return Ok(()) };
 
-    writeln!(f, "\n{}\n\nThe workloads:", found.violation)?;
+    writeln!(f, "\n{}", found.violation)?;
+    finding.why.iter().filter(|_| !leads).try_for_each(|why| writeln!(f, "{why}"))?;
+    if !finding.queues.is_empty() {
+        writeln!(f, "\nThe queues:")?;
+    }
+    for queue in &finding.queues {
+        writeln!(f, "  {} ({}): {}", queue.name, queue.origin, queue.quotas)?;
+    }
+    writeln!(f, "\nThe workloads:")?;
     for actor in &finding.workloads {
         let (name, queue) = (&actor.name, &actor.queue);
         let at = |origin: &Option<Origin>, otherwise: &str| {

@@ -1,8 +1,10 @@
 //! `quiesce check` and `quiesce explore`, as a user runs them.
 
 mod audit;
+mod flavors;
 mod input;
 mod kueue;
+mod made_up;
 mod output;
 mod volcano;
 
@@ -45,6 +47,11 @@ fn run(arguments: &[&str], input: &str) -> Outcome {
 /// Checks manifests that come through standard input.
 fn check(manifests: &str, arguments: &[&str]) -> Outcome {
     run(&[&["-"], arguments].concat(), manifests)
+}
+
+/// The same, with no workloads but their own.
+fn check_given(manifests: &str, arguments: &[&str]) -> Outcome {
+    check(manifests, &[&["--workloads-only"], arguments].concat())
 }
 
 /// One of the cases whose verdict was seen on the real scheduler.

@@ -5,11 +5,13 @@ use std::net::TcpStream;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::{case, check};
+use serde_json::Value;
+
+use crate::{case, check_given, run};
 
 #[test]
 fn json_carries_a_version_the_loop_and_the_fix() {
-    let json = check(&case("kueue-overshoot"), &["--json"]).json();
+    let json = check_given(&case("kueue-overshoot"), &["--json"]).json();
     assert_eq!(
         (&json["version"], &json["result"], &json["rules"]),
         (&1.into(), &"violated".into(), &"kueue@0.19".into())
@@ -28,7 +30,7 @@ fn names_stay_text_on_the_page_and_in_the_terminal() {
     let folder = tempfile::tempdir().unwrap();
     let page = folder.path().join("page.html");
     let manifests = case("kueue-overshoot").replace("name: a-hi", r#"name: "<script>\e[2J""#);
-    let outcome = check(&manifests, &["--report", page.to_str().unwrap()]);
+    let outcome = check_given(&manifests, &["--report", page.to_str().unwrap()]);
     outcome.is(1, &["<script>"]);
     assert!(!outcome.out.contains('\x1b'));
     let page = std::fs::read_to_string(page).unwrap();
@@ -63,10 +65,10 @@ fn a_loop_is_saved_as_a_trace_with_its_timing_and_queue_settings() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("loop.json");
     let arguments = ["--save-trace", path.to_str().unwrap()];
-    check(&case("kueue-overshoot-control"), &arguments).is(0, &["is not written"]);
+    check_given(&case("kueue-overshoot-control"), &arguments).is(0, &["is not written"]);
     assert!(!path.exists());
 
-    check(&case("kueue-overshoot"), &arguments).is(1, &[]);
+    check_given(&case("kueue-overshoot"), &arguments).is(1, &[]);
     let trace = quiesce_conformance::Trace::parse(&std::fs::read_to_string(path).unwrap()).unwrap();
     assert_eq!(trace.scenario.nodes[0].allocatable.to_string(), "3 cpu, 3 pods");
     assert_eq!(trace.scenario.queues[0].guaranteed.to_string(), "2 cpu");
@@ -78,6 +80,50 @@ fn a_loop_is_saved_as_a_trace_with_its_timing_and_queue_settings() {
 
 #[test]
 fn a_deep_sweep_that_is_cut_short_says_what_it_covered() {
-    crate::run(&["--deep", "--state-limit", "1"], "")
+    run(&["--deep", "--state-limit", "1"], "")
         .is(3, &["machines: inconclusive", "covered     0 of "]);
+}
+
+#[test]
+fn the_text_and_the_page_open_with_the_reason_and_show_the_quotas() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("page.html");
+    let outcome = check_given(&case("kueue-overshoot"), &["--report", path.to_str().unwrap()]);
+    let (opening, quotas) = (outcome.out.lines().next().unwrap(), "2 cpu of flavor");
+    assert!(
+        opening.starts_with("It loops: ") && opening.contains("the room goes back to"),
+        "{opening}"
+    );
+    outcome.is(1, &["The queues:", quotas]);
+    let page = std::fs::read_to_string(path).unwrap();
+    assert!(
+        page.find("It loops: ") < page.find("<h1>")
+            && page.contains("It loops: ")
+            && page.contains(quotas)
+    );
+}
+
+#[test]
+fn sarif_puts_a_loop_on_the_line_of_its_fix_and_keeps_names_as_text() {
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("my queues.yaml"), folder.path().join("out.sarif"));
+    let results = |manifests: &str, status| {
+        std::fs::write(&input, manifests).unwrap();
+        let paths = [input.to_str().unwrap(), output.to_str().unwrap()];
+        run(&[paths[0], "--workloads-only", "--sarif", paths[1]], "").is(status, &[]);
+        let log: Value = serde_json::from_slice(&std::fs::read(&output).unwrap()).unwrap();
+        log["runs"][0]["results"].as_array().unwrap().clone()
+    };
+    let found = &results(&case("kueue-overshoot").replace("name: a-hi", "name: '[a](b){0}'"), 1)[0];
+    let place = &found["locations"][0]["physicalLocation"];
+    assert_eq!((&found["ruleId"], &found["level"]), (&"no-livelock".into(), &"error".into()));
+    assert_eq!(place["region"]["startLine"], 18);
+    assert!(place["artifactLocation"]["uri"].as_str().unwrap().ends_with("/my%20queues.yaml"));
+    assert!(found["message"]["text"].as_str().unwrap().contains(r"\[a\](b){{0}}"), "{found}");
+
+    let control = case("kueue-overshoot-control");
+    assert_eq!(results(&control, 0), [] as [Value; 0]);
+    let doubts = results(&control.replacen("  cohortName", "  novelty: 1\n  cohortName", 1), 3);
+    assert_eq!(doubts[1]["ruleId"], "not-modelled");
+    assert_eq!(doubts[1]["locations"][0]["physicalLocation"]["region"]["startLine"], 23);
 }

@@ -14,6 +14,7 @@ use clap::Parser;
 use miette::{IntoDiagnostic, Result, bail};
 use quiesce_model::rules::Rules;
 
+use crate::draw::Feature;
 use crate::sample::{Case, Prediction, Sample};
 use crate::tally::Outcome;
 
@@ -35,6 +36,9 @@ enum Stage {
         /// How many to keep. Half of them are predicted to loop, if that many are drawn.
         #[arg(long, default_value_t = 24)]
         count: usize,
+        /// A feature of the scheduler that the clusters use. It may be given more than once.
+        #[arg(long = "with", value_enum)]
+        features: Vec<Feature>,
     },
     /// Plays the traces to the scheduler that runs on a cluster. It goes on where it was stopped.
     Replay {
@@ -59,8 +63,8 @@ enum Stage {
 
 fn main() -> Result<ExitCode> {
     match Stage::parse() {
-        Stage::Draw { folder, rules, config, seed, count } => {
-            Sample::draw(&folder, rules, &config, seed, count)?;
+        Stage::Draw { folder, rules, config, seed, count, features } => {
+            Sample::draw(&folder, rules, &config, seed, count, &features)?;
         }
         Stage::Replay { folder, kubeconfig, jobs, quiesce } => {
             replay(&Sample::read(&folder)?, &kubeconfig, jobs, &quiesce)?;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 use quiesce_api::manifest::{Manifests, Source};
+use quiesce_api::{Quantity, ResourceName};
 use quiesce_conformance::{History, Production, Trace};
-use quiesce_model::rules::{self, Answer, Finding, Outlook, Rules};
+use quiesce_model::rules::{self, Answer, Finding, Outlook, Question, Rules};
 use quiesce_model::scenario::{Arrival, Change};
 use quiesce_model::{Options, Property, Verdict};
 use rand::SeedableRng;
@@ -15,7 +16,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::draw::Dice;
+use crate::draw::{Dice, Feature};
 
 const VERSION: u32 = 1;
 const MOST_DRAWS: usize = 5000;
@@ -63,12 +64,21 @@ impl Sample {
     /// Keeps the first configurations drawn of each kind, whatever their loops are like. A clean
     /// one counts only if it can evict, since the others would pass under any rules. The fragile
     /// loops that are met on the way are kept too, beyond the count.
-    pub fn draw(folder: &Path, rules: Rules, config: &Path, seed: u64, count: usize) -> Result<()> {
+    pub fn draw(
+        folder: &Path,
+        rules: Rules,
+        config: &Path,
+        seed: u64,
+        count: usize,
+        features: &[Feature],
+    ) -> Result<()> {
         fs::create_dir(folder).into_diagnostic().wrap_err_with(|| folder.display().to_string())?;
         let config = Source { name: config.display().to_string(), text: read(config)? };
         write(&folder.join("config.yaml"), &config.text)?;
         let mut options = Options::default();
         (options.cross_check, options.most_states) = (false, MOST_STATES);
+        let mut question = Question::new(rules);
+        question.makes_up = false;
         let (version, cases, folder) = (VERSION, Vec::new(), folder.to_owned());
         let mut sample =
             Self { version, rules: rules.to_string(), seed, drawn: 0, undecided: 0, cases, folder };
@@ -80,7 +90,8 @@ impl Sample {
             // Each draw has its own stream, so that a change of the rules moves no other case.
             let mut dice = Dice(ChaCha8Rng::seed_from_u64(seed));
             dice.0.set_stream(sample.drawn as u64);
-            let items = if rules == Rules::Kueue0_19 { dice.kueue() } else { dice.volcano() };
+            let items =
+                if rules == Rules::Kueue0_19 { dice.kueue(features) } else { dice.volcano() };
             let name = format!("case-{}", sample.drawn);
             let text = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
             let sources = [config.clone(), Source { name: name.clone(), text: text.clone() }];
@@ -90,7 +101,7 @@ impl Sample {
                 Outlook::Settles if clean.len() < count => {}
                 _ => continue,
             }
-            let review = rules::review(&manifests, rules, &Production::new(), &options);
+            let review = rules::review(&manifests, &question, &Production::new(), &options);
             let finding = &review.into_diagnostic()?.findings[0];
             let Some(prediction) = predict(finding)? else {
                 sample.undecided += 1;
@@ -101,6 +112,9 @@ impl Sample {
             trace.scenario.name.clone_from(&name);
             if prediction == Prediction::Clean {
                 time_at_random(&mut trace, rules, &mut dice);
+                if features.contains(&Feature::Topology) {
+                    split_node(&mut trace, &mut dice);
+                }
             }
             let kind = match prediction {
                 Prediction::SteadyLoop => &mut loops,
@@ -181,4 +195,22 @@ fn time_at_random(trace: &mut Trace, rules: Rules, dice: &mut Dice) {
             staging.gap_ms.insert(gang.name.clone(), dice.pick(&[0, 0, 1000]));
         }
     }
+}
+
+/// A pass holds for any nodes, so the one that stands for the quota becomes two. The stage then
+/// gives Kueue a topology.
+fn split_node(trace: &mut Trace, dice: &mut Dice) {
+    let nodes = &mut trace.scenario.nodes;
+    let mut second = nodes[0].clone();
+    let quarters = dice.pick(&[1, 2]);
+    let part = |(name, all): (&ResourceName, Quantity)| match *name == ResourceName::PODS {
+        true => (name.clone(), Quantity(0)),
+        false => (name.clone(), Quantity(all.0 * quarters / 4)),
+    };
+    let pods = second.allocatable.get(&ResourceName::PODS);
+    (second.name, second.allocatable) =
+        ("spare".into(), second.allocatable.iter().map(part).collect());
+    nodes[0].allocatable -= &second.allocatable;
+    second.allocatable.set(&ResourceName::PODS, pods);
+    nodes.push(second);
 }

@@ -44,6 +44,8 @@ impl<'a> Player<'a> {
             stage.objects.queue_annotations = Arc::new(staging.queue_annotations.clone());
             stage.objects.queue_specs = Arc::new(staging.queue_specs.clone());
             stage.kueue.uid_order.clone_from(&staging.uid_order);
+            stage.kueue.flavors.clone_from(&staging.kueue_flavors);
+            stage.kueue.jobs.clone_from(&staging.kueue_jobs);
         }
         // Volcano breaks ties by a queue's age in seconds, and then by its random UID.
         let is_aged = stage.objects.profile == Profile::Volcano && self.trace.cluster.is_some();

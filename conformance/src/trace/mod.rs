@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use feature::Feature;
 pub use generate::{Generated, generate};
-pub use staging::Staging;
+pub use staging::{KueueJob, Staging};
 
 use crate::Declaration;
 use crate::format::{self, FormatError};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quiesce_api::{GangId, QueueName};
+use quiesce_api::{GangId, QueueName, Resources};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -31,17 +31,34 @@ pub struct Staging {
     /// from the scenario.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub queue_specs: BTreeMap<QueueName, Map<String, Value>>,
-    /// Under Kueue, the `spec` of each ResourceFlavor. With any, `queueSpecs` has all quotas.
+    /// Under Kueue, the `spec` of each ResourceFlavor. With any, `queueSpecs` has all quotas: those
+    /// of the cohort above all queues are under the empty name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub kueue_flavors: BTreeMap<String, Map<String, Value>>,
-    /// Under Kueue, fields of the pod template's `spec` in a gang's Job.
+    /// Under Kueue, what the Job of a gang of one pod says beyond the scenario.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub kueue_pod_specs: BTreeMap<GangId, Map<String, Value>>,
-    /// Under Kueue, how few pods of a gang may be admitted.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub kueue_min_counts: BTreeMap<GangId, u32>,
+    pub kueue_jobs: BTreeMap<GangId, KueueJob>,
     /// Under Kueue, `spec.preemption` of every ClusterQueue. If absent, a queue reclaims from any
     /// borrower and preempts its own lower priorities.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kueue_preemption: Option<Map<String, Value>>,
+}
+
+/// A Job that one pod of the scenario stands for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct KueueJob {
+    /// How many pods it has.
+    pub count: u32,
+    /// How few of them may be admitted.
+    pub min_count: u32,
+    /// What each asks for.
+    pub requests: Resources,
+    /// The terms of their required node affinity.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub node_selector_terms: Vec<Value>,
+    /// Their tolerations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tolerations: Vec<Value>,
 }

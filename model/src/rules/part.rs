@@ -1,8 +1,5 @@
 //! The pieces that an input is checked in.
 
-use std::cmp::{max, min};
-use std::collections::{BTreeMap, BTreeSet};
-
 use quiesce_api::manifest::{Dialect, Located, Manifests, Origin, Role, Workload};
 use quiesce_api::{GangId, Quantity, QueueName, ResourceName, Resources};
 
@@ -18,7 +15,7 @@ pub(super) struct Part {
     pub peaceful: Option<&'static str>,
 }
 
-/// Made-up workloads for queues that came without any.
+/// Small sets of workloads to try.
 pub(super) struct Probes {
     /// What is covered, in words.
     pub bounds: String,
@@ -52,7 +49,9 @@ impl Change {
 pub(super) fn unread(manifests: &Manifests, dialect: Dialect) -> impl Iterator<Item = Gap> {
     let own =
         manifests.unread.iter().filter(move |unread| unread.dialect.is_none_or(|d| d == dialect));
-    own.map(|unread| Gap::decisive(&unread.origin, unread.setting.clone()))
+    own.map(|unread| {
+        Gap::decisive(&unread.origin, unread.setting.clone()).within(unread.scope.clone())
+    })
 }
 
 /// A made-up workload of identical pods. It stands where its queue does.
@@ -68,33 +67,4 @@ pub(super) fn probe(
     workload.priority = priority;
     workload.roles.push(Role::plain("pod".into(), replicas, priority, requests));
     queue.origin.of(workload)
-}
-
-/// Chooses pairs among some queues: one for each combination of kinds, then others up to `most`.
-/// Of pairs whose queues have the same settings, one stands for all. Also returns how many
-/// different pairs there are.
-pub(super) fn choose_pairs(
-    settings: &[String],
-    kinds: &[String],
-    most: usize,
-) -> (Vec<(usize, usize)>, usize) {
-    fn sorted(of: &[String], (a, b): (usize, usize)) -> (&String, &String) {
-        (min(&of[a], &of[b]), max(&of[a], &of[b]))
-    }
-    // Two queues of each setting are enough to form every pair.
-    let mut seen = BTreeMap::new();
-    let rare = |at: &usize| *seen.entry(&settings[*at]).and_modify(|n| *n += 1).or_insert(1) <= 2;
-    let queues: Vec<_> = (0..settings.len()).filter(rare).collect();
-    let twins = queues.len() - seen.len();
-    let different = seen.len() * (seen.len() - 1) / 2 + twins;
-
-    let all =
-        queues.iter().enumerate().flat_map(|(at, a)| queues[at + 1..].iter().map(|b| (*a, *b)));
-    let mut combinations = BTreeSet::new();
-    let mut pairs: Vec<_> =
-        all.clone().filter(|pair| combinations.insert(sorted(kinds, *pair))).collect();
-    let mut taken: BTreeSet<_> = pairs.iter().map(|pair| sorted(settings, *pair)).collect();
-    let more = most.saturating_sub(pairs.len());
-    pairs.extend(all.filter(|pair| taken.insert(sorted(settings, *pair))).take(more));
-    (pairs, different)
 }

@@ -20,8 +20,12 @@ impl Ratio {
 }
 
 impl Ord for Ratio {
-    /// Compares continued fractions, since cross products of large quantities would overflow.
+    /// Compares cross products, or continued fractions where those would overflow.
     fn cmp(&self, other: &Self) -> Ordering {
+        let products = (self.above.checked_mul(other.below), other.above.checked_mul(self.below));
+        if let (Some(own), Some(others)) = products {
+            return own.cmp(&others);
+        }
         let whole = (self.above / self.below).cmp(&(other.above / other.below));
         whole.then_with(|| match (self.above % self.below, other.above % other.below) {
             (own, others) if own == 0 || others == 0 => own.cmp(&others),
@@ -54,7 +58,10 @@ mod tests {
         for (a, b) in &ratios {
             for (c, d) in &ratios {
                 let huge = Ratio::of(a << 100, b << 100);
-                assert_eq!(huge.cmp(&Ratio::of(*c, *d)), (a * d).cmp(&(c * b)));
+                for shift in [0, 100] {
+                    let other = Ratio::of(c << shift, d << shift);
+                    assert_eq!(huge.cmp(&other), (a * d).cmp(&(c * b)));
+                }
             }
         }
     }

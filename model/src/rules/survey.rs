@@ -1,6 +1,5 @@
-//! Queues that came without workloads: made-up sets are screened, and suspects go to the checker.
+//! Many small sets of workloads: each is screened, and suspects go to the checker.
 
-use std::num::NonZero;
 use std::sync::atomic::Ordering;
 
 use quiesce_api::GangId;
@@ -8,11 +7,11 @@ use quiesce_api::manifest::Manifests;
 
 use super::finding::Answer;
 use super::missing::Unusable;
+use super::outcome::Outcome;
 use super::part::{Probes, Set};
-use super::review::{Outcome, Reviewer};
+use super::reviewer::{Reviewer, Wanted};
 use super::screen::Outlook;
-use super::timing::Timing;
-use super::{kueue, volcano};
+use super::{kueue, parallel, volcano};
 use crate::Subject;
 
 /// How many sets are screened before their suspects are looked at.
@@ -20,37 +19,62 @@ const BATCH: usize = 256;
 /// After a loop that needs luck, this many more suspects are tried for one that does not.
 const MOST_FURTHER: usize = 200;
 
-/// Which loop ends a survey.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Wanted {
-    Any,
-    Steady,
-}
-
 impl<S: Subject> Reviewer<'_, S> {
-    /// Tries made-up sets of workloads: on every pair of queues those of two, then larger ones.
+    pub(super) fn made_up(
+        &self,
+        name: &str,
+        manifests: &Manifests,
+        wanted: Wanted,
+    ) -> Result<Outcome, Unusable> {
+        let mut queues = manifests.clone();
+        queues.workloads.clear();
+        queues.foreign.clear();
+        let probes = match self.rules.volcano() {
+            Some(version) => volcano::probes(&queues, version, self.deadline()),
+            None => kueue::probes(&queues, self.deadline()),
+        };
+        let named = |mut set: Set| {
+            for (workload, number) in set.iter_mut().zip(1..) {
+                workload.name = GangId::new(format!("{}-job{number}", workload.queue));
+            }
+            set
+        };
+        let probes = Probes {
+            bounds: format!("made-up sets of workloads: {}", probes.bounds),
+            sets: Box::new(probes.sets.map(named)),
+            ..probes
+        };
+        let mut outcome = self.survey(name, &queues, probes, wanted)?;
+        outcome.shown.iter_mut().for_each(|shown| shown.is_made_up = true);
+        Ok(outcome)
+    }
+
+    /// Puts each set in the place of the workloads, until one has a violation that is wanted.
     pub(super) fn survey(
         &self,
         name: &str,
-        mut manifests: Manifests,
+        manifests: &Manifests,
+        Probes { bounds, shortfall, mut sets }: Probes,
         wanted: Wanted,
     ) -> Result<Outcome, Unusable> {
-        let Probes { bounds, shortfall, mut sets } = match self.rules.volcano() {
-            Some(version) => volcano::probes(&manifests, version, self.deadline()),
-            None => kueue::probes(&manifests, self.pairs_each),
-        };
+        let mut manifests = manifests.clone();
         let (mut answer, mut tried, mut states) = (Answer::Holds, 0, 0);
-        let (mut first_loop, mut further) = (None::<Outcome>, 0);
+        let (mut found, mut further) = (None::<Outcome>, 0);
         'survey: loop {
-            let mut batch: Vec<_> = sets.by_ref().take(BATCH).collect();
-            if batch.is_empty() {
+            let batch: Vec<_> = sets.by_ref().take(BATCH).collect();
+            if let Some(stop) = self.out_of_time() {
+                answer = stop;
+                break;
+            } else if batch.is_empty() {
                 break;
             }
-            for (workload, number) in batch.iter_mut().flat_map(|set| set.iter_mut().zip(1..)) {
-                workload.name = GangId::new(format!("{}-job{number}", workload.queue));
-            }
-            let outlooks = self.screen_all(&manifests, &batch)?;
-            for (set, (outlook, count)) in batch.iter().zip(outlooks) {
+            let screen = |manifests: &mut Manifests, set: &Set| {
+                manifests.workloads.clone_from(set);
+                self.screen(manifests)
+            };
+            let outlooks = parallel::map_with(&batch, || manifests.clone(), screen);
+            for (set, outlook) in batch.into_iter().zip(outlooks) {
+                let (outlook, count) = outlook?;
                 if let Some(stop) = self.out_of_time().or_else(|| self.out_of_states(states)) {
                     answer = stop;
                     break 'survey;
@@ -59,59 +83,33 @@ impl<S: Subject> Reviewer<'_, S> {
                 if outlook != Outlook::Suspect {
                     continue;
                 }
-                manifests.workloads = set.clone();
-                let timing = if wanted == Wanted::Steady { self.timing(&manifests)? } else { None };
-                let steady = timing.as_ref().is_some_and(Timing::is_steady);
-                if first_loop.is_some() && !steady {
+                manifests.workloads = set;
+                if found.is_some() && !self.is_steady(&manifests)? {
                     further += 1;
                     if further == MOST_FURTHER {
                         break 'survey;
                     }
                     continue;
                 }
-                let outcome = self.search(name, &manifests, false)?;
+                let outcome = self.examine(name, &manifests, false, wanted)?;
                 states += outcome.states;
-                if outcome.answer != Answer::Violated {
+                if outcome.violation().is_none() {
                     answer = answer.max(outcome.answer);
                     continue;
                 }
-                let how = if first_loop.is_some() { "loop by itself" } else { "fail" };
-                let covered = format!(
-                    "made-up workloads, of which set {tried} is the first to {how}: {bounds}"
-                );
-                first_loop = Some(Outcome { covered, timing, ..outcome });
-                if steady || wanted == Wanted::Any {
+                let how = if found.is_some() { "loop by itself" } else { "fail" };
+                let covered = format!("{bounds}, of which set {tried} is the first to {how}");
+                if found.insert(Outcome { covered, ..outcome }).answer == Answer::Violated {
                     break 'survey;
                 }
             }
             self.options.progress.store(states as u64, Ordering::Relaxed);
         }
-        if let Some(because) = shortfall {
-            answer = answer.max(Answer::Inconclusive { because });
+        if let Some(because) = shortfall.filter(|_| answer == Answer::Holds) {
+            answer = Answer::Inconclusive { because };
         }
-        let covered = format!("no-livelock for {tried} made-up sets of workloads: {bounds}");
-        let clean = Outcome { covered, ..Outcome::bare(answer) };
-        Ok(Outcome { states, ..first_loop.unwrap_or(clean) })
-    }
-
-    /// Screens the sets on every core, and returns the results in their order.
-    fn screen_all(&self, of: &Manifests, sets: &[Set]) -> Result<Vec<(Outlook, usize)>, Unusable> {
-        let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(sets.len());
-        // Neighbours cost about the same, so they are dealt out like cards.
-        let share = |first: usize| {
-            let mut manifests = of.clone();
-            let screen = |set: &Set| {
-                manifests.workloads.clone_from(set);
-                self.screen(&manifests)
-            };
-            sets.iter().skip(first).step_by(threads).map(screen).collect::<Result<Vec<_>, _>>()
-        };
-        let shares: Result<Vec<_>, _> = std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..threads).map(|at| scope.spawn(move || share(at))).collect();
-            let joined = workers.into_iter().map(|worker| worker.join());
-            joined.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-        });
-        let shares = shares?;
-        Ok((0..sets.len()).map(|at| shares[at % threads][at / threads]).collect())
+        let clean =
+            Outcome { answer, ..Outcome::holds(format!("no-livelock for {tried} {bounds}"), 0) };
+        Ok(Outcome { states, ..found.unwrap_or(clean) })
     }
 }

@@ -10,6 +10,7 @@ use foldhash::fast::FixedState;
 
 use super::cycles::{Component, Edge, Graph, NOWHERE};
 use super::expand::{Expansion, Ids, Piece, Stop, Target, Waiting, duty};
+use super::limits::Limits;
 use crate::check::Options;
 use crate::property::{Property, Violation};
 use crate::scenario::Situation;
@@ -77,13 +78,15 @@ impl<'a> Search<'a> {
         self.parents.len()
     }
 
-    pub fn run(&mut self, deadline: Option<Instant>) -> Ending {
+    pub fn run(&mut self, limits: &Limits) -> Ending {
         while !self.frontier.is_empty() {
             let batch = self.frontier.drain(..self.frontier.len().min(BATCH)).collect();
             let Self { system, first, pantry, ids, unreached, .. } = &*self;
-            let pieces = Expansion { system, first, pantry, ids, unreached, deadline }
+            let pieces = Expansion { system, first, pantry, ids, unreached, limits }
                 .of(batch, self.options.threads.get());
-            if let Break(ending) = pieces.into_iter().try_for_each(|piece| self.merge(piece)) {
+            if let Break(ending) =
+                pieces.into_iter().try_for_each(|piece| self.merge(piece, limits))
+            {
                 return ending;
             }
             self.options.progress.store(self.states() as u64, Ordering::Relaxed);
@@ -92,7 +95,7 @@ impl<'a> Search<'a> {
     }
 
     /// Numbers what a piece found, and adds its states to the graph.
-    fn merge(&mut self, piece: Piece) -> ControlFlow<Ending> {
+    fn merge(&mut self, piece: Piece, limits: &Limits) -> ControlFlow<Ending> {
         self.unreached.retain(|situation| !piece.reached.contains(situation));
         let (mut found, mut arrows) = (piece.found.into_iter(), piece.arrows.into_iter());
         for share in piece.shares {
@@ -122,8 +125,8 @@ impl<'a> Search<'a> {
         }
         match piece.stop {
             None => Continue(()),
-            Some(Stop::OutOfTime) => {
-                Break(self.cut_short(format!("{:?}", self.options.most_time.unwrap_or_default())))
+            Some(Stop::AtLimit) => {
+                Break(self.cut_short(limits.reached().unwrap_or_default().into()))
             }
             Some(Stop::Violated(violation)) => {
                 let steps = self.replay(self.graph.len()).1;

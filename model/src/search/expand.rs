@@ -5,11 +5,11 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
 
 use foldhash::fast::FixedState;
 
 use super::cycles::NOWHERE;
+use super::limits::Limits;
 use crate::mind::MindId;
 use crate::property::Violation;
 use crate::scenario::Situation;
@@ -72,7 +72,7 @@ pub(super) struct Piece {
 
 pub(super) enum Stop {
     Violated(Violation),
-    OutOfTime,
+    AtLimit,
 }
 
 /// What fairness knows a step by. To decide is one duty, whichever decision is taken.
@@ -86,7 +86,7 @@ pub(super) struct Expansion<'a> {
     pub pantry: &'a Pantry,
     pub ids: &'a Ids,
     pub unreached: &'a BTreeSet<Situation>,
-    pub deadline: Option<Instant>,
+    pub limits: &'a Limits,
 }
 
 impl Expansion<'_> {
@@ -133,8 +133,8 @@ impl Expansion<'_> {
         for Waiting { world, mind, broken } in states {
             self.pantry.unpack(&world, &mut state.world);
             (state.mind, state.broken) = (mind, broken);
-            if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-                return Piece { stop: Some(Stop::OutOfTime), ..piece };
+            if !self.limits.allow_another() {
+                return Piece { stop: Some(Stop::AtLimit), ..piece };
             }
             let takeable = system.enabled(&state, &mut steps);
             if let Err(violation) = system.verdict(&state, &steps) {

@@ -3,4 +3,5 @@
 pub(crate) mod breadth;
 mod cycles;
 mod expand;
+pub(crate) mod limits;
 pub(crate) mod stateright;

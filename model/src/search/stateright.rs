@@ -4,10 +4,10 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::time::Instant;
 
 use stateright::{Checker, Model, Property};
 
+use super::limits::Limits;
 use crate::mind::Minds;
 use crate::scenario::Situation;
 use crate::story::narrate;
@@ -19,8 +19,8 @@ const SAFE: &str = "every property holds, at rest too";
 pub(crate) struct Checked {
     pub system: Arc<System>,
     pub first: State,
-    /// From then on nothing is within bounds, which ends the search.
-    pub deadline: Option<Instant>,
+    /// Past these nothing is within bounds, which ends the search.
+    pub limits: Arc<Limits>,
 }
 
 /// A state that can be printed without its model, as the Explorer does.
@@ -124,7 +124,7 @@ impl Model for Checked {
     }
 
     fn within_boundary(&self, _: &Shown) -> bool {
-        self.deadline.is_none_or(|deadline| Instant::now() < deadline)
+        self.limits.allow_another()
     }
 
     fn format_step(&self, shown: &Shown, step: Step) -> Option<String> {

@@ -1,11 +1,13 @@
 //! Kueue's queues, cohorts and configuration, in versions `v1beta1` and `v1beta2`.
 
 mod config;
+mod flavor;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) use config::add_gates;
 pub use config::{Config, Strategy};
+pub use flavor::{Flavor, Fungibility};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -24,10 +26,8 @@ pub struct Objects {
     pub cohorts: Vec<Located<Pool>>,
     /// The LocalQueues, by namespace and name.
     pub local_queues: BTreeMap<(Text, Text), Located<LocalQueue>>,
-    /// The names of the ResourceFlavors.
-    pub flavors: BTreeSet<Text>,
-    /// The flavors that take only some pods, by their node labels or taints.
-    pub selective_flavors: BTreeSet<Text>,
+    /// The ResourceFlavors.
+    pub flavors: BTreeMap<Text, Flavor>,
     /// The WorkloadPriorityClasses.
     pub priorities: BTreeMap<Text, i32>,
     /// The Configuration.
@@ -54,6 +54,8 @@ pub struct Pool {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Quota {
+    /// The position of its resource group.
+    pub group: usize,
     /// The flavor.
     pub flavor: Text,
     /// The resource.
@@ -84,10 +86,14 @@ pub struct ClusterQueue {
     pub reclaim: Policy,
     /// If it may preempt while borrowing, the highest priority that its victims may have.
     pub borrow_up_to: Option<i32>,
+    /// How it chooses among flavors.
+    pub fungibility: Fungibility,
+    /// It serves the LocalQueue first that has used least: `UsageBasedAdmissionFairSharing`.
+    pub by_usage: bool,
 }
 
 /// Whom a workload may preempt.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Policy {
     /// Nobody.
     #[default]
@@ -124,6 +130,8 @@ pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Result<(), 
             manifests.kueue.cohorts.push(origin.of(pool(document, parent)?));
         }
         "LocalQueue" => {
+            let fields = ["clusterQueue", "stopPolicy", "fairSharing"];
+            manifests.skip_any(Dialect::Kueue, document, &document.other_fields("spec", &fields));
             let queue = LocalQueue {
                 queue: document.read("spec.clusterQueue")?,
                 stopped: is_stopped(document)?,
@@ -133,13 +141,7 @@ pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Result<(), 
                 .local_queues
                 .insert((document.namespace().into(), name), origin.of(queue));
         }
-        "ResourceFlavor" => {
-            manifests.skip_any(Dialect::Kueue, document, &["spec.topologyName", "spec.nodeTaints"]);
-            if document.has("spec.nodeLabels") || document.has("spec.nodeTaints") {
-                manifests.kueue.selective_flavors.insert(name.clone());
-            }
-            manifests.kueue.flavors.insert(name);
-        }
+        "ResourceFlavor" => flavor::add(document, manifests)?,
         "WorkloadPriorityClass" => {
             let value = document.read::<Option<i32>>("value")?;
             manifests
@@ -173,7 +175,8 @@ fn cluster_queue(
     manifests: &mut Manifests,
 ) -> Result<ClusterQueue, ManifestError> {
     let cohort = if document.api().1 == "v1beta1" { "cohort" } else { "cohortName" };
-    // `flavorFungibility` only chooses among several flavors, which are reported themselves.
+    // A workload that waits for its admission checks holds quota and is preempted like any other.
+    // `concurrentAdmissionPolicy` needs a feature gate, which is reported itself.
     let spec = [
         cohort,
         "resourceGroups",
@@ -183,9 +186,16 @@ fn cluster_queue(
         "stopPolicy",
         "fairSharing",
         "flavorFungibility",
+        "admissionChecks",
+        "admissionChecksStrategy",
+        "admissionScope",
+        "concurrentAdmissionPolicy",
     ];
-    let known: [(&str, &[&str]); 3] = [
+    let known: [(&str, &[&str]); 6] = [
         ("spec", &spec),
+        ("spec.admissionScope", &["admissionMode"]),
+        ("spec.fairSharing", &["weight"]),
+        ("spec.flavorFungibility", &["whenCanBorrow", "whenCanPreempt", "preference"]),
         ("spec.preemption", &["withinClusterQueue", "reclaimWithinCohort", "borrowWithinCohort"]),
         ("spec.preemption.borrowWithinCohort", &["policy", "maxPriorityThreshold"]),
     ];
@@ -208,6 +218,7 @@ fn cluster_queue(
     }
     let threshold: Option<i32> =
         document.read("spec.preemption.borrowWithinCohort.maxPriorityThreshold")?;
+    let modes = ["NoAdmissionFairSharing", "UsageBasedAdmissionFairSharing"];
     let namespaces: Option<LabelSelector> = document.read("spec.namespaceSelector")?;
     Ok(ClusterQueue {
         pool: pool(document, cohort)?,
@@ -221,6 +232,8 @@ fn cluster_queue(
         )?,
         reclaim,
         borrow_up_to: borrows.then_some(threshold.unwrap_or(i32::MAX)),
+        fungibility: flavor::fungibility(document)?,
+        by_usage: one_of(document, "spec.admissionScope.admissionMode", &modes)? == modes[1],
     })
 }
 
@@ -228,12 +241,16 @@ fn pool(document: &Document, parent_field: &str) -> Result<Pool, ManifestError> 
     let parent: QueueName = document.read(&format!("spec.{parent_field}"))?;
     let parent = Some(parent).filter(|parent| !parent.as_str().is_empty());
     let mut quotas = Vec::new();
-    for group in document.items("spec.resourceGroups")? {
+    let mut grouped = BTreeSet::new();
+    for (position, group) in document.items("spec.resourceGroups")?.into_iter().enumerate() {
         let covered: Vec<ResourceName> = document.read(&format!("{group}.coveredResources"))?;
+        if let Some(twice) = covered.iter().find(|resource| !grouped.insert((*resource).clone())) {
+            return Err(document.error(&group, format!("{twice} is covered twice")));
+        }
         for flavor in document.items(&format!("{group}.flavors"))? {
             let start = quotas.len();
             for path in document.items(&format!("{flavor}.resources"))? {
-                let quota = quota(document, &flavor, &path)?;
+                let quota = quota(document, position, &flavor, &path)?;
                 if parent.is_none() && quota.borrowing_limit.or(quota.lending_limit).is_some() {
                     return Err(document.error(
                         &path,
@@ -261,7 +278,12 @@ fn pool(document: &Document, parent_field: &str) -> Result<Pool, ManifestError> 
     })
 }
 
-fn quota(document: &Document, flavor: &str, path: &str) -> Result<Quota, ManifestError> {
+fn quota(
+    document: &Document,
+    group: usize,
+    flavor: &str,
+    path: &str,
+) -> Result<Quota, ManifestError> {
     let fields = ["name", "nominalQuota", "borrowingLimit", "lendingLimit"];
     if let Some(unknown) = document.other_fields(path, &fields).first() {
         return Err(
@@ -279,6 +301,7 @@ fn quota(document: &Document, flavor: &str, path: &str) -> Result<Quota, Manifes
         return Err(document.error(&format!("{path}.lendingLimit"), "is above nominalQuota"));
     }
     Ok(Quota {
+        group,
         flavor: document.read(&format!("{flavor}.name"))?,
         resource,
         nominal,

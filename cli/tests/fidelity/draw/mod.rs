@@ -10,6 +10,19 @@ use serde_json::{Value, json};
 
 const PRIORITIES: u32 = 3;
 
+/// What the clusters of a sample use beyond the basics.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Feature {
+    /// Kueue: two flavors with labels or taints, and any fungibility.
+    Flavors,
+    /// Kueue: Jobs that may be admitted in part.
+    Partial,
+    /// Kueue: a flavor with a topology.
+    Topology,
+    /// Kueue: admission fair sharing between two LocalQueues for each ClusterQueue.
+    Usage,
+}
+
 pub struct Dice(pub ChaCha8Rng);
 
 fn object(api: &str, kind: &str, name: &str, mut rest: Value) -> Value {

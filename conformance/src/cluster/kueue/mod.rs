@@ -8,18 +8,20 @@ mod suspension;
 mod topology;
 mod uid;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use kube::api::{DeleteParams, ListParams};
 use kube::{Client, ResourceExt};
 use quiesce_api::{GangId, Membership, Pod, Quantity, QueueName, ResourceName, Resources};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 pub(super) use suspension::{JobView, follow_suspension, next_chore, watch_jobs};
 pub(super) use topology::{HOSTNAME, levels};
 
 use super::api::{Address, Grace, Kind};
 use super::objects::{NAME, Objects};
 use super::{Error, Job, Profile, Stage, probe};
+use crate::trace::KueueJob;
 
 const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
 const QUEUE_NAME: &str = "kueue.x-k8s.io/queue-name";
@@ -40,13 +42,17 @@ pub(super) struct Settings {
     pub levels: Option<Vec<String>>,
     /// Gangs whose Workloads get UIDs that ascend in this order.
     pub uid_order: Vec<GangId>,
+    /// The `spec` of each ResourceFlavor, if the trace has its own.
+    pub flavors: BTreeMap<String, Map<String, Value>>,
+    pub jobs: BTreeMap<GangId, KueueJob>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let preemption =
             json!({"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"});
-        Self { preemption, levels: None, uid_order: Vec::new() }
+        let (levels, uid_order, flavors, jobs) = Default::default();
+        Self { preemption, levels, uid_order, flavors, jobs }
     }
 }
 
@@ -98,6 +104,23 @@ impl Objects {
     }
 }
 
+fn reshape(job: &mut Value, staged: &KueueJob) {
+    if staged.min_count < staged.count {
+        job["metadata"]["annotations"]["kueue.x-k8s.io/job-min-parallelism"] =
+            staged.min_count.to_string().into();
+    }
+    job["spec"]["parallelism"] = staged.count.into();
+    job["spec"]["completions"] = staged.count.into();
+    let pod = &mut job["spec"]["template"]["spec"];
+    pod["containers"][0]["resources"] =
+        json!({"requests": staged.requests, "limits": staged.requests});
+    pod["tolerations"] = json!(staged.tolerations);
+    if !staged.node_selector_terms.is_empty() {
+        pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] =
+            json!({"nodeSelectorTerms": staged.node_selector_terms});
+    }
+}
+
 impl Stage {
     /// Writes the quotas as the stage's nodes and queues now have them.
     pub(super) async fn put_quotas(&mut self) -> Result<(), Error> {
@@ -128,7 +151,12 @@ impl Stage {
         for (part, slots) in parts(job, slots) {
             let address = self.objects.job_address(&part);
             if !self.created.contains(&address) {
-                let body = self.objects.job(&part, queue, &job.pods[slots.start], slots.len());
+                let mut body = self.objects.job(&part, queue, &job.pods[slots.start], slots.len());
+                self.kueue
+                    .jobs
+                    .get(&part)
+                    .into_iter()
+                    .for_each(|staged| reshape(&mut body, staged));
                 self.put_job(&job.name, &address, body).await?;
                 made.push(address);
             }

@@ -58,7 +58,8 @@ pub(super) fn objects(
         &|name| json!({"name": name, "nominalQuota": own(&capacity, &children(None), name)}),
     );
     let mut all = flavor_objects(names, settings);
-    all.push((names.global(COHORT, TOP), json!({"spec": {"resourceGroups": top}})));
+    let top = json!({"spec": {"resourceGroups": top}});
+    all.push((names.global(COHORT, TOP), as_staged(names, &QueueName::new(""), top)));
     for queue in queues.values() {
         let below = children(Some(&queue.name));
         let quotas = groups(&|name| {
@@ -84,13 +85,29 @@ pub(super) fn objects(
             spec["parentName"] = parent.into();
             COHORT
         };
-        let body = names.with_spec(&queue.name, json!({"spec": spec}));
+        let body = as_staged(names, &queue.name, json!({"spec": spec}));
         all.push((names.global(kind, queue.name.as_str()), body));
     }
     all
 }
 
+/// An object with the trace's own fields, and the run's names for the trace's own flavors.
+fn as_staged(names: &Objects, queue: &QueueName, body: Value) -> Value {
+    let mut body = names.with_spec(queue, body);
+    let groups = body["spec"]["resourceGroups"].as_array_mut().into_iter().flatten();
+    for flavor in groups.filter_map(|group| group.get_mut("flavors")?.as_array_mut()).flatten() {
+        if let Some(Value::String(name)) = flavor.get_mut("name") {
+            *name = names.prefixed(names.unprefixed(name));
+        }
+    }
+    body
+}
+
 fn flavor_objects(names: &Objects, settings: &Settings) -> Vec<(Address, Value)> {
+    if !settings.flavors.is_empty() {
+        let own = |(name, spec): (&String, _)| (names.global(FLAVOR, name), json!({"spec": spec}));
+        return settings.flavors.iter().map(own).collect();
+    }
     let flavor = names.global(FLAVOR, ANY);
     let Some(levels) = &settings.levels else { return vec![(flavor, json!({"spec": {}}))] };
     let topology = names.global(TOPOLOGY, ANY);

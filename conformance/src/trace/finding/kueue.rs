@@ -2,23 +2,28 @@
 
 use std::collections::BTreeMap;
 
+use quiesce_api::manifest::Manifests;
 use quiesce_api::manifest::kueue::{ClusterQueue, Objects, Pool, Quota};
 use quiesce_api::{Quantity, Queue, QueueName, Resources};
+use quiesce_model::Scenario;
+use quiesce_model::rules::Finding;
 use serde_json::{Map, Value, json};
 
+use super::kueue_flavors;
 use crate::trace::Staging;
 
 type Specs = BTreeMap<QueueName, Map<String, Value>>;
 
 /// Gives a scenario the queues of its workloads.
 pub(super) fn stage(
-    manifests: &quiesce_api::manifest::Manifests,
-    _: &quiesce_model::rules::Finding,
-    scenario: &mut quiesce_model::Scenario,
+    manifests: &Manifests,
+    finding: &Finding,
+    scenario: &mut Scenario,
     staging: &mut Staging,
 ) -> Option<()> {
     let busy = scenario.gangs.first()?.queue();
     scenario.queues = kueue_tree(&manifests.kueue, &busy, &mut staging.queue_specs)?;
+    kueue_flavors::stage(&manifests.kueue, &finding.cast, scenario, staging);
     Some(())
 }
 
@@ -37,6 +42,11 @@ fn kueue_tree(objects: &Objects, member: &QueueName, specs: &mut Specs) -> Optio
     Some(tree.queues)
 }
 
+/// Cohorts and ClusterQueues may share a name, and a trace's queues may not.
+pub(super) fn name_of_cohort(cohort: &Pool) -> QueueName {
+    QueueName::new(format!("{}.cohort", cohort.name))
+}
+
 struct Tree<'a> {
     objects: &'a Objects,
     specs: &'a mut Specs,
@@ -52,8 +62,7 @@ impl Tree<'_> {
             quota += &self.add_leaf(queue, parent);
         }
         for pool in objects.cohorts.iter().filter(|pool| is_child(pool)) {
-            // Cohorts and ClusterQueues may share a name, and a trace's queues may not.
-            let name = QueueName::new(format!("{}.cohort", pool.name));
+            let name = name_of_cohort(pool);
             let below = self.add_children(&pool.name, Some(&name));
             quota += &self.add(pool, name, parent, below);
         }
@@ -74,6 +83,8 @@ impl Tree<'_> {
         let spec = self.specs.entry(queue.pool.name.clone()).or_default();
         spec.insert("preemption".into(), preemption);
         spec.extend(queue.strict.then(|| ("queueingStrategy".into(), "StrictFIFO".into())));
+        let scope = json!({"admissionMode": "UsageBasedAdmissionFairSharing"});
+        spec.extend(queue.by_usage.then(|| ("admissionScope".into(), scope)));
         self.add(&queue.pool, queue.pool.name.clone(), parent, Resources::NONE)
     }
 

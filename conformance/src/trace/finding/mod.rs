@@ -1,6 +1,7 @@
 //! What a check of manifests found, as a trace for the real scheduler.
 
 mod kueue;
+mod kueue_flavors;
 mod volcano;
 
 use quiesce_api::Queue;

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use quiesce_api::manifest::kueue::{ClusterQueue, Objects, Policy, Pool};
-use quiesce_api::manifest::{Dialect, Located, Manifests, Origin, Workload};
-use quiesce_api::{QueueName, Resources};
+use quiesce_api::manifest::{Dialect, Located, Manifests, Origin, Scope, Workload};
+use quiesce_api::{QueueName, Requirement};
 
-use super::quota::Setup;
 use super::setup::PREEMPTOR_GATE;
+use super::tree::Tree;
 use crate::rules::gap::Gap;
 use crate::rules::missing::Unusable;
 use crate::rules::part::{self, Part};
@@ -20,7 +20,7 @@ const GATES: [(&str, bool); 10] = [
     ("SchedulingEquivalenceHashing", true),
     ("LendingLimit", true),
     ("ConcurrentAdmission", false),
-    ("ElasticJobsViaWorkloadSlices", false),
+    ("ElasticJobsViaWorkloadSlices", true),
     ("PriorityBoost", false),
     ("RecomputeAssignmentUponPreemptionTargetsOverlap", false),
     ("SchedulerTimestampPreemptionBuffer", false),
@@ -36,9 +36,9 @@ pub(in crate::rules) fn parts(manifests: &Manifests) -> Result<Vec<Part>, Unusab
         }
     }
     let workloads = admissible(manifests, &mut gaps)?;
+    Tree::new(objects)?;
     let mut empty = Manifests::default();
     empty.kueue = objects.clone();
-    Setup::new(&empty)?;
     (empty.kueue.queues, empty.kueue.cohorts) = Default::default();
     empty.kueue.local_queues.clear();
 
@@ -54,11 +54,15 @@ pub(in crate::rules) fn parts(manifests: &Manifests) -> Result<Vec<Part>, Unusab
         let name =
             queue.pool.parent.as_ref().map_or(format!("ClusterQueue {}", queue.pool.name), root);
         tree_of.insert(&queue.pool.name, name.clone());
-        trees.entry(name).or_insert_with(|| empty.clone()).kueue.queues.push(queue.clone());
+        let mut queue = queue.clone();
+        queue.by_usage = heeds_usage(objects, &queue);
+        trees.entry(name).or_insert_with(|| empty.clone()).kueue.queues.push(queue);
     }
     for cohort in &objects.cohorts {
         trees.entry(root(&cohort.name)).and_modify(|tree| tree.kueue.cohorts.push(cohort.clone()));
     }
+    let queue_of: BTreeMap<_, _> =
+        workloads.iter().map(|it| (it.name.clone(), it.queue.clone())).collect();
     for workload in workloads {
         trees
             .entry(tree_of[&workload.queue].clone())
@@ -66,10 +70,24 @@ pub(in crate::rules) fn parts(manifests: &Manifests) -> Result<Vec<Part>, Unusab
     }
     let part = |(name, manifests): (String, Manifests)| {
         let peaceful = !manifests.kueue.queues.iter().any(|queue| preempts(queue));
-        let gaps = gaps.iter().cloned().chain(tree_gaps(&manifests)).collect();
+        let is_here = |queue: &QueueName| tree_of.get(queue).is_none_or(|tree| *tree == name);
+        let bears = |gap: &&Gap| match &gap.scope {
+            Scope::Queue(queue) => is_here(queue),
+            Scope::Workload(workload) => queue_of.get(workload).is_none_or(is_here),
+            _ => true,
+        };
+        let gaps = gaps.iter().filter(bears).cloned().collect();
         Part { name, manifests, gaps, peaceful: peaceful.then_some("no ClusterQueue may preempt") }
     };
     Ok(trees.into_iter().map(part).collect())
+}
+
+/// It takes the controller's setting, which may not be in the input, and two LocalQueues.
+fn heeds_usage(objects: &Objects, queue: &ClusterQueue) -> bool {
+    let local = objects.local_queues.values().filter(|local| local.queue == queue.pool.name);
+    queue.by_usage
+        && objects.config.as_ref().is_none_or(|config| config.admission_fair_sharing)
+        && local.count() != 1
 }
 
 pub(super) fn preempts(queue: &ClusterQueue) -> bool {
@@ -88,7 +106,7 @@ fn admissible(
         objects.queues.iter().map(|queue| (&queue.pool.name, queue)).collect();
     for (origin, pool) in pools(objects) {
         let flavors: BTreeSet<_> = pool.quotas.iter().map(|quota| &quota.flavor).collect();
-        for flavor in flavors.into_iter().filter(|flavor| !objects.flavors.contains(*flavor)) {
+        for flavor in flavors.into_iter().filter(|flavor| !objects.flavors.contains_key(*flavor)) {
             missing.lacks(origin, &pool.name, "ResourceFlavor", flavor);
         }
     }
@@ -115,26 +133,24 @@ fn admissible(
         let mut labels = known.cloned().unwrap_or_default();
         labels.insert("kubernetes.io/metadata.name".into(), namespace.into());
         let selector = queue.namespaces.as_ref();
-        if known.is_none()
-            && selector.is_some_and(|s| s.0.iter().any(|r| !labels.contains_key(&r.key)))
-        {
-            missing.lacks(
-                &queue.origin,
-                format!("the namespaceSelector of {}", local.queue),
-                "Namespace",
-                namespace,
-            );
-        } else if local.stopped
-            || queue.stopped
-            || !selector.is_some_and(|selector| selector.matches(&labels))
-        {
+        let is_open = |it: &Requirement| known.is_none() && !labels.contains_key(&it.key);
+        let may_hold = |it: &Requirement| is_open(it) || it.accepts(labels.get(&it.key));
+        if local.stopped || queue.stopped || !selector.is_some_and(|it| it.0.iter().all(may_hold)) {
             let setting = format!(
                 "{}, which is never admitted: its queue is stopped or excludes its namespace",
                 workload.name
             );
             gaps.push(Gap::new(&workload.origin, setting, false));
         } else {
+            if selector.is_some_and(|selector| selector.0.iter().any(is_open)) {
+                let setting = format!(
+                    "whether the namespaceSelector of {} admits {}: its Namespace is missing",
+                    local.queue, workload.name
+                );
+                gaps.push(Gap::assumed(&queue.origin, setting, workload.name.clone()));
+            }
             let mut workload = workload.clone();
+            workload.local_queue = Some(QueueName::new(format!("{namespace}/{}", workload.queue)));
             workload.queue = local.queue.clone();
             workloads.push(workload);
         }
@@ -148,33 +164,4 @@ fn admissible(
 fn pools(objects: &Objects) -> impl Iterator<Item = (&Origin, &Pool)> {
     let queues = objects.queues.iter().map(|queue| (&queue.origin, &queue.pool));
     queues.chain(objects.cohorts.iter().map(|cohort| (&cohort.origin, &cohort.value)))
-}
-
-fn tree_gaps(tree: &Manifests) -> Vec<Gap> {
-    let mut gaps = Vec::new();
-    for queue in &tree.kueue.queues {
-        let (name, quotas) = (&queue.pool.name, &queue.pool.quotas);
-        let resources: Resources =
-            quotas.iter().map(|quota| (quota.resource.clone(), quota.nominal)).collect();
-        if resources.iter().count() < quotas.len() {
-            gaps.push(Gap::decisive(
-                &queue.origin,
-                format!("ClusterQueue {name}: the choice among several flavors"),
-            ));
-        }
-        if !quotas.iter().any(|quota| tree.kueue.selective_flavors.contains(&quota.flavor)) {
-            continue;
-        }
-        for workload in tree.workloads.iter().filter(|workload| workload.queue == *name) {
-            let mut demands = workload.roles.iter().map(|role| &role.pod.constraints);
-            if demands.any(|demands| {
-                !demands.node_selector.0.is_empty() || demands.node_affinity.is_some()
-            }) {
-                let setting =
-                    format!("{}: whether its node selector matches its flavor", workload.name);
-                gaps.push(Gap::decisive(&workload.origin, setting));
-            }
-        }
-    }
-    gaps
 }

@@ -1,11 +1,8 @@
 //! What classic preemption and fair sharing have in common.
 
-use std::cmp::Reverse;
-
-use quiesce_api::manifest::kueue::Policy;
-
-use super::cycle::{Queues, Status};
-use super::quota::{Requests, Setup, Usage};
+use super::queues::{Queues, Status};
+use super::quota::{Requests, Usage};
+use super::setup::Setup;
 use crate::rules::choices::Choices;
 
 /// A workload's search for victims.
@@ -17,6 +14,48 @@ pub(super) struct Claim<'a> {
     pub requests: &'a Requests,
     /// The slots in which it does not fit.
     pub short: &'a [usize],
+    /// The workloads that are in its way on the nodes.
+    pub obstacles: &'a [usize],
+    /// What [`order`] gives.
+    pub order: &'a [usize],
+}
+
+/// The workloads that a claimant's policies allow as victims, the first to go first: those that
+/// are leaving anyway, then other queues', then the lowest priority, then the newest. In a queue
+/// that goes by usage, the LocalQueue comes before the priority, and any may have used most.
+pub(super) fn order(
+    queues: &Queues,
+    usage: &Usage<'_>,
+    claimant: usize,
+    choices: &mut Choices,
+) -> Vec<usize> {
+    let (setup, all) = (usage.setup, &usage.setup.workloads);
+    let own = all[claimant].queue;
+    let is_permitted = |other: &usize| {
+        let (queue, rank) = (all[*other].queue, all[*other].priority.cmp(&all[claimant].priority));
+        setup.queues[own].permit(queue == own, rank, queues.age(*other) > queues.age(claimant))
+            && (queue == own || (setup.root(queue) == setup.root(own) && usage.borrows(queue)))
+    };
+    let mut order: Vec<_> = queues.admitted.iter().rev().copied().filter(is_permitted).collect();
+    let stage = |it: &usize| (!queues.is(*it, Status::Evicted), all[*it].queue == own);
+    order.sort_by_key(stage);
+
+    let by_usage = |it: &usize| setup.queues[all[*it].queue].by_usage;
+    let heeds_priority = !order.iter().any(by_usage);
+    if order.len() < 2 || (heeds_priority && !setup.is_crowd) {
+        return order;
+    }
+    // Those of one class keep their order.
+    let class = |it: &usize| match setup.is_crowd {
+        true => {
+            let age = queues.age(*it).filter(|_| setup.heeds_age());
+            (all[*it].queue, Some((setup.class(*it), usage.held(*it), age)), None)
+        }
+        false => (all[*it].queue, None, by_usage(it).then_some(all[*it].local_queue)),
+    };
+    let level = |it: &usize| (stage(it), heeds_priority.then_some(all[*it].priority));
+    let runs = order.chunk_by(|a, b| level(a) == level(b));
+    runs.flat_map(|run| choices.shuffle(run.to_vec(), class)).collect()
 }
 
 impl Claim<'_> {
@@ -38,39 +77,18 @@ impl Claim<'_> {
         usage.borrows_any(pool, self.short.iter().copied())
     }
 
-    /// The workloads that the claimant's policies allow as victims, the first to go first: those
-    /// that are leaving anyway, then other queues', then the lowest priority, then the newest.
+    /// Those of the possible victims that hold something that the claimant is short of.
     pub fn candidates(&self) -> Vec<usize> {
-        let (own, policies) = (self.queue(), &self.setup.queues[self.queue()]);
-        let priority = |workload: usize| self.setup.workloads[workload].priority;
-        let permitted = |other: &usize| {
+        let is_useful = |other: &usize| {
             let queue = self.queue_of(*other);
-            let lower = priority(*other) < priority(self.claimant);
-            let newer = self.queues.age(*other) > self.queues.age(self.claimant);
-            let allowed = match if queue == own { policies.within_queue } else { policies.reclaim }
-            {
-                Policy::Never => false,
-                Policy::LowerPriority => lower,
-                Policy::LowerOrNewerEqualPriority => {
-                    lower || (priority(*other) == priority(self.claimant) && newer)
-                }
-                Policy::Any => true,
-            };
-            allowed
-                && self.setup.root(queue) == self.setup.root(own)
-                && (queue == own || self.is_borrower(self.usage, queue))
-                && self.setup.requests(*other).iter().any(|(slot, _)| self.short.contains(slot))
+            (queue == self.queue() || self.is_borrower(self.usage, queue))
+                && self.usage.held(*other).iter().any(|(slot, _)| self.short.contains(slot))
         };
-        let mut candidates: Vec<_> =
-            self.queues.admitted.iter().copied().filter(permitted).collect();
-        candidates.sort_by_key(|workload| self.rank(*workload));
-        candidates
+        self.order.iter().copied().filter(is_useful).collect()
     }
 
-    pub fn rank(&self, workload: usize) -> impl Ord + use<> {
-        let admitted = self.queues.admitted.iter().position(|other| *other == workload);
-        let priority = self.setup.workloads[workload].priority;
-        (self.stays(workload), self.queue_of(workload) == self.queue(), priority, Reverse(admitted))
+    pub fn rank(&self, workload: usize) -> Option<usize> {
+        self.order.iter().position(|other| *other == workload)
     }
 
     pub fn stays(&self, workload: usize) -> bool {
@@ -82,6 +100,7 @@ impl Claim<'_> {
         let borrows =
             |(slot, amount): &(usize, u128)| usage.borrows_with(self.queue(), *slot, *amount);
         usage.fits(self.queue(), self.requests)
+            && self.obstacles.iter().all(|obstacle| victims.contains(obstacle))
             && (may_borrow || !self.requests.iter().any(borrows))
     }
 

@@ -1,14 +1,15 @@
 //! The tree of cohorts and ClusterQueues: who may use how much, and what share that is.
 
-use std::iter::successors;
+use std::collections::BTreeMap;
 
-use quiesce_api::manifest::kueue::{Policy, Strategy};
-
-use crate::rules::choices::Overflow;
+use super::setup::Setup;
 use crate::rules::ratio::Ratio;
 
 /// Amounts by slot, which is one resource of one flavor. Only those above zero are listed.
 pub(super) type Requests = [(usize, u128)];
+
+/// What the admitted workloads hold that hold other than their usual amounts.
+pub(super) type Grants = BTreeMap<usize, Vec<(usize, u128)>>;
 
 /// A ClusterQueue or a cohort.
 #[derive(Clone, Debug, Default)]
@@ -22,46 +23,16 @@ pub(super) struct Pool {
     /// By slot: the part of that which it does not lend.
     pub kept: Vec<u128>,
     pub borrowing_limit: Vec<Option<u128>>,
+    /// By resource: what its parent can lend.
+    pub lendable: Vec<u128>,
     pub weight: u128,
-}
-
-/// A ClusterQueue's policies.
-#[derive(Clone, Debug)]
-pub(super) struct Policies {
-    pub strict: bool,
-    pub within_queue: Policy,
-    pub reclaim: Policy,
-    pub borrow_up_to: Option<i32>,
-}
-
-#[derive(Debug, PartialEq)]
-pub(super) struct Workload {
-    pub queue: usize,
-    pub priority: i32,
-    /// None if its queue does not cover one of its resources.
-    pub requests: Option<Vec<(usize, u128)>>,
-}
-
-/// What does not change while the cluster is explored.
-#[derive(Debug)]
-pub(super) struct Setup {
-    /// The ClusterQueues, then the cohorts.
-    pub pools: Vec<Pool>,
-    pub queues: Vec<Policies>,
-    /// For each resource, its slots.
-    pub resources: Vec<Vec<usize>>,
-    pub workloads: Vec<Workload>,
-    /// Those of fair sharing; none for classic preemption.
-    pub strategies: Vec<Strategy>,
-    /// The gate `PrioritizePreemptorWorkloads`.
-    pub prefers_preemptors: bool,
-    pub overflow: Overflow,
 }
 
 /// What each ClusterQueue uses. The use of cohorts follows from it.
 #[derive(Clone)]
 pub(super) struct Usage<'a> {
     pub setup: &'a Setup,
+    grants: &'a Grants,
     by_queue_and_slot: Vec<u128>,
     slots: usize,
 }
@@ -73,43 +44,44 @@ pub(super) struct Share {
     ratio: Ratio,
 }
 
-impl Setup {
-    pub fn is_queue(&self, pool: usize) -> bool {
-        pool < self.queues.len()
-    }
-
-    /// A pool, then the cohorts above it.
-    pub fn path(&self, pool: usize) -> impl Iterator<Item = usize> + Clone {
-        successors(Some(pool), |pool| self.pools[*pool].parent)
-    }
-
-    pub fn root(&self, pool: usize) -> usize {
-        self.path(pool).last().unwrap_or(pool)
-    }
-
-    /// The pools above `from` that are not above `other`, from the bottom up.
-    pub fn branch(&self, from: usize, other: usize) -> impl Iterator<Item = usize> {
-        self.path(from).take_while(move |pool| self.path(other).all(|above| above != *pool))
-    }
-
-    pub fn requests(&self, workload: usize) -> &Requests {
-        self.workloads[workload].requests.as_deref().unwrap_or_default()
-    }
-
-    /// What a pool could use if nobody else used anything.
-    pub fn potential(&self, pool: usize, slot: usize) -> u128 {
-        let pool = &self.pools[pool];
-        let Some(parent) = pool.parent else { return pool.quota[slot] };
-        let reachable = pool.kept[slot] + self.potential(parent, slot);
-        pool.borrowing_limit[slot]
-            .map_or(reachable, |limit| reachable.min(pool.quota[slot] + limit))
-    }
+/// What a pool could use if nobody else used anything.
+pub(super) fn potential(pools: &[Pool], pool: usize, slot: usize) -> u128 {
+    let pool = &pools[pool];
+    let Some(parent) = pool.parent else { return pool.quota[slot] };
+    let reachable = pool.kept[slot] + potential(pools, parent, slot);
+    pool.borrowing_limit[slot].map_or(reachable, |limit| reachable.min(pool.quota[slot] + limit))
 }
 
 impl<'a> Usage<'a> {
-    pub fn none(setup: &'a Setup) -> Self {
-        let slots = setup.resources.iter().map(Vec::len).sum();
-        Self { setup, by_queue_and_slot: vec![0; setup.queues.len() * slots], slots }
+    pub fn by(setup: &'a Setup, grants: &'a Grants, admitted: &[usize]) -> Self {
+        let slots = setup.slots.len();
+        let by_queue_and_slot = vec![0; setup.queues.len() * slots];
+        let mut usage = Self { setup, grants, by_queue_and_slot, slots };
+        admitted.iter().for_each(|it| usage.add(setup.workloads[*it].queue, usage.held(*it)));
+        usage
+    }
+
+    /// What an admitted workload holds.
+    pub fn held(&self, workload: usize) -> &'a Requests {
+        self.grants.get(&workload).unwrap_or(&self.setup.workloads[workload].usual)
+    }
+
+    pub fn remove(&mut self, queue: usize, requests: &Requests) {
+        for (slot, amount) in requests {
+            self.by_queue_and_slot[queue * self.slots + slot] -= amount;
+        }
+    }
+
+    /// Takes as much of the amounts as the queue's quota allows, or its limit if it borrows.
+    pub fn set_aside(&mut self, queue: usize, requests: &Requests, borrows: bool) {
+        let pool = &self.setup.pools[queue];
+        for &(slot, amount) in requests {
+            let beyond = if borrows { pool.borrowing_limit[slot] } else { Some(0) };
+            let room = beyond.map_or(amount, |beyond| {
+                (pool.quota[slot] + beyond).saturating_sub(self.of(queue, slot))
+            });
+            self.add(queue, &[(slot, amount.min(room))]);
+        }
     }
 
     pub fn add(&mut self, queue: usize, requests: &Requests) {
@@ -127,10 +99,7 @@ impl<'a> Usage<'a> {
     pub fn without(&self, workloads: &[usize]) -> Self {
         let mut usage = self.clone();
         for workload in workloads {
-            let queue = self.setup.workloads[*workload].queue;
-            for (slot, amount) in self.setup.requests(*workload) {
-                usage.by_queue_and_slot[queue * self.slots + slot] -= amount;
-            }
+            usage.remove(self.setup.workloads[*workload].queue, self.held(*workload));
         }
         usage
     }
@@ -197,14 +166,13 @@ impl<'a> Usage<'a> {
     /// The largest part that a pool borrows of what its parent can lend, over its weight.
     pub fn share(&self, at: usize) -> Share {
         let pool = &self.setup.pools[at];
-        let part = |slots: &Vec<usize>| {
+        let part = |(slots, lendable): (&Vec<usize>, &u128)| {
             let borrowed =
                 slots.iter().map(|slot| self.of(at, *slot).saturating_sub(pool.quota[*slot]));
-            let lendable =
-                slots.iter().filter_map(|slot| Some(self.setup.potential(pool.parent?, *slot)));
-            Ratio::of(borrowed.sum(), lendable.sum::<u128>().saturating_mul(pool.weight.max(1)))
+            Ratio::of(borrowed.sum(), lendable.saturating_mul(pool.weight.max(1)))
         };
-        let ratio = self.setup.resources.iter().map(part).max().unwrap_or(Ratio::ZERO);
+        let ratio =
+            self.setup.resources.iter().zip(&pool.lendable).map(part).max().unwrap_or(Ratio::ZERO);
         Share { weightless: pool.weight == 0 && ratio > Ratio::ZERO, ratio }
     }
 }

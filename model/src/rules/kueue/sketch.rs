@@ -4,10 +4,15 @@ use std::cmp::Reverse;
 
 use quiesce_api::manifest::{ManifestError, Manifests};
 
-use super::cycle::{Queues, Rule, Status};
-use super::quota::Setup;
+use super::crowd;
+use super::cycle::Rule;
+use super::queues::{Queues, Status};
+use super::setup::Setup;
 use crate::rules::choices::{Choices, Overflow};
 use crate::rules::sketch::{Deed, Member, Pace, Round, Sketch, Stamp};
+
+/// From so many workloads on, they are first looked at as a crowd.
+const CROWD: usize = 5;
 
 pub(in crate::rules) struct Cycles(Setup);
 
@@ -16,9 +21,14 @@ pub(in crate::rules) struct State(Queues);
 
 impl Cycles {
     pub fn new(manifests: &Manifests) -> Result<Self, ManifestError> {
-        Ok(Self(Setup::new(manifests)?.without_idle_pools()))
+        Ok(Self(Setup::new(manifests)?))
     }
 
+    pub(super) fn as_crowd(&self) -> Self {
+        Self(Setup { is_crowd: true, ..self.0.clone() })
+    }
+
+    /// Every outcome of a rule.
     fn apply(&self, rule: Rule, State(before): &State) -> Vec<Round<State>> {
         let outcomes = Choices::outcomes(&self.0.overflow, |choices| {
             let mut after = before.clone();
@@ -61,7 +71,7 @@ impl Sketch for Cycles {
     }
 
     fn leaving(&self, state: &State) -> Vec<Member> {
-        let evicted = |workload: &usize| state.0.status[*workload] == Status::Evicted;
+        let evicted = |workload: &usize| state.0.is(*workload, Status::Evicted);
         (0..self.workloads()).filter(evicted).map(Member::whole).collect()
     }
 
@@ -70,7 +80,7 @@ impl Sketch for Cycles {
     }
 
     fn rounds(&self, state: &State) -> Vec<Round<State>> {
-        self.apply(Queues::cycle, state)
+        self.apply(if self.0.is_crowd { crowd::cycle } else { Queues::cycle }, state)
     }
 
     fn awaits_batch(&self, state: &State) -> bool {
@@ -78,7 +88,8 @@ impl Sketch for Cycles {
     }
 
     fn batches(&self, state: &State) -> Vec<Round<State>> {
-        if state.0.released { self.apply(Queues::requeue, state) } else { Vec::new() }
+        let batch = if self.0.is_crowd { crowd::batch } else { Queues::requeue };
+        if state.0.released { self.apply(batch, state) } else { Vec::new() }
     }
 
     fn unpark(&self, state: &mut State) {
@@ -88,6 +99,20 @@ impl Sketch for Cycles {
     fn fits_stamps(&self, state: &State, stamp: &dyn Fn(usize) -> Stamp) -> bool {
         let key = |at: &usize| (Reverse(self.0.workloads[*at].priority), stamp(*at));
         state.0.admitted.is_sorted_by_key(key)
+    }
+
+    fn blur(&self, state: &mut State) {
+        if self.0.is_crowd {
+            crowd::blur(&mut state.0, &self.0);
+        }
+    }
+
+    fn elder_twin(&self, workload: usize) -> Option<usize> {
+        (0..workload).rfind(|other| self.0.class(*other) == self.0.class(workload))
+    }
+
+    fn coarser(&self) -> Option<Self> {
+        (self.workloads() >= CROWD).then(|| self.as_crowd())
     }
 
     fn overflow(&self) -> &Overflow {

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use quiesce_api::manifest::{ManifestError, Manifests};
 use quiesce_api::{Action, Event, Object, Place, PodRef, Timer};
 
-use super::cycle::{Eviction, Queues, Rule, Status};
-use super::quota::Setup;
+use super::cycle::{Eviction, Rule};
+use super::queues::{Queues, Status};
+use super::setup::Setup;
 use crate::rules::choices::{Choices, Overflow};
 use crate::{Scenario, Subject};
 
@@ -38,7 +39,7 @@ enum Batch {
 
 impl Kueue {
     pub fn new(manifests: &Manifests, scenario: &Scenario) -> Result<Self, ManifestError> {
-        let setup = Setup::new(manifests)?.without_idle_pools();
+        let setup = Setup::new(manifests)?;
         Ok(Self {
             queues: Queues::new(&setup),
             pods: vec![PodRef::default(); setup.workloads.len()],

@@ -1,0 +1,85 @@
+//! A violation in one plain sentence.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quiesce_api::manifest::Manifests;
+use quiesce_api::{Action, Event, GangId, Object};
+
+use super::kueue;
+use super::missing::Unusable;
+use super::name::Rules;
+use super::trial::Trial;
+use crate::{Counterexample, Exchange, Run, Subject};
+
+/// What happens in one lap of a loop.
+#[derive(Default)]
+struct Lap {
+    /// By claimant.
+    victims: BTreeMap<GangId, BTreeSet<GangId>>,
+    placed: BTreeSet<GangId>,
+}
+
+pub(super) fn sentence<S: Subject>(
+    trial: &Trial<S>,
+    found: &Counterexample,
+    manifests: &Manifests,
+    rules: Rules,
+) -> Result<String, Unusable> {
+    let Lap { victims, placed } = lap(trial, found)?;
+    let workload = |name: &GangId| manifests.workloads.iter().find(|it| it.name == *name);
+    let clause = |(claimant, victims): (&GangId, &BTreeSet<GangId>)| {
+        let queue = |name| workload(name).map(|it| &it.queue);
+        let ground = match workload(claimant) {
+            _ if victims.iter().all(|it| queue(it) == queue(claimant)) => "in their own queue",
+            Some(claimant) if rules == Rules::Kueue0_19 => kueue::ground(manifests, claimant),
+            _ => "to reclaim room for its queue",
+        };
+        format!("{claimant} evicts {} {ground}", list(victims))
+    };
+    let deeds = victims.iter().map(clause).collect::<Vec<_>>().join(", and ");
+    let starved: BTreeSet<_> = victims.keys().filter(|it| !placed.contains(it)).cloned().collect();
+    Ok(match victims.len() {
+        0 => format!("{}.", found.violation),
+        _ if starved.is_empty() => {
+            format!("{deeds}, so the same room changes hands again and again.")
+        }
+        _ => format!(
+            "{deeds}, but the room goes back to {} before {} can start, so it begins again.",
+            list(&placed),
+            list(&starved)
+        ),
+    })
+}
+
+/// Reads as `a, b and c`.
+fn list(names: &BTreeSet<GangId>) -> String {
+    let names: Vec<_> = names.iter().map(GangId::as_str).collect();
+    match names.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+fn lap<S: Subject>(trial: &Trial<S>, found: &Counterexample) -> Result<Lap, Unusable> {
+    let mut run = Run::new(&trial.scenario, &trial.player, &trial.promises)?;
+    let (mut gangs, mut lap) = (BTreeMap::new(), Lap::default());
+    for (at, step) in found.steps.iter().chain(&found.cycle).enumerate() {
+        for exchange in run.take(step) {
+            match exchange {
+                Exchange::Event(Event::Seen { object: Object::Pod(pod) }) => {
+                    gangs.extend(pod.gang().map(|gang| (pod.reference(), gang.clone())));
+                }
+                _ if at < found.steps.len() => {}
+                Exchange::Action(Action::Bind { places }) => {
+                    lap.placed.extend(places.iter().filter_map(|it| gangs.get(&it.pod).cloned()));
+                }
+                Exchange::Action(Action::Evict { pods, claimant: Some(claimant) }) => {
+                    let victims = pods.iter().filter_map(|pod| gangs.get(pod).cloned());
+                    lap.victims.entry(claimant).or_default().extend(victims);
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(lap)
+}
