@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::tree::{self, Lines};
 use super::{ManifestError, Origin, Source};
 
+#[derive(Clone)]
 pub(super) struct Document {
     pub value: Value,
     lines: Lines,
@@ -27,7 +28,8 @@ impl Document {
 
     fn flatten_into(mut self, documents: &mut Vec<Self>) {
         // The items of a list that comes straight from the API server do not repeat their type.
-        let item_kind = self.kind().strip_suffix("List").map(str::to_owned);
+        let is_list = self.value["items"].is_array() || self.name().is_empty();
+        let item_kind = self.kind().strip_suffix("List").filter(|_| is_list).map(str::to_owned);
         let version = self.value["apiVersion"].clone();
         let (items, lines) = match &mut self.value {
             Value::Array(items) => (std::mem::take(items), self.lines),
@@ -50,22 +52,31 @@ impl Document {
         }
     }
 
-    /// The document that a ConfigMap holds as text under this key.
-    pub fn embedded(&self, key: &str) -> Result<Option<Self>, ManifestError> {
-        let outer = self.lines.find(&format!("data.{key}"));
+    /// The documents of a text that stands at a path, as in a ConfigMap.
+    pub fn embedded(&self, path: &str, text: &str) -> Result<Vec<Self>, ManifestError> {
+        let outer = self.lines.find(path);
         let is_block = outer.content > outer.line;
         let place =
             |line: u64| if is_block { outer.content + line.saturating_sub(1) } else { outer.line };
-        let text = self.value["data"][key].as_str().unwrap_or_default();
         let documents = tree::parse(text, &self.file).map_err(|error| {
-            self.file
-                .at(place(error.origin.line.unwrap_or(1)))
-                .error(format!("{key}: {}", error.cause))
+            let cause = format!("{}: {}", path.trim_start_matches("data."), error.cause);
+            self.file.at(place(error.origin.line.unwrap_or(1))).error(cause)
         })?;
-        Ok(documents.into_iter().next().map(|(value, mut lines)| {
+        let relocated = documents.into_iter().map(|(value, mut lines)| {
             lines.relocate(&place);
             Self { value, lines, file: self.file.clone() }
-        }))
+        });
+        Ok(relocated.collect())
+    }
+
+    /// An object that stands at a path, or that a controller makes of what stands there.
+    pub fn nested(&self, path: &str, value: Value) -> Self {
+        Self { value, lines: self.lines.find(path).clone(), file: self.file.clone() }
+    }
+
+    /// The name of its file, without the folders.
+    pub fn file_name(&self) -> &str {
+        self.file.file.rsplit(['/', '\\']).next().unwrap_or_default()
     }
 
     pub fn kind(&self) -> &str {
@@ -154,6 +165,15 @@ impl Document {
         let object = format!("{} {}", self.kind(), self.name());
         let parts = [object.trim(), path];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+    }
+
+    /// The label, followed by a remark if there is one.
+    pub fn remark(&self, path: &str, remark: &str) -> String {
+        match (self.label(path), remark) {
+            (label, "") => label,
+            (label, _) if label.is_empty() => remark.to_owned(),
+            (label, _) => format!("{label} ({remark})"),
+        }
     }
 
     pub fn error(&self, path: &str, cause: impl Display) -> ManifestError {

@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::ManifestError;
+use super::account::Fate;
 use super::document::Document;
+use super::workloads::Form;
+use super::{ManifestError, harmless};
 
 pub(super) const KUEUE_CONFIG: &str = "config.kueue.x-k8s.io";
+/// How the configuration of Volcano's agent scheduler is named. That scheduler never evicts.
+pub(super) const AGENT_CONF: &str = "agent-scheduler";
 const KUEUE: &str = "kueue.x-k8s.io";
 const VOLCANO: &str = "scheduling.volcano.sh";
 
@@ -15,82 +19,115 @@ const VOLCANO: &str = "scheduling.volcano.sh";
 pub(super) enum Known {
     Node,
     Namespace,
-    PriorityClass,
-    ConfigMap,
-    Budget,
-    LimitRange,
-    Pod,
-    /// It keeps a number of pods of one template.
-    Controller,
-    BatchJob,
-    JobSet,
+    /// It changes the pods that refer to it, or those of its namespace.
+    Surrounding,
+    Workload(Form),
     Queue,
-    Coscheduling,
     VolcanoQueue,
-    VolcanoGroup,
-    VolcanoJob,
-    /// The scheduler's configuration as a file of its own.
-    VolcanoConfig,
     KueueObject,
-    KueueWorkload,
-    /// A workload for one of the schedulers, of a kind that is not read.
-    OtherWorkload,
+    /// The configuration of Kueue's controller or Volcano's scheduler.
+    Configuration,
+    /// It may hold a configuration, as a ConfigMap or a chart's values do.
+    Carrier,
+    /// The object of OpenShift's Kueue operator.
+    Operator,
     Kai,
+    /// Nothing is known about its kind.
+    Stranger,
+    /// It is passed over without a look.
+    Idle(Fate),
 }
 
 const BETAS: &[&str] = &["v1beta2", "v1beta1"];
 
-/// Group, kind and versions.
+/// Group, kind and versions. Another version of one of these is a mistake.
 const KINDS: &[(&str, &str, &[&str], Known)] = &[
     ("", "Node", &["v1"], Known::Node),
     ("", "Namespace", &["v1"], Known::Namespace),
-    ("", "ConfigMap", &["v1"], Known::ConfigMap),
-    ("", "LimitRange", &["v1"], Known::LimitRange),
-    ("", "Pod", &["v1"], Known::Pod),
-    ("apps", "Deployment", &["v1"], Known::Controller),
-    ("apps", "ReplicaSet", &["v1"], Known::Controller),
-    ("apps", "StatefulSet", &["v1"], Known::Controller),
-    ("batch", "Job", &["v1"], Known::BatchJob),
-    ("policy", "PodDisruptionBudget", &["v1", "v1beta1"], Known::Budget),
-    ("scheduling.k8s.io", "PriorityClass", &["v1", "v1beta1"], Known::PriorityClass),
-    ("jobset.x-k8s.io", "JobSet", &["v1alpha2"], Known::JobSet),
+    ("", "ConfigMap", &["v1"], Known::Carrier),
+    ("", "LimitRange", &["v1"], Known::Surrounding),
+    ("", "Pod", &["v1"], Known::Workload(Form::Pod)),
+    ("apps", "Deployment", &["v1"], Known::Workload(Form::Deployment)),
+    ("apps", "ReplicaSet", &["v1"], Known::Workload(Form::ReplicaSet)),
+    ("apps", "StatefulSet", &["v1"], Known::Workload(Form::StatefulSet)),
+    ("batch", "Job", &["v1"], Known::Workload(Form::Job)),
+    ("policy", "PodDisruptionBudget", &["v1", "v1beta1"], Known::Surrounding),
+    ("scheduling.k8s.io", "PriorityClass", &["v1", "v1beta1"], Known::Surrounding),
+    ("jobset.x-k8s.io", "JobSet", &["v1alpha2"], Known::Workload(Form::JobSet)),
     ("quiesce.dev", "Queue", &["v1alpha1"], Known::Queue),
-    ("scheduling.x-k8s.io", "PodGroup", &["v1alpha1"], Known::Coscheduling),
+    ("scheduling.x-k8s.io", "PodGroup", &["v1alpha1"], Known::Workload(Form::Coscheduling)),
     (VOLCANO, "Queue", &["v1beta1"], Known::VolcanoQueue),
-    (VOLCANO, "PodGroup", &["v1beta1"], Known::VolcanoGroup),
-    ("batch.volcano.sh", "Job", &["v1alpha1"], Known::VolcanoJob),
+    (VOLCANO, "PodGroup", &["v1beta1"], Known::Workload(Form::VolcanoGroup)),
+    ("batch.volcano.sh", "Job", &["v1alpha1"], Known::Workload(Form::VolcanoJob)),
     (KUEUE, "ClusterQueue", BETAS, Known::KueueObject),
     (KUEUE, "Cohort", &["v1beta2", "v1beta1", "v1alpha1"], Known::KueueObject),
     (KUEUE, "LocalQueue", BETAS, Known::KueueObject),
     (KUEUE, "ResourceFlavor", BETAS, Known::KueueObject),
     (KUEUE, "WorkloadPriorityClass", BETAS, Known::KueueObject),
-    (KUEUE, "Workload", BETAS, Known::KueueWorkload),
-    (KUEUE_CONFIG, "Configuration", BETAS, Known::KueueObject),
+    (KUEUE, "Workload", BETAS, Known::Workload(Form::Workload)),
+    (KUEUE_CONFIG, "Configuration", BETAS, Known::Configuration),
     ("scheduling.run.ai", "Queue", &["v2"], Known::Kai),
+];
+
+/// The same for kinds of which other versions are in use. If none is listed, any is read.
+const FURTHER_KINDS: &[(&str, &str, &[&str], Known)] = &[
+    ("", "ResourceQuota", &[], Known::Surrounding),
+    ("node.k8s.io", "RuntimeClass", &[], Known::Surrounding),
+    ("apps", "DaemonSet", &["v1"], Known::Workload(Form::DaemonSet)),
+    ("batch", "CronJob", &["v1", "v1beta1"], Known::Workload(Form::CronJob)),
+    ("batch.volcano.sh", "CronJob", &["v1alpha1"], Known::Workload(Form::CronJob)),
+    ("kubeflow.org", "JAXJob", &["v1"], Known::Workload(Form::Kubeflow)),
+    ("kubeflow.org", "MPIJob", &["v2beta1"], Known::Workload(Form::Kubeflow)),
+    ("kubeflow.org", "PaddleJob", &["v1"], Known::Workload(Form::Kubeflow)),
+    ("kubeflow.org", "PyTorchJob", &["v1"], Known::Workload(Form::Kubeflow)),
+    ("kubeflow.org", "TFJob", &["v1"], Known::Workload(Form::Kubeflow)),
+    ("kubeflow.org", "XGBoostJob", &["v1"], Known::Workload(Form::Kubeflow)),
+    ("ray.io", "RayCluster", &["v1"], Known::Workload(Form::RayCluster)),
+    ("ray.io", "RayJob", &["v1"], Known::Workload(Form::RayJob)),
+    ("ray.io", "RayService", &["v1"], Known::Workload(Form::RayService)),
+    (
+        "leaderworkerset.x-k8s.io",
+        "LeaderWorkerSet",
+        &["v1"],
+        Known::Workload(Form::LeaderWorkerSet),
+    ),
+    ("workload.codeflare.dev", "AppWrapper", &["v1beta2"], Known::Workload(Form::AppWrapper)),
+    ("autoscaling", "HorizontalPodAutoscaler", &[], Known::Workload(Form::Scaler)),
+    ("autoscaling.k8s.io", "VerticalPodAutoscaler", &[], Known::Workload(Form::Scaler)),
+    ("keda.sh", "ScaledObject", &[], Known::Workload(Form::Scaler)),
+    ("", "Secret", &[], Known::Carrier),
+    ("argoproj.io", "Application", &[], Known::Carrier),
+    ("argoproj.io", "ApplicationSet", &[], Known::Carrier),
+    ("helm.cattle.io", "HelmChart", &[], Known::Carrier),
+    ("helm.cattle.io", "HelmChartConfig", &[], Known::Carrier),
+    ("helm.toolkit.fluxcd.io", "HelmRelease", &[], Known::Carrier),
+    ("kueue.openshift.io", "Kueue", &["v1"], Known::Operator),
 ];
 
 /// Groups under which Volcano's predecessors served queues and PodGroups.
 const OBSOLETE: [&str; 2] = ["scheduling.incubator.k8s.io", "scheduling.sigs.dev"];
 
-/// Keeps the objects that are read. One that only just misses is refused, since passing over it
-/// would give a verdict on the wrong cluster.
-pub(super) fn recognise(documents: Vec<Document>) -> Result<Vec<(Known, Document)>, ManifestError> {
-    let mut known = Vec::new();
-    for document in documents {
-        known.extend(classify(&document)?.map(|kind| (kind, document)));
-    }
-    Ok(known)
+/// What each object is. One that only just misses a kind is refused, since passing over it would
+/// give a verdict on the wrong cluster.
+pub(super) fn recognise(documents: &[Document]) -> Result<Vec<Known>, ManifestError> {
+    let mut kinds = documents.iter().map(classify).collect::<Result<Vec<_>, _>>()?;
+    mark_repeats(&mut kinds, documents)?;
+    Ok(kinds)
 }
 
-fn classify(document: &Document) -> Result<Option<Known>, ManifestError> {
+fn classify(document: &Document) -> Result<Known, ManifestError> {
     let ((group, version), kind) = (document.api(), document.kind());
     if OBSOLETE.contains(&group) {
         let cause =
             format!("{group}/{version} is obsolete and no longer served: write {VOLCANO}/v1beta1");
         return Err(document.error("apiVersion", cause));
     }
-    if kind.is_empty() && document.has("actions") && document.has("tiers") {
-        return Ok(Some(Known::VolcanoConfig));
+    let is_conf = document.has("tiers") || document.file_name().ends_with(".conf");
+    if kind.is_empty() && document.has("actions") && is_conf {
+        return Ok(match document.file_name().starts_with(AGENT_CONF) {
+            true => Known::Idle(Fate::HARMLESS),
+            false => Known::Configuration,
+        });
     }
     let mut namesakes = KINDS.iter().filter(|(_, name, ..)| name.eq_ignore_ascii_case(kind));
     if version.is_empty() && namesakes.clone().next().is_some() {
@@ -102,7 +139,7 @@ fn classify(document: &Document) -> Result<Option<Known>, ManifestError> {
     let Some((wanted_group, name, versions, known)) =
         namesakes.find(|(g, ..)| g.eq_ignore_ascii_case(group))
     else {
-        return Ok(names_a_scheduler(document).then_some(Known::OtherWorkload));
+        return Ok(classify_further(document));
     };
     if kind != *name {
         return Err(document.error("kind", format!("write {name}")));
@@ -120,43 +157,41 @@ fn classify(document: &Document) -> Result<Option<Known>, ManifestError> {
         document.read::<String>("metadata.name")?;
         return Err(document.error("metadata.name", "is missing"));
     }
-    Ok(Some(*known))
+    Ok(*known)
 }
 
-fn names_a_scheduler(document: &Document) -> bool {
-    fn search(value: &serde_json::Value) -> bool {
-        let ours = |key| ["volcano", "quiesce"].iter().any(|name| value[key] == *name);
-        let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
-        ours("schedulerName")
-            || ours("batchScheduler")
-            || fields.chain(value.as_array().into_iter().flatten()).any(search)
+fn classify_further(document: &Document) -> Known {
+    let ((group, version), kind) = (document.api(), document.kind());
+    if kind.is_empty() {
+        let is_kustomization = document.file_name().to_lowercase().starts_with("kustomization.");
+        return if is_kustomization { Known::Stranger } else { Known::Carrier };
     }
-    document.get("metadata.labels")[super::workloads::KUEUE_QUEUE].is_string()
-        || search(document.get("spec"))
+    let further = FURTHER_KINDS.iter().find(|(its_group, name, versions, _)| {
+        (*its_group, *name) == (group, kind) && (versions.is_empty() || versions.contains(&version))
+    });
+    let idle = || harmless::fate(group, kind).map(Known::Idle);
+    further.map(|(.., known)| *known).or_else(idle).unwrap_or(Known::Stranger)
 }
 
-/// An object that is given twice counts once, unless the two differ.
-pub(super) fn drop_repeats(documents: &mut Vec<(Known, Document)>) -> Result<(), ManifestError> {
+/// An object that is given twice counts once, unless the two differ and are read.
+fn mark_repeats(kinds: &mut [Known], documents: &[Document]) -> Result<(), ManifestError> {
     let mut first = BTreeMap::new();
-    let mut fresh = Vec::new();
-    for (_, document) in documents.iter() {
+    for (known, document) in kinds.iter_mut().zip(documents) {
         let name = document.text("metadata.name");
         match first.entry((document.api().0, document.kind(), document.namespace(), name)) {
-            Entry::Occupied(entry) if !name.is_empty() => {
-                let earlier: &&Document = entry.get();
-                if earlier.value != document.value {
-                    let cause = format!("is defined differently at {}", earlier.origin(""));
-                    return Err(document.error("", cause));
-                }
-                fresh.push(false);
+            Entry::Vacant(entry) => _ = entry.insert(document),
+            Entry::Occupied(_) if name.is_empty() => {}
+            Entry::Occupied(earlier) if earlier.get().value == document.value => {
+                *known = Known::Idle(Fate::REPEATED);
             }
-            entry => {
-                entry.or_insert(document);
-                fresh.push(true);
+            // Two configurations that differ are refused where they are found.
+            Entry::Occupied(_)
+                if matches!(known, Known::Idle(_) | Known::Stranger | Known::Carrier) => {}
+            Entry::Occupied(earlier) => {
+                let cause = format!("is defined differently at {}", earlier.get().origin(""));
+                return Err(document.error("", cause));
             }
         }
     }
-    let mut fresh = fresh.into_iter();
-    documents.retain(|_| fresh.next() == Some(true));
     Ok(())
 }

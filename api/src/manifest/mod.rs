@@ -14,11 +14,16 @@
 //! # Ok::<(), quiesce_api::manifest::ManifestError>(())
 //! ```
 
+mod account;
 mod document;
+mod harmless;
+mod install;
 mod kinds;
 pub mod kueue;
 mod origin;
+mod parents;
 mod source;
+mod strangers;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -28,17 +33,19 @@ mod workloads;
 
 use std::collections::BTreeMap;
 
+use account::Fate;
+pub use account::{Listed, Scope, Unread};
 use document::Document;
+use install::Installation;
 use kinds::Known;
 pub use origin::{Located, ManifestError, Origin};
-use serde::Serialize;
+pub use parents::own_ancestor;
 pub use source::Source;
 pub use workload::{Reaction, Role, Workload};
+use workloads::Surroundings;
 
-use crate::kubernetes::{self, Priorities};
-use crate::{
-    GangId, Labels, Node, NodeName, Quantity, Queue, QueueName, ResourceName, Resources, Text,
-};
+use crate::kubernetes;
+use crate::{Labels, Node, NodeName, Quantity, Queue, ResourceName, Resources, Text};
 
 /// The kubelet's default, for nodes that are written by hand.
 const POD_SLOTS: Quantity = Quantity(110);
@@ -81,67 +88,30 @@ pub enum Dialect {
     Kai,
 }
 
-/// A setting that can change who is evicted, but that the reader does not represent.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Unread {
-    /// The scheduler that acts on it; every one if absent.
-    pub dialect: Option<Dialect>,
-    /// The object and the field.
-    pub setting: String,
-    /// What it bears on.
-    pub scope: Scope,
-}
-
-/// What an unread setting bears on.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scope {
-    /// Any workload in any queue.
-    Cluster,
-    /// Any workload in this ClusterQueue or Volcano queue.
-    Queue(QueueName),
-    /// This workload of the input.
-    Workload(GangId),
-    /// All workloads of the input, and no others.
-    Workloads,
-    /// It may be a workload, and is left out. A loop among the others is one all the same.
-    LeftOut,
-}
-
-/// An object of the input.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Listed {
-    /// Its kind.
-    pub kind: String,
-    /// Its name.
-    pub name: String,
-    /// Why it was passed over, if it was. Objects that are passed over alike have the same words.
-    pub passed_over: Option<&'static str>,
-}
-
 impl Manifests {
-    /// Reads every object that bears on scheduling, and passes over the others.
+    /// Reads every object that bears on scheduling, and accounts for the others.
     pub fn read(sources: &[Source]) -> Result<Self, ManifestError> {
         let mut documents = Vec::new();
         for source in sources {
-            documents.extend(kinds::recognise(Document::all_of(source)?)?);
+            documents.extend(Document::all_of(source)?);
         }
-        kinds::drop_repeats(&mut documents)?;
+        let kinds = kinds::recognise(&documents)?;
 
         let mut manifests = Self::default();
-        let mut priorities = Priorities::default();
-        for (known, document) in &documents {
-            match known {
-                Known::PriorityClass => priorities.insert(document.read("")?),
-                _ => manifests.add(*known, document)?,
-            }
+        let (mut installation, mut surroundings) = Default::default();
+        let mut fates = Vec::new();
+        for (known, document) in kinds.iter().zip(&documents) {
+            fates.push(manifests.add(*known, document, &mut installation, &mut surroundings)?);
         }
-        let of_the_cluster = manifests.unread.len();
-        workloads::collect(&documents, &priorities, &mut manifests)?;
-        for unread in &mut manifests.unread[of_the_cluster..] {
-            unread.scope = Scope::Workloads;
-        }
+        installation.finish(&mut manifests)?;
+        parents::refuse_cycles(&manifests)?;
+        let found =
+            workloads::collect(&kinds, &documents, &installation, &surroundings, &mut manifests)?;
+        found.into_iter().for_each(|(at, fate)| fates[at] = fate);
+
+        let list =
+            |(document, fate): (&Document, _)| document.origin("").of(Listed::new(document, fate));
+        manifests.inventory = documents.iter().zip(fates).map(list).collect();
         Ok(manifests)
     }
 
@@ -152,62 +122,39 @@ impl Manifests {
         self.unread.retain(|unread| matches!(unread.scope, Scope::Cluster | Scope::Queue(_)));
     }
 
-    fn add(&mut self, known: Known, document: &Document) -> Result<(), ManifestError> {
+    fn add(
+        &mut self,
+        known: Known,
+        document: &Document,
+        installation: &mut Installation,
+        surroundings: &mut Surroundings,
+    ) -> Result<Fate, ManifestError> {
         match known {
             Known::Node => self.nodes.push(document.origin("").of(node(document)?)),
             Known::Namespace => {
                 self.namespaces.insert(document.name().into(), document.read("metadata.labels")?);
+                surroundings.add(document)?;
             }
+            Known::Surrounding => surroundings.add(document)?,
             Known::Queue => self.queues.push(document.origin("").of(own_queue(document)?)),
             Known::VolcanoQueue => volcano::add_queue(document, self)?,
-            Known::VolcanoConfig => volcano::add_config(document, self)?,
-            Known::KueueObject => kueue::add(document, self)?,
-            Known::ConfigMap => {
-                let keys =
-                    document.get("data").as_object().into_iter().flat_map(|data| data.keys());
-                for key in keys {
-                    if key.starts_with("volcano-scheduler") && key.ends_with(".conf") {
-                        document
-                            .embedded(key)?
-                            .iter()
-                            .try_for_each(|c| volcano::add_config(c, self))?;
-                    } else if key == "controller_manager_config.yaml" {
-                        let config =
-                            document.embedded(key)?.filter(|c| c.api().0 == kinds::KUEUE_CONFIG);
-                        config.iter().try_for_each(|config| kueue::add(config, self))?;
-                    }
-                }
+            Known::KueueObject => {
+                installation.has_topology |= document.has("spec.topologyName");
+                kueue::add(document, self)?;
             }
-            Known::Controller => kueue::add_gates(document, self),
-            Known::Kai => self.skip(Some(Dialect::Kai), document, ""),
-            _ => {}
+            Known::Configuration => installation.configure(document, self)?,
+            Known::Carrier => return installation.search(document, self),
+            Known::Operator => installation.add_operator(document, self)?,
+            // It is read as a workload once everything else is known.
+            Known::Workload(_) => installation.read_flags(document, self),
+            Known::Kai => {
+                self.skip(Some(Dialect::Kai), document, "");
+                return Ok(Fate::NOT_UNDERSTOOD);
+            }
+            Known::Stranger => return Ok(strangers::add(document, self)),
+            Known::Idle(fate) => return Ok(fate),
         }
-        Ok(())
-    }
-
-    /// Lists a setting as unread.
-    fn skip(&mut self, dialect: Option<Dialect>, document: &Document, path: &str) {
-        self.unread.push(document.origin(path).of(Unread {
-            dialect,
-            setting: document.label(path),
-            scope: Scope::Cluster,
-        }));
-    }
-
-    /// Lists those of a queue's settings as unread that are there.
-    fn skip_of_queue(&mut self, dialect: Dialect, queue: &Document, paths: &[impl AsRef<str>]) {
-        let earlier = self.unread.len();
-        self.skip_any(dialect, queue, paths);
-        for unread in &mut self.unread[earlier..] {
-            unread.scope = Scope::Queue(queue.name().into());
-        }
-    }
-
-    /// Lists those of the settings as unread that are there.
-    fn skip_any(&mut self, dialect: Dialect, document: &Document, paths: &[impl AsRef<str>]) {
-        for path in paths.iter().map(AsRef::as_ref).filter(|path| document.has(path)) {
-            self.skip(Some(dialect), document, path);
-        }
+        Ok(Fate::Read)
     }
 }
 

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use super::{ManifestError, Origin};
 
 const MOST_BYTES: u64 = 64 << 20;
+/// How much of a `.conf` file is looked at to tell whose it is.
+const CONF_BYTES: u64 = 1 << 20;
 const MOST_ENTRIES: usize = 100_000;
 
 /// The text of one file.
@@ -20,7 +22,8 @@ pub struct Source {
 
 impl Source {
     /// Reads files, standard input for `-`, and the `.yaml`, `.yml` and `.json` files below
-    /// folders, in order of name and without hidden ones.
+    /// folders, in order of name and without hidden ones. A folder's `.conf` files are read if
+    /// they configure Volcano's scheduler.
     pub fn load(paths: &[PathBuf]) -> Result<Vec<Self>, ManifestError> {
         let (mut files, mut entries) = (Vec::new(), 0);
         for path in paths {
@@ -82,11 +85,25 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>, seen: &mut usize) -> Result<(),
         let extension = path.extension().unwrap_or_default();
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             walk(&path, files, seen)?;
-        } else if ["yaml", "yml", "json"].iter().any(|e| extension.eq_ignore_ascii_case(e))
-            && path.is_file()
+        } else if path.is_file()
+            && (["yaml", "yml", "json"].iter().any(|e| extension.eq_ignore_ascii_case(e))
+                || extension.eq_ignore_ascii_case("conf") && lists_actions(&path)?)
         {
             files.push(path);
         }
     }
     Ok(())
+}
+
+/// Most `.conf` files are other programs', and not YAML.
+fn lists_actions(path: &Path) -> Result<bool, ManifestError> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(CONF_BYTES).read_to_end(&mut bytes));
+    read.map_err(|cause| origin(path).error(cause))?;
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    let starts = |line: &str| {
+        let key = line.trim_start_matches([' ', '{', '"', '\'']).strip_prefix("actions");
+        key.is_some_and(|rest| rest.trim_start_matches([' ', '"', '\'']).starts_with(':'))
+    };
+    Ok(text.lines().any(starts))
 }

@@ -11,6 +11,12 @@ use super::{ManifestError, Origin};
 
 const MOST_DEPTH: usize = 64;
 const MOST_VALUES: usize = 4_000_000;
+const MOST_TEXT: usize = 64 << 20;
+/// What aliases may make of each byte, so that memory stays in proportion to the input.
+const VALUES_PER_BYTE: usize = 16;
+const TEXT_PER_BYTE: usize = 256;
+/// The dots and brackets of a key that are looked past when its line is wanted.
+const MOST_KEY_PARTS: usize = 32;
 
 /// The line of a value, and those of its parts by key or position.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +24,7 @@ pub(super) struct Lines {
     pub line: u64,
     /// Where the value itself starts, which for a block of text is below its key.
     pub content: u64,
+    /// A list's items have no key and keep their order. A map's fields are sorted by key.
     pub parts: Vec<(String, Lines)>,
 }
 
@@ -26,11 +33,15 @@ struct Tree(Value, Vec<(String, Lines)>);
 
 /// The documents of a text. `null` in a map counts as absent, as it does for the API server.
 pub(super) fn parse(text: &str, file: &Origin) -> Result<Vec<(Value, Lines)>, ManifestError> {
+    let most_values = MOST_VALUES.min(VALUES_PER_BYTE * (text.len() + 64));
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: MOST_DEPTH,
-            max_nodes: MOST_VALUES,
-            max_events: 3 * MOST_VALUES,
+            max_nodes: most_values,
+            max_events: 3 * most_values,
+            max_total_scalar_bytes: MOST_TEXT.min(TEXT_PER_BYTE * (text.len() + 64)),
+            max_aliases: MOST_VALUES,
+            max_anchors: MOST_VALUES,
             max_documents: MOST_VALUES,
             enforce_alias_anchor_ratio: false,
         },
@@ -39,18 +50,18 @@ pub(super) fn parse(text: &str, file: &Origin) -> Result<Vec<(Value, Lines)>, Ma
         with_snippet: false,
     };
     let documents = serde_saphyr::from_multiple_with_options::<Spanned<Tree>>(text, options);
-    let documents = documents.map_err(|error| describe(&error, file))?;
+    let documents = documents.map_err(|error| describe(&error, file, most_values))?;
     Ok(documents.into_iter().map(split).collect())
 }
 
-fn describe(error: &serde_saphyr::Error, file: &Origin) -> ManifestError {
+fn describe(error: &serde_saphyr::Error, file: &Origin, most_values: usize) -> ManifestError {
     let origin = error.location().map_or(file.clone(), |location| file.at(location.line()));
     match error.budget_breach() {
         Some(BudgetBreach::Depth { .. }) => {
             origin.error(format!("values are nested more than {MOST_DEPTH} deep"))
         }
         Some(BudgetBreach::Nodes { .. } | BudgetBreach::Events { .. }) => {
-            origin.error(format!("the file has more than {MOST_VALUES} values, aliases expanded"))
+            origin.error(format!("the file has more than {most_values} values, aliases expanded"))
         }
         _ => origin.error(error.render_with_formatter(&UserMessageFormatter)),
     }
@@ -66,11 +77,20 @@ impl Lines {
     /// The lines of the longest part of a path such as `spec.tasks[0].name` that exists.
     pub fn find(&self, path: &str) -> &Self {
         let path = path.trim_start_matches(['.', '[', ']']);
-        let below = self.parts.iter().filter_map(|(key, lines)| {
-            let rest = path.strip_prefix(key.as_str())?;
-            (rest.is_empty() || rest.starts_with(['.', '[', ']'])).then_some((rest, lines))
-        });
-        below.min_by_key(|(rest, _)| rest.len()).map_or(self, |(rest, lines)| lines.find(rest))
+        let ends = path.match_indices(['.', '[', ']']).map(|(at, _)| at).chain([path.len()]);
+        let below =
+            ends.take(MOST_KEY_PARTS).filter_map(|end| Some((self.part(&path[..end])?, end)));
+        below.last().map_or(self, |(lines, end)| lines.find(&path[end..]))
+    }
+
+    fn part(&self, step: &str) -> Option<&Self> {
+        let is_list = self.parts.last()?.0.is_empty();
+        let at = match is_list {
+            true => step.parse().ok()?,
+            false if step.is_empty() => return None,
+            false => self.parts.binary_search_by(|(key, _)| key.as_str().cmp(step)).ok()?,
+        };
+        self.parts.get(at).map(|(_, lines)| lines)
     }
 
     /// Moves every line to its place in the file that holds this text as a value.
@@ -126,7 +146,7 @@ impl<'de> Visitor<'de> for Builder {
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Tree, A::Error> {
         let (mut values, mut parts) = (Vec::new(), Vec::new());
         while let Some((value, lines)) = items.next_element()?.map(split) {
-            parts.push((values.len().to_string(), lines));
+            parts.push((String::new(), lines));
             values.push(value);
         }
         Ok(Tree(values.into(), parts))
@@ -141,6 +161,7 @@ impl<'de> Visitor<'de> for Builder {
                 values.insert(key.value, value);
             }
         }
+        parts.sort_by(|(a, _), (b, _)| a.cmp(b));
         Ok(Tree(values.into(), parts))
     }
 }

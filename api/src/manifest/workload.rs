@@ -1,11 +1,12 @@
-//! A gang as the input declares it, and Volcano's Jobs and PodGroups.
+//! A gang as the input declares it.
 
 use std::cmp::Reverse;
 
-use super::document::{Document, join};
-use super::{Dialect, ManifestError, Manifests};
-use crate::kubernetes::{self, Priorities};
+use super::Dialect;
 use crate::{GangId, Pod, QueueName, Resources, RoleName};
+
+/// How many of a gang's latest roles a new member is compared with.
+const MOST_COMPARED: usize = 64;
 
 /// A gang and the templates of its members.
 #[derive(Clone, Debug, PartialEq)]
@@ -138,7 +139,7 @@ impl Workload {
         let alike = |other: &&mut Role| {
             Role { replicas: role.replicas, min: role.min, ..(**other).clone() } == role
         };
-        match self.roles.iter_mut().find(alike) {
+        match self.roles.iter_mut().rev().take(MOST_COMPARED).find(alike) {
             Some(known) => known.replicas = known.replicas.saturating_add(role.replicas),
             None if role.replicas > 0 => self.roles.push(role),
             None => {}
@@ -163,145 +164,4 @@ impl Role {
             fewest: None,
         }
     }
-
-    /// The pods of the template at a path.
-    pub(super) fn read(
-        document: &Document,
-        path: &str,
-        replicas: u32,
-        priorities: &Priorities,
-    ) -> Result<Self, ManifestError> {
-        let mut template: kubernetes::Pod = document.read(path)?;
-        if !document.has(&join(path, "spec.containers")) {
-            return Err(document.error(&join(path, "spec.containers"), "is missing"));
-        }
-        template.metadata.namespace = document.namespace().into();
-        template
-            .requests()
-            .map_err(|error| document.error(&join(path, &error.field), error.cause))?;
-        if !priorities.resolve(&mut template.spec) {
-            return Err(missing_class(document, &join(path, "spec.priorityClassName")));
-        }
-        let pod = template.describe(true);
-        let system = ["system-cluster-critical", "system-node-critical"];
-        let critical = system.contains(&template.spec.priority_class_name.as_str());
-        template.spec.priority = None;
-        Ok(Self {
-            critical: critical || document.namespace() == "kube-system",
-            preemptable: !template.describe(false).protected,
-            pod: Pod {
-                priority: pod.priority,
-                requests: pod.requests,
-                gated: pod.gated,
-                never_evicts: pod.never_evicts,
-                protected: pod.protected,
-                topology: pod.topology,
-                constraints: pod.constraints,
-                ..Pod::default()
-            },
-            ..Self::plain(pod.role, replicas, 0, Resources::NONE)
-        })
-    }
-}
-
-fn missing_class(document: &Document, path: &str) -> ManifestError {
-    document
-        .error(path, format!("the PriorityClass {} is missing from the input", document.text(path)))
-}
-
-/// What a PodGroup and a Volcano Job both say, without members.
-pub(super) fn group(
-    document: &Document,
-    priorities: &Priorities,
-    manifests: &mut Manifests,
-) -> Result<Workload, ManifestError> {
-    let queue = match document.read::<String>("spec.queue")?.as_str() {
-        "" => document.read::<kubernetes::Metadata>("metadata")?.queue(),
-        queue => queue.into(),
-    };
-    let mut class = kubernetes::PodSpec::default();
-    class.priority_class_name = document.read("spec.priorityClassName")?;
-    if !priorities.resolve(&mut class) {
-        return Err(missing_class(document, "spec.priorityClassName"));
-    }
-    for path in ["spec.networkTopology", "spec.subGroupPolicy"]
-        .into_iter()
-        .filter(|path| document.has(path))
-    {
-        manifests.skip(None, document, path);
-    }
-    let name = GangId::within(document.namespace(), document.name());
-    let min_resources = document.read::<Option<Resources>>("spec.minResources")?;
-    let is_real =
-        |name: &str| !["requests.", "limits.", "count/"].iter().any(|p| name.starts_with(p));
-    let real = |all: Resources| {
-        all.positive().filter(|(r, _)| is_real(r.as_str())).map(|(r, a)| (r.clone(), a)).collect()
-    };
-    Ok(Workload {
-        priority: class.priority.unwrap_or(0),
-        min: document.read::<u32>("spec.minMember")?.max(1),
-        min_resources: min_resources.map(real),
-        ..Workload::new(name, Dialect::Volcano, queue)
-    })
-}
-
-/// A Volcano Job, with the defaults and the checks of its webhook.
-pub(super) fn volcano_job(
-    document: &Document,
-    priorities: &Priorities,
-    manifests: &mut Manifests,
-) -> Result<Workload, ManifestError> {
-    let mut job = group(document, priorities, manifests)?;
-    let tasks = document.items("spec.tasks")?;
-    let mut policies = document.items("spec.policies")?;
-    let mut names = std::collections::BTreeSet::new();
-    for (at, task) in tasks.iter().enumerate() {
-        let replicas = document.read(&format!("{task}.replicas"))?;
-        let mut role = Role::read(document, &format!("{task}.template"), replicas, priorities)?;
-        role.name = match document.read::<String>(&format!("{task}.name"))?.as_str() {
-            "" => RoleName::new(format!("default{at}")),
-            name => name.into(),
-        };
-        role.min =
-            document.read::<Option<u32>>(&format!("{task}.minAvailable"))?.unwrap_or(replicas);
-        if role.min > replicas {
-            return Err(document.error(
-                &format!("{task}.minAvailable"),
-                format!("is above the task's {replicas} replicas"),
-            ));
-        }
-        if !names.insert(role.name.clone()) {
-            return Err(document.error(&format!("{task}.name"), "another task has this name"));
-        }
-        policies.extend(document.items(&format!("{task}.policies"))?);
-        manifests.skip_any(
-            Dialect::Volcano,
-            document,
-            &[format!("{task}.dependsOn"), format!("{task}.partitionPolicy")],
-        );
-        job.roles.extend((replicas > 0).then_some(role));
-    }
-    if job.roles.is_empty() {
-        return Err(document.error("spec.tasks", "the job has no task with replicas"));
-    }
-    job.min = match document.read("spec.minAvailable")? {
-        0 => job.roles.iter().fold(0u32, |sum, role| sum.saturating_add(role.min)).max(1),
-        min => min,
-    };
-    if u64::from(job.min) > job.size() {
-        let cause =
-            format!("{} is above the {} replicas of all tasks together", job.min, job.size());
-        return Err(document.error("spec.minAvailable", cause));
-    }
-    // The model re-creates an evicted pod and leaves the rest of its job alone.
-    policies.retain(|path| {
-        let events = document.get(path)["events"].as_array().into_iter().flatten();
-        events
-            .chain([&document.get(path)["event"]])
-            .any(|event| event == "PodEvicted" || event == "*")
-    });
-    manifests.skip_any(Dialect::Volcano, document, &policies);
-    job.min_resources = Some(job.minimum_requests());
-    job.awaits_admission = true;
-    Ok(job)
 }

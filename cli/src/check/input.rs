@@ -1,13 +1,13 @@
 //! What `check` and `explore` are pointed at.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, Result, bail, miette};
-use quiesce_api::manifest::{Dialect, Manifests, Origin, Source};
+use quiesce_api::manifest::{Dialect, Manifests, Origin, Source, own_ancestor};
 use quiesce_model::rules::Rules;
 use quiesce_model::{Scenario, suite};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 
 #[derive(Clone, clap::Args)]
 pub struct Selection {
@@ -107,18 +107,49 @@ impl Selection {
     }
 }
 
-/// A scenario is one document with `gangs`, which no Kubernetes object has at its top.
+/// A scenario is one document with `gangs`, which no Kubernetes object has at its top. If the
+/// text breaks off or passes a limit before that key, the keys so far decide.
 fn is_scenario(source: &Source) -> bool {
-    #[derive(Deserialize)]
-    struct Top {
-        #[serde(rename = "gangs")]
-        _gangs: IgnoredAny,
+    let mut keys = Vec::new();
+    let is_whole = source.text.contains("gangs")
+        && serde_saphyr::with_deserializer_from_str(&source.text, |text| {
+            text.deserialize_map(TopKeys(&mut keys))
+        })
+        .is_ok();
+    let has = |key: &str| keys.iter().any(|it| it == key);
+    !has("kind") && (has("gangs") || !is_whole && has("version") && (has("nodes") || has("queues")))
+}
+
+/// Notes the keys of a map as they are read, up to `gangs`.
+struct TopKeys<'a>(&'a mut Vec<String>);
+
+impl<'de> Visitor<'de> for TopKeys<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map")
     }
-    source.text.contains("gangs") && serde_saphyr::from_str::<Top>(&source.text).is_ok()
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            let is_decisive = key == "gangs" || key == "kind";
+            self.0.push(key);
+            if is_decisive {
+                break;
+            }
+            map.next_value::<IgnoredAny>()?;
+        }
+        Ok(())
+    }
 }
 
 fn parse(source: &Source) -> Result<Scenario> {
-    Scenario::parse(&source.text).map_err(|error| {
-        miette!("{}: {error}", Origin { line: error.line, ..Origin::file(&source.name) })
-    })
+    let file = Origin::file(&source.name);
+    let scenario = Scenario::parse(&source.text)
+        .map_err(|error| miette!("{}: {error}", Origin { line: error.line, ..file.clone() }))?;
+    let parents = scenario.queues.iter().filter_map(|it| Some((&it.name, it.parent.as_ref()?)));
+    match own_ancestor(parents) {
+        Some(queue) => bail!("{file}: queue {queue}: its parents form a cycle"),
+        None => Ok(scenario),
+    }
 }

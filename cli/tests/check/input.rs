@@ -76,3 +76,33 @@ fn a_scenario_file_is_checked_as_it_stands() {
     check(&SCENARIO.replace("cpu: 2", "cpu: 1"), &[]).is(1, &["progress"]);
     run(&["--scenario", "kueue-5511"], "").is(0, &["1 of 1 scenarios hold"]);
 }
+
+#[test]
+fn a_scenario_past_its_limits_is_refused_however_large() {
+    let nodes = |count| (0..count).map(|at| format!("{{name: n{at}, allocatable: {{cpu: 2}}}},"));
+    for (count, cause) in [(40_000, "past its limits"), (200_000, "past its limits")] {
+        let many = format!("nodes: [{}", nodes(count).collect::<String>());
+        check(&SCENARIO.replace("nodes: [{name: n1, allocatable: {cpu: 2}}", &many), &[])
+            .is(2, &[cause]);
+    }
+}
+
+#[test]
+fn a_cycle_of_parents_is_refused() {
+    let queues = "queues: [{name: a, parent: b}, {name: b, parent: a}]\n";
+    check(&format!("{SCENARIO}{queues}"), &[])
+        .is(2, &["<stdin>: queue a: its parents form a cycle"]);
+    let cycle = queue("a", "parent: b") + &queue("b", "parent: a");
+    check(&(case("mutual-reclaim") + &cycle), &[]).is(2, &["Queue a: its parents form a cycle"]);
+}
+
+#[test]
+fn a_folders_conf_file_is_read_if_it_is_volcanos() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    write("queue.yaml", &queue("red", ""));
+    write("nginx.conf", "server { listen: [ 80; }\n");
+    run(&[folder.path().to_str().unwrap()], "").is(2, &["no configuration of Volcano's"]);
+    write("scheduler.conf", "actions: allocate\ntiers: [{plugins: [{name: gang}]}]\n");
+    run(&[folder.path().to_str().unwrap()], "").is(0, &["none of the configured actions evicts"]);
+}

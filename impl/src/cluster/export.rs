@@ -36,7 +36,11 @@ const SETTINGS: [Listing; 13] = [
     (KUEUE, "workloadpriorityclasses", ""),
 ];
 
-const WORKLOADS: [Listing; 5] = [
+const WORKLOADS: [Listing; 9] = [
+    (CORE, "limitranges", ""),
+    (CORE, "resourcequotas", ""),
+    (&["/apis/node.k8s.io/v1"], "runtimeclasses", ""),
+    (&["/apis/policy/v1"], "poddisruptionbudgets", ""),
     (CORE, "pods", "status.phase!%3DSucceeded,status.phase!%3DFailed"),
     (VOLCANO, "podgroups", ""),
     (&["/apis/scheduling.x-k8s.io/v1alpha1"], "podgroups", ""),

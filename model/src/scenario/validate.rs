@@ -47,7 +47,13 @@ impl Scenario {
     pub fn parse(text: &str) -> Result<Self, ScenarioError> {
         let scenario: Self = serde_saphyr::from_str(text).map_err(|error| ScenarioError {
             line: error.location().map(|location| location.line()),
-            cause: error.without_snippet().to_string(),
+            cause: match error.budget_breach() {
+                Some(_) => {
+                    "the scenario is past its limits: the file is too large, or nested too deeply"
+                        .into()
+                }
+                None => error.without_snippet().to_string(),
+            },
         })?;
         scenario.validate()?;
         Ok(scenario)

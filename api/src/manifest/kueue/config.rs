@@ -1,12 +1,62 @@
-//! The Configuration of Kueue's controller, and its feature gates.
+//! The Configuration of Kueue's controller.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::manifest::document::Document;
 use crate::manifest::{Dialect, ManifestError, Manifests};
+
+/// The fields that are read, here or with the workloads, or that bear on no decision to evict.
+/// `waitForPodsReady` only delays an admission as long as admitted pods start.
+const FIELDS: [(&str, &[&str]); 6] = [
+    (
+        "",
+        &[
+            "apiVersion",
+            "kind",
+            "metadata",
+            "namespace",
+            "fairSharing",
+            "admissionFairSharing",
+            "featureGates",
+            "integrations",
+            "manageJobsWithoutQueueName",
+            "managedJobsNamespaceSelector",
+            "resources",
+            "waitForPodsReady",
+            "clientConnection",
+            "controller",
+            "health",
+            "internalCertManagement",
+            "leaderElection",
+            "metrics",
+            "multiKueue",
+            "objectRetentionPolicies",
+            "pprofBindAddress",
+            "queueVisibility",
+            "tls",
+            "visibilityServer",
+            "webhook",
+        ],
+    ),
+    ("fairSharing", &["enable", "preemptionStrategies"]),
+    ("admissionFairSharing", &["usageHalfLifeTime", "usageSamplingInterval", "resourceWeights"]),
+    ("integrations", &["frameworks", "externalFrameworks", "labelKeysToCopy", "podOptions"]),
+    (
+        "resources",
+        &[
+            "quotaCheckStrategy",
+            "excludeResourcePrefixes",
+            "transformations",
+            "deviceClassMappings",
+        ],
+    ),
+    (
+        "waitForPodsReady",
+        &["enable", "timeout", "blockAdmission", "requeuingStrategy", "recoveryTimeout"],
+    ),
+];
 
 /// The controller's Configuration.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +96,10 @@ pub(super) fn add_config(
     }
     let fair = match document.api().1 {
         "v1beta1" => document.read("fairSharing.enable")?,
+        _ if document.has("fairSharing.enable") => {
+            let cause = "only v1beta1 has this field: in v1beta2, fairSharing is on if it is there";
+            return Err(document.error("fairSharing.enable", cause));
+        }
         _ => !document.get("fairSharing").is_null(),
     };
     let strategies = match fair {
@@ -57,39 +111,11 @@ pub(super) fn add_config(
         let origin = document.origin(&format!("featureGates.{gate}"));
         manifests.kueue.gates.insert(gate, origin.of(on));
     }
-    manifests.skip_any(Dialect::Kueue, document, &["resources"]);
+    for (path, fields) in FIELDS {
+        manifests.skip_any(Dialect::Kueue, document, &document.other_fields(path, fields));
+    }
     let admission_fair_sharing = !document.get("admissionFairSharing").is_null();
     manifests.kueue.config =
         Some(document.origin("").of(Config { strategies, admission_fair_sharing }));
     Ok(())
-}
-
-/// Reads `--feature-gates` if this is the Deployment of Kueue's controller.
-pub(in crate::manifest) fn add_gates(document: &Document, manifests: &mut Manifests) {
-    if !document.name().contains("kueue") {
-        return;
-    }
-    let containers = document.items("spec.template.spec.containers").unwrap_or_default();
-    for path in containers.iter().flat_map(|it| [format!("{it}.command"), format!("{it}.args")]) {
-        let words = document.get(&path).as_array().into_iter().flatten().filter_map(Value::as_str);
-        let gates = flag(words, "feature-gates").unwrap_or_default().split(',');
-        for (gate, on) in gates.filter_map(|gate| gate.split_once('=')) {
-            let on = ["1", "t", "true"].contains(&on.trim().to_lowercase().as_str());
-            manifests.kueue.gates.insert(gate.trim().to_owned(), document.origin(&path).of(on));
-        }
-    }
-}
-
-/// A flag as Go reads it: with one dash or two, its value after `=` or in the next word, and the
-/// last mention counting.
-fn flag<'a>(mut words: impl Iterator<Item = &'a str>, name: &str) -> Option<&'a str> {
-    let mut value = None;
-    while let Some(word) = words.next() {
-        match word.strip_prefix('-').and_then(|it| it.trim_start_matches('-').strip_prefix(name)) {
-            Some("") => value = words.next(),
-            Some(rest) => value = rest.strip_prefix('=').or(value),
-            None => {}
-        }
-    }
-    value
 }

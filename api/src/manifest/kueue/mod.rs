@@ -5,7 +5,6 @@ mod flavor;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(super) use config::add_gates;
 pub use config::{Config, Strategy};
 pub use flavor::{Flavor, Fungibility};
 use serde::{Deserialize, Serialize};

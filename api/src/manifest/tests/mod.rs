@@ -1,3 +1,7 @@
+mod account;
+mod install;
+mod workloads;
+
 use super::*;
 
 const QUEUE: &str = "\
@@ -46,6 +50,22 @@ fn refusal(text: &str) -> String {
     read(text).expect_err("the input is bad").to_string()
 }
 
+/// Each unread setting that a scheduler would act on, with its line and scope.
+fn unread(text: &str, dialect: Dialect) -> Vec<(u64, Scope, String)> {
+    let all = read(text).unwrap().unread.into_iter();
+    let own = all.filter(|it| it.dialect.is_none_or(|it| it == dialect));
+    own.map(|it| (it.origin.line.unwrap(), it.value.scope, it.value.setting)).collect()
+}
+
+fn scopes(text: &str, dialect: Dialect) -> Vec<Scope> {
+    unread(text, dialect).into_iter().map(|(_, scope, _)| scope).collect()
+}
+
+/// A document of two lines, with further fields after its name.
+fn object(api: &str, kind: &str, name: &str, rest: &str) -> String {
+    format!("---\n{{apiVersion: {api}, kind: {kind}, metadata: {{name: {name}}}, {rest}}}\n")
+}
+
 fn pod(name: &str, metadata: &str, spec: &str) -> String {
     format!(
         "---\n{{apiVersion: v1, kind: Pod, metadata: {{name: {name}, {metadata}}}, \
@@ -84,7 +104,9 @@ fn a_job_gets_its_webhooks_defaults() {
         job.roles.iter().map(|r| (r.name.as_str(), r.min)).collect::<Vec<_>>(),
         [("default0", 2), ("chief", 1)]
     );
-    assert_eq!(job.min_resources.as_ref().unwrap().to_string(), "6 cpu, 3 pods");
+    // The controller counts only requests that are spelt out, though each pod gets its limits.
+    assert_eq!(job.min_resources.as_ref().unwrap().to_string(), "3 pods");
+    assert_eq!(job.minimum_requests().to_string(), "6 cpu, 3 pods");
 }
 
 #[test]
@@ -112,8 +134,9 @@ fn an_export_counts_each_pod_once() {
         manifests.workloads.iter().map(|w| (w.name.name(), w.roles.len(), w.size())).collect();
     assert_eq!(sizes, [("train", 2, 4), ("g", 1, 2)]);
     assert_eq!(manifests.foreign[&"n1".into()].to_string(), "1 cpu, 1 pods");
-    assert_eq!(manifests.unread.len(), 1);
-    assert!(manifests.unread[0].setting.contains("default/podless"));
+    let dialects: Vec<_> = manifests.unread.iter().map(|unread| unread.dialect).collect();
+    assert_eq!(dialects, [Some(Dialect::Volcano), Some(Dialect::Quiesce)]);
+    assert!(manifests.unread.iter().all(|unread| unread.setting.contains("default/podless")));
 }
 
 #[test]
@@ -181,4 +204,28 @@ fn both_versions_of_a_cluster_queue_are_read_and_a_stray_field_is_listed() {
         (stray.origin.line, stray.setting.as_str()),
         (Some(5), "ClusterQueue q: spec.cohort")
     );
+}
+
+#[test]
+fn aliases_expand_only_in_proportion_to_the_file() {
+    let level = |n: u32| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(10));
+    let levels = |most| format!("a0: &a0 x\n{}", (1..most).map(level).collect::<String>());
+    assert!(read(&levels(3)).is_ok());
+    assert!(refusal(&levels(6)).contains("aliases expanded"));
+}
+
+#[test]
+fn a_cycle_of_parents_is_refused() {
+    for (api, kind, field) in [
+        ("quiesce.dev/v1alpha1", "Queue", "parent"),
+        ("scheduling.volcano.sh/v1beta1", "Queue", "parent"),
+        ("kueue.x-k8s.io/v1beta2", "Cohort", "parentName"),
+    ] {
+        let child = |name, parent| object(api, kind, name, &format!("spec: {{{field}: {parent}}}"));
+        let chain = child("a", "b") + &child("b", "c") + &child("d", "b");
+        assert!(read(&chain).is_ok());
+        let expected = format!("f.yaml:4: {kind} b: its parents form a cycle");
+        assert_eq!(refusal(&(chain + &child("c", "b"))), expected);
+        assert!(refusal(&child("a", "a")).ends_with("form a cycle"));
+    }
 }

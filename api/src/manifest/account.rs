@@ -1,0 +1,118 @@
+//! The account of the input: what was read, what was passed over, and what was not understood.
+
+use serde::Serialize;
+
+use super::document::Document;
+use super::{Dialect, Manifests};
+use crate::{GangId, QueueName};
+
+/// A setting that can change who is evicted, but that the reader does not represent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unread {
+    /// The scheduler that acts on it; every one if absent.
+    pub dialect: Option<Dialect>,
+    /// The object and the field.
+    pub setting: String,
+    /// What it bears on.
+    pub scope: Scope,
+}
+
+/// What an unread setting bears on.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    /// Any workload in any queue.
+    Cluster,
+    /// Any workload in this ClusterQueue or Volcano queue.
+    Queue(QueueName),
+    /// This workload of the input.
+    Workload(GangId),
+    /// All workloads of the input, and no others.
+    Workloads,
+    /// It may be a workload, and is left out. A loop among the others is one all the same.
+    LeftOut,
+}
+
+/// An object of the input.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Listed {
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// Why it was passed over, if it was. Objects that are passed over alike have the same words.
+    pub passed_over: Option<&'static str>,
+}
+
+/// What became of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fate {
+    Read,
+    PassedOver(&'static str),
+}
+
+impl Fate {
+    pub const HARMLESS: Self = Self::PassedOver("no bearing on who is evicted");
+    /// An [`Unread`] says more.
+    pub const NOT_UNDERSTOOD: Self = Self::PassedOver("not understood");
+    pub const REPEATED: Self = Self::PassedOver("given twice");
+}
+
+impl Listed {
+    pub(super) fn new(document: &Document, fate: Fate) -> Self {
+        let kind = match document.kind() {
+            "" => "document",
+            kind => kind,
+        };
+        let passed_over = match fate {
+            Fate::Read => None,
+            Fate::PassedOver(why) => Some(why),
+        };
+        Self { kind: kind.into(), name: document.name().into(), passed_over }
+    }
+}
+
+impl Manifests {
+    /// Lists a setting as unread, with a few words on what is unknown about it.
+    pub(super) fn doubt(
+        &mut self,
+        dialect: Option<Dialect>,
+        scope: Scope,
+        document: &Document,
+        path: &str,
+        remark: &str,
+    ) {
+        let setting = document.remark(path, remark);
+        self.unread.push(document.origin(path).of(Unread { dialect, setting, scope }));
+    }
+
+    /// Lists a setting as unread.
+    pub(super) fn skip(&mut self, dialect: Option<Dialect>, document: &Document, path: &str) {
+        self.doubt(dialect, Scope::Cluster, document, path, "");
+    }
+
+    /// Lists those of a queue's settings as unread that are there.
+    pub(super) fn skip_of_queue(
+        &mut self,
+        dialect: Dialect,
+        queue: &Document,
+        paths: &[impl AsRef<str>],
+    ) {
+        for path in paths.iter().map(AsRef::as_ref).filter(|path| queue.has(path)) {
+            self.doubt(Some(dialect), Scope::Queue(queue.name().into()), queue, path, "");
+        }
+    }
+
+    /// Lists those of the settings as unread that are there.
+    pub(super) fn skip_any(
+        &mut self,
+        dialect: Dialect,
+        document: &Document,
+        paths: &[impl AsRef<str>],
+    ) {
+        for path in paths.iter().map(AsRef::as_ref).filter(|path| document.has(path)) {
+            self.skip(Some(dialect), document, path);
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Finds configurations inside ConfigMaps, charts' values, and the objects that install charts.
+
+use std::fmt::Write;
+
+use serde_json::{Map, Value};
+
+use super::{Installation, gates};
+use crate::manifest::account::Fate;
+use crate::manifest::document::Document;
+use crate::manifest::kinds::{AGENT_CONF, KUEUE_CONFIG};
+use crate::manifest::{Dialect, ManifestError, Manifests, Scope};
+
+/// How often YAML may hold YAML as text: values in an Application hold a Configuration.
+const MOST_LAYERS: usize = 3;
+
+/// A text with one of these words is parsed and searched in turn.
+const CLUES: [&str; 9] = [
+    "kueue.x-k8s.io/v1",
+    "volcano.sh/v1",
+    "controllerManager",
+    "fairSharing",
+    "nominalQuota",
+    "scheduler_",
+    "enabled_admissions",
+    "resourceGroups",
+    "tiers",
+];
+
+/// Keys that belong in a Configuration or a ClusterQueue. Elsewhere, a template makes one of them.
+const KUEUE_KEYS: [&str; 9] = [
+    "admissionFairSharing",
+    "clusterQueues",
+    "fairSharing",
+    "manageJobsWithoutQueueName",
+    "nominalQuota",
+    "preemptionStrategies",
+    "reclaimWithinCohort",
+    "borrowWithinCohort",
+    "withinClusterQueue",
+];
+
+/// The values of Volcano's chart that become flags.
+const VOLCANO_VALUES: [(&str, &str); 7] = [
+    ("controller_enabled_controllers", "controllers"),
+    ("enabled_admissions", "enabled-admission"),
+    ("scheduler_feature_gates", "feature-gates"),
+    ("scheduler_name", "scheduler-name"),
+    ("scheduler_plugins_dir", "plugins-dir"),
+    ("scheduler_sharding_mode", "scheduler-sharding-mode"),
+    ("scheduler_config_file", "scheduler-conf"),
+];
+
+struct Search<'a> {
+    installation: &'a mut Installation,
+    manifests: &'a mut Manifests,
+    /// Something was read.
+    found: bool,
+    layers: usize,
+}
+
+impl Installation {
+    /// Reads whatever settings of the schedulers an object holds, at any depth.
+    pub fn search(
+        &mut self,
+        document: &Document,
+        manifests: &mut Manifests,
+    ) -> Result<Fate, ManifestError> {
+        let doubts = manifests.unread.len() + self.references.len();
+        let mut search = Search { installation: self, manifests, found: false, layers: 0 };
+        search.visit(document, &mut String::new(), "", &document.value)?;
+        let found = search.found;
+        self.follow_release(document, found, manifests);
+        Ok(match found {
+            true => Fate::Read,
+            false if manifests.unread.len() + self.references.len() > doubts => {
+                Fate::NOT_UNDERSTOOD
+            }
+            false => Fate::PassedOver("holds no setting of a scheduler"),
+        })
+    }
+}
+
+impl Search<'_> {
+    fn visit(
+        &mut self,
+        document: &Document,
+        path: &mut String,
+        key: &str,
+        value: &Value,
+    ) -> Result<(), ManifestError> {
+        let length = path.len();
+        match value {
+            Value::String(text) => self.visit_text(document, path, key, text)?,
+            Value::Array(items) => {
+                for (at, item) in items.iter().enumerate() {
+                    _ = write!(path, "[{at}]");
+                    self.visit(document, path, "", item)?;
+                    path.truncate(length);
+                }
+            }
+            Value::Object(fields) if !self.takes(document, path, fields)? => {
+                // An object's annotations may hold an earlier state of it.
+                let is_bookkeeping =
+                    |key: &str| length == 0 && ["metadata", "status"].contains(&key);
+                for (field, value) in fields.iter().filter(|(field, _)| !is_bookkeeping(field)) {
+                    path.extend((length > 0).then_some('.'));
+                    path.push_str(field);
+                    if KUEUE_KEYS.contains(&field.as_str()) {
+                        self.doubt(Dialect::Kueue, document, path);
+                    } else if (key, field.as_str()) == ("controllerManager", "featureGates") {
+                        self.read_gates(document, path, value);
+                    } else if !field.starts_with(AGENT_CONF) {
+                        self.visit(document, path, field, value)?;
+                    }
+                    path.truncate(length);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whether a map is a configuration, or another object of a scheduler, and is dealt with.
+    fn takes(
+        &mut self,
+        document: &Document,
+        path: &str,
+        fields: &Map<String, Value>,
+    ) -> Result<bool, ManifestError> {
+        let api = fields.get("apiVersion").and_then(Value::as_str).unwrap_or_default();
+        let group = api.split('/').next().unwrap_or_default();
+        let tiers = fields.get("tiers").is_some_and(Value::is_array);
+        if group == KUEUE_CONFIG || tiers && fields.get("actions").is_some_and(Value::is_string) {
+            self.configure(&document.nested(path, fields.clone().into()))?;
+        } else if group.ends_with("kueue.x-k8s.io") {
+            self.doubt(Dialect::Kueue, document, path);
+        } else if group.ends_with("volcano.sh") {
+            self.doubt(Dialect::Volcano, document, path);
+        } else if group == "quiesce.dev" {
+            self.doubt(Dialect::Quiesce, document, path);
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn visit_text(
+        &mut self,
+        document: &Document,
+        path: &str,
+        key: &str,
+        text: &str,
+    ) -> Result<(), ManifestError> {
+        if let Some((_, flag)) = VOLCANO_VALUES.iter().find(|(value, _)| *value == key) {
+            self.found = true;
+            self.installation.read_volcano_flag(flag, text, document, path, self.manifests);
+        } else if key == "scheduler_config_override"
+            || key.starts_with("volcano-scheduler") && key.ends_with(".conf")
+        {
+            document.embedded(path, text)?.iter().try_for_each(|config| self.configure(config))?;
+        } else if ["volcano-admission.conf", "admission_config_override"].contains(&key) {
+            if document.embedded(path, text)?.iter().any(|it| it.has("resourceGroups")) {
+                let remark = "it moves pods to other nodes and schedulers";
+                self.manifests.doubt(
+                    Some(Dialect::Volcano),
+                    Scope::Workloads,
+                    document,
+                    path,
+                    remark,
+                );
+            }
+        } else if text.contains(':') && CLUES.iter().any(|clue| text.contains(clue)) {
+            self.visit_layer(document, path, key, text)?;
+        }
+        Ok(())
+    }
+
+    fn visit_layer(
+        &mut self,
+        document: &Document,
+        path: &str,
+        key: &str,
+        text: &str,
+    ) -> Result<(), ManifestError> {
+        let is_yaml =
+            ["controller_manager_config.yaml", "controllerManagerConfigYaml"].contains(&key);
+        match document.embedded(path, text) {
+            Ok(inner) if self.layers < MOST_LAYERS => {
+                self.layers += 1;
+                for inner in &inner {
+                    self.visit(inner, &mut String::new(), "", &inner.value)?;
+                }
+                self.layers -= 1;
+            }
+            Err(error) if is_yaml => return Err(error),
+            // It is a template or a script, which may well write a configuration.
+            _ => {
+                if ["kueue.x-k8s.io/v1", "fairSharing", "nominalQuota"]
+                    .iter()
+                    .any(|it| text.contains(it))
+                {
+                    self.doubt(Dialect::Kueue, document, path);
+                }
+                if ["volcano.sh/v1", "scheduler_config"].iter().any(|it| text.contains(it)) {
+                    self.doubt(Dialect::Volcano, document, path);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Other charts have `controllerManager.featureGates` too, with other names in it.
+    fn read_gates(&mut self, document: &Document, path: &str, list: &Value) {
+        let listed = list.as_array().into_iter().flatten().enumerate().map(|(at, gate)| {
+            (at.to_string(), gate["name"].as_str().unwrap_or_default(), &gate["enabled"])
+        });
+        let mapped = list.as_object().into_iter().flatten();
+        let gates: Vec<_> =
+            listed.chain(mapped.map(|(name, on)| (name.clone(), name.as_str(), on))).collect();
+        let is_kueues = document.file_name().contains("kueue")
+            || path.contains("kueue")
+            || document.name().contains("kueue")
+            || gates.iter().any(|(_, name, _)| gates::default(name).is_some());
+        for (step, name, on) in gates.into_iter().filter(|_| is_kueues) {
+            self.found = true;
+            let path = format!("{path}.{step}");
+            match on.as_bool() {
+                Some(on) => {
+                    _ = self
+                        .manifests
+                        .kueue
+                        .gates
+                        .insert(name.into(), document.origin(&path).of(on))
+                }
+                None => self.manifests.skip(Some(Dialect::Kueue), document, &path),
+            }
+        }
+    }
+
+    fn configure(&mut self, config: &Document) -> Result<(), ManifestError> {
+        self.found = true;
+        self.installation.configure(config, self.manifests)
+    }
+
+    fn doubt(&mut self, dialect: Dialect, document: &Document, path: &str) {
+        let remark = "settings that a template turns into objects: check its output";
+        self.manifests.doubt(Some(dialect), Scope::Cluster, document, path, remark);
+    }
+}

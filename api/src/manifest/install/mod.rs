@@ -1,0 +1,91 @@
+//! How the schedulers are installed: their configuration wherever it is kept, and their flags.
+
+mod carrier;
+mod flags;
+mod gates;
+mod intake;
+mod openshift;
+mod release;
+mod transformations;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(super) use intake::Intake;
+use serde_json::Value;
+
+use super::document::Document;
+use super::kinds::KUEUE_CONFIG;
+use super::{Dialect, Located, ManifestError, Manifests, Unread, kueue, volcano};
+
+/// What the input says about the installed schedulers, beyond what their rules need.
+#[derive(Default)]
+pub(super) struct Installation {
+    /// Which workloads Kueue takes, and how it counts them.
+    pub kueue: Intake,
+    /// The `--scheduler-name`s of Volcano.
+    volcano_names: BTreeSet<String>,
+    /// Whether Volcano's webhook `/podgroups/mutate` is on, if the input says.
+    pub moves_groups: Option<bool>,
+    /// A ResourceFlavor names a topology.
+    pub has_topology: bool,
+    /// The configurations as they were written. One that is found again counts once.
+    configured: BTreeMap<Dialect, Value>,
+    /// The Configuration that OpenShift's operator would write.
+    operated: Option<Document>,
+    /// References to a configuration. They matter unless it is in the input.
+    references: Vec<Located<Unread>>,
+}
+
+impl Installation {
+    /// Reads Kueue's Configuration or that of Volcano's scheduler.
+    pub fn configure(
+        &mut self,
+        document: &Document,
+        manifests: &mut Manifests,
+    ) -> Result<(), ManifestError> {
+        let is_kueues = document.api().0 == KUEUE_CONFIG;
+        let dialect = if is_kueues { Dialect::Kueue } else { Dialect::Volcano };
+        if self.configured.get(&dialect) == Some(&document.value) {
+            return Ok(());
+        }
+        self.configured.insert(dialect, document.value.clone());
+        if is_kueues {
+            kueue::add(document, manifests)?;
+            self.kueue = Intake::read(document, manifests)?;
+            Ok(())
+        } else {
+            volcano::add_config(document, manifests)
+        }
+    }
+
+    /// Settles what depends on several objects.
+    pub fn finish(&mut self, manifests: &mut Manifests) -> Result<(), ManifestError> {
+        self.apply_operator(manifests)?;
+        gates::review(manifests, self.has_topology);
+        self.kueue.finish(manifests);
+        let is_missing =
+            |it: &Located<Unread>| it.dialect.is_none_or(|d| !self.configured.contains_key(&d));
+        manifests
+            .unread
+            .extend(std::mem::take(&mut self.references).into_iter().filter(is_missing));
+        Ok(())
+    }
+
+    /// Whether Volcano schedules the pods that name this scheduler.
+    pub fn is_volcano(&self, scheduler: &str) -> bool {
+        scheduler.contains("volcano") || self.volcano_names.contains(scheduler)
+    }
+
+    /// Notes that a scheduler's configuration is kept where the reader cannot follow.
+    fn refer(&mut self, dialect: Dialect, document: &Document, path: &str) {
+        let setting =
+            document.remark(path, "the configuration that it refers to is not in the input");
+        let unread = Unread { dialect: Some(dialect), setting, scope: super::Scope::Cluster };
+        self.references.push(document.origin(path).of(unread));
+    }
+}
+
+/// Whether one of Kueue's feature gates is on.
+pub(super) fn is_on(gate: &str, manifests: &Manifests) -> bool {
+    manifests.kueue.gates.get(gate).map(|on| on.value).or(gates::default(gate)).unwrap_or(false)
+}

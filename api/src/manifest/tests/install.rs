@@ -1,0 +1,150 @@
+//! The schedulers' configuration is found wherever it is kept.
+
+use super::*;
+
+const FAIR: &str =
+    "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nfairSharing: {}\n";
+const ACTIONS: &str = "actions: allocate, preempt\ntiers: []\n";
+
+/// A key with a block of text.
+fn block(indent: usize, key: &str, text: &str) -> String {
+    let margin = " ".repeat(indent);
+    let lines: String = text.lines().map(|line| format!("{margin}  {line}\n")).collect();
+    format!("{margin}{key}: |\n{lines}")
+}
+
+fn kueue_values() -> String {
+    format!("managerConfig:\n{}", block(2, "controllerManagerConfigYaml", FAIR))
+}
+
+fn release(spec: &str) -> String {
+    object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "r", &format!("spec: {{{spec}}}"))
+}
+
+fn operator(config: &str) -> String {
+    object("kueue.openshift.io/v1", "Kueue", "cluster", &format!("spec: {{config: {{{config}}}}}"))
+}
+
+fn deployment(name: &str, args: &str) -> String {
+    let spec = format!("spec: {{template: {{spec: {{containers: [{{args: [{args}]}}]}}}}}}");
+    object("apps/v1", "Deployment", name, &spec)
+}
+
+#[test]
+fn kueues_configuration_is_found_with_its_line() {
+    let application = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: a}\n\
+        spec:\n  source:\n    chart: kueue\n    helm:\n";
+    let map = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n";
+    for (text, line) in [
+        (kueue_values(), 3),
+        (format!("{application}{}", block(6, "values", &kueue_values())), 11),
+        (format!("{map}{}", block(2, "values.yaml", &kueue_values())), 8),
+        (format!("{map}{}", block(2, "any-name", FAIR)), 6),
+        (
+            release(&format!(
+                "values: {{kueue: {{managerConfig: {{controllerManagerConfigYaml: {FAIR:?}}}}}}}"
+            )),
+            2,
+        ),
+        (operator("preemption: {preemptionPolicy: FairSharing}"), 2),
+        (format!("{FAIR}---\n{}", kueue_values()), 1),
+        (format!("{FAIR}{}", operator("preemption: {preemptionPolicy: FairSharing}")), 1),
+    ] {
+        let manifests = read(&text).unwrap();
+        let config = manifests.kueue.config.unwrap_or_else(|| panic!("{text}"));
+        assert_eq!((config.strategies.len(), config.origin.line), (2, Some(line)), "{text}");
+        assert_eq!(manifests.unread, [], "{text}");
+    }
+    assert!(refusal(&format!("{FAIR}{}", operator(""))).contains("already configured at f.yaml:1"));
+}
+
+#[test]
+fn an_earlier_state_in_an_annotation_is_not_a_configuration() {
+    let map = format!(
+        "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a, annotations: {{last: {FAIR:?}}}}}}}"
+    );
+    assert_eq!(read(&map).unwrap().kueue.config, None);
+}
+
+#[test]
+fn volcanos_configuration_and_flags_are_found_in_its_values() {
+    let values = format!(
+        "custom:\n  scheduler_name: batch\n{}",
+        block(2, "scheduler_config_override", ACTIONS)
+    );
+    let manifests = read(&(values + &pod("p", "", "schedulerName: batch"))).unwrap();
+    let actions = manifests.volcano.config.unwrap().value.actions;
+    assert_eq!(
+        (actions.origin.line, actions.value),
+        (Some(4), vec!["allocate".into(), "preempt".into()])
+    );
+    assert_eq!(manifests.workloads[0].dialect, Dialect::Volcano);
+}
+
+#[test]
+fn a_configuration_that_cannot_be_followed_is_unread() {
+    let stock = "chart: {spec: {chart: kueue}}";
+    let elsewhere = release(&format!("{stock}, valuesFrom: [{{kind: Secret, name: v}}]"));
+    for text in [
+        elsewhere.clone(),
+        release(&format!("{stock}, postRenderers: [{{}}]")),
+        release("chart: {spec: {chart: platform}}, values: {kueue: {enabled: true}}"),
+        deployment("kueue-controller-manager", "--config=/c.yaml"),
+        "platform: {fairSharing: true}\n".into(),
+        "extraObjects: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: Cohort}]\n".into(),
+        operator("novelty: 1"),
+        format!("{FAIR}novelty: 1\n"),
+    ] {
+        assert_eq!(scopes(&text, Dialect::Kueue), [Scope::Cluster], "{text}");
+    }
+    for text in
+        [release(stock), release("chart: {spec: {chart: nginx}}"), format!("{FAIR}{elsewhere}")]
+    {
+        assert_eq!(scopes(&text, Dialect::Kueue), [], "{text}");
+    }
+}
+
+#[test]
+fn a_feature_gate_is_unread_only_if_it_is_not_at_its_default_and_could_matter() {
+    let places = |gate: &str, on: bool| {
+        [
+            format!("{FAIR}featureGates: {{{gate}: {on}}}\n"),
+            format!(
+                "kueue: {{controllerManager: {{featureGates: [{{name: {gate}, enabled: {on}}}]}}}}\n"
+            ),
+            deployment("kueue-controller-manager", &format!("--feature-gates, '{gate}={on}'")),
+        ]
+    };
+    for (gate, on, expected) in [
+        ("ElasticJobsViaWorkloadSlices", true, &[][..]),
+        ("PrioritySortingWithinCohort", true, &[]),
+        ("LocalQueueMetrics", false, &[]),
+        ("TASBalancedPlacement", true, &[]),
+        ("PrioritySortingWithinCohort", false, &[Scope::Cluster]),
+        ("NotYetInvented", true, &[Scope::Cluster]),
+    ] {
+        for text in places(gate, on) {
+            assert_eq!(scopes(&text, Dialect::Kueue), expected, "{text}");
+        }
+    }
+    for text in places("PrioritizePreemptorWorkloads", true) {
+        assert!(read(&text).unwrap().kueue.gates["PrioritizePreemptorWorkloads"].value);
+    }
+}
+
+#[test]
+fn a_flag_of_volcanos_scheduler_is_unread_unless_it_is_known_to_be_idle() {
+    let scheduler = |args| scopes(&deployment("volcano-scheduler", args), Dialect::Volcano);
+    assert_eq!(
+        scheduler("--logtostderr, --scheduler-conf=/c, --leader-elect=false, -v=3, '2>&1'"),
+        []
+    );
+    for args in [
+        "--priority-class=false",
+        "--node-selector, 'a:b'",
+        "--feature-gates=PriorityClass=false",
+        "--novelty",
+    ] {
+        assert_eq!(scheduler(args), [Scope::Cluster], "{args}");
+    }
+}

@@ -1,0 +1,252 @@
+//! The Workloads that Kueue makes of an object.
+
+use super::Form;
+use super::kueue_priority::Class;
+use super::pod_sets::{PodSet, count, mark};
+use super::reading::{NO_PODS, Reading, Sharing};
+use super::template::{Stage, role};
+use crate::manifest::document::join;
+use crate::manifest::install::is_on;
+use crate::manifest::{Dialect, ManifestError, Workload};
+use crate::{GangId, Resources};
+
+const QUEUE: &str = "kueue.x-k8s.io/queue-name";
+const GROUP: &str = "kueue.x-k8s.io/pod-group-name";
+const GROUP_SIZE: &str = "kueue.x-k8s.io/pod-group-total-count";
+const FEWEST: &str = "kueue.x-k8s.io/job-min-parallelism";
+const DEFAULT: &str = "default";
+
+/// What Kueue admits of an object.
+#[derive(Clone, Copy)]
+pub(super) enum Claim<'a> {
+    /// The object itself, through this LocalQueue.
+    Whole(&'a str),
+    /// Nothing: it is suspended for good, since it has no queue.
+    Held,
+    /// The Jobs or pods that the object makes, each for itself.
+    Offspring,
+}
+
+impl<'a> Reading<'a> {
+    pub fn kueues_claim(&mut self, sets: &[PodSet]) -> Option<Claim<'a>> {
+        if self.form == Form::Workload {
+            return Some(Claim::Whole(self.document.text("spec.queueName")));
+        }
+        let intake = &self.installation.kueue;
+        let label = self.mark("labels", QUEUE);
+        if !intake.manages(self.document.namespace(), self.manifests) {
+            self.outcome.excuse = label.map(|_| "Kueue does not manage its namespace");
+            return None;
+        }
+        let has_integration = !matches!(
+            self.form,
+            Form::Pod
+                | Form::ReplicaSet
+                | Form::DaemonSet
+                | Form::VolcanoJob
+                | Form::VolcanoGroup
+                | Form::Coscheduling
+        );
+        if has_integration && intake.integrates(self.document.kind()) {
+            match label.or(self.default_queue()) {
+                Some(queue) => return Some(Claim::Whole(queue)),
+                None if intake.holds_all && self.form != Form::Deployment => {
+                    return Some(Claim::Held);
+                }
+                None => {}
+            }
+        } else if label.is_some() && !intake.integrates(self.document.kind()) {
+            self.outcome.excuse = Some("Kueue's integration for its kind is off");
+        }
+        let is_taken = |set| self.pods_queue(set).is_some() || self.jobs_queue(set).is_some();
+        sets.iter().any(is_taken).then_some(Claim::Offspring)
+    }
+
+    /// The LocalQueue of a new object that names none.
+    fn default_queue(&self) -> Option<&'static str> {
+        let key = (self.document.namespace().into(), DEFAULT.into());
+        self.manifests.kueue.local_queues.contains_key(&key).then_some(DEFAULT)
+    }
+
+    /// The LocalQueue of pods whose owner Kueue does not manage.
+    fn pods_queue<'s>(&self, set: &'s PodSet) -> Option<&'s str> {
+        // Kueue's webhook has seen a stored pod, and marked it if it took it.
+        let is_taken = match self.is_stored_pod() {
+            true => set.mark("labels", "kueue.x-k8s.io/managed").is_some(),
+            false => self.installation.kueue.integrates("Pod"),
+        };
+        set.mark("labels", QUEUE).or(self.default_queue()).filter(|_| is_taken)
+    }
+
+    /// The LocalQueue of the Jobs of a JobSet that Kueue does not manage.
+    fn jobs_queue(&self, set: &PodSet) -> Option<&'a str> {
+        let is_taken = self.form == Form::JobSet && self.installation.kueue.integrates("Job");
+        mark(self.document.get(&set.owner), "labels", QUEUE)
+            .or(self.default_queue())
+            .filter(|_| is_taken)
+    }
+
+    pub fn read_for_kueue(&mut self, claim: Claim, sets: &[PodSet]) -> Result<(), ManifestError> {
+        let prebuilt = "kueue.x-k8s.io/prebuilt-workload-name";
+        match claim {
+            Claim::Held | Claim::Whole("") => {
+                self.outcome.excuse = Some("Kueue holds it back: it has no queue")
+            }
+            _ if sets.iter().all(|set| set.size() == 0) => self.outcome.excuse = Some(NO_PODS),
+            Claim::Whole(_)
+                if self
+                    .mark("labels", prebuilt)
+                    .or(self.mark("annotations", prebuilt))
+                    .is_some() =>
+            {
+                self.leave_out(
+                    Dialect::Kueue,
+                    "metadata",
+                    "it runs as a Workload that is made apart",
+                );
+            }
+            Claim::Whole(queue) if self.form == Form::Deployment => {
+                self.read_pods(&sets[0], queue, true)?;
+            }
+            Claim::Whole(queue) => {
+                let class = self.priority_class("metadata");
+                let workload = self.workload(queue, class, sets, Stage::Workload)?;
+                match self.form {
+                    Form::LeaderWorkerSet => {
+                        self.push_copies(&workload, count(self.document, "spec.replicas", 1)?)
+                    }
+                    _ => self.push(workload, Sharing::Alone),
+                }
+            }
+            Claim::Offspring if !self.form.is_plain() => {
+                self.leave_out(Dialect::Kueue, "", "Kueue admits its pods one by one");
+            }
+            Claim::Offspring => {
+                for set in sets.iter().filter(|set| set.size() > 0) {
+                    self.read_offspring(set)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_offspring(&mut self, set: &PodSet) -> Result<(), ManifestError> {
+        if let Some(queue) = self.jobs_queue(set) {
+            let job = [PodSet { controllers: 1, ..set.clone() }];
+            let mut workload =
+                self.workload(queue, self.priority_class(&set.owner), &job, Stage::Workload)?;
+            workload.name = GangId::new(format!("{}-{}", workload.name, set.name));
+            self.push_copies(&workload, set.controllers);
+            if mark(self.document.get(&set.owner), "annotations", FEWEST).is_some() {
+                self.doubt(&format!("{}.annotations.{FEWEST}", set.owner), "");
+            }
+        } else if let Some(queue) = self.pods_queue(set) {
+            if self.installation.kueue.selects_pods {
+                self.doubt(&set.path, "integrations.podOptions may exclude these pods");
+            }
+            self.read_pods(set, queue, false)?;
+        }
+        Ok(())
+    }
+
+    /// Pods that are admitted singly, or in the group that they name. `is_whole` tells that Kueue
+    /// manages their Deployment.
+    fn read_pods(
+        &mut self,
+        set: &PodSet,
+        queue: &str,
+        is_whole: bool,
+    ) -> Result<(), ManifestError> {
+        let metadata = join(&set.path, "metadata");
+        // With the gate on, the default class is written into a Deployment, and from there to its pods.
+        let is_preset = is_whole && self.default_priority().is_some();
+        let class = self.priority_class("metadata").filter(|_| is_whole);
+        let class = class.or(self.priority_class(&metadata).filter(|_| !is_preset));
+        let one = [PodSet { count: 1, controllers: 1, ..set.clone() }];
+        let mut workload = self.workload(queue, class, &one, Stage::Pod)?;
+        let Some(group) = set.mark("annotations", GROUP).or(set.mark("labels", GROUP)) else {
+            match self.form {
+                Form::Pod => self.push(workload, Sharing::Alone),
+                _ => self.push_copies(&workload, set.size()),
+            }
+            return Ok(());
+        };
+        let size =
+            set.mark("annotations", GROUP_SIZE).and_then(|it| it.parse().ok()).filter(|it| *it > 0);
+        let cause =
+            format!("a pod of a group needs a positive number in the annotation {GROUP_SIZE}");
+        workload.min = size.ok_or_else(|| self.document.error(&metadata, cause))?;
+        workload.name = GangId::within(self.document.namespace(), group);
+        let (replicas, sharing) =
+            match set.mark("annotations", "kueue.x-k8s.io/pod-group-fast-admission") {
+                Some("true") => (workload.min, Sharing::FirstForAll),
+                _ => (set.size(), Sharing::ByName),
+            };
+        workload.roles[0].replicas = replicas;
+        self.push(workload, sharing);
+        Ok(())
+    }
+
+    fn workload(
+        &mut self,
+        queue: &str,
+        class: Option<Class>,
+        sets: &[PodSet],
+        stage: Stage,
+    ) -> Result<Workload, ManifestError> {
+        let mut workload = Workload {
+            priority: self.priority(class, sets)?,
+            comes_back: self.comes_back(),
+            min: 0,
+            ..Workload::new(self.name(), Dialect::Kueue, queue.into())
+        };
+        for set in sets.iter().filter(|set| set.size() > 0) {
+            let mut role = role(&self.complete(set, stage)?, set.size());
+            role.name = set.name.clone();
+            role.pod.requests = self.charged(queue, &role.pod.requests);
+            role.fewest = self.fewest(set, stage)?;
+            workload.min = workload.min.saturating_add(role.fewest.unwrap_or(role.replicas));
+            workload.roles.push(role);
+            if !set.template["spec"]["resourceClaims"][0].is_null() {
+                self.doubt(&join(&set.path, "spec.resourceClaims"), "");
+            }
+        }
+        Ok(workload)
+    }
+
+    fn charged(&self, queue: &str, requests: &Resources) -> Resources {
+        let (intake, objects) = (&self.installation.kueue, &self.manifests.kueue);
+        let charged = intake.transformations.apply(requests);
+        let local = objects.local_queues.get(&(self.document.namespace().into(), queue.into()));
+        let Some(declared) = local.and_then(|local| intake.declared.get(&local.queue)) else {
+            return charged;
+        };
+        let kept = charged.iter().filter(|(name, _)| declared.contains(*name));
+        kept.map(|(name, amount)| (name.clone(), amount)).collect()
+    }
+
+    /// How few pods of a set Kueue may admit instead of all.
+    fn fewest(&self, set: &PodSet, stage: Stage) -> Result<Option<u32>, ManifestError> {
+        let (path, fewest) = match self.form {
+            Form::Workload => {
+                let path = format!("{}minCount", set.path.trim_end_matches("template"));
+                let fewest: Option<u32> = self.document.read(&path)?;
+                (path, fewest)
+            }
+            Form::Job if stage == Stage::Workload => {
+                let written = mark(self.document.get(&set.owner), "annotations", FEWEST);
+                (
+                    format!("{}.annotations.{FEWEST}", set.owner),
+                    written.map(|it| it.parse().unwrap_or(0)),
+                )
+            }
+            _ => return Ok(None),
+        };
+        if fewest.is_some_and(|it| it == 0 || it > set.size()) {
+            return Err(self
+                .document
+                .error(&path, format!("must be a number from 1 to {}", set.size())));
+        }
+        Ok(fewest.filter(|it| *it < set.size() && is_on("PartialAdmission", self.manifests)))
+    }
+}

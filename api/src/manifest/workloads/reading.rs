@@ -1,0 +1,212 @@
+//! The reading of one object: which scheduler takes it, and what it comes to.
+
+use super::pod_sets::{self, PodSet, mark};
+use super::{Form, Surroundings};
+use crate::GangId;
+use crate::manifest::account::Fate;
+use crate::manifest::document::Document;
+use crate::manifest::install::Installation;
+use crate::manifest::{Dialect, Located, ManifestError, Manifests, Scope, Unread, Workload};
+
+/// How many like workloads one object may stand for, as a Deployment does under Kueue.
+const MOST_COPIES: u32 = 100;
+
+pub(super) const NO_PODS: &str = "it has no pods";
+
+pub(super) struct Reading<'a> {
+    pub form: Form,
+    pub document: &'a Document,
+    pub installation: &'a Installation,
+    pub surroundings: &'a Surroundings,
+    pub manifests: &'a Manifests,
+    /// How many more copies of workloads the whole input may make.
+    spare_copies: u32,
+    pub outcome: Outcome,
+}
+
+/// What an object comes to.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub gangs: Vec<Gang>,
+    /// What is not known about these gangs.
+    pub doubts: Vec<Located<String>>,
+    /// What is not known about anything else.
+    pub unread: Vec<Located<Unread>>,
+    /// Why there is no gang, unless the object is simply another scheduler's.
+    pub excuse: Option<&'static str>,
+}
+
+pub(super) struct Gang {
+    pub workload: Workload,
+    pub sharing: Sharing,
+}
+
+/// Whether other objects have pods in the same gang.
+#[derive(PartialEq)]
+pub(super) enum Sharing {
+    Alone,
+    /// The pods of every object that gives this name.
+    ByName,
+    /// The same, but the first object speaks for all.
+    FirstForAll,
+    /// It is a PodGroup, which pods join.
+    Group,
+    /// The pods join a PodGroup, which they name at this path.
+    Member(String),
+}
+
+impl Outcome {
+    pub fn fate(&self) -> Fate {
+        match self.excuse {
+            _ if !self.gangs.is_empty() => Fate::Read,
+            Some(excuse) => Fate::PassedOver(excuse),
+            None => Fate::PassedOver("its pods are for no batch scheduler"),
+        }
+    }
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(
+        form: Form,
+        document: &'a Document,
+        installation: &'a Installation,
+        surroundings: &'a Surroundings,
+        manifests: &'a Manifests,
+        spare_copies: u32,
+    ) -> Self {
+        let outcome = Outcome::default();
+        Self { form, document, installation, surroundings, manifests, spare_copies, outcome }
+    }
+
+    pub fn run(&mut self) -> Result<(), ManifestError> {
+        let sets = pod_sets::of(self.form, self.document, "")?;
+        let claim = self.kueues_claim(&sets);
+        let schedulers: Vec<_> = sets.iter().map(|set| self.scheduler(set)).collect();
+        let names = |dialect| schedulers.contains(&Some(dialect));
+        let is_volcanos =
+            matches!(self.form, Form::VolcanoJob | Form::VolcanoGroup | Form::Coscheduling);
+        let is_served = is_volcanos || self.form.is_plain() && names(Dialect::Quiesce);
+        match claim {
+            Some(claim) if !is_served => {
+                self.read_for_kueue(claim, &sets)?;
+                if names(Dialect::Volcano) && self.form.is_plain() {
+                    self.leave_out(Dialect::Volcano, "", "Kueue decides when its pods start");
+                }
+            }
+            _ => {
+                if claim.is_some() {
+                    self.leave_out(Dialect::Kueue, "", "it is read for the scheduler of its pods");
+                }
+                self.read_for_scheduler(&sets, &schedulers)?;
+            }
+        }
+        if !self.form.is_plain() && !is_volcanos && self.form != Form::Workload {
+            // An operator may be started so that it gives all of its pods to a gang scheduler.
+            let is_operated = !matches!(self.form, Form::DaemonSet);
+            for dialect in [Dialect::Volcano, Dialect::Quiesce] {
+                if is_operated || names(dialect) {
+                    self.leave_out(
+                        dialect,
+                        "",
+                        "its controller decides on its pods and their group",
+                    );
+                }
+            }
+        }
+        self.check_fields(&sets);
+        Ok(())
+    }
+
+    fn read_for_scheduler(
+        &mut self,
+        sets: &[PodSet],
+        schedulers: &[Option<Dialect>],
+    ) -> Result<(), ManifestError> {
+        match self.form {
+            Form::VolcanoJob => return self.read_volcano_job(sets),
+            Form::VolcanoGroup | Form::Coscheduling => return self.read_group(),
+            form if !form.is_plain() => return Ok(()),
+            _ => {}
+        }
+        for (set, scheduler) in sets.iter().zip(schedulers) {
+            match scheduler {
+                Some(_) if set.size() == 0 => self.outcome.excuse = Some(NO_PODS),
+                Some(Dialect::Quiesce) => self.read_for_quiesce(set)?,
+                Some(_) => self.read_for_volcano(set)?,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn scheduler(&self, set: &PodSet) -> Option<Dialect> {
+        let is_grouped = set.mark("annotations", super::volcano::GROUP).is_some();
+        match set.spec("schedulerName") {
+            "quiesce" => Some(Dialect::Quiesce),
+            "" | "default-scheduler" => {
+                self.installation.is_volcano("default-scheduler").then_some(Dialect::Volcano)
+            }
+            name => (is_grouped || self.installation.is_volcano(name)).then_some(Dialect::Volcano),
+        }
+    }
+
+    /// One of the object's own `labels` or `annotations`.
+    pub fn mark(&self, part: &str, key: &str) -> Option<&'a str> {
+        mark(self.document.get("metadata"), part, key)
+    }
+
+    pub fn name(&self) -> GangId {
+        GangId::within(self.document.namespace(), self.document.name())
+    }
+
+    /// The name of the object that re-creates it, if it is a pod and has one.
+    pub fn controller(&self) -> Option<&'a str> {
+        let mut owners = self.document.get("metadata.ownerReferences").as_array()?.iter();
+        owners.find(|owner| self.form == Form::Pod && owner["controller"] == true)?["name"].as_str()
+    }
+
+    pub fn comes_back(&self) -> bool {
+        self.form != Form::Pod || self.controller().is_some()
+    }
+
+    /// Notes something unknown about the object's gangs.
+    pub fn doubt(&mut self, path: &str, remark: &str) {
+        self.outcome.doubts.push(self.document.origin(path).of(self.document.remark(path, remark)));
+    }
+
+    /// Notes that a scheduler may have workloads from this object that its rules do not get.
+    pub fn leave_out(&mut self, dialect: Dialect, path: &str, remark: &str) {
+        let setting = self.document.remark(path, remark);
+        let unread = Unread { dialect: Some(dialect), setting, scope: Scope::LeftOut };
+        self.outcome.unread.push(self.document.origin(path).of(unread));
+        self.outcome.excuse.get_or_insert("left out, if it is a workload of this scheduler");
+    }
+
+    /// A CronJob is read as one Job, but may have several at once.
+    pub fn note_overlap(&mut self, cron: &Document) {
+        let path = "spec.concurrencyPolicy";
+        if !self.outcome.gangs.is_empty() && !["Forbid", "Replace"].contains(&cron.text(path)) {
+            let setting = cron.remark(path, "its Jobs may pile up, and only one is checked");
+            let unread = Unread { dialect: None, setting, scope: Scope::LeftOut };
+            self.outcome.unread.push(cron.origin(path).of(unread));
+        }
+    }
+
+    pub fn push(&mut self, workload: Workload, sharing: Sharing) {
+        self.outcome.gangs.push(Gang { workload, sharing });
+    }
+
+    /// Adds like workloads, numbered from 0.
+    pub fn push_copies(&mut self, workload: &Workload, copies: u32) {
+        let kept = copies.min(MOST_COPIES).min(self.spare_copies);
+        self.spare_copies -= kept;
+        if kept < copies {
+            let remark = format!("only {kept} of its {copies} like workloads are checked");
+            self.leave_out(workload.dialect, "", &remark);
+        }
+        for index in 0..kept {
+            let name = GangId::new(format!("{}-{index}", workload.name));
+            self.push(Workload { name, ..workload.clone() }, Sharing::Alone);
+        }
+    }
+}
