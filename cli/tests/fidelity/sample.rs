@@ -90,8 +90,10 @@ impl Sample {
             // Each draw has its own stream, so that a change of the rules moves no other case.
             let mut dice = Dice(ChaCha8Rng::seed_from_u64(seed));
             dice.0.set_stream(sample.drawn as u64);
-            let items =
-                if rules == Rules::Kueue0_19 { dice.kueue(features) } else { dice.volcano() };
+            let items = match rules {
+                Rules::Kueue0_19 => dice.kueue(features),
+                _ => dice.volcano(&config.text),
+            };
             let name = format!("case-{}", sample.drawn);
             let text = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
             let sources = [config.clone(), Source { name: name.clone(), text: text.clone() }];

@@ -4,9 +4,28 @@ use serde_json::{Value, json};
 
 use super::{Dice, object, priority_classes, template};
 
+type Twist = fn(&mut Dice, &mut Vec<Value>);
+
 impl Dice {
+    /// A cluster that uses those further settings which the configuration's text mentions.
+    pub fn volcano(&mut self, config: &str) -> Vec<Value> {
+        let mut objects = self.plain_volcano();
+        let twists: [(_, Twist); 6] = [
+            ("capacity, enableHierarchy", Self::capacity_tree),
+            ("drf, enableHierarchy", Self::drf_tree),
+            ("nodegroup", Self::node_groups),
+            ("name: sla", |dice, all| dice.annotate_jobs(all, "sla-waiting-time")),
+            ("name: cdp", |dice, all| dice.annotate_jobs(all, "volcano.sh/cooldown-time")),
+            ("PodEvicted", |dice, all| dice.policies(all)),
+        ];
+        for (_, twist) in twists.into_iter().filter(|(words, _)| config.contains(words)) {
+            twist(self, &mut objects);
+        }
+        objects
+    }
+
     /// Up to three nodes, two queues, and two or three jobs of up to three pods.
-    pub fn volcano(&mut self) -> Vec<Value> {
+    fn plain_volcano(&mut self) -> Vec<Value> {
         let (count, size, memory) =
             (self.pick(&[1, 1, 2, 3]), self.pick(&[4, 6, 10]), self.one_in(4));
         let mut objects = priority_classes();
@@ -25,12 +44,7 @@ impl Dice {
                 spec["guarantee"] =
                     json!({"resource": {"cpu": self.between(1, cpu.min(size / 2))}});
             }
-            objects.push(object(
-                "scheduling.volcano.sh/v1beta1",
-                "Queue",
-                name,
-                json!({"spec": spec}),
-            ));
+            objects.push(queue(name, spec));
         }
         let jobs = self.pick(&[2, 2, 3]);
         for at in 0..jobs {
@@ -52,4 +66,100 @@ impl Dice {
         }
         objects
     }
+
+    /// A third queue, which may take over the third job.
+    fn third_queue(&mut self, objects: &mut Vec<Value>) {
+        let deserved = self.amounts(1, processors(objects), false);
+        objects.push(queue("c", json!({"deserved": deserved})));
+        for job in all(objects, "Job").skip(2).filter(|_| !self.one_in(4)) {
+            job["spec"]["queue"] = "c".into();
+        }
+    }
+
+    /// Two parents, each with some of the three queues, and at times a limit on `root`.
+    fn capacity_tree(&mut self, objects: &mut Vec<Value>) {
+        self.third_queue(objects);
+        for leaf in all(objects, "Queue") {
+            leaf["spec"]["parent"] = self.pick(&["x", "x", "y", "y", "root"]).into();
+        }
+        let total = processors(objects);
+        for name in ["x", "y"] {
+            let deserved = self.between(1, total);
+            let mut spec = json!({"deserved": {"cpu": deserved}});
+            if self.one_in(3) {
+                spec["capability"] = json!({"cpu": self.between(deserved, total)});
+            }
+            objects.push(queue(name, spec));
+        }
+        if self.one_in(4) {
+            let limit = json!({"cpu": self.between(total / 2, total), "memory": "1Ti"});
+            objects.push(queue("root", json!({"capability": limit})));
+        }
+    }
+
+    fn drf_tree(&mut self, objects: &mut Vec<Value>) {
+        self.third_queue(objects);
+        let branches = [("x", self.between(1, 3)), ("y", self.between(1, 3))];
+        for queue in all(objects, "Queue") {
+            let ((branch, weight), own) = (self.pick(&branches), self.between(1, 3));
+            let name = queue["metadata"]["name"].as_str().unwrap_or_default();
+            queue["metadata"]["annotations"] = json!({
+                "volcano.sh/hierarchy": format!("root/{branch}/{name}"),
+                "volcano.sh/hierarchy-weights": format!("1/{weight}/{own}"),
+            });
+        }
+    }
+
+    /// Two groups of nodes. A queue has an affinity of its own, or that of its parent or of `root`.
+    fn node_groups(&mut self, objects: &mut Vec<Value>) {
+        for node in all(objects, "Node") {
+            let group = self.pick(&["east", "east", "west"]);
+            node["metadata"]["labels"] = json!({"volcano.sh/nodegroup-name": group});
+        }
+        all(objects, "Queue").for_each(|leaf| leaf["spec"]["parent"] = "x".into());
+        objects.extend(["x", "root"].map(|name| queue(name, json!({}))));
+        for queue in all(objects, "Queue") {
+            let groups =
+                self.pick(&[&["east", "west"][..], &["east", "west"], &["east"], &["west"]]);
+            let kind = self.pick(&["required", "preferred"]);
+            let affinity = json!({format!("{kind}DuringSchedulingIgnoredDuringExecution"): groups});
+            if queue["metadata"]["name"] == "root" || self.one_in(2) {
+                queue["spec"]["affinity"]["nodeGroupAffinity"] = affinity;
+            }
+            if self.one_in(8) {
+                queue["spec"]["affinity"]["nodeGroupAntiAffinity"] =
+                    json!({"requiredDuringSchedulingIgnoredDuringExecution": ["west"]});
+            }
+        }
+    }
+
+    /// Gives most jobs, and their pods, a time.
+    fn annotate_jobs(&mut self, objects: &mut [Value], key: &str) {
+        for job in all(objects, "Job").filter(|_| !self.one_in(3)) {
+            job["metadata"]["annotations"][key] = "1s".into();
+            job["spec"]["tasks"][0]["template"]["metadata"]["annotations"][key] = "1s".into();
+        }
+    }
+
+    fn policies(&mut self, objects: &mut [Value]) {
+        for job in all(objects, "Job").filter(|_| !self.one_in(5)) {
+            let action = self.pick(&["RestartJob", "RestartJob", "RestartTask", "AbortJob"]);
+            job["spec"]["policies"] = json!([{"event": "PodEvicted", "action": action}]);
+            job["spec"]["maxRetry"] = self.pick(&[2, 1000, 1000]).into();
+        }
+    }
+}
+
+fn all<'a>(objects: &'a mut [Value], kind: &'a str) -> impl Iterator<Item = &'a mut Value> {
+    objects.iter_mut().filter(move |object| object["kind"] == kind)
+}
+
+fn processors(objects: &mut [Value]) -> u32 {
+    let sizes =
+        all(objects, "Node").filter_map(|node| node["status"]["allocatable"]["cpu"].as_u64());
+    sizes.sum::<u64>() as u32
+}
+
+fn queue(name: &str, spec: Value) -> Value {
+    object("scheduling.volcano.sh/v1beta1", "Queue", name, json!({"spec": spec}))
 }

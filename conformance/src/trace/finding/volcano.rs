@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::trace::Staging;
 
 /// A steady loop lasts whatever the cooldowns and waiting times are, so a replay takes short ones.
-const SHORT_WAIT: &str = "2s";
+const SHORT_WAIT: &str = "1s";
 
 pub(super) fn stage(manifests: &Manifests, scenario: &Scenario, staging: &mut Staging) {
     let objects = &manifests.volcano;

@@ -75,6 +75,42 @@ const SWITCHES: [(&str, Hook); 13] = [
     ("enablePredicate", Hook::Predicate),
 ];
 
+/// Actions that are not modelled. Any other name is a mistake, unless the scheduler is a fork.
+const OTHER_ACTIONS: [(&str, Version); 4] = [
+    ("shuffle", Version::V1_10),
+    ("shuffle", Version::V1_15),
+    ("gangpreempt", Version::V1_15),
+    ("gangreclaim", Version::V1_15),
+];
+
+/// Volcano's own plugins. A configuration with another is for a fork.
+const PLUGINS: [&str; 24] = [
+    "binpack",
+    "capacity",
+    "cdp",
+    "conformance",
+    "deviceshare",
+    "drf",
+    "extender",
+    "gang",
+    "network-topology-aware",
+    "nodegroup",
+    "nodeorder",
+    "numa-aware",
+    "overcommit",
+    "pdb",
+    "predicates",
+    "priority",
+    "proportion",
+    "rescheduling",
+    "resource-strategy-fit",
+    "resourcequota",
+    "sla",
+    "task-topology",
+    "tdm",
+    "usage",
+];
+
 /// Plugins that only score nodes. Every node is tried, so they take nothing from a pass.
 /// network-topology-aware does more only for jobs with a `networkTopology`, which is named by itself.
 const SCORERS: [&str; 4] =
@@ -133,6 +169,7 @@ impl Config {
             evicts: false,
         };
         let origin = &written.actions.origin;
+        let is_fork = written.tiers.iter().flatten().any(|it| !PLUGINS.contains(&it.name.as_str()));
         for name in written.actions.iter() {
             let action = match (name.as_str(), version) {
                 ("enqueue", _) => Action::Enqueue,
@@ -140,7 +177,7 @@ impl Config {
                 ("preempt", _) => Action::Preempt,
                 ("reclaim", _) => Action::Reclaim,
                 ("backfill", _) => Action::Backfill,
-                ("shuffle", _) | ("gangpreempt" | "gangreclaim", Version::V1_15) => {
+                (other, _) if is_fork || OTHER_ACTIONS.contains(&(other, version)) => {
                     gaps.push(Gap::decisive(origin, format!("the action {name}")));
                     config.evicts = true;
                     continue;

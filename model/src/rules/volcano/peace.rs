@@ -3,10 +3,43 @@
 //! Each reason here also holds for any smaller jobs in the same queues.
 
 use super::config::{Action, Hook, Plugin, Version};
-use super::setup::{Job, PODS, Setup};
+use super::setup::{Amounts, Job, PODS, Queue, Role, Setup};
 
 impl Setup {
     pub fn is_peaceful(&self) -> bool {
+        self.has_no_victims() || self.has_no_claimants()
+    }
+
+    /// Whether `allocate` finds room for every pod before any other action sees it.
+    fn has_no_claimants(&self) -> bool {
+        let mut actions = self.config.actions.iter().skip_while(|it| **it == Action::Enqueue);
+        let allocates_first =
+            actions.next() == Some(&Action::Allocate) && actions.all(|it| *it != Action::Enqueue);
+        let is_within_quota = |(at, queue): (usize, &Queue)| {
+            queue.open && self.resources().all(|r| self.asked(at, r) <= queue.ceiling[r])
+        };
+        allocates_first
+            && self.roles().all(|role| !role.is_best_effort() && self.always_fits(role))
+            && self.queues.iter().enumerate().all(is_within_quota)
+            && (!self.config.has(Plugin::Proportion) || self.has_plenty())
+    }
+
+    /// Whether the other pods are too few to leave no node with room for one of this role.
+    fn always_fits(&self, role: &Role) -> bool {
+        let largest = |r: usize| self.roles().map(|role| role.requests[r]).fold(1, u128::max);
+        let largest: Amounts = self.resources().map(largest).collect();
+        let pods_to_fill = |node: &Amounts| {
+            let fill = |r: usize| {
+                node[r].checked_sub(role.requests[r]).map_or(0, |it| it / largest[r] + 1)
+            };
+            self.resources().filter(|r| role.requests[*r] > 0).map(fill).min().unwrap_or(0)
+        };
+        let usable = self.nodes.iter().zip(&role.tolerated).filter(|(_, is)| **is);
+        let pods: usize = self.jobs.iter().map(Job::size).sum();
+        usable.map(|(node, _)| pods_to_fill(node)).sum::<u128>() >= pods as u128
+    }
+
+    fn has_no_victims(&self) -> bool {
         let actions = &self.config.actions;
         let spares = |action, hook, victim: &Job| {
             !actions.contains(&action)
@@ -61,9 +94,7 @@ impl Setup {
     fn has_plenty(&self) -> bool {
         self.resources().all(|r| {
             let queues = || self.queues.iter().enumerate();
-            let owed = |(at, queue): (usize, &super::setup::Queue)| {
-                self.most_used(at, r).max(queue.guarantee[r])
-            };
+            let owed = |(at, queue): (usize, &Queue)| self.most_used(at, r).max(queue.guarantee[r]);
             let sum: u128 = queues().map(owed).sum();
             (sum == 0 || sum < self.total[r])
                 && queues().all(|(at, queue)| self.most_used(at, r) <= queue.ceiling[r])
@@ -72,12 +103,18 @@ impl Setup {
 
     /// What a queue's jobs ask for, up to its ceiling if the actions keep to that.
     fn most_used(&self, queue: usize, resource: usize) -> u128 {
-        let roles = self.jobs.iter().filter(|job| job.queue == queue).flat_map(|job| &job.roles);
-        let asked = roles.map(|role| role.requests[resource] * u128::from(role.replicas)).sum();
+        let asked = self.asked(queue, resource);
         let is_capped = resource != PODS
             && [Hook::Allocatable, Hook::Preemptive]
                 .map(|it| self.config.quota_plugin(it).is_some())
                 == [true; 2];
         if is_capped { self.queues[queue].ceiling[resource].min(asked) } else { asked }
+    }
+
+    /// What the jobs in a queue or below it ask for.
+    fn asked(&self, queue: usize, resource: usize) -> u128 {
+        let jobs = (0..self.jobs.len()).filter(|job| self.is_in(*job, queue));
+        let roles = jobs.flat_map(|job| &self.jobs[job].roles);
+        roles.map(|role| role.requests[resource] * u128::from(role.replicas)).sum()
     }
 }

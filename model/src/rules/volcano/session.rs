@@ -127,6 +127,9 @@ impl Setup {
         let shares = Share::of_every_queue(self, &cluster);
         let mut clusters = vec![cluster];
         for action in &self.config.actions {
+            if !clusters.iter().any(|cluster| self.has_work(*action, cluster)) {
+                continue;
+            }
             let outcomes = |cluster: &Cluster| {
                 Choices::outcomes(&self.overflow, |choices| {
                     let mut session = self.open(&shares, cluster.clone());
@@ -141,6 +144,18 @@ impl Setup {
             }
         }
         distinct(clusters.into_iter().map(|cluster| self.open(&shares, cluster).close()))
+    }
+
+    /// Most actions of most sessions find nothing to do, and this is quicker than running them.
+    fn has_work(&self, action: Action, cluster: &Cluster) -> bool {
+        let has_unenqueued = || cluster.jobs.iter().any(|(_, phase)| *phase == Phase::Pending);
+        let mut pending = cluster.tasks.iter().filter(|task| task.status == Status::Pending);
+        match action {
+            Action::Enqueue => has_unenqueued(),
+            Action::Allocate => pending.next().is_some() || has_unenqueued(),
+            Action::Backfill => pending.any(|task| self.role(task).is_best_effort()),
+            Action::Preempt | Action::Reclaim => pending.next().is_some(),
+        }
     }
 
     /// What one session makes of the cluster with these answers.

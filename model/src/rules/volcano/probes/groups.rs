@@ -49,11 +49,10 @@ impl Groups {
         Self(entrants)
     }
 
-    /// Each pair, and then each queue twice, for two jobs of its own.
+    /// Each queue with each before it, and then twice, for two jobs of its own.
     pub fn singles_and_pairs(self: Rc<Self>) -> impl Iterator<Item = Vec<usize>> {
-        let count = self.0.len();
-        let pairs = (0..count).flat_map(|b| (0..b).map(move |a| [a, b]));
-        pairs.chain((0..count).map(|a| [a, a])).filter_map(move |pair| self.group(&pair))
+        let pairs = (0..self.0.len()).flat_map(|b| (0..=b).map(move |a| [a, b]));
+        pairs.filter_map(move |pair| self.group(&pair))
     }
 
     /// Each three queues of one parent. Without a hierarchy, all have the same.
