@@ -142,7 +142,10 @@ impl Dice {
     }
 
     fn policies(&mut self, objects: &mut [Value]) {
-        for job in all(objects, "Job").filter(|_| !self.one_in(5)) {
+        for job in all(objects, "Job") {
+            if self.one_in(5) {
+                continue;
+            }
             let action = self.pick(&["RestartJob", "RestartJob", "RestartTask", "AbortJob"]);
             job["spec"]["policies"] = json!([{"event": "PodEvicted", "action": action}]);
             job["spec"]["maxRetry"] = self.pick(&[2, 1000, 1000]).into();
