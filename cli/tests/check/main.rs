@@ -6,6 +6,7 @@ mod input;
 mod kueue;
 mod made_up;
 mod output;
+mod verdicts;
 mod volcano;
 
 use assert_cmd::Command;

@@ -7,6 +7,7 @@ mod staging;
 
 use std::collections::BTreeSet;
 
+use quiesce_api::QueueName;
 use quiesce_model::scenario::{Between, Expect, Situation};
 use quiesce_model::{Counterexample, Property, Scenario, Step};
 use schemars::JsonSchema;
@@ -118,8 +119,8 @@ impl Trace {
                 return Err(FormatError::new(cause));
             }
         }
-        let mut set = self.cluster.iter().flat_map(|staging| staging.queue_specs.keys());
-        if let Some(name) = set.find(|name| scenario.queues.iter().all(|it| it.name != **name)) {
+        let is_unknown = |name: &&QueueName| scenario.queues.iter().all(|it| it.name != **name);
+        if let Some(name) = self.cluster.iter().flat_map(Staging::queues).find(is_unknown) {
             let cause = format!("cluster.queueSpecs names {name}, which is no queue");
             return Err(FormatError::new(cause));
         }

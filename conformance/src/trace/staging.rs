@@ -44,6 +44,14 @@ pub struct Staging {
     pub kueue_preemption: Option<Map<String, Value>>,
 }
 
+impl Staging {
+    /// The queues of the scenario that it has fields for.
+    pub(super) fn queues(&self) -> impl Iterator<Item = &QueueName> {
+        let is_top = |name: &QueueName| name.as_str().is_empty() && !self.kueue_flavors.is_empty();
+        self.queue_specs.keys().filter(move |name| !is_top(name))
+    }
+}
+
 /// A Job that one pod of the scenario stands for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -1,6 +1,6 @@
 //! A counterexample moment by moment, with who holds what after each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use quiesce_api::{Action, Event, GangId, Key, Object, PodRef};
 use serde::Serialize;
@@ -45,6 +45,8 @@ enum Stand {
 struct Teller {
     /// Whole workloads are admitted, and no pod is bound.
     admits: bool,
+    /// Those of them that nothing brings back after an eviction.
+    unowned: BTreeSet<GangId>,
     repeats: bool,
     pods: BTreeMap<PodRef, (GangId, Stand)>,
     moments: Vec<Moment>,
@@ -56,8 +58,10 @@ pub(super) fn of<S: Subject>(
     found: &Counterexample,
 ) -> Result<Vec<Moment>, Unusable> {
     let mut run = Run::new(&trial.scenario, &trial.player, &trial.promises)?;
-    let mut teller =
-        Teller { admits: matches!(trial.player, Player::Kueue(_)), ..Teller::default() };
+    let mut teller = Teller::default();
+    if let Player::Kueue(kueue) = &trial.player {
+        (teller.admits, teller.unowned) = (true, kueue.unowned().collect());
+    }
     for (at, step) in found.steps.iter().chain(&found.cycle).enumerate() {
         teller.repeats = at >= found.steps.len();
         let text = match step {
@@ -85,11 +89,12 @@ impl Teller {
                 let Some(gang) = pod.gang().filter(|_| pod.node.is_none()) else { return };
                 let known = self.pods.len();
                 self.pods.retain(|_, (other, _)| !self.admits || other != gang);
-                let news = if self.pods.len() < known {
-                    "has exited and is queued again"
-                } else {
-                    "is submitted"
-                };
+                let has_exited = self.pods.len() < known;
+                if has_exited && self.unowned.contains(gang) {
+                    return self.say(Some(format!("{gang} has exited and is gone.")));
+                }
+                let news =
+                    if has_exited { "has exited and is queued again" } else { "is submitted" };
                 self.pods.insert(pod.reference(), (gang.clone(), Stand::Waiting));
                 self.say(self.admits.then(|| format!("{gang} {news}.")));
             }

@@ -6,35 +6,14 @@ use quiesce_api::manifest::kueue::{ClusterQueue, Objects, Policy, Pool};
 use quiesce_api::manifest::{Dialect, Located, Manifests, Origin, Scope, Workload};
 use quiesce_api::{QueueName, Requirement};
 
-use super::setup::PREEMPTOR_GATE;
 use super::tree::Tree;
 use crate::rules::gap::Gap;
 use crate::rules::missing::Unusable;
 use crate::rules::part::{self, Part};
 
-/// The gates that bear on admission or preemption, each with the value that is modelled.
-const GATES: [(&str, bool); 10] = [
-    ("FairSharingPreemptWithinNominal", true),
-    ("FairSharingPrioritizeNonBorrowing", true),
-    ("PrioritySortingWithinCohort", true),
-    ("SchedulingEquivalenceHashing", true),
-    ("LendingLimit", true),
-    ("ConcurrentAdmission", false),
-    ("ElasticJobsViaWorkloadSlices", true),
-    ("PriorityBoost", false),
-    ("RecomputeAssignmentUponPreemptionTargetsOverlap", false),
-    ("SchedulerTimestampPreemptionBuffer", false),
-];
-
 pub(in crate::rules) fn parts(manifests: &Manifests) -> Result<Vec<Part>, Unusable> {
     let objects = &manifests.kueue;
     let mut gaps: Vec<_> = part::unread(manifests, Dialect::Kueue).collect();
-    for (gate, on) in objects.gates.iter().filter(|(gate, _)| *gate != PREEMPTOR_GATE) {
-        if !GATES.contains(&(gate, on.value)) {
-            let bears = GATES.iter().any(|(name, _)| name == gate);
-            gaps.push(Gap::new(&on.origin, format!("the feature gate {gate}"), bears));
-        }
-    }
     let workloads = admissible(manifests, &mut gaps)?;
     Tree::new(objects)?;
     let mut empty = Manifests::default();

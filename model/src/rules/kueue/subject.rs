@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use quiesce_api::manifest::{ManifestError, Manifests};
-use quiesce_api::{Action, Event, Object, Place, PodRef, Timer};
+use quiesce_api::{Action, Event, GangId, Object, Place, PodRef, Timer};
 
 use super::cycle::{Eviction, Rule};
 use super::queues::{Queues, Status};
@@ -53,6 +53,12 @@ impl Kueue {
 
     pub fn overflow(&self) -> &Overflow {
         &self.setup.overflow
+    }
+
+    /// The workloads that nothing brings back after an eviction.
+    pub fn unowned(&self) -> impl Iterator<Item = GangId> {
+        let gangs = self.scenario.gangs.iter().zip(&self.setup.workloads);
+        gangs.filter(|(_, workload)| !workload.comes_back).map(|(gang, _)| gang.name.clone())
     }
 
     fn race(&self) -> Option<(Self, Vec<Action>)> {
