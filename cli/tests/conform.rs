@@ -44,6 +44,25 @@ fn saved_histories_are_judged_as_they_ran() {
 }
 
 #[test]
+fn traces_and_histories_in_utf_16_read_as_the_clean_files_do() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
+    let redirected = |text: &str| {
+        let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let bytes: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        fs::write(path("redirected.json"), bytes).unwrap();
+        path("redirected.json")
+    };
+    let clean = quiesce(&["conform", "gang-admission", "--save", &path("saved")]);
+    assert!(clean.status.success(), "{clean:?}");
+    let trace = include_str!("../../conformance/traces/gang-admission.json");
+    assert_eq!(quiesce(&["conform", &redirected(trace)]), clean);
+    let history = fs::read_dir(path("saved/histories")).unwrap().next().unwrap().unwrap();
+    let history = fs::read_to_string(history.path()).unwrap();
+    assert_eq!(quiesce(&["judge", &redirected(&history)]), clean);
+}
+
+#[test]
 fn a_failure_exits_1_and_is_saved_inside_the_folder() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("trace.json");

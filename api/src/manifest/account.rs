@@ -62,6 +62,7 @@ impl Fate {
 impl Listed {
     pub(super) fn new(document: &Document, fate: Fate) -> Self {
         let kind = match document.kind() {
+            "" if document.value.is_string() => "template",
             "" => "document",
             kind => kind,
         };
@@ -74,6 +75,24 @@ impl Listed {
 }
 
 impl Manifests {
+    /// Whether something unread, such as a patch or a template, may add queues for this scheduler
+    /// or change the settings that were read. Then those do not even show that nothing is evicted.
+    pub fn may_be_rewritten(&self, dialect: Dialect) -> bool {
+        self.distrusted.contains(&None) || self.distrusted.contains(&Some(dialect))
+    }
+
+    /// Lists something as unread that may add queues or change settings.
+    pub(super) fn distrust(
+        &mut self,
+        dialect: Option<Dialect>,
+        document: &Document,
+        path: &str,
+        remark: &str,
+    ) {
+        self.distrusted.insert(dialect);
+        self.doubt(dialect, Scope::Cluster, document, path, remark);
+    }
+
     /// Lists a setting as unread, with a few words on what is unknown about it.
     pub(super) fn doubt(
         &mut self,

@@ -16,9 +16,13 @@ pub(super) struct Document {
 }
 
 impl Document {
-    /// The objects of a file, with Lists taken apart.
+    /// The objects of a file, with Lists taken apart. A template is one document: its text.
     pub fn all_of(source: &Source) -> Result<Vec<Self>, ManifestError> {
         let file = Origin::file(&source.name);
+        if source.is_template() {
+            let lines = Lines { line: 1, ..Lines::default() };
+            return Ok(vec![Self { value: source.text.as_str().into(), lines, file }]);
+        }
         let mut documents = Vec::new();
         for (value, lines) in tree::parse(&source.text, &file)? {
             Self { value, lines, file: file.clone() }.flatten_into(&mut documents);
@@ -136,6 +140,11 @@ impl Document {
     pub fn other_fields(&self, path: &str, known: &[&str]) -> Vec<String> {
         let keys = self.get(path).as_object().into_iter().flat_map(|fields| fields.keys());
         keys.filter(|key| !known.contains(&key.as_str())).map(|key| join(path, key)).collect()
+    }
+
+    /// The paths of the fields beside `spec` that no object has.
+    pub fn stray_fields(&self) -> Vec<String> {
+        self.other_fields("", &["apiVersion", "kind", "metadata", "spec", "status"])
     }
 
     /// The value at a path as a type; its default if there is none.

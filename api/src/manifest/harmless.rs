@@ -80,7 +80,6 @@ const NAMED: &[(&str, &[&str])] = &[
     ("shard.volcano.sh", &["NodeShard"]),
     ("storage.k8s.io", &[]),
     ("topology.volcano.sh", &["HyperNode"]),
-    ("trainer.kubeflow.org", &["ClusterTrainingRuntime", "TrainingRuntime"]),
 ];
 
 /// Why objects of a kind are passed over, if they may be.

@@ -12,6 +12,7 @@ pub(super) const KUEUE_CONFIG: &str = "config.kueue.x-k8s.io";
 /// How the configuration of Volcano's agent scheduler is named. That scheduler never evicts.
 pub(super) const AGENT_CONF: &str = "agent-scheduler";
 const KUEUE: &str = "kueue.x-k8s.io";
+const TRAINER: &str = "trainer.kubeflow.org";
 const VOLCANO: &str = "scheduling.volcano.sh";
 
 /// What an object is to the reader.
@@ -32,6 +33,9 @@ pub(super) enum Known {
     /// The object of OpenShift's Kueue operator.
     Operator,
     Kai,
+    Kustomization,
+    /// A file from which another program makes objects.
+    Template,
     /// Nothing is known about its kind.
     Stranger,
     /// It is passed over without a look.
@@ -82,6 +86,9 @@ const FURTHER_KINDS: &[(&str, &str, &[&str], Known)] = &[
     ("kubeflow.org", "PyTorchJob", &["v1"], Known::Workload(Form::Kubeflow)),
     ("kubeflow.org", "TFJob", &["v1"], Known::Workload(Form::Kubeflow)),
     ("kubeflow.org", "XGBoostJob", &["v1"], Known::Workload(Form::Kubeflow)),
+    (TRAINER, "TrainJob", &["v1alpha1"], Known::Workload(Form::TrainJob)),
+    (TRAINER, "TrainingRuntime", &["v1alpha1"], Known::Surrounding),
+    (TRAINER, "ClusterTrainingRuntime", &["v1alpha1"], Known::Surrounding),
     ("ray.io", "RayCluster", &["v1"], Known::Workload(Form::RayCluster)),
     ("ray.io", "RayJob", &["v1"], Known::Workload(Form::RayJob)),
     ("ray.io", "RayService", &["v1"], Known::Workload(Form::RayService)),
@@ -101,7 +108,22 @@ const FURTHER_KINDS: &[(&str, &str, &[&str], Known)] = &[
     ("helm.cattle.io", "HelmChart", &[], Known::Carrier),
     ("helm.cattle.io", "HelmChartConfig", &[], Known::Carrier),
     ("helm.toolkit.fluxcd.io", "HelmRelease", &[], Known::Carrier),
+    ("kustomize.toolkit.fluxcd.io", "Kustomization", &[], Known::Carrier),
     ("kueue.openshift.io", "Kueue", &["v1"], Known::Operator),
+];
+
+/// The kinds that are read and belong to no namespace.
+const GLOBAL: [&str; 10] = [
+    "ClusterQueue",
+    "ClusterTrainingRuntime",
+    "Cohort",
+    "Namespace",
+    "Node",
+    "PriorityClass",
+    "Queue",
+    "ResourceFlavor",
+    "RuntimeClass",
+    "WorkloadPriorityClass",
 ];
 
 /// Groups under which Volcano's predecessors served queues and PodGroups.
@@ -117,6 +139,9 @@ pub(super) fn recognise(documents: &[Document]) -> Result<Vec<Known>, ManifestEr
 
 fn classify(document: &Document) -> Result<Known, ManifestError> {
     let ((group, version), kind) = (document.api(), document.kind());
+    if document.value.is_string() {
+        return Ok(Known::Template);
+    }
     if OBSOLETE.contains(&group) {
         let cause =
             format!("{group}/{version} is obsolete and no longer served: write {VOLCANO}/v1beta1");
@@ -162,9 +187,13 @@ fn classify(document: &Document) -> Result<Known, ManifestError> {
 
 fn classify_further(document: &Document) -> Known {
     let ((group, version), kind) = (document.api(), document.kind());
+    if group == "kustomize.config.k8s.io"
+        || kind.is_empty() && document.file_name().to_lowercase().starts_with("kustomization.")
+    {
+        return Known::Kustomization;
+    }
     if kind.is_empty() {
-        let is_kustomization = document.file_name().to_lowercase().starts_with("kustomization.");
-        return if is_kustomization { Known::Stranger } else { Known::Carrier };
+        return Known::Carrier;
     }
     let further = FURTHER_KINDS.iter().find(|(its_group, name, versions, _)| {
         (*its_group, *name) == (group, kind) && (versions.is_empty() || versions.contains(&version))
@@ -178,7 +207,9 @@ fn mark_repeats(kinds: &mut [Known], documents: &[Document]) -> Result<(), Manif
     let mut first = BTreeMap::new();
     for (known, document) in kinds.iter_mut().zip(documents) {
         let name = document.text("metadata.name");
-        match first.entry((document.api().0, document.kind(), document.namespace(), name)) {
+        // The API server drops the namespace of an object that belongs to none.
+        let namespace = Some(document.namespace()).filter(|_| !GLOBAL.contains(&document.kind()));
+        match first.entry((document.api().0, document.kind(), namespace, name)) {
             Entry::Vacant(entry) => _ = entry.insert(document),
             Entry::Occupied(_) if name.is_empty() => {}
             Entry::Occupied(earlier) if earlier.get().value == document.value => {
@@ -186,7 +217,10 @@ fn mark_repeats(kinds: &mut [Known], documents: &[Document]) -> Result<(), Manif
             }
             // Two configurations that differ are refused where they are found.
             Entry::Occupied(_)
-                if matches!(known, Known::Idle(_) | Known::Stranger | Known::Carrier) => {}
+                if matches!(
+                    known,
+                    Known::Idle(_) | Known::Stranger | Known::Carrier | Known::Kustomization
+                ) => {}
             Entry::Occupied(earlier) => {
                 let cause = format!("is defined differently at {}", earlier.get().origin(""));
                 return Err(document.error("", cause));

@@ -15,11 +15,13 @@
 //! ```
 
 mod account;
+mod clues;
 mod document;
 mod harmless;
 mod install;
 mod kinds;
 pub mod kueue;
+mod kustomization;
 mod origin;
 mod parents;
 mod source;
@@ -31,13 +33,14 @@ pub mod volcano;
 mod workload;
 mod workloads;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use account::Fate;
 pub use account::{Listed, Scope, Unread};
 use document::Document;
-use install::Installation;
+use install::{Installation, Place};
 use kinds::Known;
+use kustomization::Files;
 pub use origin::{Located, ManifestError, Origin};
 pub use parents::own_ancestor;
 pub use source::Source;
@@ -49,6 +52,10 @@ use crate::{Labels, Node, NodeName, Quantity, Queue, ResourceName, Resources, Te
 
 /// The kubelet's default, for nodes that are written by hand.
 const POD_SLOTS: Quantity = Quantity(110);
+
+/// Annotations whose amounts Volcano adds to a node's.
+const OVERSUBSCRIPTION: [&str; 2] =
+    ["volcano.sh/oversubscription-cpu", "volcano.sh/oversubscription-memory"];
 
 /// Everything in the input that bears on scheduling, in the order in which it was written.
 #[derive(Clone, Debug, Default)]
@@ -72,6 +79,8 @@ pub struct Manifests {
     pub unread: Vec<Located<Unread>>,
     /// Every object, whether it was read or passed over.
     pub inventory: Vec<Located<Listed>>,
+    /// The schedulers whose settings something unread may change. `None` stands for all.
+    distrusted: BTreeSet<Option<Dialect>>,
 }
 
 /// The scheduler that an object is written for.
@@ -99,9 +108,16 @@ impl Manifests {
 
         let mut manifests = Self::default();
         let (mut installation, mut surroundings) = Default::default();
-        let mut fates = Vec::new();
+        let (files, mut fates) = (Files::of(sources), Vec::new());
         for (known, document) in kinds.iter().zip(&documents) {
-            fates.push(manifests.add(*known, document, &mut installation, &mut surroundings)?);
+            clues::note_placeholders(document, &mut manifests);
+            fates.push(manifests.add(
+                *known,
+                document,
+                &files,
+                &mut installation,
+                &mut surroundings,
+            )?);
         }
         installation.finish(&mut manifests)?;
         parents::refuse_cycles(&manifests)?;
@@ -126,11 +142,24 @@ impl Manifests {
         &mut self,
         known: Known,
         document: &Document,
+        files: &Files,
         installation: &mut Installation,
         surroundings: &mut Surroundings,
     ) -> Result<Fate, ManifestError> {
         match known {
-            Known::Node => self.nodes.push(document.origin("").of(node(document)?)),
+            Known::Node => {
+                self.nodes.push(document.origin("").of(node(document)?));
+                for key in OVERSUBSCRIPTION {
+                    let amount = &document.get("metadata.annotations")[key];
+                    if !amount.is_null() && amount != "0" {
+                        self.skip(
+                            Some(Dialect::Volcano),
+                            document,
+                            &format!("metadata.annotations.{key}"),
+                        );
+                    }
+                }
+            }
             Known::Namespace => {
                 self.namespaces.insert(document.name().into(), document.read("metadata.labels")?);
                 surroundings.add(document)?;
@@ -142,15 +171,23 @@ impl Manifests {
                 installation.has_topology |= document.has("spec.topologyName");
                 kueue::add(document, self)?;
             }
-            Known::Configuration => installation.configure(document, self)?,
+            Known::Configuration => installation.configure(document, Place::Rendered, self)?,
             Known::Carrier => return installation.search(document, self),
             Known::Operator => installation.add_operator(document, self)?,
             // It is read as a workload once everything else is known.
-            Known::Workload(_) => installation.read_flags(document, self),
+            Known::Workload(_) => {
+                installation.read_flags(document, self);
+                clues::note_hook(document, self);
+            }
             Known::Kai => {
                 self.skip(Some(Dialect::Kai), document, "");
                 return Ok(Fate::NOT_UNDERSTOOD);
             }
+            Known::Template => {
+                clues::note(document.value.as_str().unwrap_or_default(), document, "", self);
+                return Ok(Fate::NOT_UNDERSTOOD);
+            }
+            Known::Kustomization => return Ok(kustomization::add(document, files, self)),
             Known::Stranger => return Ok(strangers::add(document, self)),
             Known::Idle(fate) => return Ok(fate),
         }

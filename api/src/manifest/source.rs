@@ -1,15 +1,23 @@
 //! Files, folders and standard input, as text.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::{ManifestError, Origin};
+use super::{ManifestError, Origin, clues};
 
 const MOST_BYTES: u64 = 64 << 20;
-/// How much of a `.conf` file is looked at to tell whose it is.
-const CONF_BYTES: u64 = 1 << 20;
+/// How much of a `.conf` file or a template is looked at to tell whose it is.
+const PEEKED_BYTES: u64 = 1 << 20;
 const MOST_ENTRIES: usize = 100_000;
+
+const MANIFESTS: &str = "yaml yml json";
+/// The extensions of files from which other programs make objects.
+const TEMPLATES: &str = "bash bicep cue dhall envsubst erb gotmpl hbs hcl in j2 jinja jinja2 jsonnet k \
+    libsonnet mustache ncl nix pkl ps1 py sh template tf tftpl tfvars tmpl tpl ts";
+/// The templates of ytt are valid YAML, with their values and loops in comments.
+const YTT: [&str; 6] = [": #@ ", "- #@ ", "#@ for ", "#@ if ", "#@ load(", "#@overlay/"];
 
 /// The text of one file.
 #[derive(Clone, Debug)]
@@ -23,22 +31,30 @@ pub struct Source {
 impl Source {
     /// Reads files, standard input for `-`, and the `.yaml`, `.yml` and `.json` files below
     /// folders, in order of name and without hidden ones. A folder's `.conf` files are read if
-    /// they configure Volcano's scheduler.
+    /// they configure Volcano's scheduler, and its templates if they speak of a scheduler's objects.
     pub fn load(paths: &[PathBuf]) -> Result<Vec<Self>, ManifestError> {
-        let (mut files, mut entries) = (Vec::new(), 0);
+        let mut walk = Walk::default();
         for path in paths {
-            let before = files.len();
+            let before = walk.files.len();
             if path.is_dir() && path != "-" {
-                walk(path, &mut files, &mut entries)?;
+                walk.entered.clear();
+                walk.enter(path)?;
             } else {
-                files.push(path.clone());
+                walk.files.push(path.clone());
             }
-            if files.len() == before {
+            if walk.files.len() == before {
                 return Err(origin(path).error("the folder has no .yaml, .yml or .json file"));
             }
         }
         let mut left = MOST_BYTES;
-        files.iter().map(|path| Self::read(path, &mut left)).collect()
+        walk.files.iter().map(|path| Self::read(path, &mut left)).collect()
+    }
+
+    /// Whether another program makes a scheduler's objects of it.
+    pub(super) fn is_template(&self) -> bool {
+        (has_extension(Path::new(&self.name), TEMPLATES)
+            || YTT.iter().any(|it| self.text.contains(it)))
+            && clues::any(&self.text)
     }
 
     fn read(path: &Path, left: &mut u64) -> Result<Self, ManifestError> {
@@ -68,42 +84,67 @@ fn origin(path: &Path) -> Origin {
     if path == "-" { Origin::file("<stdin>") } else { Origin::file(&path.to_string_lossy()) }
 }
 
-/// Links to folders are not followed, so the walk ends.
-fn walk(folder: &Path, files: &mut Vec<PathBuf>, seen: &mut usize) -> Result<(), ManifestError> {
-    let entries = fs::read_dir(folder).and_then(|all| all.take(MOST_ENTRIES + 1).collect());
-    let mut entries: Vec<fs::DirEntry> = entries.map_err(|cause| origin(folder).error(cause))?;
-    *seen += entries.len();
-    if *seen > MOST_ENTRIES {
-        return Err(
-            origin(folder).error(format!("the folders have more than {MOST_ENTRIES} entries"))
-        );
-    }
-    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries {
-        let path = entry.path();
-        let extension = path.extension().unwrap_or_default();
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            walk(&path, files, seen)?;
-        } else if path.is_file()
-            && (["yaml", "yml", "json"].iter().any(|e| extension.eq_ignore_ascii_case(e))
-                || extension.eq_ignore_ascii_case("conf") && lists_actions(&path)?)
-        {
-            files.push(path);
+#[derive(Default)]
+struct Walk {
+    files: Vec<PathBuf>,
+    entries: usize,
+    /// Links are followed, but into each folder only once.
+    entered: BTreeSet<PathBuf>,
+}
+
+impl Walk {
+    fn enter(&mut self, folder: &Path) -> Result<(), ManifestError> {
+        let failed = |cause| origin(folder).error(cause);
+        if !self.entered.insert(folder.canonicalize().map_err(failed)?) {
+            return Ok(());
         }
+        let entries = fs::read_dir(folder).and_then(|all| all.take(MOST_ENTRIES + 1).collect());
+        let mut entries: Vec<fs::DirEntry> = entries.map_err(failed)?;
+        self.entries += entries.len();
+        if self.entries > MOST_ENTRIES {
+            let cause = format!("the folders have more than {MOST_ENTRIES} entries");
+            return Err(origin(folder).error(cause));
+        }
+        entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        entries.sort_by_key(fs::DirEntry::file_name);
+        for path in entries.iter().map(fs::DirEntry::path) {
+            if path.is_dir() {
+                self.enter(&path)?;
+            } else if is_wanted(&path)? {
+                self.files.push(path);
+            }
+        }
+        Ok(())
     }
-    Ok(())
+}
+
+fn is_wanted(path: &Path) -> Result<bool, ManifestError> {
+    if has_extension(path, MANIFESTS) {
+        // A link that leads nowhere is reported when it is opened.
+        return Ok(path.is_file() || !path.exists());
+    }
+    Ok(path.is_file()
+        && (has_extension(path, "conf") && lists_actions(&peek(path)?)
+            || has_extension(path, TEMPLATES) && clues::any(&peek(path)?)))
+}
+
+fn has_extension(path: &Path, among: &str) -> bool {
+    path.extension()
+        .is_some_and(|own| among.split_whitespace().any(|it| own.eq_ignore_ascii_case(it)))
+}
+
+fn peek(path: &Path) -> Result<String, ManifestError> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(PEEKED_BYTES).read_to_end(&mut bytes));
+    read.map_err(|cause| origin(path).error(cause))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// Most `.conf` files are other programs', and not YAML.
-fn lists_actions(path: &Path) -> Result<bool, ManifestError> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(CONF_BYTES).read_to_end(&mut bytes));
-    read.map_err(|cause| origin(path).error(cause))?;
-    let text = encoding_rs::UTF_8.decode(&bytes).0;
+fn lists_actions(text: &str) -> bool {
     let starts = |line: &str| {
         let key = line.trim_start_matches([' ', '{', '"', '\'']).strip_prefix("actions");
         key.is_some_and(|rest| rest.trim_start_matches([' ', '"', '\'']).starts_with(':'))
     };
-    Ok(text.lines().any(starts))
+    text.lines().any(starts)
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::account::Fate;
 use super::document::Document;
-use super::{Dialect, Manifests, Scope};
+use super::{Dialect, Manifests, Scope, clues};
 
 /// Words that tell which scheduler an object is about.
 const NAMES: [(Dialect, &[&str]); 3] = [
@@ -28,28 +28,9 @@ const WORKLOAD_GROUPS: &[&str] = &[
     "workload.codeflare.dev",
 ];
 
-/// The fields of a Kustomization that change nothing about the objects that it lists.
-const KUSTOMIZE_LISTS: &[&str] = &[
-    "apiVersion",
-    "kind",
-    "metadata",
-    "resources",
-    "bases",
-    "components",
-    "crds",
-    "images",
-    "buildMetadata",
-    "generatorOptions",
-    "secretGenerator",
-    "sortOptions",
-];
-
 /// Lists the object as unread, with the narrowest scope that its looks allow.
 pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Fate {
     let group = document.api().0;
-    if group == "kustomize.config.k8s.io" || document.kind().is_empty() {
-        return kustomization(document, manifests);
-    }
     let named = named_schedulers(&document.value);
     let is_workload = WORKLOAD_GROUPS.contains(&group)
         || document.get("metadata.labels")["kueue.x-k8s.io/queue-name"].is_string()
@@ -57,38 +38,32 @@ pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Fate {
             &document.value,
             &["containers", "container", "schedulerName", "batchScheduler"],
         );
-    if is_workload || named.is_empty() {
-        let remark = if is_workload {
-            "a workload of a kind that is not read"
-        } else {
-            "a kind that is not known"
-        };
-        manifests.doubt(None, Scope::LeftOut, document, "", remark);
-    } else {
-        for dialect in named {
-            let remark = "a kind that is not known, and may configure the scheduler";
-            manifests.doubt(Some(dialect), Scope::Cluster, document, "", remark);
-        }
+    // One that wraps other objects may have queues beside its workloads.
+    let configured = if is_workload { clues::settings(&content(document)) } else { named };
+    if is_workload {
+        manifests.doubt(
+            None,
+            Scope::LeftOut,
+            document,
+            "",
+            "a workload of a kind that is not read",
+        );
+    } else if configured.is_empty() {
+        manifests.doubt(None, Scope::LeftOut, document, "", "a kind that is not known");
+    }
+    for dialect in configured {
+        let remark = "a kind that is not known, and may configure the scheduler";
+        manifests.distrust(Some(dialect), document, "", remark);
     }
     Fate::NOT_UNDERSTOOD
 }
 
-fn kustomization(document: &Document, manifests: &mut Manifests) -> Fate {
-    let mut changes = document.other_fields("", KUSTOMIZE_LISTS);
-    changes.retain(|path| document.has(path));
-    for path in &changes {
-        let is_mark =
-            ["namespace", "labels", "commonLabels", "commonAnnotations"].contains(&path.as_str());
-        let scope = if is_mark { Scope::Workloads } else { Scope::Cluster };
-        manifests.doubt(
-            None,
-            scope,
-            document,
-            path,
-            "not applied: check the output of `kustomize build`",
-        );
-    }
-    if changes.is_empty() { Fate::HARMLESS } else { Fate::NOT_UNDERSTOOD }
+/// An object as text, without the parts that tell what it is and what became of it.
+fn content(document: &Document) -> String {
+    let fields = document.value.as_object().into_iter().flatten();
+    let own =
+        fields.filter(|(key, _)| !["apiVersion", "metadata", "status"].contains(&key.as_str()));
+    own.map(|(_, value)| value.to_string()).collect()
 }
 
 /// The schedulers that any key or text speaks of.

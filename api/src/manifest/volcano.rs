@@ -187,12 +187,19 @@ pub(super) fn add_queue(
         "extendClusters",
         "type",
     ];
-    manifests.skip_any(Dialect::Volcano, document, &document.other_fields("spec", &known));
-    manifests.skip_any(
-        Dialect::Volcano,
-        document,
-        &document.other_fields("spec.guarantee", &["resource"]),
-    );
+    let terms = [
+        "requiredDuringSchedulingIgnoredDuringExecution",
+        "preferredDuringSchedulingIgnoredDuringExecution",
+    ];
+    let unknown = [
+        document.stray_fields(),
+        document.other_fields("spec", &known),
+        document.other_fields("spec.guarantee", &["resource"]),
+        document.other_fields("spec.affinity", &["nodeGroupAffinity", "nodeGroupAntiAffinity"]),
+        document.other_fields("spec.affinity.nodeGroupAffinity", &terms),
+        document.other_fields("spec.affinity.nodeGroupAntiAffinity", &terms),
+    ];
+    manifests.skip_any(Dialect::Volcano, document, &unknown.concat());
     let queue = document.origin("").of(Queue {
         name: served.name,
         parent: served.parent,
@@ -260,8 +267,12 @@ pub(super) fn add_config(
         return Err(document.error("actions", "is missing"));
     }
     let actions = actions.split(',').map(|action| action.trim().to_owned()).collect();
+    // Only the plugin `usage` reads `metrics`.
+    let unknown = document.other_fields("", &["actions", "tiers", "configurations", "metrics"]);
+    manifests.skip_any(Dialect::Volcano, document, &unknown);
     let mut tiers = Vec::new();
     for tier in document.items("tiers")? {
+        manifests.skip_any(Dialect::Volcano, document, &document.other_fields(&tier, &["plugins"]));
         let plugins = document.items(&format!("{tier}.plugins"))?;
         tiers.push(plugins.iter().map(|path| plugin(document, path)).collect::<Result<_, _>>()?);
     }

@@ -85,6 +85,8 @@ impl Selection {
                 kai.setting
             ),
             ([], None) => {
+                let unread = manifests.unread.first();
+                let hint = unread.map(|it| format!("; not read: {}: {}", it.origin, it.setting));
                 let given: Vec<_> = self
                     .paths
                     .iter()
@@ -92,8 +94,9 @@ impl Selection {
                     .map(|path| path.to_string_lossy())
                     .collect();
                 bail!(
-                    "{}: no queue, workload or configuration of Quiesce, Volcano or Kueue was found",
-                    given.join(", ")
+                    "{}: no queue, workload or configuration of Quiesce, Volcano or Kueue was found{}",
+                    given.join(", "),
+                    hint.unwrap_or_default()
                 )
             }
             (several, _) => {

@@ -92,8 +92,8 @@ fn a_cycle_of_parents_is_refused() {
     let queues = "queues: [{name: a, parent: b}, {name: b, parent: a}]\n";
     check(&format!("{SCENARIO}{queues}"), &[])
         .is(2, &["<stdin>: queue a: its parents form a cycle"]);
-    let cycle = queue("a", "parent: b") + &queue("b", "parent: a");
-    check(&(case("mutual-reclaim") + &cycle), &[]).is(2, &["Queue a: its parents form a cycle"]);
+    let cycle = queue("x", "parent: z") + &queue("z", "parent: x");
+    check(&(case("mutual-reclaim") + &cycle), &[]).is(2, &["Queue x: its parents form a cycle"]);
 }
 
 #[test]
@@ -105,4 +105,33 @@ fn a_folders_conf_file_is_read_if_it_is_volcanos() {
     run(&[folder.path().to_str().unwrap()], "").is(2, &["no configuration of Volcano's"]);
     write("scheduler.conf", "actions: allocate\ntiers: [{plugins: [{name: gang}]}]\n");
     run(&[folder.path().to_str().unwrap()], "").is(0, &["none of the configured actions evicts"]);
+}
+
+#[test]
+fn a_folders_template_is_named_if_it_may_make_queues() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    let check = || run(&[folder.path().to_str().unwrap(), "--workloads-only"], "");
+    write("queues.yaml", &case("kueue-overshoot-control"));
+    write("network.tf", "resource \"network\" \"main\" {}\n");
+    check().is(0, &[]);
+    write("teams.yaml.j2", "{% for team in teams %}\napiVersion: kueue.x-k8s.io/v1beta2\n");
+    check().is(3, &["teams.yaml.j2:1", "check its output"]);
+    fs::remove_file(folder.path().join("queues.yaml")).unwrap();
+    check().is(2, &["no queue", "teams.yaml.j2:1"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn links_in_a_folder_are_followed_once() {
+    use std::os::unix::fs::symlink;
+
+    let (folder, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let check = || run(&[folder.path().to_str().unwrap(), "--workloads-only"], "");
+    fs::write(elsewhere.path().join("queues.yaml"), case("kueue-overshoot")).unwrap();
+    symlink(elsewhere.path(), folder.path().join("base")).unwrap();
+    symlink(folder.path(), elsewhere.path().join("back")).unwrap();
+    check().is(1, &["base/queues.yaml"]);
+    symlink("moved.yaml", folder.path().join("config.yaml")).unwrap();
+    check().is(2, &["config.yaml: "]);
 }

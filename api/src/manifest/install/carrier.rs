@@ -4,22 +4,23 @@ use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
-use super::{Installation, gates};
+use super::{Installation, Place, flags, gates};
 use crate::manifest::account::Fate;
 use crate::manifest::document::Document;
 use crate::manifest::kinds::{AGENT_CONF, KUEUE_CONFIG};
-use crate::manifest::{Dialect, ManifestError, Manifests, Scope};
+use crate::manifest::{Dialect, ManifestError, Manifests, Scope, clues};
 
 /// How often YAML may hold YAML as text: values in an Application hold a Configuration.
 const MOST_LAYERS: usize = 3;
 
-/// A text with one of these words is parsed and searched in turn.
-const CLUES: [&str; 9] = [
-    "kueue.x-k8s.io/v1",
-    "volcano.sh/v1",
+/// A text with one of these words, or with [`clues`], is parsed and searched in turn.
+const KEYS: [&str; 10] = [
     "controllerManager",
-    "fairSharing",
-    "nominalQuota",
+    "featureGates",
+    "feature-gates",
+    "clusterQueues",
+    "reclaimable",
+    "deserved",
     "scheduler_",
     "enabled_admissions",
     "resourceGroups",
@@ -27,10 +28,16 @@ const CLUES: [&str; 9] = [
 ];
 
 /// Keys that belong in a Configuration or a ClusterQueue. Elsewhere, a template makes one of them.
-const KUEUE_KEYS: [&str; 9] = [
+const KUEUE_KEYS: [&str; 15] = [
     "admissionFairSharing",
+    "borrowingLimit",
     "clusterQueues",
+    "coveredResources",
+    "excludeResourcePrefixes",
     "fairSharing",
+    "flavorFungibility",
+    "lendingLimit",
+    "managedJobsNamespaceSelector",
     "manageJobsWithoutQueueName",
     "nominalQuota",
     "preemptionStrategies",
@@ -38,6 +45,12 @@ const KUEUE_KEYS: [&str; 9] = [
     "borrowWithinCohort",
     "withinClusterQueue",
 ];
+
+/// The same for a Queue of Volcano.
+const VOLCANO_KEYS: [&str; 2] = ["deserved", "reclaimable"];
+
+/// The values of the schedulers' charts that hold a configuration.
+const OVERRIDES: [&str; 2] = ["controllerManagerConfigYaml", "scheduler_config_override"];
 
 /// The values of Volcano's chart that become flags.
 const VOLCANO_VALUES: [(&str, &str); 7] = [
@@ -56,6 +69,8 @@ struct Search<'a> {
     /// Something was read.
     found: bool,
     layers: usize,
+    /// Where a configuration would stand that was found now.
+    place: Place,
 }
 
 impl Installation {
@@ -65,14 +80,16 @@ impl Installation {
         document: &Document,
         manifests: &mut Manifests,
     ) -> Result<Fate, ManifestError> {
-        let doubts = manifests.unread.len() + self.references.len();
-        let mut search = Search { installation: self, manifests, found: false, layers: 0 };
+        self.references.note_searched(document);
+        let doubts = manifests.unread.len() + self.references.count();
+        let place = if document.kind() == "ConfigMap" { Place::Rendered } else { Place::Values };
+        let mut search = Search { installation: self, manifests, found: false, layers: 0, place };
         search.visit(document, &mut String::new(), "", &document.value)?;
         let found = search.found;
         self.follow_release(document, found, manifests);
         Ok(match found {
             true => Fate::Read,
-            false if manifests.unread.len() + self.references.len() > doubts => {
+            false if manifests.unread.len() + self.references.count() > doubts => {
                 Fate::NOT_UNDERSTOOD
             }
             false => Fate::PassedOver("holds no setting of a scheduler"),
@@ -90,7 +107,14 @@ impl Search<'_> {
     ) -> Result<(), ManifestError> {
         let length = path.len();
         match value {
-            Value::String(text) => self.visit_text(document, path, key, text)?,
+            Value::String(text) => {
+                let outer = self.place;
+                if OVERRIDES.contains(&key) {
+                    self.place = Place::Values;
+                }
+                self.visit_text(document, path, key, text)?;
+                self.place = outer;
+            }
             Value::Array(items) => {
                 for (at, item) in items.iter().enumerate() {
                     _ = write!(path, "[{at}]");
@@ -107,8 +131,12 @@ impl Search<'_> {
                     path.push_str(field);
                     if KUEUE_KEYS.contains(&field.as_str()) {
                         self.doubt(Dialect::Kueue, document, path);
-                    } else if (key, field.as_str()) == ("controllerManager", "featureGates") {
-                        self.read_gates(document, path, value);
+                    } else if VOLCANO_KEYS.contains(&field.as_str()) {
+                        self.doubt(Dialect::Volcano, document, path);
+                    } else if names_workload(field, value) {
+                        clues::note_workload(document, path, self.manifests);
+                    } else if field == "featureGates" && !value.is_string() {
+                        self.read_gates(document, path, key, value);
                     } else if !field.starts_with(AGENT_CONF) {
                         self.visit(document, path, field, value)?;
                     }
@@ -134,6 +162,8 @@ impl Search<'_> {
             self.configure(&document.nested(path, fields.clone().into()))?;
         } else if group.ends_with("kueue.x-k8s.io") {
             self.doubt(Dialect::Kueue, document, path);
+        } else if group == "batch.volcano.sh" {
+            clues::note_workload(document, path, self.manifests);
         } else if group.ends_with("volcano.sh") {
             self.doubt(Dialect::Volcano, document, path);
         } else if group == "quiesce.dev" {
@@ -169,7 +199,14 @@ impl Search<'_> {
                     remark,
                 );
             }
-        } else if text.contains(':') && CLUES.iter().any(|clue| text.contains(clue)) {
+        } else if let Some(gates) = gates_in_flag(text) {
+            for (gate, on) in gates {
+                self.found = true;
+                gates::set(gate, document.origin(path).of(on), self.manifests);
+            }
+        } else if text.contains(':')
+            && (KEYS.iter().any(|it| text.contains(it)) || clues::any(text))
+        {
             self.visit_layer(document, path, key, text)?;
         }
         Ok(())
@@ -185,7 +222,9 @@ impl Search<'_> {
         let is_yaml =
             ["controller_manager_config.yaml", "controllerManagerConfigYaml"].contains(&key);
         match document.embedded(path, text) {
-            Ok(inner) if self.layers < MOST_LAYERS => {
+            Ok(inner)
+                if self.layers < MOST_LAYERS && !inner.iter().any(|it| it.value.is_string()) =>
+            {
                 self.layers += 1;
                 for inner in &inner {
                     self.visit(inner, &mut String::new(), "", &inner.value)?;
@@ -194,44 +233,28 @@ impl Search<'_> {
             }
             Err(error) if is_yaml => return Err(error),
             // It is a template or a script, which may well write a configuration.
-            _ => {
-                if ["kueue.x-k8s.io/v1", "fairSharing", "nominalQuota"]
-                    .iter()
-                    .any(|it| text.contains(it))
-                {
-                    self.doubt(Dialect::Kueue, document, path);
-                }
-                if ["volcano.sh/v1", "scheduler_config"].iter().any(|it| text.contains(it)) {
-                    self.doubt(Dialect::Volcano, document, path);
-                }
-            }
+            _ => clues::note(text, document, path, self.manifests),
         }
         Ok(())
     }
 
-    /// Other charts have `controllerManager.featureGates` too, with other names in it.
-    fn read_gates(&mut self, document: &Document, path: &str, list: &Value) {
+    /// Other charts have `featureGates` too, with other names in them.
+    fn read_gates(&mut self, document: &Document, path: &str, above: &str, list: &Value) {
         let listed = list.as_array().into_iter().flatten().enumerate().map(|(at, gate)| {
             (at.to_string(), gate["name"].as_str().unwrap_or_default(), &gate["enabled"])
         });
         let mapped = list.as_object().into_iter().flatten();
         let gates: Vec<_> =
             listed.chain(mapped.map(|(name, on)| (name.clone(), name.as_str(), on))).collect();
-        let is_kueues = document.file_name().contains("kueue")
-            || path.contains("kueue")
-            || document.name().contains("kueue")
+        let names_kueue =
+            [document.file_name(), path, document.name()].iter().any(|it| it.contains("kueue"));
+        let is_kueues = above == "controllerManager" && names_kueue
             || gates.iter().any(|(_, name, _)| gates::default(name).is_some());
         for (step, name, on) in gates.into_iter().filter(|_| is_kueues) {
             self.found = true;
             let path = format!("{path}.{step}");
             match on.as_bool() {
-                Some(on) => {
-                    _ = self
-                        .manifests
-                        .kueue
-                        .gates
-                        .insert(name.into(), document.origin(&path).of(on))
-                }
+                Some(on) => gates::set(name, document.origin(&path).of(on), self.manifests),
                 None => self.manifests.skip(Some(Dialect::Kueue), document, &path),
             }
         }
@@ -239,11 +262,27 @@ impl Search<'_> {
 
     fn configure(&mut self, config: &Document) -> Result<(), ManifestError> {
         self.found = true;
-        self.installation.configure(config, self.manifests)
+        self.installation.configure(config, self.place, self.manifests)
     }
 
     fn doubt(&mut self, dialect: Dialect, document: &Document, path: &str) {
-        let remark = "settings that a template turns into objects: check its output";
-        self.manifests.doubt(Some(dialect), Scope::Cluster, document, path, remark);
+        clues::note_settings(dialect, document, path, self.manifests);
     }
+}
+
+/// Whether a field gives pods to a batch scheduler.
+fn names_workload(field: &str, value: &Value) -> bool {
+    match field {
+        "kueue.x-k8s.io/queue-name" | "scheduling.volcano.sh/queue-name" => true,
+        "schedulerName" => value == "volcano" || value == "quiesce",
+        _ => false,
+    }
+}
+
+/// The gates of a text such as `--feature-gates=A=true,B=false`, if any of them is Kueue's.
+fn gates_in_flag(text: &str) -> Option<Vec<(&str, bool)>> {
+    let list = text.trim_start_matches('-').trim_start_matches("feature-gates=");
+    let gates: Vec<_> = flags::gates(list).collect();
+    (!text.contains('\n') && gates.iter().any(|(gate, _)| gates::default(gate).is_some()))
+        .then_some(gates)
 }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::Installation;
+use super::references::Wanted;
+use super::{Installation, set_gate};
 use crate::manifest::document::Document;
 use crate::manifest::{Dialect, Manifests, Scope};
 
@@ -103,10 +104,10 @@ impl Installation {
         let last =
             |name: &str| flags.iter().rfind(|(flag, _)| flag == name).map(|(_, value)| *value);
         for (gate, on) in gates(last("feature-gates").unwrap_or_default()) {
-            manifests.kueue.gates.insert(gate.to_owned(), document.origin(path).of(on));
+            set_gate(gate, document.origin(path).of(on), manifests);
         }
         if last("config").is_some() && document.name().ends_with("controller-manager") {
-            self.refer(Dialect::Kueue, document, path);
+            self.references.add(Dialect::Kueue, Wanted::Configuration, document, path);
         }
     }
 
@@ -199,7 +200,7 @@ fn flags(list: &Value) -> Vec<(String, &str)> {
     flags
 }
 
-fn gates(list: &str) -> impl Iterator<Item = (&str, bool)> {
+pub(super) fn gates(list: &str) -> impl Iterator<Item = (&str, bool)> {
     list.split(',')
         .filter_map(|gate| gate.split_once('='))
         .map(|(gate, on)| (gate.trim(), is_true(on)))

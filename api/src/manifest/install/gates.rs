@@ -2,7 +2,7 @@
 
 use Bearing::{Admission, Nothing, Read, Topology, Workloads};
 
-use crate::manifest::{Dialect, Manifests, Scope, Unread};
+use crate::manifest::{Dialect, Located, Manifests, Scope, Unread};
 
 /// What changes if a gate is not at its default.
 #[derive(Clone, Copy)]
@@ -132,6 +132,17 @@ fn find(gate: &str) -> Option<(bool, Bearing)> {
 
 pub(super) fn default(gate: &str) -> Option<bool> {
     find(gate).map(|(on, _)| on)
+}
+
+/// Notes a gate's value. If two places disagree, it is not known which of them is installed.
+pub(in crate::manifest) fn set(gate: &str, on: Located<bool>, manifests: &mut Manifests) {
+    let earlier = manifests.kueue.gates.entry(gate.into()).or_insert(on.clone());
+    if earlier.value != on.value && !matches!(find(gate), Some((_, Nothing))) {
+        let setting =
+            format!("the feature gate {gate} (it is {} at {})", earlier.value, earlier.origin);
+        let unread = Unread { dialect: Some(Dialect::Kueue), setting, scope: Scope::Cluster };
+        manifests.unread.push(on.origin.of(unread));
+    }
 }
 
 /// Keeps the gates whose value is acted on, and lists those as unread that could matter.

@@ -5,17 +5,20 @@ mod flags;
 mod gates;
 mod intake;
 mod openshift;
+mod references;
 mod release;
 mod transformations;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(super) use gates::set as set_gate;
 pub(super) use intake::Intake;
+use references::References;
 use serde_json::Value;
 
 use super::document::Document;
 use super::kinds::KUEUE_CONFIG;
-use super::{Dialect, Located, ManifestError, Manifests, Unread, kueue, volcano};
+use super::{Dialect, ManifestError, Manifests, kueue, volcano};
 
 /// What the input says about the installed schedulers, beyond what their rules need.
 #[derive(Default)]
@@ -32,8 +35,16 @@ pub(super) struct Installation {
     configured: BTreeMap<Dialect, Value>,
     /// The Configuration that OpenShift's operator would write.
     operated: Option<Document>,
-    /// References to a configuration. They matter unless it is in the input.
-    references: Vec<Located<Unread>>,
+    references: References,
+}
+
+/// Where a configuration stands.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Place {
+    /// Where the scheduler reads it.
+    Rendered,
+    /// Among a chart's values, which others may override.
+    Values,
 }
 
 impl Installation {
@@ -41,10 +52,12 @@ impl Installation {
     pub fn configure(
         &mut self,
         document: &Document,
+        place: Place,
         manifests: &mut Manifests,
     ) -> Result<(), ManifestError> {
         let is_kueues = document.api().0 == KUEUE_CONFIG;
         let dialect = if is_kueues { Dialect::Kueue } else { Dialect::Volcano };
+        self.references.rendered.extend((place == Place::Rendered).then_some(dialect));
         if self.configured.get(&dialect) == Some(&document.value) {
             return Ok(());
         }
@@ -63,25 +76,13 @@ impl Installation {
         self.apply_operator(manifests)?;
         gates::review(manifests, self.has_topology);
         self.kueue.finish(manifests);
-        let is_missing =
-            |it: &Located<Unread>| it.dialect.is_none_or(|d| !self.configured.contains_key(&d));
-        manifests
-            .unread
-            .extend(std::mem::take(&mut self.references).into_iter().filter(is_missing));
+        self.resolve_references(manifests);
         Ok(())
     }
 
     /// Whether Volcano schedules the pods that name this scheduler.
     pub fn is_volcano(&self, scheduler: &str) -> bool {
         scheduler.contains("volcano") || self.volcano_names.contains(scheduler)
-    }
-
-    /// Notes that a scheduler's configuration is kept where the reader cannot follow.
-    fn refer(&mut self, dialect: Dialect, document: &Document, path: &str) {
-        let setting =
-            document.remark(path, "the configuration that it refers to is not in the input");
-        let unread = Unread { dialect: Some(dialect), setting, scope: super::Scope::Cluster };
-        self.references.push(document.origin(path).of(unread));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Installation, intake};
+use super::{Installation, Place, intake};
 use crate::manifest::document::Document;
 use crate::manifest::{Dialect, ManifestError, Manifests};
 
@@ -60,7 +60,7 @@ impl Installation {
         let is_fair = operated.get("fairSharing").is_object();
         match &manifests.kueue.config {
             Some(written) if written.strategies.is_empty() != is_fair => Ok(()),
-            _ => self.configure(&operated, manifests),
+            _ => self.configure(&operated, Place::Rendered, manifests),
         }
     }
 }

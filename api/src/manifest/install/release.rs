@@ -3,12 +3,19 @@
 use serde_json::Value;
 
 use super::Installation;
+use super::references::Wanted;
 use crate::manifest::document::Document;
 use crate::manifest::strangers::{has_key, named_schedulers};
-use crate::manifest::{Dialect, Manifests, Scope};
+use crate::manifest::{Dialect, Manifests};
 
-const KINDS: [&str; 5] =
-    ["Application", "ApplicationSet", "HelmChart", "HelmChartConfig", "HelmRelease"];
+const KINDS: [&str; 6] = [
+    "Application",
+    "ApplicationSet",
+    "HelmChart",
+    "HelmChartConfig",
+    "HelmRelease",
+    "Kustomization",
+];
 
 /// The schedulers' own charts. Without values they install the default configuration.
 const CHARTS: [&str; 3] = ["kueue", "volcano", "quiesce"];
@@ -18,7 +25,8 @@ const ELSEWHERE: [&str; 6] =
     ["valuesFrom", "valuesFile", "valuesFiles", "valueFiles", "valuesSecrets", "fileParameters"];
 
 /// Fields that patch what the chart renders.
-const PATCHES: [&str; 3] = ["postRenderers", "kustomize", "plugin"];
+const PATCHES: [&str; 6] =
+    ["postRenderers", "patches", "jsonPatches", "strategicMergePatches", "kustomize", "plugin"];
 
 /// Parts of the names of values that bear on eviction, as Argo CD's `parameters` spell them.
 const PARAMETERS: [&str; 4] =
@@ -32,25 +40,67 @@ impl Installation {
         found: bool,
         manifests: &mut Manifests,
     ) {
-        if !KINDS.contains(&document.kind()) {
-            return;
-        }
-        let spec = document.get("spec");
-        let mut named = named_schedulers(spec);
-        named.extend(named_schedulers(document.get("metadata.name")));
-        named.sort();
-        named.dedup();
-        for dialect in named {
-            if has_key(spec, &PATCHES) || sets_parameter(spec) {
-                let remark = "its patches or parameters are not applied: check what it renders";
-                manifests.doubt(Some(dialect), Scope::Cluster, document, "spec", remark);
-            } else if dialect != Dialect::Quiesce
-                && (has_key(spec, &ELSEWHERE) || !found && !is_stock(spec))
-            {
-                self.refer(dialect, document, "spec");
+        for path in releases(document) {
+            let spec = document.get(&path);
+            let mut named = named_schedulers(spec);
+            named.extend(named_schedulers(document.get("metadata.name")));
+            named.sort();
+            named.dedup();
+            for dialect in named {
+                if has_key(spec, &PATCHES) || sets_parameter(spec) {
+                    let remark = "its patches or parameters are not applied: check what it renders";
+                    manifests.distrust(Some(dialect), document, &path, remark);
+                } else if dialect != Dialect::Quiesce {
+                    // A chart that wraps the scheduler's has values of its own.
+                    if !found && !is_stock(spec) {
+                        self.references.add(dialect, Wanted::Configuration, document, &path);
+                    }
+                    for name in values_elsewhere(spec) {
+                        self.references.add(dialect, Wanted::Values(name.into()), document, &path);
+                    }
+                }
             }
         }
     }
+}
+
+/// The paths at which a document describes a release. The files of Helmfile and Fleet have no kind.
+fn releases(document: &Document) -> Vec<String> {
+    match document.kind() {
+        "" if document.has("helm.chart") => vec!["helm".into()],
+        "" => document.items("releases").unwrap_or_default(),
+        kind if KINDS.contains(&kind) => vec!["spec".into()],
+        _ => Vec::new(),
+    }
+}
+
+/// The names of the files and objects from which a release takes values.
+fn values_elsewhere(spec: &Value) -> Vec<&str> {
+    let listed = ["values", "secrets"].into_iter().filter_map(|it| spec[it].as_array()).flatten();
+    let mut names: Vec<_> = listed.filter_map(Value::as_str).collect();
+    collect_names(spec, &mut names);
+    names
+}
+
+fn collect_names<'a>(value: &'a Value, names: &mut Vec<&'a str>) {
+    let name = |entry: &'a Value| {
+        let places = [
+            entry,
+            &entry["path"],
+            &entry["name"],
+            &entry["configMapKeyRef"]["name"],
+            &entry["secretKeyRef"]["name"],
+        ];
+        places.into_iter().find_map(Value::as_str).unwrap_or("another object")
+    };
+    for (key, field) in value.as_object().into_iter().flatten() {
+        match field {
+            _ if !ELSEWHERE.contains(&key.as_str()) => collect_names(field, names),
+            Value::Array(entries) => names.extend(entries.iter().map(name)),
+            entry => names.push(name(entry)),
+        }
+    }
+    value.as_array().into_iter().flatten().for_each(|item| collect_names(item, names));
 }
 
 fn any_field(value: &Value, test: &impl Fn(&str, &Value) -> bool) -> bool {
@@ -72,7 +122,7 @@ fn is_stock(spec: &Value) -> bool {
 fn sets_parameter(spec: &Value) -> bool {
     let bears = |name: &str| PARAMETERS.iter().any(|part| name.contains(part));
     any_field(spec, &|key, value| match (key, value) {
-        ("parameters", Value::Array(all)) => {
+        ("parameters" | "set", Value::Array(all)) => {
             all.iter().filter_map(|it| it["name"].as_str()).any(bears)
         }
         ("set", Value::Object(all)) => all.keys().any(|name| bears(name)),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::manifest::document::Document;
+use crate::manifest::install::set_gate;
 use crate::manifest::{Dialect, ManifestError, Manifests};
 
 /// The fields that are read, here or with the workloads, or that bear on no decision to evict.
@@ -109,7 +110,7 @@ pub(super) fn add_config(
     };
     for (gate, on) in document.read::<BTreeMap<String, bool>>("featureGates")? {
         let origin = document.origin(&format!("featureGates.{gate}"));
-        manifests.kueue.gates.insert(gate, origin.of(on));
+        set_gate(&gate, origin.of(on), manifests);
     }
     for (path, fields) in FIELDS {
         manifests.skip_any(Dialect::Kueue, document, &document.other_fields(path, fields));

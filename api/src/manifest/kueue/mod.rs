@@ -117,6 +117,9 @@ pub struct LocalQueue {
 
 pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Result<(), ManifestError> {
     let (origin, name) = (document.origin(""), Text::from(document.name()));
+    if !["Configuration", "WorkloadPriorityClass"].contains(&document.kind()) {
+        manifests.skip_any(Dialect::Kueue, document, &document.stray_fields());
+    }
     match document.kind() {
         "ClusterQueue" => {
             let queue = cluster_queue(document, manifests)?;
@@ -124,7 +127,9 @@ pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Result<(), 
         }
         "Cohort" => {
             let parent = if document.api().1 == "v1alpha1" { "parent" } else { "parentName" };
-            let unknown = document.other_fields("spec", &[parent, "resourceGroups", "fairSharing"]);
+            let mut unknown =
+                document.other_fields("spec", &[parent, "resourceGroups", "fairSharing"]);
+            unknown.extend(unknown_in_pool(document)?);
             manifests.skip_any(Dialect::Kueue, document, &unknown);
             manifests.kueue.cohorts.push(origin.of(pool(document, parent)?));
         }
@@ -190,10 +195,9 @@ fn cluster_queue(
         "admissionScope",
         "concurrentAdmissionPolicy",
     ];
-    let known: [(&str, &[&str]); 6] = [
+    let known: [(&str, &[&str]); 5] = [
         ("spec", &spec),
         ("spec.admissionScope", &["admissionMode"]),
-        ("spec.fairSharing", &["weight"]),
         ("spec.flavorFungibility", &["whenCanBorrow", "whenCanPreempt", "preference"]),
         ("spec.preemption", &["withinClusterQueue", "reclaimWithinCohort", "borrowWithinCohort"]),
         ("spec.preemption.borrowWithinCohort", &["policy", "maxPriorityThreshold"]),
@@ -201,6 +205,7 @@ fn cluster_queue(
     for (path, fields) in known {
         manifests.skip_of_queue(Dialect::Kueue, document, &document.other_fields(path, fields));
     }
+    manifests.skip_of_queue(Dialect::Kueue, document, &unknown_in_pool(document)?);
 
     let policy = |field: &str, options: &[&str]| {
         let path = format!("spec.preemption.{field}");
@@ -234,6 +239,18 @@ fn cluster_queue(
         fungibility: flavor::fungibility(document)?,
         by_usage: one_of(document, "spec.admissionScope.admissionMode", &modes)? == modes[1],
     })
+}
+
+/// The paths of the unknown fields in what a ClusterQueue and a Cohort have in common.
+fn unknown_in_pool(document: &Document) -> Result<Vec<String>, ManifestError> {
+    let mut unknown = document.other_fields("spec.fairSharing", &["weight"]);
+    for group in document.items("spec.resourceGroups")? {
+        unknown.extend(document.other_fields(&group, &["coveredResources", "flavors"]));
+        for flavor in document.items(&format!("{group}.flavors"))? {
+            unknown.extend(document.other_fields(&flavor, &["name", "resources"]));
+        }
+    }
+    Ok(unknown)
 }
 
 fn pool(document: &Document, parent_field: &str) -> Result<Pool, ManifestError> {

@@ -51,7 +51,7 @@ fn an_unknown_kind_gets_the_narrowest_scope_that_its_looks_allow() {
 fn a_kustomization_is_harmless_only_if_it_changes_nothing() {
     let kustomization = |rest| {
         format!(
-            "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources: [a.yaml]\n{rest}"
+            "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources: [f.yaml]\n{rest}"
         )
     };
     assert_eq!(scopes(&kustomization(""), Dialect::Kueue), []);
@@ -82,4 +82,106 @@ fn an_unknown_field_or_mark_puts_only_its_workload_in_doubt() {
     }
     let misspelt = pod("p", "labels: {kueue.x-k8s.io/queue-name: q}", "priorityClass: high");
     assert_eq!(unread(&misspelt, Dialect::Kueue)[0].2, "Pod p: spec.priorityClass");
+}
+
+#[test]
+fn a_node_that_volcano_takes_to_be_larger_is_unread() {
+    let name = "n1, annotations: {volcano.sh/oversubscription-cpu: '500'}";
+    let node = object("v1", "Node", name, "status: {allocatable: {cpu: 1}}");
+    assert_eq!(
+        (scopes(&node, Dialect::Volcano), scopes(&node, Dialect::Quiesce)),
+        (vec![Scope::Cluster], vec![])
+    );
+}
+
+#[test]
+fn a_field_in_the_wrong_place_is_unread() {
+    let cohort = |rest| object("kueue.x-k8s.io/v1beta2", "Cohort", "c", rest);
+    for (text, dialect, field) in [
+        (cohort("parentName: all"), Dialect::Kueue, "Cohort c: parentName"),
+        (cohort("spec: {fairSharing: {wieght: 2}}"), Dialect::Kueue, "spec.fairSharing.wieght"),
+        (cohort("spec: {resourceGroups: [{flavor: f}]}"), Dialect::Kueue, "[0].flavor"),
+        (format!("{QUEUE}reclaimable: false\n"), Dialect::Volcano, "Queue a: reclaimable"),
+        (format!("{QUEUE}  affinity: {{near: a}}\n"), Dialect::Volcano, "spec.affinity.near"),
+        (
+            format!("{CONFIG}      enablePreemptable: false\n"),
+            Dialect::Volcano,
+            "tiers[0].enablePreemptable",
+        ),
+        (format!("{JOB}queue: a\n"), Dialect::Volcano, "Job train: queue"),
+    ] {
+        let unread = unread(&text, dialect);
+        assert!(matches!(&unread[..], [(.., it)] if it.ends_with(field)), "{unread:?}");
+    }
+}
+
+#[test]
+fn what_may_add_or_patch_queues_casts_doubt_on_those_that_are_read() {
+    let wrapped = "objects: [{apiVersion: kueue.x-k8s.io/v1beta2}, {spec: {containers: []}}]";
+    for (text, expected) in [
+        (object("template.openshift.io/v1", "Template", "t", wrapped), true),
+        ("clusterQueues: [{name: a}]\n".into(), true),
+        (object("kustomize.config.k8s.io/v1beta1", "Kustomization", "k", "patches: [{}]"), true),
+        (object("kueue.x-k8s.io/v1beta2", "Cohort", "c", "spec: {novelty: 1}"), false),
+        (object("example.com/v1", "Gadget", "g", "spec: {containers: []}"), false),
+    ] {
+        assert_ne!(scopes(&text, Dialect::Kueue), [], "{text}");
+        assert_eq!(read(&text).unwrap().may_be_rewritten(Dialect::Kueue), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_workload_among_a_charts_values_is_left_out() {
+    for text in [
+        "worker: {labels: {kueue.x-k8s.io/queue-name: q}}",
+        "worker: {schedulerName: volcano}",
+        "extraObjects: [{apiVersion: batch.volcano.sh/v1alpha1, kind: Job}]",
+        "podTemplate: 'spec: {schedulerName: volcano}'",
+        "script: 'kubectl label job a kueue.x-k8s.io/queue-name=q # note: first'",
+    ] {
+        assert_eq!(scopes(text, Dialect::Volcano), [Scope::LeftOut], "{text}");
+    }
+    assert_eq!(scopes("worker: {schedulerName: default-scheduler}", Dialect::Volcano), []);
+}
+
+#[test]
+fn what_a_kustomization_lists_must_be_in_the_input() {
+    let doubts = |listed: &str| {
+        let sources = [
+            ("./site/live/kustomization.yaml", format!("resources: ['{listed}']")),
+            ("site/live/queue.yaml", QUEUE.into()),
+            ("site/base/config.yaml", CONFIG.into()),
+        ];
+        let sources = sources.map(|(name, text)| Source { name: name.into(), text });
+        Manifests::read(&sources).unwrap().unread.len()
+    };
+    let stock = "https://github.com/kubernetes-sigs/kueue/releases/download/v0.19.2/manifests.yaml";
+    assert_eq!(["queue.yaml", "../base", "./../base/", stock].map(doubts), [0; 4]);
+    assert_eq!(["config.yaml", "../bas", "../teams", "https://example.com/q"].map(doubts), [1; 4]);
+}
+
+#[test]
+fn a_template_that_is_valid_yaml_is_not_taken_at_its_word() {
+    let script =
+        "spec: {template: {spec: {containers: [{args: [kubectl, patch, reclaimWithinCohort]}]}}}";
+    for (text, dialect) in [
+        (QUEUE.replace("weight: 2", "weight: #@ data.values.weight"), Dialect::Volcano),
+        (QUEUE.replace("name: a", "name: '${TEAM}'"), Dialect::Volcano),
+        (
+            object("kueue.x-k8s.io/v1beta2", "ClusterQueue", "q", "spec: {cohortName: '{{ c }}'}"),
+            Dialect::Kueue,
+        ),
+        (object("batch/v1", "Job", "hook", script), Dialect::Kueue),
+        ("teams: [{name: a, reclaimable: true}]".into(), Dialect::Volcano),
+        ("teams: [{name: a, borrowingLimit: 2}]".into(), Dialect::Kueue),
+    ] {
+        assert_eq!(scopes(&text, dialect), [Scope::Cluster], "{text}");
+        assert!(read(&text).unwrap().may_be_rewritten(dialect), "{text}");
+    }
+}
+
+#[test]
+fn a_namespace_does_not_make_a_second_queue_of_one_name() {
+    let other = QUEUE.replace("name: a", "name: a, namespace: shop");
+    assert!(refusal(&format!("{QUEUE}---\n{other}")).contains("is defined differently"));
 }

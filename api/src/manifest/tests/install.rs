@@ -90,6 +90,9 @@ fn a_configuration_that_cannot_be_followed_is_unread() {
         release(&format!("{stock}, postRenderers: [{{}}]")),
         release("chart: {spec: {chart: platform}}, values: {kueue: {enabled: true}}"),
         deployment("kueue-controller-manager", "--config=/c.yaml"),
+        "releases: [{chart: charts/kueue, values: [kueue.yaml]}]\n".into(),
+        "releases: [{chart: charts/kueue, set: [{name: managerConfig.x}]}]\n".into(),
+        "helm: {chart: kueue, valuesFiles: [kueue.yaml]}\n".into(),
         "platform: {fairSharing: true}\n".into(),
         "extraObjects: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: Cohort}]\n".into(),
         operator("novelty: 1"),
@@ -147,4 +150,42 @@ fn a_flag_of_volcanos_scheduler_is_unread_unless_it_is_known_to_be_idle() {
     ] {
         assert_eq!(scheduler(args), [Scope::Cluster], "{args}");
     }
+}
+
+#[test]
+fn all_values_that_a_release_names_must_be_in_the_input() {
+    let doubts = |spec: &str, beside: &str| {
+        scopes(&(release(&format!("chart: kueue, {spec}")) + beside), Dialect::Kueue).len()
+    };
+    let (map, values) = (object("v1", "ConfigMap", "v", ""), format!("---\n{}", kueue_values()));
+    assert_eq!(doubts("valuesFrom: [{name: v}]", &map), 0);
+    assert_eq!(doubts("valuesFrom: [{name: v}, {name: w}]", &map), 1);
+    assert_eq!(
+        doubts("valuesFrom: [{name: v}]", &object("v1", "Secret", "v", "data: {a: YQ==}")),
+        1
+    );
+    assert_eq!(doubts("helm: {valueFiles: [$values/f.yaml]}", &values), 0);
+    assert_eq!(doubts("helm: {valueFiles: [f.yaml, live.yaml]}", &values), 1);
+}
+
+#[test]
+fn kueues_gates_are_found_anywhere_among_values() {
+    for text in [
+        "manager: {extraArgs: ['--feature-gates=PrioritySortingWithinCohort=false']}",
+        "args: [--feature-gates, PrioritySortingWithinCohort=false]",
+        "queueing: {featureGates: {PrioritySortingWithinCohort: false}}",
+        "config: 'featureGates: {PrioritySortingWithinCohort: false}'",
+    ] {
+        assert_eq!(scopes(text, Dialect::Kueue), [Scope::Cluster], "{text}");
+    }
+    let others =
+        "kueue: {ray: {featureGates: {RayThing: true}, args: [--feature-gates=Other=true]}}";
+    assert_eq!(scopes(others, Dialect::Kueue), []);
+}
+
+#[test]
+fn a_gate_on_which_two_places_disagree_is_unread() {
+    let values = |on| format!("---\nfeatureGates: {{PartialAdmission: {on}}}\n");
+    assert_eq!(scopes(&(values(false) + &values(false)), Dialect::Kueue), []);
+    assert_eq!(scopes(&(values(false) + &values(true)), Dialect::Kueue), [Scope::Cluster]);
 }

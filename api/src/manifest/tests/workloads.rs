@@ -155,3 +155,36 @@ fn the_copies_of_workloads_are_bounded() {
     assert!((10_000..10_300).contains(&manifests.workloads.len()));
     assert_eq!(manifests.unread.iter().filter(|it| it.scope == Scope::LeftOut).count(), 300);
 }
+
+#[test]
+fn a_train_job_without_its_runtime_is_left_out() {
+    let job = object(
+        "trainer.kubeflow.org/v1alpha1",
+        "TrainJob",
+        &format!("t, {LABEL}"),
+        "spec: {runtimeRef: {name: r}}",
+    );
+    assert_eq!(scopes(&job, Dialect::Kueue), [Scope::LeftOut]);
+}
+
+#[test]
+fn what_kueue_may_have_written_into_a_running_job_is_in_doubt() {
+    let flavor = |name| {
+        let spec = format!("spec: {{nodeLabels: {{pool: {name}}}}}");
+        object("kueue.x-k8s.io/v1beta2", "ResourceFlavor", name, &spec)
+    };
+    let doubts = |metadata: &str, suspend: bool, selector: &str| {
+        let template = template("", &format!("nodeSelector: {{{selector}}}"));
+        let spec = format!("spec: {{suspend: {suspend}, parallelism: 2, {template}}}");
+        let job = object("batch/v1", "Job", &format!("j, {LABEL}, {metadata}"), &spec);
+        scopes(&(flavor("spot") + &flavor("fixed") + &job), Dialect::Kueue).len()
+    };
+    assert_eq!(doubts("uid: u", false, "pool: spot"), 1);
+    assert_eq!(doubts("uid: u", true, "pool: spot"), 0);
+    assert_eq!(doubts("uid: u", false, "disk: fast"), 0);
+    assert_eq!(doubts("", false, "pool: spot"), 0);
+    assert_eq!(
+        doubts("uid: u, annotations: {kueue.x-k8s.io/job-min-parallelism: '1'}", false, ""),
+        1
+    );
+}

@@ -55,6 +55,7 @@ impl Reading<'_> {
         let Some(dialect) = self.outcome.gangs.first().map(|gang| gang.workload.dialect) else {
             return;
         };
+        self.allow("", "apiVersion kind metadata spec status");
         self.check_spec(dialect);
         self.check_marks("metadata", dialect);
         for set in sets {
@@ -107,6 +108,7 @@ impl Reading<'_> {
                 managedBy rayClusterConfig rayClusterDeletionDelaySeconds serveConfigV2 serveService \
                 serviceUnhealthySecondThreshold upgradeStrategy".into(),
             Form::LeaderWorkerSet => "leaderWorkerTemplate networkConfig replicas rolloutStrategy startupPolicy".into(),
+            Form::TrainJob => "activeDeadlineSeconds initializer managedBy runtimePatches runtimeRef suspend trainer".into(),
             Form::AppWrapper => "components managedBy suspend".into(),
             Form::Workload => "active maximumExecutionTimeSeconds podSets priority priorityClassName \
                 priorityClassRef priorityClassSource queueName".into(),
@@ -123,6 +125,14 @@ impl Reading<'_> {
             Form::RayJob => self.allow("spec.rayClusterSpec", RAY_CLUSTER),
             Form::RayService => self.allow("spec.rayClusterConfig", RAY_CLUSTER),
             Form::VolcanoJob => items("spec.tasks").iter().for_each(|task| self.allow(task, TASK)),
+            Form::TrainJob => {
+                // Kueue takes its own patch back when it evicts the job.
+                for patch in items("spec.runtimePatches") {
+                    if self.document.text(&join(&patch, "manager")) != "kueue.x-k8s.io/manager" {
+                        self.doubt(&patch, "");
+                    }
+                }
+            }
             Form::Workload => {
                 for set in items("spec.podSets") {
                     self.allow(&set, "count minCount name template topologyRequest");

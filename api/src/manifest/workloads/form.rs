@@ -14,6 +14,7 @@ pub(in crate::manifest) enum Form {
     JobSet,
     /// PyTorchJob, TFJob, MPIJob and their like.
     Kubeflow,
+    TrainJob,
     RayCluster,
     RayJob,
     RayService,
@@ -35,7 +36,7 @@ impl Form {
     pub(super) fn stage(self) -> u8 {
         match self {
             Self::AppWrapper => 0,
-            Self::CronJob | Self::RayJob | Self::RayService => 1,
+            Self::CronJob | Self::TrainJob | Self::RayJob | Self::RayService => 1,
             Self::VolcanoJob | Self::Kubeflow | Self::RayCluster | Self::LeaderWorkerSet => 2,
             Self::VolcanoGroup | Self::Coscheduling => 3,
             Self::JobSet | Self::Deployment | Self::StatefulSet | Self::DaemonSet => 4,

@@ -92,7 +92,9 @@ impl<'a> Reading<'a> {
             Claim::Held | Claim::Whole("") => {
                 self.outcome.excuse = Some("Kueue holds it back: it has no queue")
             }
-            _ if sets.iter().all(|set| set.size() == 0) => self.outcome.excuse = Some(NO_PODS),
+            _ if sets.iter().all(|set| set.size() == 0) => {
+                _ = self.outcome.excuse.get_or_insert(NO_PODS)
+            }
             Claim::Whole(_)
                 if self
                     .mark("labels", prebuilt)
@@ -109,6 +111,7 @@ impl<'a> Reading<'a> {
                 self.read_pods(&sets[0], queue, true)?;
             }
             Claim::Whole(queue) => {
+                self.check_admitted(sets);
                 let class = self.priority_class("metadata");
                 let workload = self.workload(queue, class, sets, Stage::Workload)?;
                 match self.form {
@@ -128,6 +131,28 @@ impl<'a> Reading<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Kueue writes the flavor's labels and the admitted size into a job that it starts, and takes
+    /// them back when it evicts it. An export does not tell them from the job's own.
+    fn check_admitted(&mut self, sets: &[PodSet]) {
+        let suspends = ["spec.suspend", "spec.runPolicy.suspend"];
+        if !self.document.has("metadata.uid")
+            || suspends.iter().all(|it| self.document.get(it) != false)
+        {
+            return;
+        }
+        if self.mark("annotations", FEWEST).is_some() {
+            self.doubt("spec.parallelism", "Kueue may have lowered it");
+        }
+        let flavors = &self.manifests.kueue.flavors;
+        for set in sets.iter().filter(|_| flavors.len() > 1) {
+            let selector = &set.template["spec"]["nodeSelector"];
+            let mut labels = flavors.values().flat_map(|flavor| flavor.labels.iter());
+            if labels.any(|(key, value)| selector[key.as_str()] == value.as_str()) {
+                self.doubt(&join(&set.path, "spec.nodeSelector"), "Kueue may have added it");
+            }
+        }
     }
 
     fn read_offspring(&mut self, set: &PodSet) -> Result<(), ManifestError> {

@@ -13,6 +13,7 @@ mod ray;
 mod reading;
 mod surroundings;
 mod template;
+mod trainer;
 mod volcano;
 mod volcano_job;
 mod wrapper;
@@ -93,12 +94,14 @@ impl<'a> Collector<'a> {
         } else {
             let job = (form == Form::CronJob).then(|| pod_sets::scheduled_job(document));
             let (form, read) = job.as_ref().map_or((form, document), |(form, job)| (*form, job));
+            let labelled = pod_sets::with_default_labels(form, read);
+            let read = labelled.as_ref().unwrap_or(read);
             let spare = self.gangs.spare_copies();
             let mut reading =
                 Reading::new(form, read, self.installation, self.surroundings, manifests, spare);
             reading.run()?;
             if job.is_some() {
-                reading.note_overlap(document);
+                reading.note_further_jobs(document);
             }
             let outcome = reading.outcome;
             let fate = outcome.fate();

@@ -172,7 +172,10 @@ pub(super) fn of(
         Form::RayService => ray::cluster(document, "spec.rayClusterConfig"),
         Form::RayJob => ray::job(document),
         Form::AppWrapper => wrapper::pod_sets(document),
-        Form::CronJob | Form::VolcanoGroup | Form::Coscheduling | Form::Scaler => Ok(Vec::new()),
+        // These have no template of their own.
+        Form::CronJob | Form::TrainJob | Form::VolcanoGroup | Form::Coscheduling | Form::Scaler => {
+            Ok(Vec::new())
+        }
     }
 }
 
@@ -199,4 +202,15 @@ pub(super) fn scheduled_job(cron: &Document) -> (Form, Document) {
     let job = json!({"kind": "Job", "metadata": metadata, "spec": template["spec"]});
     let form = if cron.api().0 == "batch" { Form::Job } else { Form::VolcanoJob };
     (form, cron.nested("spec.jobTemplate", job))
+}
+
+/// The API server gives a Job that has no labels those of its pod template.
+pub(super) fn with_default_labels(form: Form, job: &Document) -> Option<Document> {
+    let labels = job.get("spec.template.metadata.labels");
+    if form != Form::Job || job.has("metadata.labels") || !labels.is_object() {
+        return None;
+    }
+    let mut job = job.clone();
+    *place(&mut job.value, &["metadata", "labels"])? = labels.clone();
+    Some(job)
 }

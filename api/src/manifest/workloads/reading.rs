@@ -6,7 +6,9 @@ use crate::GangId;
 use crate::manifest::account::Fate;
 use crate::manifest::document::Document;
 use crate::manifest::install::Installation;
-use crate::manifest::{Dialect, Located, ManifestError, Manifests, Scope, Unread, Workload};
+use crate::manifest::{
+    Dialect, Located, ManifestError, Manifests, Reaction, Scope, Unread, Workload,
+};
 
 /// How many like workloads one object may stand for, as a Deployment does under Kueue.
 const MOST_COPIES: u32 = 100;
@@ -79,7 +81,10 @@ impl<'a> Reading<'a> {
     }
 
     pub fn run(&mut self) -> Result<(), ManifestError> {
-        let sets = pod_sets::of(self.form, self.document, "")?;
+        let sets = match self.form {
+            Form::TrainJob => self.trainers_sets()?,
+            form => pod_sets::of(form, self.document, "")?,
+        };
         let claim = self.kueues_claim(&sets);
         let schedulers: Vec<_> = sets.iter().map(|set| self.scheduler(set)).collect();
         let names = |dialect| schedulers.contains(&Some(dialect));
@@ -182,14 +187,22 @@ impl<'a> Reading<'a> {
         self.outcome.excuse.get_or_insert("left out, if it is a workload of this scheduler");
     }
 
-    /// A CronJob is read as one Job, but may have several at once.
-    pub fn note_overlap(&mut self, cron: &Document) {
-        let path = "spec.concurrencyPolicy";
-        if !self.outcome.gangs.is_empty() && !["Forbid", "Replace"].contains(&cron.text(path)) {
-            let setting = cron.remark(path, "its Jobs may pile up, and only one is checked");
-            let unread = Unread { dialect: None, setting, scope: Scope::LeftOut };
-            self.outcome.unread.push(cron.origin(path).of(unread));
-        }
+    /// A CronJob is read as one Job. It may have several at once, and replaces one that has ended.
+    pub fn note_further_jobs(&mut self, cron: &Document) {
+        let mut roles = self.outcome.gangs.iter().flat_map(|gang| &gang.workload.roles);
+        let policy = "spec.concurrencyPolicy";
+        let (path, remark) = if self.outcome.gangs.is_empty() {
+            return;
+        } else if !["Forbid", "Replace"].contains(&cron.text(policy)) {
+            (policy, "its Jobs may pile up, and only one is checked")
+        } else if roles.any(|role| role.on_eviction != Reaction::ReplacePod) {
+            ("spec.schedule", "evictions can end its Job, and the next one is not checked")
+        } else {
+            return;
+        };
+        let unread =
+            Unread { dialect: None, setting: cron.remark(path, remark), scope: Scope::LeftOut };
+        self.outcome.unread.push(cron.origin(path).of(unread));
     }
 
     pub fn push(&mut self, workload: Workload, sharing: Sharing) {

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::budgets::Budgets;
 use super::limit_range::{LimitRanges, exceeds};
 use super::pod_sets::mark;
+use super::trainer::TrainingRuntime;
 use crate::kubernetes::{DisruptionBudget, Priorities};
 use crate::manifest::document::Document;
 use crate::manifest::{Dialect, Located, ManifestError, Manifests, Scope, Unread};
@@ -19,6 +20,8 @@ const MOST_ENTRIES: usize = 256;
 pub(in crate::manifest) struct Surroundings {
     pub(super) priorities: Priorities,
     pub(super) runtimes: BTreeMap<Text, Runtime>,
+    /// By namespace, unless it is the cluster's, and name.
+    pub(super) trainers: BTreeMap<(Option<Text>, Text), TrainingRuntime>,
     namespaces: BTreeMap<Text, Namespace>,
     /// Stands for a namespace of which the input says nothing.
     empty: Namespace,
@@ -59,6 +62,11 @@ impl Surroundings {
                         .error("scheduling", format!("has more than {MOST_ENTRIES} entries")));
                 }
                 self.runtimes.insert(document.name().into(), runtime);
+            }
+            "TrainingRuntime" | "ClusterTrainingRuntime" => {
+                let home = (kind == "TrainingRuntime").then(|| document.namespace().into());
+                let runtime = TrainingRuntime::read(document)?;
+                self.trainers.extend(runtime.map(|it| ((home, document.name().into()), it)));
             }
             "LimitRange" => namespace.limits.get_or_insert_default().add(document)?,
             "PodDisruptionBudget" => {

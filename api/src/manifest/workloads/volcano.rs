@@ -142,11 +142,15 @@ impl<'a> Reading<'a> {
             return;
         }
         group.queue = QueueName::new(&queue.value);
-        if moves.is_none() {
-            let setting = format!(
-                "{} in the queue default, where it stays unless the webhook /podgroups/mutate is on",
-                group.name
-            );
+        // The webhook sees only a new group. For these kinds the controller may write it again.
+        let is_rewritten =
+            matches!(self.form, Form::Deployment | Form::ReplicaSet | Form::StatefulSet);
+        if moves.is_none() || is_rewritten {
+            let why = match moves {
+                None => "where it stays unless the webhook /podgroups/mutate is on",
+                Some(_) => "to which Volcano's controller may put it back",
+            };
+            let setting = format!("{} in the queue default, {why}", group.name);
             self.outcome.unread.push(queue.origin.of(Unread {
                 dialect: None,
                 setting,

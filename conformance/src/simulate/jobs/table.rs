@@ -71,7 +71,7 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, StringRecord)> 
     })
 }
 
-/// Whether a line would be a job on its own: it has numbers at these positions, with its quotation
+/// Whether a line would be a job on its own: it has digits at these positions, with its quotation
 /// marks heeded or not.
 fn is_job(line: &str, delimiter: u8, numbers: &[usize]) -> bool {
     let has_number = |at: usize, heeds_marks: bool| {
@@ -80,8 +80,7 @@ fn is_job(line: &str, delimiter: u8, numbers: &[usize]) -> bool {
             is_quoted ^= heeds_marks && *byte == b'"';
             *byte == delimiter && !is_quoted
         });
-        let first = cells.nth(at).and_then(|cell| cell.iter().find(|it| !b" \"".contains(it)));
-        first.is_some_and(u8::is_ascii_digit)
+        cells.nth(at).is_some_and(|cell| cell.iter().any(u8::is_ascii_digit))
     };
     [true, false].into_iter().any(|heeds| numbers.iter().all(|at| has_number(*at, heeds)))
 }
@@ -182,5 +181,27 @@ impl Table {
         let shown: String = cell.chars().take(SHOWN).collect();
         let origin = Origin { line: Some(self.lines[row]), ..self.file.clone() };
         InputError::at(&origin, format!("{header} {shown:?} {cause}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_quotation_marks_lose_a_row_in_silence() {
+        let clean =
+            "a,timestamp,duration,gpus,b\nx,0,1,1,y\n,0,.5,+1,\nx,0,\"1,5\",1,y\nx,0,1,1,y\n";
+        let rows = |text: &str| Table::read(&Origin::file("f"), text).map(|it| it.lines.len());
+        assert_eq!(rows(clean).ok(), Some(4));
+        for second in 0..=clean.len() {
+            for first in 0..=second {
+                let mut text = clean.to_owned();
+                for at in [second, first] {
+                    text.insert(at, '"');
+                    assert!(rows(&text).ok().is_none_or(|rows| rows == 4), "{text}");
+                }
+            }
+        }
     }
 }

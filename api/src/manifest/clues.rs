@@ -1,0 +1,103 @@
+//! What a text that cannot be read as objects may turn into, going by its words.
+
+use super::document::Document;
+use super::{Dialect, Manifests, Scope};
+
+/// Each entry's words, all together, suggest queues or a configuration of its scheduler.
+const SETTINGS: [(Dialect, &[&str]); 10] = [
+    (Dialect::Kueue, &["kueue.x-k8s.io/v1"]),
+    (Dialect::Kueue, &["fairSharing"]),
+    (Dialect::Kueue, &["nominalQuota"]),
+    (Dialect::Kueue, &["WithinCohort"]),
+    (Dialect::Kueue, &["withinClusterQueue"]),
+    (Dialect::Kueue, &["kueue", "featureGates"]),
+    (Dialect::Volcano, &["scheduling.volcano.sh/v1"]),
+    (Dialect::Volcano, &["scheduler_config"]),
+    (Dialect::Volcano, &["actions", "tiers", "plugins"]),
+    (Dialect::Quiesce, &["quiesce.dev/v1"]),
+];
+
+/// The same for workloads.
+const WORKLOADS: [&[&str]; 5] = [
+    &["kueue.x-k8s.io/queue-name"],
+    &["scheduling.volcano.sh/queue-name"],
+    &["batch.volcano.sh/v1"],
+    &["schedulerName", "volcano"],
+    &["schedulerName", "quiesce"],
+];
+
+fn has_all(text: &str, words: &[&str]) -> bool {
+    words.iter().all(|word| text.contains(word))
+}
+
+/// The schedulers whose queues or configuration the text may hold.
+pub(super) fn settings(text: &str) -> Vec<Dialect> {
+    let found = SETTINGS.iter().filter(|(_, words)| has_all(text, words));
+    let mut dialects: Vec<_> = found.map(|(dialect, _)| *dialect).collect();
+    dialects.dedup();
+    dialects
+}
+
+/// Whether the text may hold a workload of a batch scheduler.
+pub(super) fn has_workload(text: &str) -> bool {
+    WORKLOADS.iter().any(|words| has_all(text, words))
+}
+
+/// Whether the text may hold either.
+pub(super) fn any(text: &str) -> bool {
+    has_workload(text) || !settings(text).is_empty()
+}
+
+/// Lists whatever the text at a path may turn into as unread.
+pub(super) fn note(text: &str, document: &Document, path: &str, manifests: &mut Manifests) {
+    for dialect in settings(text) {
+        note_settings(dialect, document, path, manifests);
+    }
+    if has_workload(text) {
+        note_workload(document, path, manifests);
+    }
+}
+
+/// A Job that runs `kubectl`, as a chart's hook does, may create or patch queues.
+pub(super) fn note_hook(document: &Document, manifests: &mut Manifests) {
+    if !["Job", "CronJob"].contains(&document.kind()) {
+        return;
+    }
+    let text = document.get("spec").to_string();
+    if text.contains("kubectl") {
+        for dialect in settings(&text) {
+            let remark = "its script may create or change queues";
+            manifests.distrust(Some(dialect), document, "spec", remark);
+        }
+    }
+}
+
+/// A queue with a placeholder in a name may stand for many, or join any cohort.
+pub(super) fn note_placeholders(document: &Document, manifests: &mut Manifests) {
+    let dialect = match (document.api().0, document.kind()) {
+        ("kueue.x-k8s.io", "ClusterQueue" | "Cohort") => Some(Dialect::Kueue),
+        ("scheduling.volcano.sh" | "quiesce.dev", "Queue") => None,
+        _ => return,
+    };
+    let names =
+        ["metadata.name", "spec.cohort", "spec.cohortName", "spec.parent", "spec.parentName"];
+    if let Some(path) = names.iter().find(|path| document.text(path).contains(['$', '{', '<', '%']))
+    {
+        manifests.distrust(dialect, document, path, "a placeholder: check what it is turned into");
+    }
+}
+
+pub(super) fn note_settings(
+    dialect: Dialect,
+    document: &Document,
+    path: &str,
+    manifests: &mut Manifests,
+) {
+    let remark = "settings that a template turns into objects: check its output";
+    manifests.distrust(Some(dialect), document, path, remark);
+}
+
+pub(super) fn note_workload(document: &Document, path: &str, manifests: &mut Manifests) {
+    let remark = "a template may turn it into a workload: check its output";
+    manifests.doubt(None, Scope::LeftOut, document, path, remark);
+}

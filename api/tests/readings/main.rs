@@ -1,0 +1,37 @@
+//! The reader against what Kueue 0.19.2 and Volcano 1.15.1 made of the same objects.
+//!
+//! The first line of each recording lists the objects of a cluster. Each further line has the
+//! objects of one workload and the facts that were seen. `docs/manifests.md` tells how they were
+//! recorded.
+
+mod kueue;
+mod volcano;
+
+use quiesce_api::manifest::{Manifests, Source};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// Each recorded case, with our reading of its objects in their cluster.
+fn cases<T: DeserializeOwned>(recording: &str) -> impl Iterator<Item = (Manifests, T, &str)> {
+    let mut lines = recording.lines();
+    let cluster = Source { name: "cluster".into(), text: lines.next().unwrap().into() };
+    lines.map(move |line| {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let objects = Source { name: "case".into(), text: case["objects"].to_string() };
+        let manifests = Manifests::read(&[cluster.clone(), objects]);
+        let manifests = manifests.unwrap_or_else(|error| panic!("{error}\n{line}"));
+        (manifests, serde_json::from_value(case).unwrap(), line)
+    })
+}
+
+fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items: Vec<_> = items.into_iter().collect();
+    items.sort();
+    items
+}
+
+/// Fails with every case that differs.
+#[track_caller]
+fn assert_none(differences: &[String]) {
+    assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n\n"));
+}
