@@ -8,6 +8,7 @@ mod made_up;
 mod output;
 mod verdicts;
 mod volcano;
+mod volcano_plugins;
 
 use assert_cmd::Command;
 use serde_json::Value;

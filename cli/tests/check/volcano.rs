@@ -1,6 +1,6 @@
 //! Volcano's rules on clusters whose verdict follows from arithmetic.
 
-use crate::{case, check};
+use crate::{case, check, check_given};
 
 const OLD: &[&str] = &["--rules", "volcano@1.10"];
 const NEW: &[&str] = &["--rules", "volcano@1.15"];
@@ -50,8 +50,8 @@ fn the_reported_case_loops_under_the_old_rules_only() {
         "evicts default/",
         "default/second (<stdin>:66) in queue a (<stdin>:43)",
     ];
-    check(&case("mutual-reclaim"), OLD).is(1, &texts);
-    check(&case("mutual-reclaim"), &[]).is(0, &["Rules: volcano@1.15", "exhaustive"]);
+    check_given(&case("mutual-reclaim"), OLD).is(1, &texts);
+    check_given(&case("mutual-reclaim"), &[]).is(0, &["Rules: volcano@1.15", "exhaustive"]);
 }
 
 /// Seen on Volcano 1.15.1: `conformance/cases/volcano-drf-preemption.json`.
@@ -62,7 +62,7 @@ fn drf_lets_a_small_job_evict_one_of_higher_priority_for_ever() {
     let large =
         job("a", 1, 3, 10).replace("a-job}, spec: {", "large}, spec: {priorityClassName: high, ");
     let cluster = [nodes(3, 10), queue("a", ""), class.into(), large, job("a", 1, 1, 3)].concat();
-    let with = |tiers: &str| check(&(config("preempt", tiers) + &cluster), NEW);
+    let with = |tiers: &str| check_given(&(config("preempt", tiers) + &cluster), NEW);
     with(GANG_FIRST).is(1, &["no-livelock", "evicts default/large"]);
     with(&GANG_FIRST.replace("name: drf", "name: drf, enablePreemptable: false")).is(0, &[]);
 }
@@ -80,23 +80,23 @@ fn it_loops_exactly_when_the_shares_promise_more_pods_than_fit() {
     ] {
         let manifests = rivals(cluster.0, cluster.1, cluster.2, cluster.3);
         let loops = promised > fit;
-        check(&manifests, OLD).is(loops.into(), &[if loops { "-job-w-" } else { "exhaustive" }]);
-        check(&manifests, NEW).is(0, &["exhaustive"]);
+        check_given(&manifests, OLD).is(loops.into(), &[if loops { "-job-w-" } else { "exhaustive" }]);
+        check_given(&manifests, NEW).is(0, &["exhaustive"]);
     }
 }
 
 #[test]
 fn quiesce_comes_to_rest_where_volcano_loops() {
-    check(&rivals(3, 100, 2, 51), &["--rules", "quiesce"]).is(0, &["room-held", "exhaustive"]);
+    check_given(&rivals(3, 100, 2, 51), &["--rules", "quiesce"]).is(0, &["room-held", "exhaustive"]);
 }
 
 #[test]
 fn tier_order_and_reclaimable_decide() {
     let looping = rivals(3, 100, 2, 51);
     let one_tier = looping.replace("]}, {plugins: [", ", ");
-    check(&one_tier, OLD).is(0, &["exhaustive"]);
-    check(&looping.replace("spec: {}", "spec: {reclaimable: false}"), OLD).is(0, &["exhaustive"]);
-    check(&looping, OLD)
+    check_given(&one_tier, OLD).is(0, &["exhaustive"]);
+    check_given(&looping.replace("spec: {}", "spec: {reclaimable: false}"), OLD).is(0, &["exhaustive"]);
+    check_given(&looping, OLD)
         .is(1, &["passes the same check: set enableReclaimable: false for gang and conformance"]);
 }
 
@@ -110,34 +110,36 @@ fn the_capacity_plugin_reclaims_only_up_to_what_is_deserved() {
             + &nodes(1, 6)
             + &teams.concat()
     };
-    check(&cluster(3), OLD).is(0, &["exhaustive"]);
-    check(&cluster(4), OLD).is(1, &["guaranteed 8 cpu in all, but the nodes have 6"]);
+    check_given(&cluster(3), OLD).is(0, &["exhaustive"]);
+    check_given(&cluster(4), OLD).is(1, &["guaranteed 8 cpu in all, but the nodes have 6"]);
 }
 
 #[test]
 fn without_priorities_jobs_of_one_queue_preempt_each_other() {
     let jobs = job("red", 1, 1, 4) + &job("red", 1, 1, 4).replace("red-job", "other");
     let cluster = |tiers| config("preempt", tiers) + &nodes(1, 4) + &queue("red", "") + &jobs;
-    check(
+    check_given(
         &cluster("[{plugins: [{name: gang, enablePreemptable: false}, {name: conformance}]}]"),
         NEW,
     )
     .is(1, &["for ever"]);
-    check(&cluster("[{plugins: [{name: priority}, {name: gang, enablePreemptable: false}]}]"), NEW)
+    check_given(&cluster("[{plugins: [{name: priority}, {name: gang, enablePreemptable: false}]}]"), NEW)
         .is(0, &["exhaustive"]);
 }
 
 #[test]
 fn the_loop_is_found_from_the_queues_alone() {
-    check(&case("mutual-reclaim"), &[OLD, &["--queues-only"]].concat())
-        .is(1, &["(made up) in queue a", "lasted in 20 of 20 simulated runs"]);
+    let alone = |manifests: &str| check(manifests, &[OLD, &["--queues-only"]].concat());
+    let reclaiming = case("mutual-reclaim").replace("preempt, ", "");
+    alone(&reclaiming).is(1, &["(made up) in queue a", "lasted in 20 of 20 simulated runs"]);
+    alone(&case("mutual-reclaim")).is(1, &["in their own queue", "for drf", "; and set"]);
 }
 
 #[test]
 fn a_plugin_that_is_not_modelled_leaves_no_verdict_unless_nothing_evicts() {
     let manifests = rivals(1, 4, 1, 4).replace("{name: drf}", "{name: tdm}");
-    check(&manifests, NEW).is(3, &["could change the verdict: the plugin tdm (<stdin>:3)"]);
-    check(&manifests.replace("reclaim", "backfill"), NEW).is(0, &["not modelled: the plugin tdm"]);
+    check_given(&manifests, NEW).is(3, &["could change the verdict: the plugin tdm (<stdin>:3)"]);
+    check_given(&manifests.replace("reclaim", "backfill"), NEW).is(0, &["not modelled: the plugin tdm"]);
 }
 
 #[test]
@@ -146,7 +148,7 @@ fn a_search_with_huge_decisions_ends_at_its_time_limit() {
     let teams =
         (1..=6).map(|at| queue(&format!("q{at}"), "") + &job(&format!("q{at}"), 10, 10, at + 4));
     let manifests: String = (0..12).map(sizes).chain(teams).collect();
-    check(&(config("preempt, reclaim", GANG_FIRST) + &manifests), &["--time-limit", "1"])
+    check_given(&(config("preempt, reclaim", GANG_FIRST) + &manifests), &["--time-limit", "1"])
         .is(3, &["stopped at its limit of 1s"]);
 }
 
@@ -156,5 +158,5 @@ fn a_loop_that_needs_certain_scores_is_no_verdict() {
     let red = queue("red", "deserved: {cpu: 10}") + &job("red", 1, 1, 9);
     let blue = queue("blue", "priority: 1, deserved: {cpu: 20}") + &job("blue", 1, 2, 4);
     let cluster = config("reclaim", &tiers) + &nodes(2, 10) + &red + &blue;
-    check(&cluster, NEW).is(3, &["none if they favour the fullest node", "Then, for ever:"]);
+    check_given(&cluster, NEW).is(3, &["none if they favour the fullest node", "Then, for ever:"]);
 }

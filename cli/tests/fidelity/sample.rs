@@ -118,6 +118,9 @@ impl Sample {
                     split_node(&mut trace, &mut dice);
                 }
             }
+            if rules != Rules::Kueue0_19 {
+                dice.stage_volcano(&manifests, &mut trace);
+            }
             let kind = match prediction {
                 Prediction::SteadyLoop => &mut loops,
                 Prediction::FragileLoop => &mut fragile,

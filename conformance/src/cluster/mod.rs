@@ -18,6 +18,7 @@ mod probe;
 mod profile;
 mod record;
 mod restart;
+mod restraint;
 mod runner;
 mod stage;
 

@@ -41,6 +41,7 @@ impl<'a> Player<'a> {
         }
         if let Some(staging) = &self.trace.cluster {
             stage.objects.gang_annotations.get_or_init(|| staging.gang_annotations.clone());
+            stage.restrain(scenario, staging).await?;
             stage.objects.queue_annotations = Arc::new(staging.queue_annotations.clone());
             stage.objects.queue_specs = Arc::new(staging.queue_specs.clone());
             stage.kueue.uid_order.clone_from(&staging.uid_order);

@@ -24,6 +24,12 @@ pub struct Staging {
     /// Annotations of a queue.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub queue_annotations: BTreeMap<QueueName, BTreeMap<String, String>>,
+    /// How many pods of each namespace a PodDisruptionBudget lets go, whatever has gone before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disruptions_allowed: Option<u32>,
+    /// What a ResourceQuota of each namespace has left, whatever runs there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_quota: Option<Resources>,
     /// Under Kueue, gangs whose Workloads get UIDs that ascend in this order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub uid_order: Vec<GangId>,

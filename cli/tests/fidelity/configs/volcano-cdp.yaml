@@ -1,5 +1,5 @@
-# Pods have cooldowns, and four more plugins have a say or a score.
+# Pods have cooldowns.
 actions: enqueue, allocate, preempt, reclaim, backfill
 tiers:
-- plugins: [{name: priority}, {name: gang}, {name: conformance}, {name: cdp}, {name: pdb}, {name: resourcequota}]
-- plugins: [{name: drf}, {name: predicates}, {name: task-topology}, {name: capacity}, {name: network-topology-aware}, {name: nodeorder}, {name: binpack}]
+- plugins: [{name: priority}, {name: gang}, {name: conformance}, {name: cdp}]
+- plugins: [{name: drf}, {name: predicates}, {name: capacity}, {name: nodeorder}, {name: binpack}]

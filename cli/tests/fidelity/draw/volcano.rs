@@ -1,5 +1,8 @@
 //! Clusters for Volcano.
 
+use quiesce_api::manifest::Manifests;
+use quiesce_api::{Quantity, ResourceName};
+use quiesce_conformance::Trace;
 use serde_json::{Value, json};
 
 use super::{Dice, object, priority_classes, template};
@@ -10,18 +13,40 @@ impl Dice {
     /// A cluster that uses those further settings which the configuration's text mentions.
     pub fn volcano(&mut self, config: &str) -> Vec<Value> {
         let mut objects = self.plain_volcano();
-        let twists: [(_, Twist); 6] = [
+        let twists: [(_, Twist); 9] = [
             ("capacity, enableHierarchy", Self::capacity_tree),
             ("drf, enableHierarchy", Self::drf_tree),
             ("nodegroup", Self::node_groups),
             ("name: sla", |dice, all| dice.annotate_jobs(all, "sla-waiting-time")),
             ("name: cdp", |dice, all| dice.annotate_jobs(all, "volcano.sh/cooldown-time")),
             ("PodEvicted", |dice, all| dice.policies(all)),
+            ("name: pdb", Self::budget),
+            ("name: resourcequota", Self::resource_quota),
+            ("name: task-topology", |dice, all| dice.second_roles(all)),
         ];
         for (_, twist) in twists.into_iter().filter(|(words, _)| config.contains(words)) {
             twist(self, &mut objects);
         }
         objects
+    }
+
+    /// The rules take budgets, quotas and the order of roles as free choices, so a replay gets any.
+    pub fn stage_volcano(&mut self, manifests: &Manifests, trace: &mut Trace) {
+        let staging = trace.cluster.get_or_insert_default();
+        for workload in &manifests.workloads {
+            if workload.roles.iter().any(|role| role.has_budget) {
+                staging.disruptions_allowed = Some(self.between(0, 2));
+            }
+            if workload.has_resource_quota {
+                let cpu = Quantity(1000 * u128::from(self.between(3, 12)));
+                staging.resource_quota = Some([(ResourceName::CPU, cpu)].into_iter().collect());
+            }
+            if workload.roles.len() > 1 {
+                let (key, roles) = ("volcano.sh/task-topology-affinity", ["v", "w", "v,w"]);
+                let notes = staging.gang_annotations.entry(workload.name.clone()).or_default();
+                notes.insert(key.into(), self.pick(&roles).into());
+            }
+        }
     }
 
     /// Up to three nodes, two queues, and two or three jobs of up to three pods.
@@ -138,6 +163,37 @@ impl Dice {
         for job in all(objects, "Job").filter(|_| !self.one_in(3)) {
             job["metadata"]["annotations"][key] = "1s".into();
             job["spec"]["tasks"][0]["template"]["metadata"]["annotations"][key] = "1s".into();
+        }
+    }
+
+    fn budget(&mut self, objects: &mut Vec<Value>) {
+        let labels = json!({"guarded": "true"});
+        for job in all(objects, "Job") {
+            job["spec"]["tasks"][0]["template"]["metadata"]["labels"] = labels.clone();
+        }
+        let spec = json!({"spec": {"maxUnavailable": 1, "selector": {"matchLabels": labels}}});
+        let budget = object("policy/v1", "PodDisruptionBudget", "all", spec);
+        objects.extend((!self.one_in(3)).then_some(budget));
+    }
+
+    fn resource_quota(&mut self, objects: &mut Vec<Value>) {
+        let quota = object("v1", "ResourceQuota", "all", json!({"spec": {"hard": {"cpu": 100}}}));
+        objects.extend(self.one_in(2).then_some(quota));
+    }
+
+    /// Of a job with several pods, one gets a role and a size of its own.
+    fn second_roles(&mut self, objects: &mut [Value]) {
+        for job in all(objects, "Job") {
+            let Some(tasks) = job["spec"]["tasks"].as_array_mut() else { continue };
+            let Some(replicas) = tasks[0]["replicas"].as_u64().filter(|it| *it > 1) else {
+                continue;
+            };
+            let mut second = tasks[0].clone();
+            (tasks[0]["replicas"], second["replicas"]) = ((replicas - 1).into(), 1.into());
+            second["name"] = "v".into();
+            second["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"] =
+                self.between(1, 4).into();
+            tasks.push(second);
         }
     }
 

@@ -310,7 +310,7 @@ impl<'a> Session<'a> {
         let mut tasks: Vec<_> = self.span(job).filter(waits).collect();
         tasks.sort_by(|a, b| self.task_order(*b, *a).then(b.cmp(a)));
         match self.setup.has_task_topology {
-            true => choices.shuffle(tasks, |task| self.tasks[*task].role),
+            true => choices.shuffle(tasks, |task| self.kind_of(*task)),
             false => tasks,
         }
     }

@@ -14,8 +14,6 @@ struct Entrant {
     queue: usize,
     /// The last queue before it with the same settings.
     elder: Option<usize>,
-    /// Its parent, where a plugin heeds that.
-    parent: Option<QueueName>,
 }
 
 impl Groups {
@@ -41,8 +39,7 @@ impl Groups {
             let equals = equals.entry(settings(queue)).or_default();
             let takes_jobs = !(objects.has_hierarchy("capacity") && parents.contains(&queue.name));
             if takes_jobs && equals.len() < 3 {
-                let parent = queue.parent.clone().filter(|_| is_tree);
-                entrants.push(Entrant { queue: at, elder: equals.last().copied(), parent });
+                entrants.push(Entrant { queue: at, elder: equals.last().copied() });
                 equals.push(at);
             }
         }
@@ -55,14 +52,11 @@ impl Groups {
         pairs.filter_map(move |pair| self.group(&pair))
     }
 
-    /// Each three queues of one parent. Without a hierarchy, all have the same.
+    /// Each three queues.
     pub fn triples(self: Rc<Self>) -> impl Iterator<Item = Vec<usize>> {
         let pairs = (0..self.0.len()).flat_map(|c| (0..c).map(move |b| (b, c)));
-        pairs.flat_map(|(b, c)| (0..b).map(move |a| [a, b, c])).filter_map(move |triple| {
-            let are_siblings =
-                triple.iter().all(|it| self.0[*it].parent == self.0[triple[0]].parent);
-            self.group(&triple).filter(|_| are_siblings)
-        })
+        let triples = pairs.flat_map(|(b, c)| (0..b).map(move |a| [a, b, c]));
+        triples.filter_map(move |triple| self.group(&triple))
     }
 
     /// The entrants' queues, unless an earlier group has the same settings.

@@ -1,13 +1,14 @@
 //! Made-up jobs for the queues, on the cluster as it is.
 
+mod contested;
 mod groups;
 mod sizes;
 
 use std::rc::Rc;
 use std::time::Instant;
 
+use quiesce_api::ResourceName;
 use quiesce_api::manifest::Manifests;
-use quiesce_api::{ResourceName, Resources};
 
 use self::groups::Groups;
 use self::sizes::{Arena, MOST_IN_SMALL_JOB};
@@ -47,12 +48,12 @@ pub(in crate::rules) fn probes(
     deadline: Option<Instant>,
 ) -> Probes {
     let (groups, nodes) = (Rc::new(Groups::of(&manifests.volcano)), manifests.nodes.len());
-    let resources = contested(manifests);
+    let resources = contested::resources(manifests);
     let names: Vec<_> = resources.iter().map(ResourceName::as_str).collect();
     let bounds = format!(
         "2 or 3 jobs of up to {MOST_IN_SMALL_JOB} pods or up to one on every node, sized where \
          the comparisons of {} with the nodes and quotas change, on {nodes} node{}, in every \
-         queue, pair of queues and triple of siblings",
+         queue, and every pair and triple of queues",
         names.join(" and "),
         if nodes == 1 { "" } else { "s" },
     );
@@ -76,26 +77,6 @@ pub(in crate::rules) fn probes(
     };
     let stages = [Stage::SinglePods, Stage::SmallJobs, Stage::WideJobs, Stage::Triples];
     Probes { bounds, shortfall, sets: Box::new(stages.into_iter().flat_map(stage)) }
-}
-
-/// What jobs ask for: each accelerator that the nodes offer, and processor time unless the queues'
-/// quotas are in those.
-fn contested(manifests: &Manifests) -> Vec<ResourceName> {
-    let offered: Resources = manifests.nodes.iter().map(|node| &node.allocatable).sum();
-    let is_divided = |name: &ResourceName| {
-        let queues = manifests.volcano.queues.iter();
-        let mut quotas = queues.flat_map(|it| [&it.guarantee, &it.deserved, &it.capability]);
-        quotas.any(|quota| quota.named(name).is_some())
-    };
-    let is_accelerator = |name: &&ResourceName| {
-        name.as_str().ends_with("gpu") || (name.as_str().contains('/') && is_divided(name))
-    };
-    let mut names: Vec<_> =
-        offered.positive().map(|(name, _)| name).filter(is_accelerator).cloned().collect();
-    if names.is_empty() || (is_divided(&ResourceName::CPU) && !names.iter().any(is_divided)) {
-        names.push(ResourceName::CPU);
-    }
-    names
 }
 
 fn pods(set: &Set) -> usize {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use quiesce_api::manifest::{Dialect, Located, Manifests, volcano};
 use quiesce_api::{Constraints, Quantity, ResourceName, Resources, Toleration};
 
+use super::contested::are_in_proportion;
 use crate::rules::part::{Set, probe};
 use crate::rules::volcano::Sessions;
 use crate::rules::volcano::config::{Plugin, Version};
@@ -53,8 +54,9 @@ pub(super) struct Arena<'a> {
 }
 
 impl<'a> Arena<'a> {
-    /// With pods that ask for the resource alone. The capacity plugin spares a queue that is short
-    /// of any guarantee, so where there are others, also with pods that ask for those too.
+    /// With pods that ask for the resource alone, and with pods that ask for others too where the
+    /// capacity plugin makes that matter. It spares a queue that is short of any guarantee, and
+    /// lets a queue reclaim by one resource while it is reclaimed from by another.
     pub fn all(
         manifests: &'a Manifests,
         version: Version,
@@ -73,7 +75,15 @@ impl<'a> Arena<'a> {
         let is_guaranteed = |name: &ResourceName| {
             has_capacity && queues.iter().any(|queue| queue.guarantee.get(name) > Quantity::ZERO)
         };
-        let mut nodes = vec![part(&|_| false), part(&is_guaranteed)];
+        let is_promised = |name: &ResourceName| {
+            let is_deserved = queues.iter().any(|queue| queue.deserved.get(name) > Quantity::ZERO);
+            is_guaranteed(name)
+                || (has_capacity
+                    && is_deserved
+                    && *name != ResourceName::PODS
+                    && !are_in_proportion(manifests, name, resource))
+        };
+        let mut nodes = vec![part(&|_| false), part(&is_guaranteed), part(&is_promised)];
         nodes.dedup();
         let arena = |node| {
             let (queues, marks, scratch) = (queues.clone(), Vec::new(), manifests.clone().into());
