@@ -8,6 +8,7 @@ mod made_up;
 mod output;
 mod verdicts;
 mod volcano;
+mod volcano_made_up;
 mod volcano_plugins;
 
 use assert_cmd::Command;

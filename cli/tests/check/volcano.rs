@@ -80,14 +80,16 @@ fn it_loops_exactly_when_the_shares_promise_more_pods_than_fit() {
     ] {
         let manifests = rivals(cluster.0, cluster.1, cluster.2, cluster.3);
         let loops = promised > fit;
-        check_given(&manifests, OLD).is(loops.into(), &[if loops { "-job-w-" } else { "exhaustive" }]);
+        check_given(&manifests, OLD)
+            .is(loops.into(), &[if loops { "-job-w-" } else { "exhaustive" }]);
         check_given(&manifests, NEW).is(0, &["exhaustive"]);
     }
 }
 
 #[test]
 fn quiesce_comes_to_rest_where_volcano_loops() {
-    check_given(&rivals(3, 100, 2, 51), &["--rules", "quiesce"]).is(0, &["room-held", "exhaustive"]);
+    check_given(&rivals(3, 100, 2, 51), &["--rules", "quiesce"])
+        .is(0, &["room-held", "exhaustive"]);
 }
 
 #[test]
@@ -95,7 +97,8 @@ fn tier_order_and_reclaimable_decide() {
     let looping = rivals(3, 100, 2, 51);
     let one_tier = looping.replace("]}, {plugins: [", ", ");
     check_given(&one_tier, OLD).is(0, &["exhaustive"]);
-    check_given(&looping.replace("spec: {}", "spec: {reclaimable: false}"), OLD).is(0, &["exhaustive"]);
+    check_given(&looping.replace("spec: {}", "spec: {reclaimable: false}"), OLD)
+        .is(0, &["exhaustive"]);
     check_given(&looping, OLD)
         .is(1, &["passes the same check: set enableReclaimable: false for gang and conformance"]);
 }
@@ -123,8 +126,11 @@ fn without_priorities_jobs_of_one_queue_preempt_each_other() {
         NEW,
     )
     .is(1, &["for ever"]);
-    check_given(&cluster("[{plugins: [{name: priority}, {name: gang, enablePreemptable: false}]}]"), NEW)
-        .is(0, &["exhaustive"]);
+    check_given(
+        &cluster("[{plugins: [{name: priority}, {name: gang, enablePreemptable: false}]}]"),
+        NEW,
+    )
+    .is(0, &["exhaustive"]);
 }
 
 #[test]
@@ -139,7 +145,8 @@ fn the_loop_is_found_from_the_queues_alone() {
 fn a_plugin_that_is_not_modelled_leaves_no_verdict_unless_nothing_evicts() {
     let manifests = rivals(1, 4, 1, 4).replace("{name: drf}", "{name: tdm}");
     check_given(&manifests, NEW).is(3, &["could change the verdict: the plugin tdm (<stdin>:3)"]);
-    check_given(&manifests.replace("reclaim", "backfill"), NEW).is(0, &["not modelled: the plugin tdm"]);
+    check_given(&manifests.replace("reclaim", "backfill"), NEW)
+        .is(0, &["not modelled: the plugin tdm"]);
 }
 
 #[test]

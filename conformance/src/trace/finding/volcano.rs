@@ -1,5 +1,7 @@
 //! What Volcano needs beyond a finding's scenario.
 
+use std::mem::take;
+
 use quiesce_api::manifest::Manifests;
 use quiesce_api::manifest::volcano::{Affinity, NodeGroups, Queue};
 use quiesce_model::Scenario;
@@ -10,7 +12,7 @@ use crate::trace::Staging;
 /// A steady loop lasts whatever the cooldowns and waiting times are, so a replay takes short ones.
 const SHORT_WAIT: &str = "1s";
 
-pub(super) fn stage(manifests: &Manifests, scenario: &Scenario, staging: &mut Staging) {
+pub(super) fn stage(manifests: &Manifests, scenario: &mut Scenario, staging: &mut Staging) {
     let objects = &manifests.volcano;
     let is_kept = |queue: &&Queue| scenario.queues.iter().any(|kept| kept.name == queue.name);
     // The cluster's own `root` is left alone, and a queue below it takes its settings.
@@ -47,6 +49,26 @@ pub(super) fn stage(manifests: &Manifests, scenario: &Scenario, staging: &mut St
         for (key, _) in waits.into_iter().filter(|(_, has)| *has) {
             let notes = staging.gang_annotations.entry(workload.name.clone()).or_default();
             notes.insert(key.into(), SHORT_WAIT.into());
+        }
+    }
+    // In capacity's hierarchy a guarantee is held against `root`'s capability, not the nodes.
+    let mut plugins = objects.config.iter().flat_map(|config| config.tiers.iter().flatten());
+    let keeps_quotas = plugins.any(|plugin| ["proportion", "capacity"].contains(&&*plugin.name));
+    if !keeps_quotas || objects.has_hierarchy("capacity") {
+        leave_quotas_unjudged(scenario, staging);
+    }
+}
+
+/// Volcano still gets them, but a replay does not end with `quota-limit` before the loop shows.
+fn leave_quotas_unjudged(scenario: &mut Scenario, staging: &mut Staging) {
+    for queue in &mut scenario.queues {
+        let (reserved, limit) = (take(&mut queue.reserved), take(&mut queue.limit));
+        let fields = [
+            (!reserved.is_empty()).then(|| ("guarantee", json!({"resource": reserved}))),
+            (!limit.is_empty()).then(|| ("capability", json!(limit))),
+        ];
+        for (key, value) in fields.into_iter().flatten() {
+            staging.queue_specs.entry(queue.name.clone()).or_default().insert(key.into(), value);
         }
     }
 }

@@ -152,8 +152,11 @@ impl<'a> Arena<'a> {
     fn pairs(&self, picks: impl Fn(&Shape, &Shape) -> bool) -> Vec<Set> {
         let shapes = |at| [self.small_shapes(at), self.wide_shapes(at)].concat();
         let (firsts, seconds) = (shapes(0), shapes(1));
+        let crossed = firsts.iter().flat_map(|a| seconds.iter().map(move |b| (*a, *b)));
+        let against_firsts = firsts.iter().filter_map(|a| Some((*a, self.thin_gang(1, a)?)));
+        let against_seconds = seconds.iter().filter_map(|b| Some((self.thin_gang(0, b)?, *b)));
         let mut pairs = Vec::new();
-        for (a, b) in firsts.iter().flat_map(|a| seconds.iter().map(move |b| (*a, *b))) {
+        for (a, b) in crossed.chain(against_firsts).chain(against_seconds) {
             if picks(&a, &b) {
                 pairs.extend((!self.is_one_queue() || a <= b).then_some(([a, b], false)));
                 pairs.extend(self.is_one_queue().then_some(([a, b], true)));
@@ -209,7 +212,7 @@ impl<'a> Arena<'a> {
     fn wide_shapes(&self, at: usize) -> Vec<Shape> {
         let Marks { nodes, quotas, .. } = &self.marks[at];
         let node = nodes.iter().copied().max().unwrap_or(0);
-        let unit = if *self.resource == ResourceName::CPU && node >= 2000 { 500 } else { 1 };
+        let unit = self.unit(node);
         let least = (node / 2 + 1).next_multiple_of(unit);
         let spread = quotas.iter().map(|quota| quota / nodes.len().max(1) as u128 / unit * unit);
         let mut shapes = BTreeSet::new();
@@ -222,6 +225,21 @@ impl<'a> Arena<'a> {
             }
         }
         shapes.into_iter().collect()
+    }
+
+    /// A gang within what its queue deserves, with a pod for each of a wide rival's. However small
+    /// they are, each reclaims on a node of its own, since only nodes with victims are looked at.
+    fn thin_gang(&self, at: usize, rival: &Shape) -> Option<Shape> {
+        let (Marks { nodes, deserved, .. }, replicas) = (&self.marks[at], rival.replicas);
+        let (node, size) = (nodes.iter().copied().max()?, deserved / u128::from(replicas));
+        let size = if size < self.unit(node) { size } else { size - size % self.unit(node) };
+        let is_new = replicas > MOST_IN_SMALL_JOB && (1..=node / 2).contains(&size);
+        (is_new && !self.is_one_queue()).then_some(Shape { replicas, min: replicas, size })
+    }
+
+    /// The step between the sizes of a wide job's pods.
+    fn unit(&self, node: u128) -> u128 {
+        if *self.resource == ResourceName::CPU && node >= 2000 { 500 } else { 1 }
     }
 
     /// Whole processors where those compare the same. A node's size stays as it is.
