@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::tree::{self, Lines};
-use super::{ManifestError, Origin, Source};
+use super::{ManifestError, Origin, Source, clues};
 
 #[derive(Clone)]
 pub(super) struct Document {
@@ -24,7 +24,13 @@ impl Document {
             return Ok(vec![Self { value: source.text.as_str().into(), lines, file }]);
         }
         let mut documents = Vec::new();
-        for (value, lines) in tree::parse(&source.text, &file)? {
+        let explain = |error: ManifestError| match source.text.contains("{{") {
+            true => error
+                .origin
+                .error(format!("{}: if it is a template, check its output", error.cause)),
+            false => error,
+        };
+        for (value, lines) in tree::parse(&source.text, &file).map_err(explain)? {
             Self { value, lines, file: file.clone() }.flatten_into(&mut documents);
         }
         Ok(documents)
@@ -43,6 +49,7 @@ impl Document {
                 (items, lines.unwrap_or_default().1)
             }
             Value::Object(_) => return documents.push(self),
+            Value::String(text) if clues::any(text) => return documents.push(self),
             _ => return,
         };
         for (mut value, (_, lines)) in items.into_iter().zip(lines.parts) {

@@ -135,3 +135,21 @@ fn links_in_a_folder_are_followed_once() {
     symlink("moved.yaml", folder.path().join("config.yaml")).unwrap();
     check().is(2, &["config.yaml: "]);
 }
+
+#[test]
+fn settings_that_evict_nothing_are_no_pass_if_they_may_be_patched() {
+    let patch =
+        "---\n{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, patches: [{}]}\n";
+    let volcano =
+        format!("actions: allocate\ntiers: [{{plugins: [{{name: gang}}]}}]\n{}", queue("red", ""));
+    let kueue = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: a}}\n";
+    for calm in [&volcano, kueue] {
+        check(calm, &[]).is(0, &["for any workloads"]);
+        check(&format!("{calm}{patch}"), &[]).is(3, &["Kustomization: patches"]);
+    }
+}
+
+#[test]
+fn a_charts_template_is_refused_with_a_hint() {
+    check("metadata:\n  name: {{ .Release.Name }}\n", &[]).is(2, &["<stdin>:2: ", "a template"]);
+}

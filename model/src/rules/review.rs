@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use quiesce_api::manifest::{Manifests, Origin, Scope};
+use quiesce_api::manifest::{Dialect, Manifests, Origin, Scope};
 
 use super::audit::{self, Observation};
 use super::finding::{Actor, Answer, Finding, Quotas, Review};
@@ -59,7 +59,9 @@ pub fn review<S: Subject>(
     }
     let makes_up = makes_up && rules != Rules::Quiesce;
     let reviewer = Reviewer { rules, makes_up, engine, options, began };
-    let findings = parts.into_iter().map(|part| reviewer.finding(part));
+    let dialect = if rules == Rules::Kueue0_19 { Dialect::Kueue } else { Dialect::Volcano };
+    let is_final = !manifests.may_be_rewritten(dialect);
+    let findings = parts.into_iter().map(|part| reviewer.finding(part, is_final));
     Ok(Review {
         rules,
         findings: findings.collect::<Result<_, _>>()?,
@@ -125,11 +127,12 @@ fn first_origin(part: &Manifests, rules: Rules) -> Option<&Origin> {
 }
 
 impl<S: Subject> Reviewer<'_, S> {
-    fn finding(&self, part: Part) -> Result<Finding, Unusable> {
+    /// `is_final` tells that nothing unread may add queues or change their settings.
+    fn finding(&self, part: Part, is_final: bool) -> Result<Finding, Unusable> {
         let Part { name, manifests, mut gaps, peaceful } = part;
         let mut outcome = match peaceful {
             Some(reason) => {
-                gaps.iter_mut().for_each(|gap| gap.decisive = false);
+                gaps.iter_mut().for_each(|gap| gap.decisive &= !is_final);
                 Outcome::holds(format!("no-livelock for any workloads, since {reason}"), 0)
             }
             None => self.judge(&name, &manifests, &gaps, Wanted::Steady)?,

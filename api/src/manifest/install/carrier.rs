@@ -28,10 +28,12 @@ const KEYS: [&str; 10] = [
 ];
 
 /// Keys that belong in a Configuration or a ClusterQueue. Elsewhere, a template makes one of them.
-const KUEUE_KEYS: [&str; 15] = [
+const KUEUE_KEYS: [&str; 17] = [
     "admissionFairSharing",
     "borrowingLimit",
     "clusterQueues",
+    "cohort",
+    "cohortName",
     "coveredResources",
     "excludeResourcePrefixes",
     "fairSharing",
@@ -48,6 +50,9 @@ const KUEUE_KEYS: [&str; 15] = [
 
 /// The same for a Queue of Volcano.
 const VOLCANO_KEYS: [&str; 2] = ["deserved", "reclaimable"];
+
+/// The keys under which Kueue's Configuration is kept as text.
+const KUEUE_TEXTS: [&str; 2] = ["controller_manager_config.yaml", "controllerManagerConfigYaml"];
 
 /// The values of the schedulers' charts that hold a configuration.
 const OVERRIDES: [&str; 2] = ["controllerManagerConfigYaml", "scheduler_config_override"];
@@ -199,6 +204,9 @@ impl Search<'_> {
                     remark,
                 );
             }
+        } else if KUEUE_TEXTS.contains(&key) && !text.is_empty() && !text.contains(KUEUE_CONFIG) {
+            let remark = "it is encoded, or lacks its apiVersion";
+            self.manifests.distrust(Some(Dialect::Kueue), document, path, remark);
         } else if let Some(gates) = gates_in_flag(text) {
             for (gate, on) in gates {
                 self.found = true;
@@ -208,6 +216,8 @@ impl Search<'_> {
             && (KEYS.iter().any(|it| text.contains(it)) || clues::any(text))
         {
             self.visit_layer(document, path, key, text)?;
+        } else {
+            clues::settings(text).into_iter().for_each(|it| self.doubt(it, document, path));
         }
         Ok(())
     }
@@ -219,8 +229,6 @@ impl Search<'_> {
         key: &str,
         text: &str,
     ) -> Result<(), ManifestError> {
-        let is_yaml =
-            ["controller_manager_config.yaml", "controllerManagerConfigYaml"].contains(&key);
         match document.embedded(path, text) {
             Ok(inner)
                 if self.layers < MOST_LAYERS && !inner.iter().any(|it| it.value.is_string()) =>
@@ -231,7 +239,7 @@ impl Search<'_> {
                 }
                 self.layers -= 1;
             }
-            Err(error) if is_yaml => return Err(error),
+            Err(error) if KUEUE_TEXTS.contains(&key) => return Err(error),
             // It is a template or a script, which may well write a configuration.
             _ => clues::note(text, document, path, self.manifests),
         }

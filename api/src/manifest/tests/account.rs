@@ -173,6 +173,13 @@ fn a_template_that_is_valid_yaml_is_not_taken_at_its_word() {
         ),
         (object("batch/v1", "Job", "hook", script), Dialect::Kueue),
         ("teams: [{name: a, reclaimable: true}]".into(), Dialect::Volcano),
+        ("teams: [{name: a, cohort: all}]".into(), Dialect::Kueue),
+        ("[{op: replace, path: /spec/preemption/reclaimWithinCohort}]".into(), Dialect::Kueue),
+        ("include kueue.x-k8s.io/v1beta2 queues".into(), Dialect::Kueue),
+        (
+            object("v1", "Secret", "s", "data: {controller_manager_config.yaml: YQ==}"),
+            Dialect::Kueue,
+        ),
         ("teams: [{name: a, borrowingLimit: 2}]".into(), Dialect::Kueue),
     ] {
         assert_eq!(scopes(&text, dialect), [Scope::Cluster], "{text}");
