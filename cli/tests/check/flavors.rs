@@ -46,12 +46,12 @@ fn a_second_flavor_ends_a_loop_unless_the_pods_are_kept_out_of_it() {
 }
 
 #[test]
-fn fungibility_decides_whether_a_claimant_preempts_or_moves_on() {
-    let victims = job("small", "a", 0, 1) + &job("large", "a", 1, 2);
-    let jobs = with_pod_spec(&victims, "nodeSelector: {zone: east}") + &job("whole", "b", 2, 3);
-    check_given(&(zones("", "") + &jobs), &[]).is(0, &["exhaustive"]);
-    let eager = zones("flavorFungibility: {whenCanPreempt: MayStopSearch},", "");
-    check_given(&(eager + &jobs), &[]).is(1, &["of flavor east or west"]);
+fn fungibility_decides_whether_a_victim_borrows_again_or_moves_on() {
+    let in_east = with_pod_spec(&job("whole", "b", 2, 3), "nodeSelector: {zone: east}");
+    let jobs = job("small", "a", 0, 1) + &job("large", "a", 1, 2) + &in_east;
+    check_given(&(zones("", "") + &jobs), &[]).is(1, &["of flavor east or west"]);
+    let modest = zones("flavorFungibility: {whenCanBorrow: TryNextFlavor},", "");
+    check_given(&(modest + &jobs), &[]).is(0, &["exhaustive"]);
 }
 
 #[test]
@@ -60,6 +60,7 @@ fn made_up_workloads_are_confined_to_a_flavor_and_saved_so() {
     let path = folder.path().join("loop.json");
     check(&zones("", ""), &["--save-trace", path.to_str().unwrap()]).is(1, &["of flavor east,"]);
     let trace = quiesce_conformance::Trace::parse(&std::fs::read_to_string(path).unwrap()).unwrap();
+    assert!(trace.scenario.queues.iter().all(|queue| queue.guaranteed.is_empty()));
     let staging = trace.cluster.unwrap();
     assert_eq!(Vec::from_iter(staging.kueue_flavors.keys()), ZONES);
     let job = staging.kueue_jobs.values().next().unwrap();
@@ -84,8 +85,8 @@ fn a_pass_covers_any_topology_and_a_loop_must_need_none() {
     let alone = basics() + &queue("a", 4, "preemption: {withinClusterQueue: LowerPriority}");
     check(&placed(alone), &[]).is(0, &["made-up sets"]);
     check_given(&placed(lab() + &jobs()), &[]).is(1, &["for ever"]);
-    let halves = jobs().replace("cpu: 1}", "cpu: 500m}").replace("cpu: 3}", "cpu: 2100m}");
-    let roomy = lab() + &halves.replace("cpu: 2}", "cpu: 600m}");
+    let roomy = basics() + &queue("a", 1, "") + &queue("b", 4, EVICTS_TO_BORROW);
+    let roomy = roomy + &jobs().replace("cpu: 3}", "cpu: 2}");
     check_given(&roomy, &[]).is(0, &["exhaustive"]);
     check_given(&placed(roomy), &[]).is(3, &["depends on where pods lie in the topology"]);
 }

@@ -45,7 +45,7 @@ fn a_search_ends_inconclusive_at_the_memory_limit() {
     let jobs = (1..=9).map(|cpu| job(&format!("j{cpu}"), ["a", "b"][cpu as usize % 2], 0, cpu));
     let manifests =
         basics() + &queue("a", 9, RECLAIMS) + &queue("b", 9, RECLAIMS) + &String::from_iter(jobs);
-    check_given(&manifests, &["--memory-limit", "1", "--state-limit", "20000"])
+    check_given(&manifests, &["--memory-limit", "1", "--state-limit", "5000"])
         .is(3, &["limit of 1 MiB of memory"]);
 }
 

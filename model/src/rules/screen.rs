@@ -38,7 +38,18 @@ pub enum Outlook {
 /// Arrivals, exits, re-creations and rounds, in every order. It also counts the states.
 pub(super) struct Screen;
 
+/// A screen that gives up after so many states, if it has not before.
+pub(super) struct ScreenUpTo(pub usize);
+
 impl Study for Screen {
+    type Result = (Outlook, usize);
+
+    fn of<S: Sketch>(self, sketch: &S) -> Self::Result {
+        ScreenUpTo(MOST_STATES).of(sketch)
+    }
+}
+
+impl Study for ScreenUpTo {
     type Result = (Outlook, usize);
 
     fn of<S: Sketch>(self, sketch: &S) -> Self::Result {
@@ -52,16 +63,23 @@ impl Study for Screen {
         {
             return (Outlook::Suspect, 0);
         }
-        let first = sketch.coarser().map(|coarser| search(&coarser));
+        let search = |sketch| search_up_to(sketch, self.0.min(MOST_STATES));
+        let coarser = sketch.coarser();
+        let first = coarser.as_ref().map(search);
         first.filter(|(outlook, _)| *outlook != Outlook::Suspect).unwrap_or_else(|| search(sketch))
     }
 }
 
 /// The screen without its short cuts.
+#[cfg(test)]
 pub(super) fn search(sketch: &impl Sketch) -> (Outlook, usize) {
+    search_up_to(sketch, MOST_STATES)
+}
+
+fn search_up_to(sketch: &impl Sketch, most_states: usize) -> (Outlook, usize) {
     let size = sketch.size().max(1);
     let gives_up = |states: usize, held: usize| {
-        states > MOST_STATES.min(MOST_WORK / size)
+        states > most_states.min(MOST_WORK / size)
             || held * (size + 3) > MOST_HELD
             || sketch.overflow().is_late()
             || sketch.overflow().happened()

@@ -53,6 +53,10 @@ pub(super) fn stage(
     let flavors = quotas().filter_map(|quota| objects.flavors.get_key_value(&quota.flavor));
     staging.kueue_flavors.extend(flavors.map(|(name, it)| (name.to_string(), flavor(it))));
     staging.kueue_jobs.extend(cast.iter().filter_map(|it| Some((it.name.clone(), job(it)?))));
+    // One amount for a resource would misstate quotas by flavor, and a part of a workload.
+    for queue in &mut scenario.queues {
+        (queue.guaranteed, queue.reserved, queue.limit) = Default::default();
+    }
     // A gang's one pod has all that it asks for, even if Kueue admits a part.
     let asked: Vec<_> = cast.iter().map(Workload::requests).collect();
     scenario.nodes[0].allocatable.raise_to(&asked.iter().sum());

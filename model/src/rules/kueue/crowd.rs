@@ -96,7 +96,7 @@ mod tests {
     #[test]
     fn a_crowd_evicts_and_loops_wherever_its_workloads_do_one_by_one() {
         let (mut random, mut agreed) = (ChaCha8Rng::seed_from_u64(1), BTreeMap::new());
-        for _ in 0..1500 {
+        for _ in 0..3500 {
             let mut tree = cohort(&mut random, 2, 3);
             let total = tree.kueue.queues.iter().map(|it| it.pool.quotas[0].nominal.0).sum();
             for count in [2, 1, 1] {

@@ -1,4 +1,4 @@
-//! Made-up sets against all sizes, and a crowd against Kueue itself.
+//! Made-up sets against all sizes.
 
 use quiesce_api::manifest::{Dialect, Located, Manifests, Source, Workload};
 use quiesce_api::{Quantity, ResourceName};
@@ -65,7 +65,7 @@ pub fn outlook(tree: &Manifests, set: Set) -> Outlook {
 fn the_sizes_have_every_outcome_that_any_sizes_have() {
     use super::comparisons::{Load, fingerprint};
     let (mut random, mut outcomes) = (ChaCha8Rng::seed_from_u64(1), 0);
-    for _ in 0..20 {
+    for _ in 0..100 {
         let mut tree = cohort(&mut random, 3, 7);
         let queues = [0, random.random_range(0..2), random.random_range(1..3)];
         tree.workloads = queues.map(|queue| workload(&tree, queue, 0, 1)).into();
@@ -87,7 +87,7 @@ fn the_sizes_have_every_outcome_that_any_sizes_have() {
         }
         outcomes += found.len();
     }
-    assert!(outcomes > 1000, "{outcomes}");
+    assert!(outcomes > 5000, "{outcomes}");
 }
 
 #[test]
