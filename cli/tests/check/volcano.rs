@@ -133,6 +133,32 @@ fn without_priorities_jobs_of_one_queue_preempt_each_other() {
     .is(0, &["exhaustive"]);
 }
 
+fn equal_jobs(count: u32) -> String {
+    (0..count).map(|at| job("red", 1, 1, 1).replace("red-job", &format!("job{at}"))).collect()
+}
+
+#[test]
+fn drf_evicts_none_of_many_jobs_of_one_pod() {
+    let cluster = nodes(4, 3) + &queue("red", "") + &equal_jobs(24);
+    check_given(&(config("preempt, reclaim", GANG_FIRST) + &cluster), NEW).is(0, &["24 workloads"]);
+}
+
+#[test]
+fn many_equal_jobs_that_can_be_evicted_get_a_verdict() {
+    let class = "---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, \
+                 metadata: {name: high}, value: 1}\n";
+    let urgent = job("red", 1, 1, 1).replace("queue: red", "priorityClassName: high, queue: red");
+    let cluster = nodes(1, 2) + &queue("red", "") + class + &urgent + &equal_jobs(24);
+    let with = |plugin: &str| {
+        let tiers = format!(
+            "[{{plugins: [{{name: {plugin}}}, {{name: gang, enablePreemptable: false}}]}}]"
+        );
+        check_given(&(config("preempt", &tiers) + &cluster), NEW)
+    };
+    with("priority").is(0, &["25 workloads"]);
+    with("conformance").is(1, &["Then, for ever:"]);
+}
+
 #[test]
 fn the_loop_is_found_from_the_queues_alone() {
     let alone = |manifests: &str| check(manifests, &[OLD, &["--queues-only"]].concat());

@@ -60,6 +60,31 @@ fn a_parent_within_its_share_shields_its_children_if_it_has_a_say() {
 }
 
 #[test]
+fn drf_reclaims_by_the_weights_of_its_hierarchy() {
+    let placed = |name: &str, weight: u32| {
+        let notes = format!(
+            "{name}, annotations: {{volcano.sh/hierarchy: root/{name}/{name}, \
+             volcano.sh/hierarchy-weights: 1/{weight}/1}}}}"
+        );
+        queue(name, "").replace(&format!("{name}}}"), &notes)
+    };
+    let with = |is_tree: bool, weight: u32| {
+        let tiers = format!(
+            "[{{plugins: [{{name: gang, enableReclaimable: false}}, \
+             {{name: drf, enableHierarchy: {is_tree}}}]}}]"
+        );
+        let teams = placed("red", weight)
+            + &placed("blue", 1)
+            + &job("red", 1, 1, 4)
+            + &job("blue", 1, 2, 1);
+        check_given(&(config("reclaim", &tiers) + &nodes(1, 4) + &teams), &[])
+    };
+    with(true, 9).is(1, LOOPS);
+    with(true, 1).is(0, &[]);
+    with(false, 9).is(0, &[]);
+}
+
+#[test]
 fn queues_in_different_node_groups_never_meet() {
     let node = |group: &str| {
         let metadata = format!("{group}, labels: {{volcano.sh/nodegroup-name: {group}}}");

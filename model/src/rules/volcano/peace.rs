@@ -73,9 +73,10 @@ impl Setup {
                 peers.all(|job| job.priority <= victim.priority)
                     && victim.roles.iter().all(|role| role.priority == victim.roles[0].priority)
             }
-            // A job's share with one more pod is never below its share with one less.
+            // A job's share with one more pod is never below its share with one less, nor is any
+            // claimant's as low as that of a job which has lost its only pod.
             Plugin::Drf if hook == Hook::Preemptable => {
-                peers.count() == 1 && victim.roles.len() == 1
+                victim.size() == 1 || (peers.count() == 1 && victim.roles.len() == 1)
             }
             Plugin::Proportion => self.has_plenty(),
             Plugin::Capacity if self.config.version == Version::V1_15 => {
