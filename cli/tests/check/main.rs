@@ -10,6 +10,7 @@ mod verdicts;
 mod volcano;
 mod volcano_made_up;
 mod volcano_plugins;
+mod volcano_traces;
 
 use assert_cmd::Command;
 use serde_json::Value;

@@ -18,7 +18,9 @@ pub(super) fn stage(manifests: &Manifests, scenario: &mut Scenario, staging: &mu
     // The cluster's own `root` is left alone, and a queue below it takes its settings.
     let root = objects.root.as_deref().filter(is_kept);
     let is_tree = objects.has_hierarchy("capacity") || objects.has_hierarchy("nodegroup");
-    for queue in objects.queues.iter().map(|queue| &queue.value).filter(is_kept).chain(root) {
+    let written = || objects.queues.iter().map(|queue| &queue.value);
+    let built_in = Some(Queue::implicit()).filter(|it| written().all(|own| own.name != it.name));
+    for queue in written().chain(&built_in).filter(is_kept).chain(root) {
         let above = root.map(|root| &root.name).filter(|root| **root != queue.name);
         let parent = queue.parent.as_ref().or(above).filter(|_| is_tree);
         let fields = [

@@ -15,11 +15,14 @@ use crate::rules::screen::{self, Outlook};
 use crate::rules::sketch::Sketch;
 
 const CASES: u64 = 60;
-const TIERS: [&str; 4] = [
+const TIERS: [&str; 6] = [
     "[{plugins: [{name: priority}, {name: gang}]}, {plugins: [{name: drf}, {name: proportion}]}]",
     "[{plugins: [{name: priority}, {name: gang}]}, {plugins: [{name: predicates}, {name: capacity}]}]",
     "[{plugins: [{name: priority}]}, {plugins: [{name: predicates}, {name: proportion}]}]",
     "[{plugins: [{name: gang, enablePreemptable: false}, {name: conformance}, {name: capacity}]}]",
+    "[{plugins: [{name: cdp}, {name: priority, enablePreemptable: false}, {name: capacity}]}]",
+    "[{plugins: [{name: sla, arguments: {sla-waiting-time: 1h}}, {name: conformance}]}, \
+     {plugins: [{name: gang}]}]",
 ];
 
 /// Two or three nodes and up to four pods, of which some are usually alike.
@@ -59,6 +62,9 @@ fn draw(seed: u64) -> Setup {
     if let Some(last) = manifests.workloads.last_mut().filter(|_| random.random_ratio(1, 4)) {
         (last.roles[0].on_eviction, last.retries) = (Reaction::RestartJob, 1000);
     }
+    manifests.workloads[0].roles[0].has_cooldown = true;
+    // Each job may be overdue or not, which makes four too many for the full search.
+    manifests.workloads.truncate(if tiers.contains("sla") { 3 } else { 4 });
     let version = if random.random_ratio(1, 3) { Version::V1_10 } else { Version::V1_15 };
     Setup::new(&manifests, version).unwrap()
 }
