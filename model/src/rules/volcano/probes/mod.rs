@@ -51,9 +51,9 @@ pub(in crate::rules) fn probes(
     let resources = contested::resources(manifests);
     let names: Vec<_> = resources.iter().map(ResourceName::as_str).collect();
     let bounds = format!(
-        "2 or 3 jobs of up to {MOST_IN_SMALL_JOB} pods or up to one on every node, sized where \
-         the comparisons of {} with the nodes and quotas change, on {nodes} node{}, in every \
-         queue, and every pair and triple of queues",
+        "2 jobs in every queue and every pair of queues, and 3 in every triple, of up to \
+         {MOST_IN_SMALL_JOB} pods or up to one on every node, sized where the comparisons of {} \
+         with the nodes and quotas change, on {nodes} node{}",
         names.join(" and "),
         if nodes == 1 { "" } else { "s" },
     );
