@@ -119,7 +119,7 @@ impl Manifests {
                 &mut surroundings,
             )?);
         }
-        installation.finish(&mut manifests)?;
+        installation.finish(sources, &mut manifests)?;
         parents::refuse_cycles(&manifests)?;
         let found =
             workloads::collect(&kinds, &documents, &installation, &surroundings, &mut manifests)?;

@@ -123,6 +123,9 @@ impl Arguments {
         let Some(input) = self.read_in_time() else {
             let because =
                 format!("the input was not read within the limit of {:?}", self.patience());
+            for path in [&self.report, &self.sarif, &self.save_trace].into_iter().flatten() {
+                eprintln!("{} is not written: {because}", path.display());
+            }
             let result = json!({"because": because, "findings": []});
             return self.conclude(
                 Exit::Inconclusive,

@@ -102,3 +102,31 @@ fn admission_fair_sharing_counts_only_between_local_queues() {
     let off = "---\n{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration}";
     check(&(two + off), &[]).is(0, &["exhaustive"]);
 }
+
+#[test]
+fn every_kind_of_topology_request_keeps_a_job_out_of_a_plain_flavor() {
+    let queues = zones("", "").replace("{zone: east}", "{zone: east}, topologyName: racks");
+    check_given(&(queues.clone() + &jobs()), &[]).is(0, &["exhaustive"]);
+    let asking = |mark: &str| {
+        let marked = format!("template: {{metadata: {{annotations: {{kueue.x-k8s.io/{mark}}}}}, ");
+        queues.clone() + &jobs().replace("template: {", &marked)
+    };
+    check_given(&asking("podset-unconstrained-topology: 'true'"), &[]).is(1, &["for ever"]);
+    check_given(&asking("podset-group-name: g"), &[]).is(3, &["one flavor together"]);
+    let workload = |name, queue, priority, cpu| {
+        let pod =
+            format!("{{spec: {{containers: [{{resources: {{requests: {{cpu: {cpu}}}}}}}]}}}}");
+        let set = format!(
+            "{{name: main, count: 1, topologyRequest: {{preferred: rack}}, template: {pod}}}"
+        );
+        object(
+            "Workload",
+            name,
+            &format!("queueName: {queue}, priority: {priority}, podSets: [{set}]"),
+        )
+    };
+    let all = workload("small", "a", 0, 1)
+        + &workload("large", "a", 1, 2)
+        + &workload("whole", "b", 2, 3);
+    check_given(&(queues + &all), &[]).is(1, &["for ever"]);
+}

@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use crate::kueue::{EVICTS_TO_BORROW, basics, job, queue};
+use crate::kueue::{EVICTS_TO_BORROW, basics, job, object, queue};
 use crate::{check, check_given};
 
 const RECLAIMS: &str = "preemption: {reclaimWithinCohort: Any}";
@@ -58,4 +58,26 @@ fn the_time_limit_ends_a_reading_that_never_does() {
     let output = check.wait_with_output().unwrap();
     assert_eq!(output.status.code(), Some(3));
     assert!(String::from_utf8(output.stdout).unwrap().contains("not read within the limit of 1s"));
+}
+
+#[test]
+fn a_loop_is_found_that_needs_shares_in_two_resources() {
+    let queue = |name, reclaim, cpu, gpu| {
+        let spec = format!(
+            "cohortName: lab, namespaceSelector: {{}}, preemption: {{reclaimWithinCohort: {reclaim}}}, \
+             resourceGroups: [{{coveredResources: [cpu, example.com/gpu], flavors: [{{name: any, resources: [\
+             {{name: cpu, nominalQuota: {cpu}}}, {{name: example.com/gpu, nominalQuota: {gpu}, borrowingLimit: 1}}]}}]}}]"
+        );
+        object("ClusterQueue", name, &spec)
+    };
+    let fair =
+        "---\n{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration, fairSharing: {}}\n";
+    let queues =
+        queue("a", "LowerPriority", "3, borrowingLimit: 3", 7) + &queue("b", "Any", "3", 4);
+    check(&(basics() + fair + &queues), &[]).is(1, &["cpu, ", "example.com/gpu, priority"]);
+}
+
+#[test]
+fn a_cohort_in_another_versions_spelling_gets_no_pass() {
+    check(&lab(EVICTS_TO_BORROW).replace("cohortName", "cohort"), &[]).is(3, &["spec.cohort"]);
 }

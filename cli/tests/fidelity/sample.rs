@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 use quiesce_api::manifest::{Manifests, Source};
-use quiesce_api::{Quantity, ResourceName};
+use quiesce_api::{Quantity, ResourceName, Resources};
 use quiesce_conformance::{History, Production, Trace};
 use quiesce_model::rules::{self, Answer, Finding, Outlook, Question, Rules};
 use quiesce_model::scenario::{Arrival, Change};
@@ -203,14 +203,19 @@ fn time_at_random(trace: &mut Trace, rules: Rules, dice: &mut Dice) {
 }
 
 /// A pass holds for any nodes, so the one that stands for the quota becomes two. The stage then
-/// gives Kueue a topology.
+/// gives Kueue a topology. The first keeps room for any one workload, or few would ever evict.
 fn split_node(trace: &mut Trace, dice: &mut Dice) {
+    let mut largest = Resources::NONE;
+    trace.scenario.gangs.iter().for_each(|gang| largest.raise_to(&gang.members[0].requests));
     let nodes = &mut trace.scenario.nodes;
     let mut second = nodes[0].clone();
     let quarters = dice.pick(&[1, 2]);
     let part = |(name, all): (&ResourceName, Quantity)| match *name == ResourceName::PODS {
         true => (name.clone(), Quantity(0)),
-        false => (name.clone(), Quantity(all.0 * quarters / 4)),
+        false => {
+            let spare = all.saturating_sub(largest.get(name));
+            (name.clone(), spare.min(Quantity(all.0 * quarters / 4)))
+        }
     };
     let pods = second.allocatable.get(&ResourceName::PODS);
     (second.name, second.allocatable) =

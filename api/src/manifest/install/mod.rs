@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use super::document::Document;
 use super::kinds::KUEUE_CONFIG;
-use super::{Dialect, ManifestError, Manifests, kueue, volcano};
+use super::{Dialect, ManifestError, Manifests, Source, kueue, volcano};
 
 /// What the input says about the installed schedulers, beyond what their rules need.
 #[derive(Default)]
@@ -72,11 +72,15 @@ impl Installation {
     }
 
     /// Settles what depends on several objects.
-    pub fn finish(&mut self, manifests: &mut Manifests) -> Result<(), ManifestError> {
+    pub fn finish(
+        &mut self,
+        sources: &[Source],
+        manifests: &mut Manifests,
+    ) -> Result<(), ManifestError> {
         self.apply_operator(manifests)?;
         gates::review(manifests, self.has_topology);
         self.kueue.finish(manifests);
-        self.resolve_references(manifests);
+        self.resolve_references(sources, manifests);
         Ok(())
     }
 

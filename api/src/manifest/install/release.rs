@@ -51,9 +51,10 @@ impl Installation {
                     let remark = "its patches or parameters are not applied: check what it renders";
                     manifests.distrust(Some(dialect), document, &path, remark);
                 } else if dialect != Dialect::Quiesce {
-                    // A chart that wraps the scheduler's has values of its own.
+                    // A chart that wraps the scheduler's has values of its own, and may add queues.
                     if !found && !is_stock(spec) {
-                        self.references.add(dialect, Wanted::Configuration, document, &path);
+                        let wanted = Wanted::Contents(folder(spec));
+                        self.references.add(dialect, wanted, document, &path);
                     }
                     for name in values_elsewhere(spec) {
                         self.references.add(dialect, Wanted::Values(name.into()), document, &path);
@@ -72,6 +73,12 @@ fn releases(document: &Document) -> Vec<String> {
         kind if KINDS.contains(&kind) => vec!["spec".into()],
         _ => Vec::new(),
     }
+}
+
+/// Where in its repository a release has its chart or manifests.
+fn folder(spec: &Value) -> Option<String> {
+    let places = ["/path", "/source/path", "/sources/0/path", "/chart/spec/chart", "/chart"];
+    places.into_iter().find_map(|place| Some(spec.pointer(place)?.as_str()?.into()))
 }
 
 /// The names of the files and objects from which a release takes values.

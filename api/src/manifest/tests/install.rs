@@ -189,3 +189,18 @@ fn a_gate_on_which_two_places_disagree_is_unread() {
     assert_eq!(scopes(&(values(false) + &values(false)), Dialect::Kueue), []);
     assert_eq!(scopes(&(values(false) + &values(true)), Dialect::Kueue), [Scope::Cluster]);
 }
+
+#[test]
+fn another_charts_values_do_not_stand_for_a_releases_nor_a_configuration_for_its_chart() {
+    let is_complete = |spec: &str, file: &str| {
+        let source = |name: &str, text| Source { name: name.into(), text };
+        let sources = [source("repo/app.yaml", release(spec)), source(file, kueue_values())];
+        !Manifests::read(&sources).unwrap().may_be_rewritten(Dialect::Kueue)
+    };
+    let stock = "chart: kueue, helm: {valueFiles: [$values/batch/values.yaml]}";
+    assert!(is_complete(stock, "repo/batch/values.yaml"));
+    assert!(!is_complete(stock, "repo/grafana/values.yaml"));
+    let own = "chart: {spec: {chart: ./charts/kueue-teams}}";
+    assert!(is_complete(own, "repo/charts/kueue-teams/values.yaml"));
+    assert!(!is_complete(own, "repo/values.yaml"));
+}

@@ -230,6 +230,7 @@ impl<'a> Reading<'a> {
             role.name = set.name.clone();
             role.pod.requests = self.charged(queue, &role.pod.requests);
             role.fewest = self.fewest(set, stage)?;
+            self.read_topology(set, &mut role.pod.topology);
             workload.min = workload.min.saturating_add(role.fewest.unwrap_or(role.replicas));
             workload.roles.push(role);
             if !set.template["spec"]["resourceClaims"][0].is_null() {

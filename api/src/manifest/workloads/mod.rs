@@ -13,6 +13,7 @@ mod ray;
 mod reading;
 mod surroundings;
 mod template;
+mod topology;
 mod trainer;
 mod volcano;
 mod volcano_job;

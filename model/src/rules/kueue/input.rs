@@ -48,14 +48,18 @@ pub(in crate::rules) fn parts(manifests: &Manifests) -> Result<Vec<Part>, Unusab
             .and_modify(|tree| tree.workloads.push(workload));
     }
     let part = |(name, manifests): (String, Manifests)| {
-        let peaceful = !manifests.kueue.queues.iter().any(|queue| preempts(queue));
         let is_here = |queue: &QueueName| tree_of.get(queue).is_none_or(|tree| *tree == name);
         let bears = |gap: &&Gap| match &gap.scope {
             Scope::Queue(queue) => is_here(queue),
             Scope::Workload(workload) => queue_of.get(workload).is_none_or(is_here),
             _ => true,
         };
-        let gaps = gaps.iter().filter(bears).cloned().collect();
+        let gaps: Vec<_> = gaps.iter().filter(bears).cloned().collect();
+        // A field that is not read may be a cohort, as another version of the API spells it.
+        let is_unsure = gaps.iter().any(|gap| gap.decisive && matches!(gap.scope, Scope::Queue(_)));
+        let may_preempt =
+            |it: &ClusterQueue| preempts(it) || (is_unsure && it.reclaim != Policy::Never);
+        let peaceful = !manifests.kueue.queues.iter().any(|queue| may_preempt(queue));
         Part { name, manifests, gaps, peaceful: peaceful.then_some("no ClusterQueue may preempt") }
     };
     Ok(trees.into_iter().map(part).collect())

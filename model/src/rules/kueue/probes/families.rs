@@ -29,12 +29,15 @@ pub(super) fn sets(
         for second in slots[at + 1..].iter().copied().take_while(in_time) {
             match tree.slots[*first].0 == tree.slots[second].0 {
                 true => families.of_flavors([*first, second]),
-                false => families.of_resources([*first, second]),
+                false => families.of_resources([*first, second], &mut searched),
             }
         }
     }
     families.sets
 }
+
+/// The sizes that were found, by the [proportions](sizes::proportions) of the slots.
+type Searched = BTreeMap<Vec<u128>, Vec<Vec<u128>>>;
 
 struct Families<'a> {
     tree: &'a Tree<'a>,
@@ -106,13 +109,13 @@ impl Families<'_> {
     }
 
     /// Sizes from [`sizes::search`]. Slots whose quotas are in proportion share one search.
-    fn of_slot(&mut self, slot: usize, searched: &mut BTreeMap<Vec<u128>, Vec<Vec<u128>>>) {
+    fn of_slot(&mut self, slot: usize, searched: &mut Searched) {
         let Some((setup, at)) = self.smallest(slot) else { return };
         if self.lineup.iter().any(|queue| self.most(*queue, slot) == 0) {
             return;
         }
         let unit = sizes::unit(&setup, at);
-        let key = sizes::marks(&setup, at).into_iter().map(|mark| mark / unit).collect();
+        let key = sizes::proportions(&setup, at);
         let queues: Vec<_> = setup.workloads.iter().map(|workload| workload.queue).collect();
         let found = searched.entry(key).or_insert_with(|| sizes::search(&setup, &queues, at));
         let mut kinds = BTreeMap::new();
@@ -173,9 +176,9 @@ impl Families<'_> {
         });
     }
 
-    /// Each workload asks for half of what it can have of either resource or both, for its
-    /// queue's quota of both, or for all of both.
-    fn of_resources(&mut self, slots: [usize; 2]) {
+    /// Of three workloads, each asks for half of what it can have of either resource or both, for
+    /// its queue's quota of both, or for all of both.
+    fn of_resources(&mut self, slots: [usize; 2], searched: &mut Searched) {
         let is_one_group = |queue: &usize| {
             let [first, second] = slots.map(|slot| self.group(*queue, slot));
             first.is_some() && first == second
@@ -183,6 +186,9 @@ impl Families<'_> {
         let [first, second] = slots.map(|slot| self.tree.slots[slot].1);
         if first != second && self.lineup.iter().any(is_one_group) {
             return;
+        }
+        if let [a, b] = *self.lineup {
+            return self.of_pair([a, b], slots, searched);
         }
         self.of_kinds(|families, queue| {
             let most = slots.map(|slot| families.most(queue, slot));
@@ -193,6 +199,25 @@ impl Families<'_> {
             let shapes = shapes.into_iter().filter(|amounts| *amounts != [0, 0]);
             shapes.map(|amounts| families.workload(queue, &slots, &amounts)).collect()
         });
+    }
+
+    /// Sizes from [`sizes::search_two`].
+    fn of_pair(&mut self, lineup: [usize; 2], slots: [usize; 2], searched: &mut Searched) {
+        let tiny = |queue| slots.map(|slot| self.most(queue, slot).min(1));
+        let tiny = lineup.map(|queue| self.workload(queue, &slots, &tiny(queue)));
+        let Ok(setup) = Setup::of(self.tree, &tiny) else { return };
+        let [Ok(first), Ok(second)] = slots.map(|slot| setup.slots.binary_search(&slot)) else {
+            return;
+        };
+        let (at, queues) = ([first, second], [0, 1].map(|it| setup.workloads[it].queue));
+        let key = at.map(|slot| sizes::proportions(&setup, slot)).concat();
+        let found = searched.entry(key).or_insert_with(|| sizes::search_two(&setup, queues, at));
+        let units = at.map(|slot| sizes::unit(&setup, slot));
+        for sizes in found.iter() {
+            let amounts = |own: usize| [0, 1].map(|it| sizes[2 * own + it] * units[it]);
+            let pair = [0, 1].map(|own| self.workload(lineup[own], &slots, &amounts(own)));
+            self.keep(&pair, vec![vec![0, 1]]);
+        }
     }
 
     /// Every choice of one kind for each workload.

@@ -3,6 +3,7 @@
 //! The rules look at sizes only to compare them, so one set stands for all in which every
 //! comparison comes out the same, under the same policies.
 
+mod bisection;
 mod comparisons;
 mod families;
 mod priorities;
@@ -51,8 +52,9 @@ pub(in crate::rules) fn probes(tree: &Manifests, deadline: Option<Instant>) -> P
     });
     Probes {
         bounds: format!(
-            "up to 3 whole workloads of any priorities, sized at the points where the rules' \
-             comparisons change, in {queues}"
+            "up to 3 whole workloads of any priorities, in {queues}; sized at the points where the \
+             rules' comparisons change, or at quotas and halves for two flavors and for 3 \
+             workloads in two resources"
         ),
         shortfall: None,
         sets: Box::new(batches.flatten()),

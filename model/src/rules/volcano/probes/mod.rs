@@ -11,7 +11,7 @@ use quiesce_api::ResourceName;
 use quiesce_api::manifest::Manifests;
 
 use self::groups::Groups;
-use self::sizes::{Arena, MOST_IN_SMALL_JOB};
+use self::sizes::{Arena, MOST_IN_SMALL_JOB, MOST_NODE_SIZES, node_sizes};
 use super::config::Version;
 use crate::rules::part::{Probes, Set};
 use crate::rules::screen::MOST_PODS;
@@ -61,12 +61,20 @@ pub(in crate::rules) fn probes(
     let all = || groups.clone().singles_and_pairs().chain(groups.clone().triples());
     let is_at_peace =
         |group: Vec<usize>| !maker.is_late() && maker.arenas(&group).iter().all(Arena::is_peaceful);
-    let shortfall = (nodes > MOST_EXPLORED_NODES && !all().all(is_at_peace)).then(|| {
-        format!(
+    let is_varied = |resource: &ResourceName| {
+        let sizes = manifests.nodes.iter().map(|node| node.allocatable.get(resource).0);
+        node_sizes(sizes).len() > MOST_NODE_SIZES
+    };
+    let shortfall = if nodes > MOST_EXPLORED_NODES {
+        Some(format!(
             "on more than {MOST_EXPLORED_NODES} nodes, made-up jobs that span them are only \
              simulated, and only up to {MOST_PODS} pods"
-        )
-    });
+        ))
+    } else {
+        let varied = maker.resources.iter().any(is_varied);
+        varied.then(|| format!("made-up jobs fit only the {MOST_NODE_SIZES} largest sizes of node"))
+    };
+    let shortfall = shortfall.filter(|_| !all().all(is_at_peace));
     let stage = move |stage| {
         let (maker, clock) = (maker.clone(), maker.clone());
         let groups: Box<dyn Iterator<Item = _>> = match stage {

@@ -20,6 +20,17 @@ use crate::rules::volcano::setup::Setup;
 use crate::rules::volcano::shares::{Share, TICKS};
 
 pub(super) const MOST_IN_SMALL_JOB: u32 = 3;
+/// The number of sets grows with the square of this.
+pub(super) const MOST_NODE_SIZES: usize = 8;
+
+/// Machines of one type differ a little in what they can allocate, so a size stands for all that
+/// are up to a hundredth larger.
+pub(super) fn node_sizes(all: impl Iterator<Item = u128>) -> BTreeSet<u128> {
+    let mut sizes = Vec::from_iter(all.filter(|size| *size > 0));
+    sizes.sort_unstable();
+    sizes.dedup_by(|size, kept| *size <= *kept + *kept / 100);
+    sizes.into_iter().collect()
+}
 
 /// A job of equal pods.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -105,9 +116,12 @@ impl<'a> Arena<'a> {
         };
         let shares = Share::of_every_queue(&setup, &cluster);
         let has_quotas = setup.config.has(Plugin::Proportion) || setup.config.has(Plugin::Capacity);
+        let kinds = node_sizes(setup.nodes.iter().map(|node| node[r]));
         for job in &setup.jobs {
             let usable = setup.nodes.iter().zip(&job.roles[0].tolerated).filter(|(_, is)| **is);
-            let nodes = usable.map(|(node, _)| node[r]).filter(|size| *size > 0).collect();
+            let sizes = usable.map(|(node, _)| node[r]);
+            let nodes =
+                sizes.filter_map(|size| kinds.range(..=size).next_back().copied()).collect();
             let deserved = |queue: usize| shares[queue].deserved[r] / TICKS;
             let quotas = setup.queues[job.queue].lineage.iter().flat_map(|queue| {
                 let settings = &setup.queues[*queue];
@@ -195,7 +209,8 @@ impl<'a> Arena<'a> {
         let Marks { nodes, quotas, .. } = &self.marks[at];
         let node = nodes.iter().copied().max().unwrap_or(0);
         let parts = |whole: &u128| [*whole, whole / 2, whole / 3];
-        let mut sizes: BTreeSet<_> = nodes.iter().chain(quotas).flat_map(parts).collect();
+        let kinds = BTreeSet::from_iter(nodes).into_iter().rev().take(MOST_NODE_SIZES);
+        let mut sizes: BTreeSet<_> = kinds.chain(quotas).flat_map(parts).collect();
         let others = self.marks.iter().map(|marks| marks.deserved).filter(|it| *it < node);
         sizes.extend(others.flat_map(|other| [other, node - other]).chain([node - node / 3]));
         sizes.retain(|size| (1..=node).contains(size));
