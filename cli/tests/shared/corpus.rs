@@ -22,14 +22,14 @@ const STATUSES: [(&str, i32); 23] = [
     ("kueue-xpk-gb200", 0),
     ("volcano-ascend-tidal-reclaim", 3),
     ("volcano-cce-oversubscription", 3),
-    ("volcano-crater-capacity", 1),
+    ("volcano-crater-capacity", 0),
     ("volcano-knavigator-guarantees", 0),
     ("volcano-opencsg-runner", 0),
     ("volcano-paddleflow-fork", 3),
-    ("volcano-upstream-cdp-tasktopology", 0),
+    ("volcano-upstream-cdp-tasktopology", 1),
     ("volcano-upstream-ci-sla-networktopology", 0),
-    ("volcano-upstream-nodegroup", 0),
-    ("volcano-website-hierarchy", 0),
+    ("volcano-upstream-nodegroup", 1),
+    ("volcano-website-hierarchy", 1),
 ];
 
 #[test]
