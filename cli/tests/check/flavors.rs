@@ -106,6 +106,8 @@ fn admission_fair_sharing_counts_only_between_local_queues() {
 #[test]
 fn every_kind_of_topology_request_keeps_a_job_out_of_a_plain_flavor() {
     let queues = zones("", "").replace("{zone: east}", "{zone: east}, topologyName: racks");
+    let west = "{name: west, resources: [{name: cpu, nominalQuota: ";
+    let queues = queues.replace(west, &format!("{west}9"));
     check_given(&(queues.clone() + &jobs()), &[]).is(0, &["exhaustive"]);
     let asking = |mark: &str| {
         let marked = format!("template: {{metadata: {{annotations: {{kueue.x-k8s.io/{mark}}}}}, ");
