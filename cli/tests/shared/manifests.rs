@@ -61,7 +61,7 @@ fn the_files_get_a_verdict_once_what_was_missing_is_added() {
     let flavors = flavor("default-flavor") + &flavor("gpu");
     for (names, added, status, text) in [
         (&["volcano/deployment", "volcano/deployment-queue"][..], volcano, 0, "the 1 workload of"),
-        (&["volcano/elastic-job"], volcano, 0, "exhaustive"),
+        (&["volcano/elastic-job"], volcano, 3, "template.spec.priorityClass"),
         (&["volcano/hierarchical-queues"], volcano, 0, "made-up sets"),
         (&["volcano/job"], volcano, 0, "the 1 workload of"),
         (&["volcano/mpi"], volcano, 3, "dependsOn"),
