@@ -83,10 +83,18 @@ impl Objects {
         std::iter::successors(Some(queue), parent).take(self.queues.len().max(1))
     }
 
+    fn plugins(&self) -> impl Iterator<Item = &Located<Plugin>> {
+        self.config.iter().flat_map(|config| config.tiers.iter().flatten())
+    }
+
+    /// Whether the configuration has a plugin of this name.
+    pub fn has_plugin(&self, name: &str) -> bool {
+        self.plugins().any(|plugin| plugin.name == name)
+    }
+
     /// Whether the configuration has a plugin of this name with `enableHierarchy`.
     pub fn has_hierarchy(&self, plugin: &str) -> bool {
-        let mut plugins = self.config.iter().flat_map(|config| config.tiers.iter().flatten());
-        plugins
+        self.plugins()
             .find(|other| other.name == plugin)
             .is_some_and(|plugin| plugin.switches.get("enableHierarchy") == Some(&true))
     }

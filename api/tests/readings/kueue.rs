@@ -4,7 +4,7 @@ use quiesce_api::manifest::{Dialect, Manifests, Role, Workload};
 use quiesce_api::{ResourceName, Resources};
 use serde::Deserialize;
 
-use crate::{assert_none, cases, sorted};
+use crate::{compare, sorted};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -88,23 +88,17 @@ fn difference(manifests: &Manifests, case: Case) -> Option<String> {
         .then(|| format!("ours   {ours:?} {doubts:?} {returns_alike}\ntheirs {theirs:?}"))
 }
 
-fn compare(recording: &str) {
-    let differ =
-        |(manifests, case, line)| Some(format!("{line}\n{}", difference(&manifests, case)?));
-    assert_none(&cases(recording).filter_map(differ).collect::<Vec<_>>());
-}
-
 #[test]
 fn workloads_are_read_as_kueue_reads_them_with_every_integration_on() {
-    compare(include_str!("kueue-stock.jsonl"));
+    compare(include_str!("kueue-stock.jsonl"), difference);
 }
 
 #[test]
 fn workloads_are_read_as_kueue_reads_them_with_selectors_and_transformations() {
-    compare(include_str!("kueue-tuned.jsonl"));
+    compare(include_str!("kueue-tuned.jsonl"), difference);
 }
 
 #[test]
 fn train_jobs_are_read_as_kueue_reads_them() {
-    compare(include_str!("kueue-trainer.jsonl"));
+    compare(include_str!("kueue-trainer.jsonl"), difference);
 }

@@ -11,27 +11,25 @@ use quiesce_api::manifest::{Manifests, Source};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// Each recorded case, with our reading of its objects in their cluster.
-fn cases<T: DeserializeOwned>(recording: &str) -> impl Iterator<Item = (Manifests, T, &str)> {
+/// Reads each recorded case's objects in their cluster, and fails with every case that differs.
+#[track_caller]
+fn compare<T: DeserializeOwned>(recording: &str, difference: fn(&Manifests, T) -> Option<String>) {
     let mut lines = recording.lines();
     let cluster = Source { name: "cluster".into(), text: lines.next().unwrap().into() };
-    lines.map(move |line| {
+    let differ = |line: &str| {
         let case: Value = serde_json::from_str(line).unwrap();
         let objects = Source { name: "case".into(), text: case["objects"].to_string() };
         let manifests = Manifests::read(&[cluster.clone(), objects]);
         let manifests = manifests.unwrap_or_else(|error| panic!("{error}\n{line}"));
-        (manifests, serde_json::from_value(case).unwrap(), line)
-    })
+        let difference = difference(&manifests, serde_json::from_value(case).unwrap())?;
+        Some(format!("{line}\n{difference}"))
+    };
+    let differences: Vec<_> = lines.filter_map(differ).collect();
+    assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n\n"));
 }
 
 fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut items: Vec<_> = items.into_iter().collect();
     items.sort();
     items
-}
-
-/// Fails with every case that differs.
-#[track_caller]
-fn assert_none(differences: &[String]) {
-    assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n\n"));
 }

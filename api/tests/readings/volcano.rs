@@ -6,7 +6,7 @@ use quiesce_api::manifest::{Manifests, Reaction, Workload};
 use quiesce_api::{ResourceName, Resources};
 use serde::Deserialize;
 
-use crate::{assert_none, cases};
+use crate::compare;
 
 #[derive(Deserialize)]
 struct Case {
@@ -103,18 +103,12 @@ fn difference(manifests: &Manifests, mut case: Case) -> Option<String> {
         .then(|| format!("ours   {ours:?} {doubts:?}\ntheirs {:?}", case.groups))
 }
 
-fn compare(recording: &str) {
-    let differ =
-        |(manifests, case, line)| Some(format!("{line}\n{}", difference(&manifests, case)?));
-    assert_none(&cases(recording).filter_map(differ).collect::<Vec<_>>());
-}
-
 #[test]
 fn workloads_are_read_as_volcano_reads_them_with_the_webhooks_of_its_chart() {
-    compare(include_str!("volcano-chart.jsonl"));
+    compare(include_str!("volcano-chart.jsonl"), difference);
 }
 
 #[test]
 fn workloads_are_read_as_volcano_reads_them_with_the_webhook_for_pod_groups() {
-    compare(include_str!("volcano-mutating.jsonl"));
+    compare(include_str!("volcano-mutating.jsonl"), difference);
 }

@@ -58,8 +58,7 @@ impl<S: Subject> Reviewer<'_, S> {
         let (outlook, states) = self.screen(manifests)?;
         let bounds =
             "with equal ones interchangeable, and no exit that races a batch of requeueing";
-        let is_clear = outlook != Outlook::Suspect
-            && self.out_of_states(states).or_else(|| self.out_of_time()).is_none();
+        let is_clear = outlook != Outlook::Suspect && self.out_of_time().is_none();
         Ok(is_clear.then(|| Outcome::holds(covered(bounds), states)))
     }
 }

@@ -89,7 +89,7 @@ pub fn explore<S: Subject>(
 /// It takes a small part of the time of a [`review`].
 pub fn outlook(manifests: &Manifests, rules: Rules) -> Result<Outlook, Unusable> {
     let part = first_busy_part(manifests, rules)?;
-    Ok(rules.study(&part.manifests, None, Screen)?.0)
+    Ok(rules.study(&part.manifests, None, Screen::FULL)?.0)
 }
 
 /// Holds another scheduler's rules to what it was seen to do with the first part of the manifests

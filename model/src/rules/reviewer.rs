@@ -8,7 +8,7 @@ use super::finding::Answer;
 use super::missing::Unusable;
 use super::name::Rules;
 use super::outcome::{Outcome, Shown};
-use super::screen::{Outlook, ScreenUpTo};
+use super::screen::{Outlook, Screen};
 use super::timing::{self, Timing};
 use super::trial::{self, Trial};
 use super::{kueue, timeline, volcano};
@@ -139,7 +139,11 @@ impl<S: Subject> Reviewer<'_, S> {
     }
 
     pub fn screen(&self, manifests: &Manifests) -> Result<(Outlook, usize), Unusable> {
-        self.rules.study(manifests, self.deadline(), ScreenUpTo(self.options.most_states))
+        self.rules.study(
+            manifests,
+            self.deadline(),
+            Screen { most_states: self.options.most_states },
+        )
     }
 
     fn timing(&self, manifests: &Manifests) -> Result<Option<Timing>, Unusable> {

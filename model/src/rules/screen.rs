@@ -36,20 +36,16 @@ pub enum Outlook {
 }
 
 /// Arrivals, exits, re-creations and rounds, in every order. It also counts the states.
-pub(super) struct Screen;
-
-/// A screen that gives up after so many states, if it has not before.
-pub(super) struct ScreenUpTo(pub usize);
-
-impl Study for Screen {
-    type Result = (Outlook, usize);
-
-    fn of<S: Sketch>(self, sketch: &S) -> Self::Result {
-        ScreenUpTo(MOST_STATES).of(sketch)
-    }
+pub(super) struct Screen {
+    /// It gives up after so many, if it has not before.
+    pub most_states: usize,
 }
 
-impl Study for ScreenUpTo {
+impl Screen {
+    pub const FULL: Self = Self { most_states: MOST_STATES };
+}
+
+impl Study for Screen {
     type Result = (Outlook, usize);
 
     fn of<S: Sketch>(self, sketch: &S) -> Self::Result {
@@ -63,7 +59,7 @@ impl Study for ScreenUpTo {
         {
             return (Outlook::Suspect, 0);
         }
-        let search = |sketch| search_up_to(sketch, self.0.min(MOST_STATES));
+        let search = |sketch| search_up_to(sketch, self.most_states.min(MOST_STATES));
         let coarser = sketch.coarser();
         let first = coarser.as_ref().map(search);
         first.filter(|(outlook, _)| *outlook != Outlook::Suspect).unwrap_or_else(|| search(sketch))

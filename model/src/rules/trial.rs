@@ -11,7 +11,7 @@ use super::choices::Overflow;
 use super::kueue::Kueue;
 use super::missing::Unusable;
 use super::name::Rules;
-use super::screen::{self, Outlook, ScreenUpTo};
+use super::screen::{self, Outlook, Screen};
 use super::volcano::{self, Volcano};
 use super::{scenario, timing};
 use crate::{Options, Property, Report, Scenario, Subject, Verdict};
@@ -93,8 +93,8 @@ impl<S: Subject> Trial<S> {
             self.search(&Options { most_time, most_states, ..options.clone() })
         };
         let (outlook, states) =
-            rules.study(manifests, deadline, ScreenUpTo(options.most_states))?;
-        if outlook != Outlook::Suspect && states <= options.most_states {
+            rules.study(manifests, deadline, Screen { most_states: options.most_states })?;
+        if outlook != Outlook::Suspect {
             let most_states = options.most_states.min(SPARE_STATES);
             let full = (pods(manifests) <= DOZEN).then(|| search(most_states)).transpose()?;
             let full = full.filter(|it| !matches!(it.verdict, Verdict::Inconclusive { .. }));

@@ -192,7 +192,7 @@ impl Reading<'_> {
                     (("volcano.sh", name), Dialect::Volcano)
                         if name.starts_with("task-topology") =>
                     {
-                        !self.has_plugin("task-topology")
+                        !self.manifests.volcano.has_plugin("task-topology")
                     }
                     (("volcano.sh" | "scheduling.volcano.sh", name), Dialect::Volcano) => {
                         is_in(VOLCANO_MARKS, name)
@@ -204,10 +204,5 @@ impl Reading<'_> {
                 }
             }
         }
-    }
-
-    fn has_plugin(&self, name: &str) -> bool {
-        let tiers = self.manifests.volcano.config.iter().flat_map(|config| &config.tiers);
-        tiers.flatten().any(|plugin| plugin.name == name)
     }
 }

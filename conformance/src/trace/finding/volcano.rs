@@ -54,8 +54,7 @@ pub(super) fn stage(manifests: &Manifests, scenario: &mut Scenario, staging: &mu
         }
     }
     // In capacity's hierarchy a guarantee is held against `root`'s capability, not the nodes.
-    let mut plugins = objects.config.iter().flat_map(|config| config.tiers.iter().flatten());
-    let keeps_quotas = plugins.any(|plugin| ["proportion", "capacity"].contains(&&*plugin.name));
+    let keeps_quotas = objects.has_plugin("proportion") || objects.has_plugin("capacity");
     if !keeps_quotas || objects.has_hierarchy("capacity") {
         leave_quotas_unjudged(scenario, staging);
     }

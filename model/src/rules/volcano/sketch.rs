@@ -122,7 +122,7 @@ pub(in crate::rules) fn saving_scores(
     for (leaning, words) in [(Leaning::Pack, "fullest"), (Leaning::Spread, "emptiest")] {
         let setup = Setup { leaning: Some(leaning), ..Setup::new(manifests, version)? };
         setup.overflow.give_up_at(deadline);
-        if Screen.of(&Sessions(setup)).0 != Outlook::Suspect {
+        if Screen::FULL.of(&Sessions(setup)).0 != Outlook::Suspect {
             return Ok(Some(words));
         }
     }

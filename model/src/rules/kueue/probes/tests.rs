@@ -58,7 +58,7 @@ pub fn workload(tree: &Manifests, queue: usize, priority: i32, size: u128) -> Lo
 pub fn outlook(tree: &Manifests, set: Set) -> Outlook {
     let mut tree = tree.clone();
     tree.workloads = set;
-    Rules::Kueue0_19.study(&tree, None, Screen).unwrap().0
+    Rules::Kueue0_19.study(&tree, None, Screen::FULL).unwrap().0
 }
 
 #[test]

@@ -18,9 +18,8 @@ struct Entrant {
 
 impl Groups {
     pub fn of(objects: &Objects) -> Self {
-        let plugins = || objects.config.iter().flat_map(|config| config.tiers.iter().flatten());
         let [proportion, capacity, nodegroup] =
-            ["proportion", "capacity", "nodegroup"].map(|it| plugins().any(|p| p.name == it));
+            ["proportion", "capacity", "nodegroup"].map(|it| objects.has_plugin(it));
         let is_tree = objects.has_hierarchy("capacity") || objects.has_hierarchy("nodegroup");
         let parents: BTreeSet<_> = objects.queues.iter().flat_map(|queue| &queue.parent).collect();
         let settings = |queue: &Queue| {

@@ -81,8 +81,7 @@ impl<'a> Arena<'a> {
             let kept = node.positive().filter(|(name, _)| *name == resource || keeps(name));
             kept.map(|(name, amount)| (name.clone(), amount)).collect()
         };
-        let mut plugins = manifests.volcano.config.iter().flat_map(|it| it.tiers.iter().flatten());
-        let has_capacity = plugins.any(|plugin| plugin.name == "capacity");
+        let has_capacity = manifests.volcano.has_plugin("capacity");
         let is_guaranteed = |name: &ResourceName| {
             has_capacity && queues.iter().any(|queue| queue.guarantee.get(name) > Quantity::ZERO)
         };
