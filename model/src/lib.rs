@@ -5,32 +5,23 @@
 //! each [`Property`]. [`check`] explores every interleaving, fair cycles included; a [`Run`]
 //! follows a single one. [`Machines`] is the specification itself as a subject.
 
-mod check;
-mod judge;
-mod machine;
-mod machines;
-mod mind;
-mod property;
-pub mod rules;
-mod run;
+pub mod analysis;
+mod checker;
+mod environment;
+mod reference;
 pub mod scenario;
-mod search;
-mod story;
+mod spec;
 mod subject;
-mod suite;
-mod sweep;
-mod system;
-mod world;
 
-pub use check::{Options, Report, Verdict, check, explore};
-pub use judge::Judge;
-pub use machines::{Defect, Machines};
-pub use property::{Property, Violation};
-pub use run::Run;
+pub use checker::check::{Options, Report, Verdict, check, explore};
+pub use checker::run::Run;
+pub use checker::story::Counterexample;
+pub use checker::sweep::{Sweep, SweepReport};
+pub use checker::system::Exchange;
+pub use environment::{Origin, PodId, Step, World, tell_action};
+pub use reference::{Defect, Machines};
+pub use scenario::suite::suite;
 pub use scenario::{Scenario, ScenarioError};
-pub use story::Counterexample;
+pub use spec::judge::Judge;
+pub use spec::property::{Property, Violation};
 pub use subject::Subject;
-pub use suite::suite;
-pub use sweep::{Sweep, SweepReport};
-pub use system::Exchange;
-pub use world::{Origin, PodId, Step, World, tell_action};

@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, TcpListener};
 
 use miette::{IntoDiagnostic, Result, miette};
-use quiesce_model::{Property, rules};
+use quiesce_model::{Property, analysis};
 
 use super::input::{Input, Selection};
 use super::{engine, reported, text};
@@ -41,7 +41,8 @@ impl Arguments {
                     .into_diagnostic()?;
             }
             Input::Manifests(manifests, rules) => {
-                rules::explore(&manifests, rules, &engine(), address, ready).into_diagnostic()?;
+                analysis::explore(&manifests, rules, &engine(), address, ready)
+                    .into_diagnostic()?;
             }
         }
         Ok(Exit::Holds)

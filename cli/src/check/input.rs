@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, Result, bail, miette};
 use quiesce_api::manifest::{Dialect, Manifests, Origin, Source, own_ancestor};
-use quiesce_model::rules::Rules;
+use quiesce_model::analysis::Rules;
 use quiesce_model::{Scenario, suite};
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quiesce_model::rules::Review;
+use quiesce_model::analysis::Review;
 
 /// How many places are named for the objects of one kind that were passed over alike.
 const MOST_PLACES: usize = 3;

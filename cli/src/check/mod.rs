@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use miette::{IntoDiagnostic, Result, bail, miette};
 use quiesce_api::manifest::Manifests;
 use quiesce_conformance::Trace;
-use quiesce_model::rules::{self, Answer, Question, Rules};
+use quiesce_model::analysis::{self, Answer, Question, Rules};
 use quiesce_model::{Machines, Options, Scenario, Subject, Sweep, Verdict};
 use serde_json::json;
 
@@ -246,7 +246,8 @@ impl Arguments {
         options.most_states = self.state_limit.unwrap_or(usize::MAX);
         (question.makes_up, question.began) = (!self.workloads_only, began);
         let progress = Progress::show(rules.name(), &options.progress, options.most_time);
-        let review = rules::review(manifests, &question, &engine(), &options).into_diagnostic()?;
+        let review =
+            analysis::review(manifests, &question, &engine(), &options).into_diagnostic()?;
         drop(progress);
         let exit = worst(review.findings.iter().map(|finding| match finding.answer {
             Answer::Holds => Exit::Holds,

@@ -1,7 +1,7 @@
 //! A review as one HTML page that needs no other file.
 
 use minijinja::{Environment, Value, context};
-use quiesce_model::rules::Review;
+use quiesce_model::analysis::Review;
 
 use super::{inventory, text};
 

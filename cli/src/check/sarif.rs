@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use quiesce_api::manifest::Origin;
 use quiesce_model::Verdict;
-use quiesce_model::rules::{Answer, Finding, Review};
+use quiesce_model::analysis::{Answer, Finding, Review};
 use serde_json::{Value, json};
 
 use super::text;

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use indicatif::HumanCount;
 use quiesce_api::manifest::Origin;
-use quiesce_model::rules::{Answer, Finding, Review, Rules};
+use quiesce_model::analysis::{Answer, Finding, Review, Rules};
 use quiesce_model::{Property, Report, SweepReport, Verdict};
 
 use super::inventory;

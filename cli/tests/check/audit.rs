@@ -1,8 +1,8 @@
 //! Holding the rules to histories, as the measure of their fidelity does.
 
 use quiesce_api::manifest::{Manifests, Source};
-use quiesce_model::rules::Observation::{self, *};
-use quiesce_model::rules::{Rules, Slot, audit};
+use quiesce_model::analysis::Observation::{self, *};
+use quiesce_model::analysis::{Rules, Slot, audit};
 
 use crate::volcano::{GANG_FIRST, config, job, nodes, queue};
 use crate::{case, kueue};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use quiesce_api::{Event, Key, Object, Pod};
 use quiesce_conformance::{History, Observed, Sighting};
-use quiesce_model::rules::{Observation, Slot};
+use quiesce_model::analysis::{Observation, Slot};
 
 /// In a history that was cut off, the rounds of this last stretch may lack some of their writes.
 const RAGGED_MS: u64 = 2000;

@@ -12,7 +12,7 @@ use std::sync::Mutex;
 
 use clap::Parser;
 use miette::{IntoDiagnostic, Result, bail};
-use quiesce_model::rules::Rules;
+use quiesce_model::analysis::Rules;
 
 use crate::draw::Feature;
 use crate::sample::{Case, Prediction, Sample};

@@ -7,7 +7,7 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 use quiesce_api::manifest::{Manifests, Source};
 use quiesce_api::{Quantity, ResourceName, Resources};
 use quiesce_conformance::{History, Production, Trace};
-use quiesce_model::rules::{self, Answer, Finding, Outlook, Question, Rules};
+use quiesce_model::analysis::{self, Answer, Finding, Outlook, Question, Rules};
 use quiesce_model::scenario::{Arrival, Change};
 use quiesce_model::{Options, Property, Verdict};
 use rand::SeedableRng;
@@ -98,12 +98,12 @@ impl Sample {
             let text = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
             let sources = [config.clone(), Source { name: name.clone(), text: text.clone() }];
             let manifests = Manifests::read(&sources).into_diagnostic()?;
-            match rules::outlook(&manifests, rules).into_diagnostic()? {
+            match analysis::outlook(&manifests, rules).into_diagnostic()? {
                 Outlook::Suspect if loops.len() < count / 2 => {}
                 Outlook::Settles if clean.len() < count => {}
                 _ => continue,
             }
-            let review = rules::review(&manifests, &question, &Production::new(), &options);
+            let review = analysis::review(&manifests, &question, &Production::new(), &options);
             let finding = &review.into_diagnostic()?.findings[0];
             let Some(prediction) = predict(finding)? else {
                 sample.undecided += 1;

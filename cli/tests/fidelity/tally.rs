@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use miette::{IntoDiagnostic, Result};
 use quiesce_conformance::{History, Verdict};
 use quiesce_model::Property;
-use quiesce_model::rules::{self, Observation, Rules};
+use quiesce_model::analysis::{self, Observation, Rules};
 
 use crate::history::{is_write, observations};
 use crate::sample::{Prediction, Sample};
@@ -75,7 +75,7 @@ impl Tally {
                 let audited = seen.iter().take_while(|it| **it != Observation::Ending);
                 self.writes += audited.filter(|it| is_write(it)).count();
                 self.histories += 1;
-                if let Some(at) = rules::audit(&manifests, rules, &seen).into_diagnostic()? {
+                if let Some(at) = analysis::audit(&manifests, rules, &seen).into_diagnostic()? {
                     let (name, step) = (name.display(), &seen[at]);
                     println!(
                         "{name}, attempt {attempt}: {rules} does not allow step {at}, {step:?}"

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod expect;
+pub(crate) mod suite;
 mod validate;
 
 use std::collections::{BTreeMap, BTreeSet};

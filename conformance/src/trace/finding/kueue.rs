@@ -6,7 +6,7 @@ use quiesce_api::manifest::Manifests;
 use quiesce_api::manifest::kueue::{ClusterQueue, Objects, Pool, Quota};
 use quiesce_api::{Quantity, Queue, QueueName, Resources};
 use quiesce_model::Scenario;
-use quiesce_model::rules::Finding;
+use quiesce_model::analysis::Finding;
 use serde_json::{Map, Value, json};
 
 use super::kueue_flavors;

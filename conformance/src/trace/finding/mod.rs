@@ -7,7 +7,7 @@ mod volcano;
 use quiesce_api::Queue;
 use quiesce_api::manifest::Manifests;
 use quiesce_model::Verdict;
-use quiesce_model::rules::{Cue, Finding, Rules};
+use quiesce_model::analysis::{Cue, Finding, Rules};
 use quiesce_model::scenario::{Arrival, Change};
 
 use super::{Feature, Staging, Trace};

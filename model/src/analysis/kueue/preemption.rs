@@ -1,0 +1,118 @@
+//! What classic preemption and fair sharing have in common.
+
+use super::queues::{Queues, Status};
+use super::quota::{Requests, Usage};
+use super::setup::Setup;
+use crate::analysis::choices::Choices;
+
+/// A workload's search for victims.
+pub(super) struct Claim<'a> {
+    pub setup: &'a Setup,
+    pub queues: &'a Queues,
+    pub usage: &'a Usage<'a>,
+    pub claimant: usize,
+    pub requests: &'a Requests,
+    /// The slots in which it does not fit.
+    pub short: &'a [usize],
+    /// The workloads that are in its way on the nodes.
+    pub obstacles: &'a [usize],
+    /// What [`order`] gives.
+    pub order: &'a [usize],
+}
+
+/// The workloads that a claimant's policies allow as victims, the first to go first: those that
+/// are leaving anyway, then other queues', then the lowest priority, then the newest. In a queue
+/// that goes by usage, the LocalQueue comes before the priority, and any may have used most.
+pub(super) fn order(
+    queues: &Queues,
+    usage: &Usage<'_>,
+    claimant: usize,
+    choices: &mut Choices,
+) -> Vec<usize> {
+    let (setup, all) = (usage.setup, &usage.setup.workloads);
+    let own = all[claimant].queue;
+    let is_permitted = |other: &usize| {
+        let (queue, rank) = (all[*other].queue, all[*other].priority.cmp(&all[claimant].priority));
+        setup.queues[own].permit(queue == own, rank, queues.age(*other) > queues.age(claimant))
+            && (queue == own || (setup.root(queue) == setup.root(own) && usage.borrows(queue)))
+    };
+    let mut order: Vec<_> = queues.admitted.iter().rev().copied().filter(is_permitted).collect();
+    let stage = |it: &usize| (!queues.is(*it, Status::Evicted), all[*it].queue == own);
+    order.sort_by_key(stage);
+
+    let by_usage = |it: &usize| setup.queues[all[*it].queue].by_usage;
+    let heeds_priority = !order.iter().any(by_usage);
+    if order.len() < 2 || (heeds_priority && !setup.is_crowd) {
+        return order;
+    }
+    // Those of one class keep their order.
+    let class = |it: &usize| match setup.is_crowd {
+        true => {
+            let age = queues.age(*it).filter(|_| setup.heeds_age());
+            (all[*it].queue, Some((setup.class(*it), usage.held(*it), age)), None)
+        }
+        false => (all[*it].queue, None, by_usage(it).then_some(all[*it].local_queue)),
+    };
+    let level = |it: &usize| (stage(it), heeds_priority.then_some(all[*it].priority));
+    let runs = order.chunk_by(|a, b| level(a) == level(b));
+    runs.flat_map(|run| choices.shuffle(run.to_vec(), class)).collect()
+}
+
+impl Claim<'_> {
+    /// The victims; none if no permitted set makes room.
+    pub fn victims(&self, choices: &mut Choices) -> Vec<usize> {
+        if self.setup.strategies.is_empty() { self.classic() } else { self.fair(choices) }
+    }
+
+    pub fn queue(&self) -> usize {
+        self.queue_of(self.claimant)
+    }
+
+    pub fn queue_of(&self, workload: usize) -> usize {
+        self.setup.workloads[workload].queue
+    }
+
+    /// Whether a pool is above its quota in a slot that the claimant is short of.
+    pub fn is_borrower(&self, usage: &Usage<'_>, pool: usize) -> bool {
+        usage.borrows_any(pool, self.short.iter().copied())
+    }
+
+    /// Those of the possible victims that hold something that the claimant is short of.
+    pub fn candidates(&self) -> Vec<usize> {
+        let is_useful = |other: &usize| {
+            let queue = self.queue_of(*other);
+            (queue == self.queue() || self.is_borrower(self.usage, queue))
+                && self.usage.held(*other).iter().any(|(slot, _)| self.short.contains(slot))
+        };
+        self.order.iter().copied().filter(is_useful).collect()
+    }
+
+    pub fn rank(&self, workload: usize) -> Option<usize> {
+        self.order.iter().position(|other| *other == workload)
+    }
+
+    pub fn stays(&self, workload: usize) -> bool {
+        self.queues.status[workload] != Status::Evicted
+    }
+
+    pub fn fits(&self, victims: &[usize], may_borrow: bool) -> bool {
+        let usage = self.usage.without(victims);
+        let borrows =
+            |(slot, amount): &(usize, u128)| usage.borrows_with(self.queue(), *slot, *amount);
+        usage.fits(self.queue(), self.requests)
+            && self.obstacles.iter().all(|obstacle| victims.contains(obstacle))
+            && (may_borrow || !self.requests.iter().any(borrows))
+    }
+
+    /// Spares, from the last but one back to the first, each victim that is not needed. Whether
+    /// the others are still justified without it is not asked again.
+    pub fn spare(&self, mut victims: Vec<usize>, may_borrow: bool) -> Vec<usize> {
+        for at in (0..victims.len().saturating_sub(1)).rev() {
+            let spared = victims.remove(at);
+            if !self.fits(&victims, may_borrow) {
+                victims.insert(at, spared);
+            }
+        }
+        victims
+    }
+}

@@ -1,0 +1,89 @@
+//! Stepping a scheduler in place, for a run that never turns back.
+
+use std::ops::Deref;
+use std::sync::OnceLock;
+
+use quiesce_api::{Action, Ledger, Uid};
+
+use super::{Mind, Minds, watch};
+use crate::environment::{Delivery, PodId, World};
+use crate::scenario::Situation;
+use crate::spec::property::Violation;
+use crate::subject::Choice;
+
+pub(crate) struct Direct;
+
+/// The scheduler, and what it has been asked since it last changed.
+pub(crate) struct Current {
+    pub mind: Mind,
+    pub ledger: Option<Ledger>,
+    choices: OnceLock<Vec<Choice>>,
+}
+
+impl From<Mind> for Current {
+    fn from(mind: Mind) -> Self {
+        Self { ledger: mind.subject.books(), mind, choices: OnceLock::new() }
+    }
+}
+
+impl Current {
+    fn changed(&mut self) {
+        (self.ledger, self.choices) = (self.mind.subject.books(), OnceLock::new());
+    }
+}
+
+impl Minds for Direct {
+    type Handle = Current;
+
+    fn hear(&self, now: &mut Current, delivery: &Delivery, world: &World) {
+        now.mind.hear(&world.event(delivery));
+        now.changed();
+    }
+
+    fn restart(&self, now: &mut Current) {
+        *now = now.mind.restarted().into();
+    }
+
+    fn choices(&self, now: &Current) -> usize {
+        now.choices.get_or_init(|| now.mind.subject.choices()).len()
+    }
+
+    fn decide(
+        &self,
+        now: &mut Current,
+        choice: usize,
+        perform: impl FnOnce(&[Action]),
+    ) -> Result<(), Violation> {
+        let mut choices = now.choices.take().unwrap_or_else(|| now.mind.subject.choices());
+        let (subject, actions) = choices.swap_remove(choice);
+        now.mind.subject = subject;
+        now.changed();
+        perform(&actions);
+        watch(&mut now.mind.judge, &actions)
+    }
+
+    fn knows(&self, now: &Current, pod: PodId) -> bool {
+        let uid = pod.uid();
+        now.mind.remembered(now.ledger.as_ref()).any(|other| *other == uid)
+    }
+
+    fn ghost(&self, now: &Current) -> Option<Uid> {
+        now.mind.ghost(now.ledger.as_ref())
+    }
+
+    fn shows(&self, now: &Current, situation: Situation) -> bool {
+        now.mind.shows(situation)
+    }
+
+    fn at_rest(&self, now: &Current) -> Result<(), Violation> {
+        now.mind.judge.at_rest()
+    }
+
+    fn open(&self, now: &Current) -> impl Deref<Target = Mind> {
+        &now.mind
+    }
+
+    fn books(&self, now: &Current) -> Option<Ledger> {
+        now.ledger.clone()
+    }
+}

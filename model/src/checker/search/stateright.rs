@@ -1,0 +1,149 @@
+//! The system as a Stateright model: its checker judges safety and reachability a second time,
+//! and its Explorer shows the states.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use stateright::{Checker, Model, Property};
+
+use super::limits::Limits;
+use crate::checker::mind::Minds;
+use crate::checker::story::narrate;
+use crate::checker::system::{State, System};
+use crate::environment::Step;
+use crate::scenario::Situation;
+
+const SAFE: &str = "every property holds, at rest too";
+
+pub(crate) struct Checked {
+    pub system: Arc<System>,
+    pub first: State,
+    /// Past these nothing is within bounds, which ends the search.
+    pub limits: Arc<Limits>,
+}
+
+/// A state that can be printed without its model, as the Explorer does.
+#[derive(Clone)]
+pub(crate) struct Shown {
+    state: State,
+    system: Arc<System>,
+}
+
+impl PartialEq for Shown {
+    fn eq(&self, other: &Self) -> bool {
+        self.state == other.state
+    }
+}
+
+impl Hash for Shown {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.state.hash(hasher);
+    }
+}
+
+impl fmt::Debug for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mind = self.system.minds.open(&self.state.mind);
+        let cache = &mind.judge.cache;
+        let claims = cache
+            .pods
+            .values()
+            .filter_map(|known| Some(format!("{} on {}", known.pod.name, known.claimed.as_ref()?)));
+        let hold = cache.hold.iter().map(|place| format!("{} on {}", place.pod.name, place.node));
+        f.debug_struct("State")
+            .field("world", &self.state.world)
+            .field("room held for claimants", &claims.collect::<Vec<_>>())
+            .field("room held for the head of the line", &hold.collect::<Vec<_>>())
+            .field("broken", &self.state.broken.as_ref().map(ToString::to_string))
+            .finish()
+    }
+}
+
+/// What Stateright found in a complete search.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Opinion {
+    pub states: usize,
+    pub safe: bool,
+    pub reaches_all: bool,
+}
+
+impl Checked {
+    pub fn opinion(self, threads: usize) -> Opinion {
+        let wanted = self.first.world.scenario().expect.reaches.clone();
+        let checker = self.checker().threads(threads).spawn_bfs().join();
+        let found = checker.discoveries();
+        Opinion {
+            states: checker.unique_state_count(),
+            safe: !found.contains_key(SAFE),
+            reaches_all: wanted.iter().all(|situation| found.contains_key(situation.words())),
+        }
+    }
+}
+
+/// Stateright's conditions cannot capture, so each situation gets a function of its own.
+fn shows<const AT: usize>(model: &Checked, shown: &Shown) -> bool {
+    model.system.shows(&shown.state, Situation::ALL[AT])
+}
+
+type Condition = fn(&Checked, &Shown) -> bool;
+
+const SHOWS: [Condition; Situation::ALL.len()] = [
+    shows::<0>,
+    shows::<1>,
+    shows::<2>,
+    shows::<3>,
+    shows::<4>,
+    shows::<5>,
+    shows::<6>,
+    shows::<7>,
+    shows::<8>,
+    shows::<9>,
+    shows::<10>,
+    shows::<11>,
+    shows::<12>,
+];
+
+impl Model for Checked {
+    type State = Shown;
+    type Action = Step;
+
+    fn init_states(&self) -> Vec<Shown> {
+        vec![Shown { state: self.first.clone(), system: self.system.clone() }]
+    }
+
+    fn actions(&self, shown: &Shown, steps: &mut Vec<Step>) {
+        let takeable = self.system.enabled(&shown.state, steps);
+        steps.truncate(takeable);
+    }
+
+    fn next_state(&self, shown: &Shown, step: Step) -> Option<Shown> {
+        let mut next = shown.clone();
+        self.system.advance(&mut next.state, &step, None);
+        Some(next)
+    }
+
+    fn within_boundary(&self, _: &Shown) -> bool {
+        self.limits.allow_another()
+    }
+
+    fn format_step(&self, shown: &Shown, step: Step) -> Option<String> {
+        Some(narrate(&self.system, &mut shown.state.clone(), &[step], true).join("\n"))
+    }
+
+    fn properties(&self) -> Vec<Property<Self>> {
+        let safe: Condition = |model, shown| {
+            let mut steps = Vec::new();
+            model.system.enabled(&shown.state, &mut steps);
+            model.system.verdict(&shown.state, &steps).is_ok()
+        };
+        let wanted = &self.first.world.scenario().expect.reaches;
+        let situations = Situation::ALL
+            .into_iter()
+            .zip(SHOWS)
+            .filter(|(situation, _)| wanted.contains(situation));
+        let reached =
+            situations.map(|(situation, shows)| Property::sometimes(situation.words(), shows));
+        [Property::always(SAFE, safe)].into_iter().chain(reached).collect()
+    }
+}

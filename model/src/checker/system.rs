@@ -1,0 +1,218 @@
+//! The world, a scheduler and the judge as one transition system.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use quiesce_api::{Action, Event, Ledger, Uid};
+
+use crate::checker::mind::{Memo, Mind, MindId, Minds};
+use crate::environment::{Effects, Manners, Origin, PodId, Step, World};
+use crate::scenario::{Scenario, ScenarioError, Situation};
+use crate::spec::judge::Judge;
+use crate::spec::property::{Property, Violation};
+use crate::subject::{Erased, Subject};
+
+/// Forced decisions are folded into the step that causes them, up to this many.
+const MOST_FOLDED: usize = 10_000;
+
+/// Something that passed between the world and the scheduler during a step.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Exchange {
+    /// The scheduler was replaced by a fresh one.
+    Restart,
+    /// The scheduler was told this.
+    Event(Event),
+    /// The scheduler did this.
+    Action(Action),
+}
+
+#[derive(PartialEq, Hash)]
+pub(crate) struct State<H = MindId> {
+    pub world: World,
+    pub mind: H,
+    /// A state that breaks a property has no successors.
+    pub broken: Option<Arc<Violation>>,
+}
+
+impl Clone for State {
+    fn clone(&self) -> Self {
+        Self { world: self.world.clone(), mind: self.mind, broken: self.broken.clone() }
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.world.clone_from(&source.world);
+        (self.mind, self.broken) = (source.mind, source.broken.clone());
+    }
+}
+
+pub(crate) struct System<M = Memo> {
+    pub minds: M,
+    pub promised: BTreeSet<Property>,
+    /// What passed while the scheduler started.
+    pub prelude: Vec<Exchange>,
+}
+
+type Log<'a, 'b> = &'a mut Option<&'b mut Vec<Exchange>>;
+
+/// Whether any of these steps is the system's own.
+fn is_restless(steps: &[Step]) -> bool {
+    steps.iter().any(|step| step.origin() == Origin::System)
+}
+
+impl<M: Minds> System<M> {
+    /// The system and its first state. `hold` takes the scheduler before it has heard anything.
+    pub fn start<S: Subject>(
+        scenario: &Scenario,
+        subject: &S,
+        promised: &BTreeSet<Property>,
+        hold: impl FnOnce(Mind, &Scenario) -> (M, M::Handle),
+    ) -> Result<(Self, State<M::Handle>), ScenarioError> {
+        let mut world = World::new(scenario)?;
+        world.manners = Manners {
+            pins_writes: subject.pins_writes(),
+            fences: subject.fences(),
+            keeps_record: subject.record().is_some(),
+        };
+        let judge = Judge::new(promised.clone());
+        let (minds, mind) = hold(Mind { subject: Box::new(Erased::new(subject)), judge }, scenario);
+        let system = Self { minds, promised: promised.clone(), prelude: Vec::new() };
+        let (effects, mut prelude) = (world.begin(), Vec::new());
+        let mut first = State { world, mind, broken: None };
+        system.absorb(&mut first, effects, &mut Some(&mut prelude));
+        Ok((Self { prelude, ..system }, first))
+    }
+
+    /// Every step that is enabled, and how many of the first of them can be taken next. A
+    /// scheduler that does not batch decides before anything else happens; the other steps stay
+    /// enabled as far as fairness is concerned.
+    pub fn enabled(&self, state: &State<M::Handle>, steps: &mut Vec<Step>) -> usize {
+        steps.clear();
+        if state.broken.is_some() {
+            return 0;
+        }
+        let decisions = self.minds.choices(&state.mind);
+        steps.extend((0..decisions as u32).map(Step::Decide));
+        state.world.steps(decisions > 0, steps);
+        if decisions > 0 && !state.world.scenario().bounds.batching {
+            decisions
+        } else {
+            steps.len()
+        }
+    }
+
+    /// Takes a step, and says whether an eviction landed.
+    pub fn advance(
+        &self,
+        state: &mut State<M::Handle>,
+        step: &Step,
+        mut log: Option<&mut Vec<Exchange>>,
+    ) -> bool {
+        if let Step::Decide(choice) = step {
+            self.decide(state, *choice as usize, &mut log);
+        }
+        let effects = state.world.apply(step, |pod| self.minds.knows(&state.mind, pod));
+        let evicted = effects.evicted;
+        self.absorb(state, effects, &mut log);
+        evicted
+    }
+
+    fn absorb(&self, state: &mut State<M::Handle>, effects: Effects, log: Log) {
+        effects.violations.into_iter().for_each(|violation| self.fail(state, violation));
+        if effects.restarted {
+            if let Some(log) = log {
+                log.push(Exchange::Restart);
+                log.extend(self.minds.open(&state.mind).subject.legacy().map(Exchange::Event));
+            }
+            self.minds.restart(&mut state.mind);
+        }
+        self.fold_decisions(state, log);
+        for delivery in &effects.deliveries {
+            self.minds.hear(&mut state.mind, delivery, &state.world);
+            log.iter_mut().for_each(|log| log.push(Exchange::Event(state.world.event(delivery))));
+            if let Some(uid) = self.minds.ghost(&state.mind) {
+                let who = name(&state.world, &uid);
+                let because =
+                    format!("the scheduler keeps or queues {who}, which it knows to be deleted");
+                self.fail(state, Property::NoDeletedScheduled.broken(because));
+            }
+            self.fold_decisions(state, log);
+        }
+    }
+
+    fn fold_decisions(&self, state: &mut State<M::Handle>, log: Log) {
+        for _ in 0..MOST_FOLDED {
+            if state.broken.is_some()
+                || state.world.scenario().bounds.batching
+                || self.minds.choices(&state.mind) != 1
+            {
+                return;
+            }
+            self.decide(state, 0, log);
+        }
+    }
+
+    fn decide(&self, state: &mut State<M::Handle>, choice: usize, log: Log) {
+        let verdict = self.minds.decide(&mut state.mind, choice, |actions| {
+            actions.iter().for_each(|action| state.world.perform(action));
+            log.iter_mut()
+                .for_each(|log| log.extend(actions.iter().cloned().map(Exchange::Action)));
+        });
+        if let Err(violation) = verdict {
+            self.fail(state, violation);
+        }
+    }
+
+    fn fail(&self, state: &mut State<M::Handle>, violation: Violation) {
+        if state.broken.is_none() && self.promised.contains(&violation.property) {
+            state.broken = Some(Arc::new(violation));
+        }
+    }
+
+    /// Judges a state as terminal, or as part of a fair cycle without evictions.
+    pub fn at_rest(&self, state: &State<M::Handle>) -> Result<(), Violation> {
+        let judged = |found: Option<Violation>| {
+            found.filter(|found| self.promised.contains(&found.property)).map_or(Ok(()), Err)
+        };
+        // While arrivals go on for ever nothing is at rest, and only progress can be asked for.
+        if !state.world.scenario().gangs.iter().any(|gang| gang.endless) {
+            judged(self.minds.books(&state.mind).and_then(|books| drift(&state.world, &books)))?;
+            self.minds.at_rest(&state.mind)?;
+        }
+        judged(state.world.missed_progress())
+    }
+
+    /// Judges a state in which `steps` are enabled: as at rest, if none of them is the system's.
+    pub fn verdict(&self, state: &State<M::Handle>, steps: &[Step]) -> Result<(), Violation> {
+        match &state.broken {
+            Some(violation) => Err(Violation::clone(violation)),
+            None if is_restless(steps) => Ok(()),
+            None => self.at_rest(state),
+        }
+    }
+
+    pub fn shows(&self, state: &State<M::Handle>, situation: Situation) -> bool {
+        state.world.shows(situation).unwrap_or_else(|| self.minds.shows(&state.mind, situation))
+    }
+}
+
+fn name(world: &World, uid: &Uid) -> String {
+    PodId::of(uid).map_or_else(|| uid.to_string(), |pod| world.name_of(pod))
+}
+
+/// How the scheduler's books differ from a recount of the store.
+fn drift(world: &World, ledger: &Ledger) -> Option<Violation> {
+    let truth = world.recount();
+    let because = match ledger.pods.symmetric_difference(&truth.pods).next() {
+        Some(uid) => format!(
+            "the cache and the store disagree for good on whether {} exists",
+            name(world, uid)
+        ),
+        None if *ledger == truth => return None,
+        None => format!(
+            "the cache charges {:?} {:?}, and a recount {:?} {:?}",
+            ledger.nodes, ledger.queues, truth.nodes, truth.queues
+        ),
+    };
+    Some(Property::CacheConverges.broken(because))
+}

@@ -1,0 +1,173 @@
+//! Seeded defects: ways for the machines to be wrong, which show that each check can fail.
+//!
+//! They live in the model alone. The production engine has no switch for any of them.
+
+use std::fmt;
+
+use crate::spec::clause::Clause;
+use crate::spec::property::Property;
+
+macro_rules! defects {
+    ($($(#[$doc:meta])* $defect:ident $name:literal => $property:ident,)*) => {
+        /// A way for the machines to be wrong.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Defect {
+            $($(#[$doc])* $defect,)*
+        }
+
+        impl Defect {
+            /// Every defect.
+            pub const ALL: &[Self] = &[$(Self::$defect,)*];
+
+            /// Its name.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$defect => $name,)*
+                }
+            }
+
+            /// The property that should catch it.
+            pub fn caught_by(self) -> Property {
+                match self {
+                    $(Self::$defect => Property::$property,)*
+                }
+            }
+        }
+    };
+}
+
+defects! {
+    /// kueue#5511: the timer for a second pass holds a copy of the pod, and outlives its deletion.
+    StaleSecondPassTimer "stale-second-pass-timer" => NoDeletedScheduled,
+    /// kueue#5511: a second pass that is already queued does not check that its pod still exists.
+    UncheckedSecondPass "unchecked-second-pass" => NoDeletedScheduled,
+    /// kueue#5511: a deleted pod leaves the cache only some time later.
+    LateCleanUp "late-clean-up" => NoDeletedScheduled,
+    /// kueue#5511: a claimant whose victim is not found is never tried again.
+    GivesUpOnMissingVictim "gives-up-on-missing-victim" => NoLostWakeup,
+    /// Writes are addressed by name alone.
+    UnpinnedWrites "unpinned-writes" => NoDeletedScheduled,
+    /// A relist takes a namesake for the pod that it knew.
+    CacheKeyedByName "cache-keyed-by-name" => CacheConverges,
+    /// A relist adds and updates, and removes nothing.
+    RelistWithoutDiff "relist-without-diff" => CacheConverges,
+    /// A bound pod stops counting before its echo arrives.
+    AssumptionExpires "assumption-expires" => NodeCapacity,
+    /// A terminating pod counts as gone.
+    IgnoresTerminating "ignores-terminating" => NodeCapacity,
+    /// A new leader decides from the cache that it had as a standby.
+    WarmFailover "warm-failover" => NodeCapacity,
+    /// Limits are not looked at.
+    IgnoresLimits "ignores-limits" => QuotaLimit,
+    /// Reserved room is lent.
+    LendsReserved "lends-reserved" => QuotaLimit,
+    /// Members are bound one by one, as each finds room.
+    BindsOneByOne "binds-one-by-one" => GangStart,
+    /// Required domains are not looked at.
+    IgnoresDomains "ignores-domains" => Topology,
+    /// A start that failed keeps its room.
+    NeverReleases "never-releases" => GangWhole,
+    /// A member that succeeded counts as lost.
+    ForgetsSucceeded "forgets-succeeded" => EvictionJustified,
+    /// Any pending pod reclaims surplus members, as in Volcano 1.10.
+    AnyPendingPodReclaims "any-pending-pod-reclaims" => NoLivelock,
+    /// A starving gang evicts whole gangs that it does not outrank.
+    StarvingOnly "starving-only" => NoLivelock,
+    /// Demand and age are counted from the pods that exist.
+    DemandFromLivePods "demand-from-live-pods" => NoLivelock,
+    /// A gang whose bind was refused tries again without a dry run.
+    NoDryRun "no-dry-run" => NoLivelock,
+    /// More is evicted than the claimant needs.
+    EvictsTooMany "evicts-too-many" => EvictionJustified,
+    /// A minimum is evicted and its gang's surplus left running.
+    BreaksGangs "breaks-gangs" => EvictionJustified,
+    /// A minimum yields to an older gang of equal priority.
+    EqualPriorityPreempts "equal-priority-preempts" => EvictionJustified,
+    /// kueue#3779: a queue above its fair share reclaims from one within its own.
+    ReclaimsAboveShare "reclaims-above-share" => EvictionJustified,
+    /// An eviction in flight is sent again.
+    RepeatsEvictions "repeats-evictions" => EvictionJustified,
+    /// Freed room goes to whoever fits first.
+    RoomNotHeld "room-not-held" => RoomHeld,
+    /// A claim is kept when it is of no use any more.
+    KeepsUselessClaims "keeps-useless-claims" => RoomHeld,
+    /// Nothing is ever evicted for a claimant.
+    NeverEvicts "never-evicts" => GuaranteeHonoured,
+    /// An eviction that failed is not sent again.
+    NoEvictionRetry "no-eviction-retry" => NoLostWakeup,
+    /// No room is held for a large gang that waits.
+    NoHoldForWaiting "no-hold-for-waiting" => Progress,
+    /// New members are bound without reading their group afresh.
+    StaleMinimum "stale-minimum" => Progress,
+    /// A pod that is about to be put into a group counts as a starving gang of one.
+    IgnoresLateGroups "ignores-late-groups" => NoLivelock,
+    /// A victim's demand ends with a timer, however slowly it exits or comes back.
+    ForgetsSlowVictims "forgets-slow-victims" => NoLivelock,
+    /// Room that another scheduler has freed for its nominee counts as free.
+    IgnoresNominees "ignores-nominees" => NoLivelock,
+    /// A claim is given up whenever a victim outstays its grace period.
+    DropsStalledClaims "drops-stalled-claims" => NoLivelock,
+    /// Within a queue, higher priority preempts whatever the standings.
+    PriorityAboveStanding "priority-above-standing" => NoLivelock,
+    /// A claimant waits for a victim that never goes.
+    WaitsForStuckVictim "waits-for-stuck-victim" => Progress,
+    /// Any gang below its minimum is evicted once a timer fires.
+    ReleasesOnTimer "releases-on-timer" => ReleaseJustified,
+    /// A gang that cannot be repaired keeps its room from one that could use it.
+    KeepsStrandedGangs "keeps-stranded-gangs" => GangWhole,
+    /// volcano#394: a victim that exits with 0 counts towards its gang's minimum.
+    ExitCountsAsSuccess "exit-counts-as-success" => GangStart,
+    /// kueue#534: quota goes to whoever fits first.
+    NoLineForQuota "no-line-for-quota" => LineKept,
+    /// Every group that could ever run is admitted at once.
+    AdmitsEverything "admits-everything" => LineKept,
+    /// A new leader does not stop its predecessor's binds from landing.
+    NoFence "no-fence" => NodeCapacity,
+}
+
+impl Defect {
+    /// The defects of the eviction rule that show without any fault, refusal or script.
+    pub const OF_THE_EVICTION_RULE: &[Self] = &[
+        Self::AnyPendingPodReclaims,
+        Self::StarvingOnly,
+        Self::DemandFromLivePods,
+        Self::EvictsTooMany,
+        Self::BreaksGangs,
+        Self::EqualPriorityPreempts,
+        Self::RoomNotHeld,
+        Self::NeverEvicts,
+    ];
+
+    /// The clauses that it does not heed.
+    pub(crate) fn waives(self) -> &'static [Clause] {
+        match self {
+            Self::IgnoresLimits => &[Clause::Limit],
+            Self::LendsReserved => &[Clause::Reserved],
+            Self::BindsOneByOne => &[Clause::Minimum, Clause::Improves],
+            Self::AnyPendingPodReclaims => &[
+                Clause::Starving,
+                Clause::Outranks,
+                Clause::Standing,
+                Clause::Share,
+                Clause::Improves,
+            ],
+            Self::StarvingOnly => {
+                &[Clause::Outranks, Clause::Standing, Clause::Share, Clause::Improves]
+            }
+            Self::PriorityAboveStanding => &[Clause::Standing, Clause::Improves],
+            Self::NoLineForQuota => &[Clause::Line],
+            Self::ReclaimsAboveShare => &[Clause::Share],
+            Self::EvictsTooMany => &[Clause::NoneToSpare],
+            Self::BreaksGangs => &[Clause::WholeGang],
+            Self::EqualPriorityPreempts => &[Clause::Priority],
+            _ => &[],
+        }
+    }
+}
+
+impl fmt::Display for Defect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
