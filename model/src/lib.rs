@@ -13,11 +13,12 @@ pub mod scenario;
 mod spec;
 mod subject;
 
-pub use checker::check::{Options, Report, Verdict, check, explore};
+pub use checker::check::{Options, Report, check, explore};
 pub use checker::run::Run;
 pub use checker::story::Counterexample;
 pub use checker::sweep::{Sweep, SweepReport};
 pub use checker::system::Exchange;
+pub use checker::verdict::Verdict;
 pub use environment::{Origin, PodId, Step, World, tell_action};
 pub use reference::{Defect, Machines};
 pub use scenario::suite::suite;

@@ -16,6 +16,7 @@ use crate::checker::search::limits::Limits;
 use crate::checker::search::stateright::{Checked, Opinion};
 use crate::checker::story::Counterexample;
 use crate::checker::system::{State, System};
+use crate::checker::verdict::Verdict;
 use crate::scenario::{Bounds, Scenario, ScenarioError};
 use crate::spec::property::Property;
 use crate::subject::Subject;
@@ -62,21 +63,6 @@ impl Options {
             progress: Arc::default(),
         }
     }
-}
-
-/// The answer of a check.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "result", rename_all = "camelCase")]
-pub enum Verdict {
-    /// The search was complete, and every judged property holds within the bounds.
-    Holds,
-    /// A property is broken. The search stops there, so it says nothing about the others.
-    Violated(Counterexample),
-    /// There is no answer.
-    Inconclusive {
-        /// Why not.
-        because: String,
-    },
 }
 
 /// What a check found, and what it covered.

@@ -7,3 +7,4 @@ mod search;
 pub(crate) mod story;
 pub(crate) mod sweep;
 pub(crate) mod system;
+pub(crate) mod verdict;

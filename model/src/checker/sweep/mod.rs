@@ -13,7 +13,8 @@ use serde::Serialize;
 
 use self::every::Family;
 use self::sample::Samples;
-use crate::checker::check::{Options, Verdict, check};
+use crate::checker::check::{Options, check};
+use crate::checker::verdict::Verdict;
 use crate::scenario::{Bounds, Fault, Scenario};
 use crate::subject::Subject;
 
