@@ -6,6 +6,7 @@
 
 mod action;
 mod constraints;
+mod deadlines;
 mod demand;
 mod event;
 #[cfg(feature = "kubernetes")]
@@ -26,6 +27,8 @@ pub use action::{Action, Place, Rule, Timer, Victim, Write};
 pub use constraints::{
     Constraints, Effect, HostPort, Mount, NodeTerm, PodTerm, Spread, Taint, Toleration,
 };
+#[doc(hidden)]
+pub use deadlines::Deadlines;
 pub use demand::Demand;
 pub use event::{Event, Outcome, Scheduler};
 pub use ledger::Ledger;
