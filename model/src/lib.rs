@@ -14,8 +14,8 @@ mod spec;
 mod subject;
 
 pub use checker::check::{Options, Report, check, explore};
+pub use checker::counterexample::Counterexample;
 pub use checker::run::Run;
-pub use checker::story::Counterexample;
 pub use checker::sweep::{Sweep, SweepReport};
 pub use checker::system::Exchange;
 pub use checker::verdict::Verdict;

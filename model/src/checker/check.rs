@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use stateright::Model;
 
-use crate::checker::mind::{Memo, Minds};
+use crate::checker::counterexample::Counterexample;
+use crate::checker::judged::{Memo, Stepper};
 use crate::checker::search::breadth::{Ending, Search};
 use crate::checker::search::limits::Limits;
 use crate::checker::search::stateright::{Checked, Opinion};
-use crate::checker::story::Counterexample;
 use crate::checker::system::{State, System};
 use crate::checker::verdict::Verdict;
 use crate::scenario::{Bounds, Scenario, ScenarioError};
@@ -151,7 +151,7 @@ fn search(system: Arc<System>, first: &State, options: &Options) -> Report {
     let elapsed_on_cross_check = began.elapsed() - searched;
 
     let violated = |violation, steps, cycle| {
-        Verdict::Violated(Counterexample::tell(&system, first, violation, steps, cycle))
+        Verdict::Violated(Counterexample::replay(&system, first, violation, steps, cycle))
     };
     let verdict = match (ending, missed) {
         (Ending::Found { violation, steps, cycle }, _) => violated(violation, steps, cycle),
@@ -166,7 +166,7 @@ fn search(system: Arc<System>, first: &State, options: &Options) -> Report {
     let scenario = first.world.scenario();
     let endless = scenario.gangs.iter().any(|gang| gang.endless);
     let (not_judged, properties) = options.properties.iter().partition(|property| match property {
-        Property::CacheConverges => endless || system.minds.books(&first.mind).is_none(),
+        Property::CacheConverges => endless || system.stepper.books(&first.judged).is_none(),
         Property::GangWhole | Property::NoLostWakeup | Property::GuaranteeHonoured => endless,
         _ => false,
     });
@@ -178,7 +178,7 @@ fn search(system: Arc<System>, first: &State, options: &Options) -> Report {
         bounds: scenario.bounds.clone(),
         states,
         transitions,
-        scheduler_states: system.minds.len(),
+        scheduler_states: system.stepper.len(),
         elapsed: began.elapsed(),
         elapsed_on_cycles,
         elapsed_on_cross_check,
@@ -202,10 +202,10 @@ mod tests {
     use super::*;
     use crate::{Defect, Machines, suite};
 
-    fn outcome(name: &str, subject: &Machines, threads: usize, minds: usize) -> impl Eq + use<> {
+    fn outcome(name: &str, subject: &Machines, threads: usize, stepper: usize) -> impl Eq + use<> {
         let scenario = suite().into_iter().find(|scenario| scenario.name == name).unwrap();
         let options = Options { threads: threads.try_into().unwrap(), ..Options::default() };
-        let memo = |first, scenario: &_| Memo::keeping(minds, first, scenario);
+        let memo = |first, scenario: &_| Memo::keeping(stepper, first, scenario);
         let (system, first) = System::start(&scenario, subject, &options.properties, memo).unwrap();
         let report = search(Arc::new(system), &first, &options);
         assert!(!matches!(report.verdict, Verdict::Inconclusive { .. }), "{:?}", report.verdict);

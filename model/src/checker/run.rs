@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use quiesce_api::Ledger;
 
-use crate::checker::mind::{Current, Direct};
+use crate::checker::judged::{Current, Direct};
 use crate::checker::system::{Exchange, State, System};
 use crate::environment::{Step, World};
 use crate::scenario::{Scenario, ScenarioError, Situation};
@@ -29,7 +29,7 @@ impl Run {
         subject: &S,
         promised: &BTreeSet<Property>,
     ) -> Result<Self, ScenarioError> {
-        let hold = |mind, _: &_| (Direct, Current::from(mind));
+        let hold = |judged, _: &_| (Direct, Current::from(judged));
         let (system, state) = System::start(scenario, subject, promised, hold)?;
         Ok(Self { system, state, evictions: 0 })
     }
@@ -94,11 +94,11 @@ impl Run {
 
     /// The judge.
     pub fn judge(&self) -> &Judge {
-        &self.state.mind.mind.judge
+        &self.state.judged.judged.judge
     }
 
     /// The scheduler's own books, if it opens them.
     pub fn ledger(&self) -> Option<&Ledger> {
-        self.state.mind.ledger.as_ref()
+        self.state.judged.ledger.as_ref()
     }
 }

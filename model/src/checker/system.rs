@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use quiesce_api::{Action, Event, Ledger, Uid};
 
-use crate::checker::mind::{Memo, Mind, MindId, Minds};
+use crate::checker::judged::{JudgedId, JudgedSubject, Memo, Stepper};
 use crate::environment::{Effects, Manners, Origin, PodId, Step, World};
 use crate::scenario::{Scenario, ScenarioError, Situation};
 use crate::spec::judge::Judge;
@@ -28,26 +28,26 @@ pub enum Exchange {
 }
 
 #[derive(PartialEq, Hash)]
-pub(crate) struct State<H = MindId> {
+pub(crate) struct State<H = JudgedId> {
     pub world: World,
-    pub mind: H,
+    pub judged: H,
     /// A state that breaks a property has no successors.
     pub broken: Option<Arc<Violation>>,
 }
 
 impl Clone for State {
     fn clone(&self) -> Self {
-        Self { world: self.world.clone(), mind: self.mind, broken: self.broken.clone() }
+        Self { world: self.world.clone(), judged: self.judged, broken: self.broken.clone() }
     }
 
     fn clone_from(&mut self, source: &Self) {
         self.world.clone_from(&source.world);
-        (self.mind, self.broken) = (source.mind, source.broken.clone());
+        (self.judged, self.broken) = (source.judged, source.broken.clone());
     }
 }
 
 pub(crate) struct System<M = Memo> {
-    pub minds: M,
+    pub stepper: M,
     pub promised: BTreeSet<Property>,
     /// What passed while the scheduler started.
     pub prelude: Vec<Exchange>,
@@ -60,13 +60,13 @@ fn is_restless(steps: &[Step]) -> bool {
     steps.iter().any(|step| step.origin() == Origin::System)
 }
 
-impl<M: Minds> System<M> {
+impl<M: Stepper> System<M> {
     /// The system and its first state. `hold` takes the scheduler before it has heard anything.
     pub fn start<S: Subject>(
         scenario: &Scenario,
         subject: &S,
         promised: &BTreeSet<Property>,
-        hold: impl FnOnce(Mind, &Scenario) -> (M, M::Handle),
+        hold: impl FnOnce(JudgedSubject, &Scenario) -> (M, M::Handle),
     ) -> Result<(Self, State<M::Handle>), ScenarioError> {
         let mut world = World::new(scenario)?;
         world.manners = Manners {
@@ -75,10 +75,11 @@ impl<M: Minds> System<M> {
             keeps_record: subject.record().is_some(),
         };
         let judge = Judge::new(promised.clone());
-        let (minds, mind) = hold(Mind { subject: Box::new(Erased::new(subject)), judge }, scenario);
-        let system = Self { minds, promised: promised.clone(), prelude: Vec::new() };
+        let (stepper, judged) =
+            hold(JudgedSubject { subject: Box::new(Erased::new(subject)), judge }, scenario);
+        let system = Self { stepper, promised: promised.clone(), prelude: Vec::new() };
         let (effects, mut prelude) = (world.begin(), Vec::new());
-        let mut first = State { world, mind, broken: None };
+        let mut first = State { world, judged, broken: None };
         system.absorb(&mut first, effects, &mut Some(&mut prelude));
         Ok((Self { prelude, ..system }, first))
     }
@@ -91,7 +92,7 @@ impl<M: Minds> System<M> {
         if state.broken.is_some() {
             return 0;
         }
-        let decisions = self.minds.choices(&state.mind);
+        let decisions = self.stepper.choices(&state.judged);
         steps.extend((0..decisions as u32).map(Step::Decide));
         state.world.steps(decisions > 0, steps);
         if decisions > 0 && !state.world.scenario().bounds.batching {
@@ -111,7 +112,7 @@ impl<M: Minds> System<M> {
         if let Step::Decide(choice) = step {
             self.decide(state, *choice as usize, &mut log);
         }
-        let effects = state.world.apply(step, |pod| self.minds.knows(&state.mind, pod));
+        let effects = state.world.apply(step, |pod| self.stepper.knows(&state.judged, pod));
         let evicted = effects.evicted;
         self.absorb(state, effects, &mut log);
         evicted
@@ -122,15 +123,15 @@ impl<M: Minds> System<M> {
         if effects.restarted {
             if let Some(log) = log {
                 log.push(Exchange::Restart);
-                log.extend(self.minds.open(&state.mind).subject.legacy().map(Exchange::Event));
+                log.extend(self.stepper.open(&state.judged).subject.legacy().map(Exchange::Event));
             }
-            self.minds.restart(&mut state.mind);
+            self.stepper.restart(&mut state.judged);
         }
         self.fold_decisions(state, log);
         for delivery in &effects.deliveries {
-            self.minds.hear(&mut state.mind, delivery, &state.world);
+            self.stepper.hear(&mut state.judged, delivery, &state.world);
             log.iter_mut().for_each(|log| log.push(Exchange::Event(state.world.event(delivery))));
-            if let Some(uid) = self.minds.ghost(&state.mind) {
+            if let Some(uid) = self.stepper.ghost(&state.judged) {
                 let who = name(&state.world, &uid);
                 let because =
                     format!("the scheduler keeps or queues {who}, which it knows to be deleted");
@@ -144,7 +145,7 @@ impl<M: Minds> System<M> {
         for _ in 0..MOST_FOLDED {
             if state.broken.is_some()
                 || state.world.scenario().bounds.batching
-                || self.minds.choices(&state.mind) != 1
+                || self.stepper.choices(&state.judged) != 1
             {
                 return;
             }
@@ -153,7 +154,7 @@ impl<M: Minds> System<M> {
     }
 
     fn decide(&self, state: &mut State<M::Handle>, choice: usize, log: Log) {
-        let verdict = self.minds.decide(&mut state.mind, choice, |actions| {
+        let verdict = self.stepper.decide(&mut state.judged, choice, |actions| {
             actions.iter().for_each(|action| state.world.perform(action));
             log.iter_mut()
                 .for_each(|log| log.extend(actions.iter().cloned().map(Exchange::Action)));
@@ -176,8 +177,10 @@ impl<M: Minds> System<M> {
         };
         // While arrivals go on for ever nothing is at rest, and only progress can be asked for.
         if !state.world.scenario().gangs.iter().any(|gang| gang.endless) {
-            judged(self.minds.books(&state.mind).and_then(|books| drift(&state.world, &books)))?;
-            self.minds.at_rest(&state.mind)?;
+            judged(
+                self.stepper.books(&state.judged).and_then(|books| drift(&state.world, &books)),
+            )?;
+            self.stepper.at_rest(&state.judged)?;
         }
         judged(state.world.missed_progress())
     }
@@ -192,7 +195,7 @@ impl<M: Minds> System<M> {
     }
 
     pub fn shows(&self, state: &State<M::Handle>, situation: Situation) -> bool {
-        state.world.shows(situation).unwrap_or_else(|| self.minds.shows(&state.mind, situation))
+        state.world.shows(situation).unwrap_or_else(|| self.stepper.shows(&state.judged, situation))
     }
 }
 

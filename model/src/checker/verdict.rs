@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::story::Counterexample;
+use super::counterexample::Counterexample;
 
 /// The answer of a check. `Witness` is what shows a violation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

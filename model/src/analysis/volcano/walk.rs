@@ -9,7 +9,7 @@ use quiesce_api::{GangId, QueueName};
 
 use crate::analysis::timing::{Cue, Timing};
 use crate::analysis::trial::Trial;
-use crate::checker::mind::{Memo, Minds};
+use crate::checker::judged::{Memo, Stepper};
 use crate::checker::system::{State, System};
 use crate::subject::fingerprint;
 use crate::{Counterexample, Property, Scenario, Step, Subject};
@@ -48,7 +48,7 @@ pub(in crate::analysis) fn walk<S: Subject>(
         let violation = walk.state.broken.as_deref().cloned().unwrap_or_else(|| {
             Property::NoLivelock.broken("pods are evicted for ever, with nothing changing outside")
         });
-        Some((Counterexample::tell(system, &first, violation, walk.steps, cycle), states))
+        Some((Counterexample::replay(system, &first, violation, walk.steps, cycle), states))
     })
 }
 
@@ -122,7 +122,7 @@ impl Walk<'_> {
             {
                 return (evictions < self.evictions).then_some(start);
             }
-            if let Some(last) = self.system.minds.choices(&self.state.mind).checked_sub(1) {
+            if let Some(last) = self.system.stepper.choices(&self.state.judged).checked_sub(1) {
                 self.take(Step::Decide(if self.takes_last { last as u32 } else { 0 }));
             }
             self.waits.values_mut().for_each(|sessions| *sessions += 1);

@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 
 use super::cycles::NOWHERE;
 use super::limits::Limits;
-use crate::checker::mind::MindId;
+use crate::checker::judged::JudgedId;
 use crate::checker::system::{State, System};
 use crate::environment::{Origin, Packed, Pantry, Step};
 use crate::scenario::Situation;
@@ -26,13 +26,13 @@ pub(super) type Ids = HashMap<u64, u32, FixedState>;
 /// A [`State`] that is still to be expanded.
 pub(super) struct Waiting {
     world: Packed,
-    mind: MindId,
+    judged: JudgedId,
     broken: Option<Arc<Violation>>,
 }
 
 impl Waiting {
     pub fn new(world: Packed, state: &State) -> Self {
-        Self { world, mind: state.mind, broken: state.broken.clone() }
+        Self { world, judged: state.judged, broken: state.broken.clone() }
     }
 }
 
@@ -130,9 +130,9 @@ impl Expansion<'_> {
         let (system, mut piece, mut steps) = (self.system, Piece::default(), Vec::new());
         // Most successors are known already, so each is built in the same buffers.
         let (mut state, mut next) = (self.first.clone(), self.first.clone());
-        for Waiting { world, mind, broken } in states {
+        for Waiting { world, judged, broken } in states {
             self.pantry.unpack(&world, &mut state.world);
-            (state.mind, state.broken) = (mind, broken);
+            (state.judged, state.broken) = (judged, broken);
             if !self.limits.allow_another() {
                 return Piece { stop: Some(Stop::AtLimit), ..piece };
             }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use stateright::{Checker, Model, Property};
 
 use super::limits::Limits;
-use crate::checker::mind::Minds;
-use crate::checker::story::narrate;
+use crate::checker::counterexample::narrate;
+use crate::checker::judged::Stepper;
 use crate::checker::system::{State, System};
 use crate::environment::Step;
 use crate::scenario::Situation;
@@ -44,8 +44,8 @@ impl Hash for Shown {
 
 impl fmt::Debug for Shown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mind = self.system.minds.open(&self.state.mind);
-        let cache = &mind.judge.cache;
+        let judged = self.system.stepper.open(&self.state.judged);
+        let cache = &judged.judge.cache;
         let claims = cache
             .pods
             .values()

@@ -3,14 +3,14 @@
 
 mod direct;
 mod memo;
-mod shelf;
+mod state_cache;
 
 use std::ops::Deref;
 
 use quiesce_api::{Action, Event, Ledger, Uid};
 
 pub(crate) use self::direct::{Current, Direct};
-pub(crate) use self::memo::{Memo, MindId};
+pub(crate) use self::memo::{JudgedId, Memo};
 use crate::environment::{Delivery, PodId, World};
 use crate::scenario::Situation;
 use crate::spec::cache::Eviction;
@@ -19,56 +19,56 @@ use crate::spec::property::Violation;
 use crate::subject::AnySubject;
 
 /// A way to hold the states of a scheduler and to step them.
-pub(crate) trait Minds {
+pub(crate) trait Stepper {
     /// What a state of the system keeps of the scheduler.
     type Handle;
 
-    fn hear(&self, mind: &mut Self::Handle, delivery: &Delivery, world: &World);
+    fn hear(&self, judged: &mut Self::Handle, delivery: &Delivery, world: &World);
 
-    fn restart(&self, mind: &mut Self::Handle);
+    fn restart(&self, judged: &mut Self::Handle);
 
     /// How many decisions are open.
-    fn choices(&self, mind: &Self::Handle) -> usize;
+    fn choices(&self, judged: &Self::Handle) -> usize;
 
     /// Takes one of them, hands its actions to `perform`, and judges it.
     fn decide(
         &self,
-        mind: &mut Self::Handle,
+        judged: &mut Self::Handle,
         choice: usize,
         perform: impl FnOnce(&[Action]),
     ) -> Result<(), Violation>;
 
     /// Whether the scheduler may still remember the pod.
-    fn knows(&self, mind: &Self::Handle, pod: PodId) -> bool;
+    fn knows(&self, judged: &Self::Handle, pod: PodId) -> bool;
 
-    /// See [`Mind::ghost`].
-    fn ghost(&self, mind: &Self::Handle) -> Option<Uid>;
+    /// See [`JudgedSubject::ghost`].
+    fn ghost(&self, judged: &Self::Handle) -> Option<Uid>;
 
-    /// See [`Mind::shows`].
-    fn shows(&self, mind: &Self::Handle, situation: Situation) -> bool;
+    /// See [`JudgedSubject::shows`].
+    fn shows(&self, judged: &Self::Handle, situation: Situation) -> bool;
 
     /// See [`Judge::at_rest`].
-    fn at_rest(&self, mind: &Self::Handle) -> Result<(), Violation>;
+    fn at_rest(&self, judged: &Self::Handle) -> Result<(), Violation>;
 
     /// The scheduler and its judge in full.
-    fn open(&self, mind: &Self::Handle) -> impl Deref<Target = Mind>;
+    fn open(&self, judged: &Self::Handle) -> impl Deref<Target = JudgedSubject>;
 
     /// The scheduler's own books, if it opens them.
-    fn books(&self, mind: &Self::Handle) -> Option<Ledger>;
+    fn books(&self, judged: &Self::Handle) -> Option<Ledger>;
 }
 
-pub(crate) struct Mind {
+pub(crate) struct JudgedSubject {
     pub subject: Box<dyn AnySubject>,
     pub judge: Judge,
 }
 
-impl Clone for Mind {
+impl Clone for JudgedSubject {
     fn clone(&self) -> Self {
         Self { subject: self.subject.boxed(), judge: self.judge.clone() }
     }
 }
 
-impl Mind {
+impl JudgedSubject {
     fn hear(&mut self, event: &Event) {
         self.subject.hear(event);
         self.judge.hear(event);

@@ -26,7 +26,7 @@ pub struct Counterexample {
 }
 
 impl Counterexample {
-    pub(crate) fn tell(
+    pub(crate) fn replay(
         system: &System,
         first: &State,
         violation: Violation,

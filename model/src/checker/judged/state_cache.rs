@@ -4,47 +4,47 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::Mind;
+use super::JudgedSubject;
 
 /// A panic in one thread ends the whole search, so poison has nothing to add.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The place of one mind, which may be empty.
+/// The place of one state, which may be empty.
 #[derive(Default)]
 pub(super) struct Slot {
-    mind: Mutex<Option<Arc<Mind>>>,
+    judged: Mutex<Option<Arc<JudgedSubject>>>,
     used: AtomicBool,
 }
 
 impl Slot {
-    pub fn holding(mind: Arc<Mind>) -> Self {
-        Self { mind: Mutex::new(Some(mind)), used: AtomicBool::new(true) }
+    pub fn holding(judged: Arc<JudgedSubject>) -> Self {
+        Self { judged: Mutex::new(Some(judged)), used: AtomicBool::new(true) }
     }
 
-    pub fn get(&self) -> Option<Arc<Mind>> {
+    pub fn get(&self) -> Option<Arc<JudgedSubject>> {
         self.used.store(true, Ordering::Relaxed);
-        lock(&self.mind).clone()
+        lock(&self.judged).clone()
     }
 
-    pub fn fill(&self, mind: Arc<Mind>) {
-        *lock(&self.mind) = Some(mind);
+    pub fn fill(&self, judged: Arc<JudgedSubject>) {
+        *lock(&self.judged) = Some(judged);
     }
 
-    pub fn take(&self) -> Option<Arc<Mind>> {
-        lock(&self.mind).take()
+    pub fn take(&self) -> Option<Arc<JudgedSubject>> {
+        lock(&self.judged).take()
     }
 }
 
 /// Keeps a bounded number of slots filled. The oldest is emptied first, but one that was used
 /// since it was last looked at goes to the back of the line.
-pub(super) struct Shelf<K> {
+pub(super) struct StateCache<K> {
     line: Mutex<VecDeque<K>>,
     most: usize,
 }
 
-impl<K: Copy> Shelf<K> {
+impl<K: Copy> StateCache<K> {
     pub fn new(most: usize) -> Self {
         Self { line: Mutex::default(), most }
     }
@@ -62,7 +62,7 @@ impl<K: Copy> Shelf<K> {
             }
         }
         line.push_back(key);
-        // Freeing a mind is slow, so it happens outside the lock.
+        // Freeing a state is slow, so it happens outside the lock.
         drop(line);
         drop(dropped);
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use quiesce_api::{Action, Ledger, Uid};
 
-use super::{Mind, Minds, watch};
+use super::{JudgedSubject, Stepper, watch};
 use crate::environment::{Delivery, PodId, World};
 use crate::scenario::Situation;
 use crate::spec::property::Violation;
@@ -15,37 +15,37 @@ pub(crate) struct Direct;
 
 /// The scheduler, and what it has been asked since it last changed.
 pub(crate) struct Current {
-    pub mind: Mind,
+    pub judged: JudgedSubject,
     pub ledger: Option<Ledger>,
     choices: OnceLock<Vec<Choice>>,
 }
 
-impl From<Mind> for Current {
-    fn from(mind: Mind) -> Self {
-        Self { ledger: mind.subject.books(), mind, choices: OnceLock::new() }
+impl From<JudgedSubject> for Current {
+    fn from(judged: JudgedSubject) -> Self {
+        Self { ledger: judged.subject.books(), judged, choices: OnceLock::new() }
     }
 }
 
 impl Current {
     fn changed(&mut self) {
-        (self.ledger, self.choices) = (self.mind.subject.books(), OnceLock::new());
+        (self.ledger, self.choices) = (self.judged.subject.books(), OnceLock::new());
     }
 }
 
-impl Minds for Direct {
+impl Stepper for Direct {
     type Handle = Current;
 
     fn hear(&self, now: &mut Current, delivery: &Delivery, world: &World) {
-        now.mind.hear(&world.event(delivery));
+        now.judged.hear(&world.event(delivery));
         now.changed();
     }
 
     fn restart(&self, now: &mut Current) {
-        *now = now.mind.restarted().into();
+        *now = now.judged.restarted().into();
     }
 
     fn choices(&self, now: &Current) -> usize {
-        now.choices.get_or_init(|| now.mind.subject.choices()).len()
+        now.choices.get_or_init(|| now.judged.subject.choices()).len()
     }
 
     fn decide(
@@ -54,33 +54,33 @@ impl Minds for Direct {
         choice: usize,
         perform: impl FnOnce(&[Action]),
     ) -> Result<(), Violation> {
-        let mut choices = now.choices.take().unwrap_or_else(|| now.mind.subject.choices());
+        let mut choices = now.choices.take().unwrap_or_else(|| now.judged.subject.choices());
         let (subject, actions) = choices.swap_remove(choice);
-        now.mind.subject = subject;
+        now.judged.subject = subject;
         now.changed();
         perform(&actions);
-        watch(&mut now.mind.judge, &actions)
+        watch(&mut now.judged.judge, &actions)
     }
 
     fn knows(&self, now: &Current, pod: PodId) -> bool {
         let uid = pod.uid();
-        now.mind.remembered(now.ledger.as_ref()).any(|other| *other == uid)
+        now.judged.remembered(now.ledger.as_ref()).any(|other| *other == uid)
     }
 
     fn ghost(&self, now: &Current) -> Option<Uid> {
-        now.mind.ghost(now.ledger.as_ref())
+        now.judged.ghost(now.ledger.as_ref())
     }
 
     fn shows(&self, now: &Current, situation: Situation) -> bool {
-        now.mind.shows(situation)
+        now.judged.shows(situation)
     }
 
     fn at_rest(&self, now: &Current) -> Result<(), Violation> {
-        now.mind.judge.at_rest()
+        now.judged.judge.at_rest()
     }
 
-    fn open(&self, now: &Current) -> impl Deref<Target = Mind> {
-        &now.mind
+    fn open(&self, now: &Current) -> impl Deref<Target = JudgedSubject> {
+        &now.judged
     }
 
     fn books(&self, now: &Current) -> Option<Ledger> {
