@@ -1,6 +1,7 @@
 //! The `quiesce` command: arguments and rendering only.
 
 mod check;
+#[cfg_attr(not(feature = "cluster"), path = "without_cluster.rs")]
 mod cluster;
 mod conform;
 mod exit;
@@ -13,6 +14,7 @@ use clap::{Parser, Subcommand};
 use crate::exit::Exit;
 
 /// A search copies and frees small states all the time, on several threads.
+#[cfg(feature = "mimalloc")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -34,13 +36,13 @@ enum Command {
     /// Opens a scenario or manifests in Stateright's Explorer.
     Explore(check::explore::Arguments),
     /// Runs the scheduler.
-    Run(cluster::run::Arguments),
+    Run(cluster::Run),
     /// Prints the CustomResourceDefinitions.
     Crds,
     /// Says why a gang waits.
-    Explain(cluster::explain::Arguments),
+    Explain(cluster::Explain),
     /// Shows the queue tree, and who uses what.
-    Queues(cluster::Look),
+    Queues(cluster::Queues),
     /// Plays conformance traces to a scheduler.
     Conform(conform::Conform),
     /// Judges histories that `conform --save` recorded.
@@ -55,10 +57,10 @@ fn run(command: Command) -> miette::Result<Exit> {
     match command {
         Command::Check(arguments) => Ok(arguments.run()),
         Command::Explore(arguments) => Ok(arguments.run()),
-        Command::Run(arguments) => cluster::run::run(arguments),
-        Command::Crds => cluster::crds::run(),
-        Command::Explain(arguments) => cluster::explain::run(arguments),
-        Command::Queues(look) => cluster::queues::run(look),
+        Command::Run(arguments) => arguments.run(),
+        Command::Crds => cluster::crds(),
+        Command::Explain(arguments) => arguments.run(),
+        Command::Queues(arguments) => arguments.run(),
         Command::Conform(conform) => conform.run(),
         Command::Judge(judge) => judge.run(),
         Command::Pipe => conform::pipe(),
@@ -66,10 +68,20 @@ fn run(command: Command) -> miette::Result<Exit> {
     }
 }
 
+fn print_error(error: &miette::Report) {
+    if cfg!(feature = "fancy-errors") {
+        return eprintln!("{error:?}");
+    }
+    eprintln!("error: {error:#}");
+    if let Some(help) = error.help() {
+        eprintln!("help: {help}");
+    }
+}
+
 fn main() -> ExitCode {
     run(Arguments::parse().command)
         .unwrap_or_else(|error| {
-            eprintln!("{error:?}");
+            print_error(&error);
             Exit::BadInput
         })
         .into()

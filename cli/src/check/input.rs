@@ -36,9 +36,7 @@ impl Selection {
     pub fn read(&self, with_workloads: bool) -> Result<Input> {
         let mut sources = Source::load(&self.paths).into_diagnostic()?;
         if let Some(kubeconfig) = &self.kubeconfig {
-            let runtime = tokio::runtime::Runtime::new().into_diagnostic()?;
-            let export = quiesce_scheduler::cluster::export(kubeconfig, with_workloads);
-            sources.extend(runtime.block_on(export).into_diagnostic()?);
+            sources.extend(crate::cluster::export(kubeconfig, with_workloads)?);
         }
         let (scenarios, others): (Vec<_>, Vec<_>) = sources.into_iter().partition(is_scenario);
         if others.is_empty() {

@@ -73,9 +73,11 @@ fn engine() -> impl Subject {
 }
 
 /// Errors name a file and a line, so they are printed whole for editors and CI to pick up.
-fn reported(result: Result<Exit>) -> Exit {
+pub fn reported(result: Result<Exit>) -> Exit {
     result.unwrap_or_else(|error| {
-        text::plain(error).lines().for_each(|line| eprintln!("error: {line}"));
+        for line in text::plain(error).lines() {
+            eprintln!("error: {line}");
+        }
         Exit::BadInput
     })
 }

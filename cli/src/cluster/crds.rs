@@ -6,7 +6,7 @@ use miette::IntoDiagnostic;
 
 use crate::exit::Exit;
 
-pub fn run() -> miette::Result<Exit> {
+pub fn crds() -> miette::Result<Exit> {
     std::io::stdout().write_all(yaml()?.as_bytes()).into_diagnostic()?;
     Ok(Exit::Holds)
 }

@@ -1,23 +1,28 @@
 //! The commands that talk to a cluster as its scheduler does.
 
-pub mod crds;
-pub mod explain;
-pub mod queues;
-pub mod run;
+mod crds;
+mod explain;
+mod queues;
+mod run;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use miette::IntoDiagnostic;
 use quiesce_api::QueueName;
+use quiesce_api::manifest::Source;
 use quiesce_scheduler::cluster::{Scope, Snapshot};
 
+pub use self::crds::crds;
+pub use self::explain::Explain;
+pub use self::queues::Queues;
+pub use self::run::Run;
 use crate::exit::Exit;
 
 /// Which cluster, and which part of it is Quiesce's.
 #[derive(clap::Args)]
-pub struct ScopeArguments {
+struct ScopeArguments {
     /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -43,9 +48,9 @@ impl From<ScopeArguments> for Scope {
     }
 }
 
-/// The arguments of a command that only looks.
+/// The arguments of a command that only reads.
 #[derive(clap::Args)]
-pub struct Look {
+struct Query {
     #[command(flatten)]
     scope: ScopeArguments,
     /// Print JSON
@@ -53,10 +58,18 @@ pub struct Look {
     json: bool,
 }
 
-impl Look {
+impl Query {
     fn snapshot(self) -> miette::Result<Snapshot> {
         block_on(Snapshot::take(&self.scope.into()))?.into_diagnostic()
     }
+}
+
+/// The objects of a cluster that `check` reads.
+pub fn export(kubeconfig: &Path, with_workloads: bool) -> miette::Result<Vec<Source>> {
+    let runtime = tokio::runtime::Runtime::new().into_diagnostic()?;
+    runtime
+        .block_on(quiesce_scheduler::cluster::export(kubeconfig, with_workloads))
+        .into_diagnostic()
 }
 
 fn print(text: impl std::fmt::Display) -> miette::Result<Exit> {

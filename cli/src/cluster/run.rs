@@ -16,7 +16,7 @@ use crate::exit::Exit;
 #[command(after_help = "Logs are JSON lines on standard error; RUST_LOG sets the level.\n\
                         Exit status: 0 after SIGTERM or SIGINT, 2 bad usage, 3 the Lease was lost \
                         or a part failed.")]
-pub struct Arguments {
+pub struct Run {
     #[command(flatten)]
     scope: ScopeArguments,
     /// Where to serve /healthz, /readyz and /metrics; port 0 takes a free one, which is logged
@@ -61,8 +61,8 @@ pub struct Arguments {
     retry_period: Duration,
 }
 
-impl From<Arguments> for Options {
-    fn from(arguments: Arguments) -> Self {
+impl From<Run> for Options {
+    fn from(arguments: Run) -> Self {
         let mut options = Self::default();
         options.scope = arguments.scope.into();
         options.listen = arguments.listen;
@@ -82,20 +82,22 @@ impl From<Arguments> for Options {
     }
 }
 
-pub fn run(arguments: Arguments) -> miette::Result<Exit> {
-    // The shell logs each failed request itself, with its path.
-    let quiet = || EnvFilter::new("info,kube_client=off");
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| quiet());
-    let logs = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
-    logs.with_env_filter(filter).with_writer(std::io::stderr).init();
-    let ended =
-        block_on(async { Ok::<_, std::io::Error>(cluster::run(arguments.into(), stop()?).await) });
-    match ended?.into_diagnostic()? {
-        Ok(()) => Ok(Exit::Holds),
-        Err(error @ Error::Configuration(_)) => Err(error).into_diagnostic(),
-        Err(error) => {
-            tracing::error!(%error, "exiting");
-            Ok(Exit::Inconclusive)
+impl Run {
+    pub fn run(self) -> miette::Result<Exit> {
+        // The shell logs each failed request itself, with its path.
+        let quiet = || EnvFilter::new("info,kube_client=off");
+        let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| quiet());
+        let logs = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
+        logs.with_env_filter(filter).with_writer(std::io::stderr).init();
+        let ended =
+            block_on(async { Ok::<_, std::io::Error>(cluster::run(self.into(), stop()?).await) });
+        match ended?.into_diagnostic()? {
+            Ok(()) => Ok(Exit::Holds),
+            Err(error @ Error::Configuration(_)) => Err(error).into_diagnostic(),
+            Err(error) => {
+                tracing::error!(%error, "exiting");
+                Ok(Exit::Inconclusive)
+            }
         }
     }
 }

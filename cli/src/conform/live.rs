@@ -1,44 +1,16 @@
 //! `quiesce conform --kubeconfig`: traces against the scheduler on a cluster.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use miette::{IntoDiagnostic, miette};
-use quiesce_conformance::cluster::{self, Profile};
+use quiesce_conformance::cluster;
 use quiesce_conformance::{Declaration, History, Judgement, Trace, Verdict};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
+use super::live_arguments::LiveArguments;
 use crate::exit::Exit;
-
-#[derive(Args)]
-#[group(id = "cluster")]
-pub struct Arguments {
-    /// Drive the scheduler that runs on this cluster.
-    #[arg(long, value_name = "FILE", requires = "profile", conflicts_with_all = ["exec", "list"])]
-    kubeconfig: Option<PathBuf>,
-    /// Which scheduler that is.
-    #[arg(long, requires = "kubeconfig", value_parser = profiles())]
-    profile: Option<Profile>,
-    /// Run even if the cluster has nodes of its own.
-    #[arg(long, requires = "kubeconfig")]
-    allow_real_nodes: bool,
-    /// How long the scheduler may take to start a probe, to come to rest, or to act on a timer.
-    #[arg(long, value_name = "SECONDS", default_value_t = 90, requires = "kubeconfig")]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    patience: u32,
-    /// The most runs that are spent on cutting one failure down.
-    #[arg(long, value_name = "N", default_value_t = 20, requires = "kubeconfig")]
-    reruns: usize,
-}
-
-fn profiles() -> impl TypedValueParser<Value = Profile> {
-    let named = |name: String| Profile::ALL.into_iter().find(|it| it.name() == name).ok_or(name);
-    PossibleValuesParser::new(Profile::ALL.map(Profile::name)).try_map(named)
-}
 
 /// The cluster's runner, behind calls that block.
 pub struct Live {
@@ -55,7 +27,7 @@ pub struct Live {
 
 impl Live {
     /// Connects, if the arguments name a cluster.
-    pub fn connect(arguments: &Arguments) -> miette::Result<Option<Self>> {
+    pub fn connect(arguments: &LiveArguments) -> miette::Result<Option<Self>> {
         let (Some(path), Some(profile)) = (&arguments.kubeconfig, arguments.profile) else {
             return Ok(None);
         };

@@ -1,7 +1,9 @@
 //! `quiesce conform`, `quiesce judge` and `quiesce pipe`.
 
 mod input;
+#[cfg(feature = "cluster")]
 mod live;
+mod live_arguments;
 mod output;
 
 use std::io;
@@ -17,7 +19,7 @@ use quiesce_conformance::{
     Declaration, History, InProcess, Judgement, Report, Runner, Trace, generate,
 };
 
-use self::live::Live;
+use self::live_arguments::LiveArguments;
 use self::output::Output;
 use crate::exit::Exit;
 
@@ -44,7 +46,7 @@ pub struct Conform {
     #[arg(long, conflicts_with_all = ["exec", "save", "json", "junit"])]
     list: bool,
     #[command(flatten)]
-    cluster: live::Arguments,
+    cluster: LiveArguments,
     #[command(flatten)]
     output: Output,
 }
@@ -58,7 +60,12 @@ impl Conform {
         if self.list {
             return output::list(&traces);
         }
-        if let Some(mut live) = Live::connect(&self.cluster)? {
+        #[cfg(not(feature = "cluster"))]
+        if self.cluster.kubeconfig.is_some() {
+            return Err(crate::cluster::refusal("--kubeconfig"));
+        }
+        #[cfg(feature = "cluster")]
+        if let Some(mut live) = live::Live::connect(&self.cluster)? {
             let exit = self.run_each(&traces, live.declaration().clone(), |it| live.run(it))?;
             return Ok(live.exit(exit));
         }

@@ -17,7 +17,8 @@ use quiesce_conformance::simulate::{
 use quiesce_scheduler::Engine;
 use serde::Serialize;
 
-use crate::check::text::{plain, print};
+use crate::check::reported;
+use crate::check::text::print;
 use crate::exit::Exit;
 
 /// The version of what `--json` prints.
@@ -104,12 +105,8 @@ impl Outcome {
 }
 
 impl Arguments {
-    /// Errors name a file and a line, so they are printed whole for editors and CI to pick up.
     pub fn run(&self) -> Exit {
-        self.simulate().unwrap_or_else(|error| {
-            plain(error).lines().for_each(|line| eprintln!("error: {line}"));
-            Exit::BadInput
-        })
+        reported(self.simulate())
     }
 
     fn simulate(&self) -> Result<Exit> {
@@ -123,7 +120,9 @@ impl Arguments {
         let changed = (!self.what_if.is_empty()).then(|| cluster.changed(&self.what_if));
         let changed = changed.transpose().into_diagnostic()?;
         // A path that cannot be written is found out before the wait, not after it.
-        self.report.iter().try_for_each(|path| save(path, ""))?;
+        if let Some(path) = &self.report {
+            save(path, "")?;
+        }
 
         let (baseline, changed) = self.replay_both(&jobs, &cluster, changed.as_ref());
         let verdicts = || [&baseline].into_iter().chain(&changed).map(|it| &it.verdict);

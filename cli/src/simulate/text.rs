@@ -6,11 +6,15 @@ use super::{Outcome, table};
 
 pub fn render(outcome: &Outcome) -> impl Display {
     fmt::from_fn(move |f| {
-        outcome.assumptions.iter().try_for_each(|assumption| writeln!(f, "{assumption}"))?;
+        for assumption in &outcome.assumptions {
+            writeln!(f, "{assumption}")?;
+        }
         writeln!(f)?;
 
         let mut rows = table::rows(outcome);
-        rows.iter_mut().for_each(|row| row.cells[0].insert_str(0, &"  ".repeat(row.depth)));
+        for row in &mut rows {
+            row.cells[0].insert_str(0, &"  ".repeat(row.depth));
+        }
         let width = |at: usize| rows.iter().map(|row| row.cells[at].chars().count()).max();
         let widths: Vec<usize> = (0..rows[0].cells.len()).filter_map(width).collect();
         for row in &rows {
@@ -23,7 +27,9 @@ pub fn render(outcome: &Outcome) -> impl Display {
 
         for (name, figures) in outcome.replays() {
             writeln!(f, "\n{name}: {}.", table::headline(figures))?;
-            table::findings(figures).iter().try_for_each(|line| writeln!(f, "  {line}"))?;
+            for line in table::findings(figures) {
+                writeln!(f, "  {line}")?;
+            }
         }
         let seconds = outcome.elapsed_ms as f64 / 1000.0;
         writeln!(f, "\nResult: {} ({seconds:.1}s).", outcome.result)
