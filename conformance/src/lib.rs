@@ -29,27 +29,21 @@
 //! assert_eq!(history.judge().failure().unwrap().cause, "a should run 4 pods, and runs 0");
 //! ```
 
-mod candidate;
 #[cfg(feature = "cluster")]
-pub mod cluster;
-mod format;
-mod history;
-pub mod pipe;
-mod play;
+pub mod live;
 mod production;
-mod report;
 mod runner;
-mod shrink;
 pub mod simulate;
 mod trace;
-mod verdict;
 
-pub use candidate::{Broken, Candidate, Declaration, InProcess};
-pub use format::FormatError;
-pub use history::{Entry, History, Observed, Sighting, Turn};
-pub use play::play;
 pub use production::Production;
-pub use report::{Report, Totals};
-pub use runner::Runner;
-pub use trace::{Feature, Generated, KueueJob, Staging, Trace, generate, suite};
-pub use verdict::{Cycle, Failure, Judgement, Verdict};
+#[doc(hidden)]
+pub use runner::play;
+pub use runner::{
+    Broken, Candidate, Cycle, Failure, InProcess, Judgement, Report, Runner, Totals, Unsupported,
+    Verdict, pipe,
+};
+pub use trace::{
+    ClusterEntry, ClusterEvent, Declaration, Feature, FormatError, Generated, History, KueueJob,
+    Observed, RoundTrip, Staging, Trace, generate, suite,
+};

@@ -22,6 +22,7 @@ impl Production {
 
     /// The same, which panics unless its sums and indexes equal a recount after every step. That
     /// makes it several times slower.
+    #[doc(hidden)]
     pub fn recounted() -> Self {
         Self { recounts: true, ..Self::default() }
     }
@@ -42,13 +43,13 @@ impl Subject for Production {
     /// A poll that yields nothing is a decision too: the engine will not look again unless it is
     /// woken, and the checker has to see that.
     fn decisions(&self) -> Vec<(Self, Vec<Action>)> {
-        let poll = || {
-            let mut next = self.clone();
-            let actions = next.engine.poll();
-            next.recount(&actions);
-            (next, actions)
-        };
-        Vec::from_iter(self.engine.has_work().then(poll))
+        if !self.engine.has_work() {
+            return Vec::new();
+        }
+        let mut next = self.clone();
+        let actions = next.engine.poll();
+        next.recount(&actions);
+        vec![(next, actions)]
     }
 
     fn ledger(&self) -> Option<Ledger> {

@@ -154,8 +154,8 @@ fn hold_to_the_model(engine: &impl Subject, scenario: &Scenario, choices: &[u8])
     if comes_to_rest(&mut run, &mut trace) {
         return;
     }
-    // Playing the trace is much slower, but it is fair to every step and tells the story.
-    if let Verdict::Fail(failure) = play(&trace, engine, &Declaration::complete("quiesce")).verdict
+    // Playing the trace is much slower, but it is fair to every step and describes each.
+    if let Ok(Verdict::Violated(failure)) = play(&trace, engine, &Declaration::complete("quiesce")).verdict
     {
         panic!("{}\n{failure}{}", serde_json::to_string(&trace).unwrap(), failure.headline());
     }

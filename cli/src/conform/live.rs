@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use miette::{IntoDiagnostic, miette};
-use quiesce_conformance::cluster;
+use quiesce_conformance::live;
 use quiesce_conformance::{Declaration, History, Judgement, Trace, Verdict};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -14,7 +14,7 @@ use crate::exit::Exit;
 
 /// The cluster's runner, behind calls that block.
 pub struct Live {
-    runner: cluster::Runner,
+    runner: live::Runner,
     reruns: usize,
     interrupted: watch::Receiver<bool>,
     /// Whether a trace has been played, so that an error would lose results.
@@ -33,11 +33,11 @@ impl Live {
         };
         let runtime = Runtime::new().into_diagnostic()?;
         let patience = Duration::from_secs(arguments.patience.into());
-        let runner = runtime.block_on(cluster::Runner::connect(path, profile, patience));
+        let runner = runtime.block_on(live::Runner::connect(path, profile, patience));
         let runner = runner.into_diagnostic()?;
         if !arguments.allow_real_nodes {
             match runtime.block_on(runner.refuse_real_nodes()) {
-                Err(error @ cluster::Error::RealNode(_)) => {
+                Err(error @ live::Error::RealNode(_)) => {
                     return Err(miette!(
                         help = "use an empty cluster, or --allow-real-nodes",
                         "{error}"
@@ -79,7 +79,7 @@ impl Live {
         }
         let (mut judgement, history) =
             match self.runtime.block_on(self.runner.run(trace, self.interruption())) {
-                Err(cluster::Error::LeftBehind { history, source }) => {
+                Err(live::Error::LeftBehind { history, source }) => {
                     self.note_leftovers(trace, &source);
                     return Ok((history.judge(), Some(*history)));
                 }
@@ -90,11 +90,11 @@ impl Live {
                 played => played.into_diagnostic()?,
             };
         self.has_played |= history.is_some();
-        if let Verdict::Fail(failure) = &mut judgement.verdict {
+        if let Ok(Verdict::Violated(failure)) = &mut judgement.verdict {
             let cut = self.runner.cut_down(trace, failure, self.reruns, self.interruption());
             match self.runtime.block_on(cut) {
                 Ok(()) => {}
-                Err(cluster::Error::LeftBehind { source, .. }) => {
+                Err(live::Error::LeftBehind { source, .. }) => {
                     self.note_leftovers(trace, &source);
                 }
                 Err(error) => {
@@ -106,7 +106,7 @@ impl Live {
     }
 
     /// Objects that are left behind would disturb further traces.
-    fn note_leftovers(&mut self, trace: &Trace, cause: &cluster::Error) {
+    fn note_leftovers(&mut self, trace: &Trace, cause: &live::Error) {
         let name = trace.name();
         eprintln!("error: {name} left objects with the label conform.quiesce.dev/run: {cause}");
         (self.broken, self.left_behind) = (Some(format!("not run: {cause}")), true);

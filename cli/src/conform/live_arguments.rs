@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 #[cfg(feature = "cluster")]
-type Profile = quiesce_conformance::cluster::Profile;
+type Profile = quiesce_conformance::live::Profile;
 #[cfg(not(feature = "cluster"))]
 type Profile = String;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use miette::{IntoDiagnostic, Result, WrapErr};
-use quiesce_conformance::{History, Judgement, Report, Trace, Verdict};
+use quiesce_conformance::{History, Judgement, Report, Trace};
 
 use crate::exit::Exit;
 
@@ -57,9 +57,9 @@ pub fn save(folder: &Path, judgement: &Judgement, history: &History) -> Result<(
         let minimal = failure.minimal.as_ref().unwrap_or(&history.trace);
         write(&folder.join("failures").join(&file), &minimal.to_json())?;
     }
-    match judgement.verdict {
-        Verdict::Unsupported { .. } => Ok(()),
-        _ => write(&folder.join("histories").join(&file), &history.to_json()),
+    match &judgement.verdict {
+        Err(_unsupported) => Ok(()),
+        Ok(_) => write(&folder.join("histories").join(&file), &history.to_json()),
     }
 }
 

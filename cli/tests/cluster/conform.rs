@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use quiesce_api::{Event, Key, Object};
-use quiesce_conformance::{History, Observed, Sighting, Trace};
+use quiesce_conformance::{ClusterEvent, History, Observed, Trace};
 use serde_json::{Value, json};
 
 use crate::faults::REPLICA;
@@ -145,9 +145,9 @@ async fn a_saved_order_is_imposed_on_exits_and_replacements() {
         let Observed::Cluster(entries) = History::parse(&history).unwrap().observed else {
             panic!("a cluster's history");
         };
-        let ending = entries.iter().filter_map(|entry| match &entry.saw {
-            Sighting::Change(Event::Gone { key: Key::Pod(pod) }) => Some(pod.name.to_string()),
-            Sighting::Change(Event::Seen { object: Object::Pod(pod) }) => {
+        let ending = entries.iter().filter_map(|entry| match &entry.event {
+            ClusterEvent::Change(Event::Gone { key: Key::Pod(pod) }) => Some(pod.name.to_string()),
+            ClusterEvent::Change(Event::Seen { object: Object::Pod(pod) }) => {
                 Some(pod.name.to_string()).filter(|name| name.ends_with("-r1"))
             }
             _ => None,

@@ -7,7 +7,7 @@ mod takeover;
 use std::time::Duration;
 
 use quiesce_api::{Membership, Pod};
-use quiesce_conformance::cluster::{Job, Profile, Stage};
+use quiesce_conformance::live::{Job, Profile, TestBed};
 use serde_json::{Value, json};
 
 use crate::harness::{
@@ -20,20 +20,20 @@ pub const REPLICA: &[&str] =
     &["--lease-duration=4s", "--renew-deadline=3s", "--retry-period=300ms", "--grace=8s"];
 
 /// A cluster with one node of four CPUs.
-async fn start() -> (Cluster, Proxy, Stage) {
+async fn start() -> (Cluster, Proxy, TestBed) {
     let cluster = Cluster::take().await;
     let proxy = Proxy::start(&cluster).await;
-    let mut stage = Stage::open(cluster.client.clone(), Profile::Quiesce).await.unwrap();
-    stage.put_node(&node("n", 4)).await.unwrap();
-    (cluster, proxy, stage)
+    let mut bed = TestBed::open(cluster.client.clone(), Profile::Quiesce).await.unwrap();
+    bed.put_node(&node("n", 4)).await.unwrap();
+    (cluster, proxy, bed)
 }
 
 fn gang(name: &str, size: u32) -> Job {
     Job::gang(name, "default", size, size, &cpu(1))
 }
 
-async fn runs(stage: &Stage, gang: &str, count: usize) {
-    stage.until(|record| record.running(gang) == count).await.unwrap();
+async fn runs(bed: &TestBed, gang: &str, count: usize) {
+    bed.until(|record| record.running(gang) == count).await.unwrap();
 }
 
 async fn logs(scheduler: &Process, words: &str) {
@@ -42,11 +42,11 @@ async fn logs(scheduler: &Process, words: &str) {
 }
 
 /// Lets two of a gang's four binds land, and kills the scheduler.
-async fn crash_while_binding(cluster: &Cluster, proxy: &Proxy, stage: &mut Stage) {
+async fn crash_while_binding(cluster: &Cluster, proxy: &Proxy, bed: &mut TestBed) {
     proxy.hold_after("/binding", 2);
     let mut scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
-    stage.submit(gang("wide", 4)).await.unwrap();
-    runs(stage, "wide", 2).await;
+    bed.submit(gang("wide", 4)).await.unwrap();
+    runs(bed, "wide", 2).await;
     scheduler.kill();
 }
 
@@ -64,73 +64,73 @@ fn foreign(cpus: u32) -> Job {
 
 #[tokio::test]
 async fn a_gang_half_bound_at_a_crash_is_completed() {
-    let (cluster, proxy, mut stage) = start().await;
-    crash_while_binding(&cluster, &proxy, &mut stage).await;
+    let (cluster, proxy, mut bed) = start().await;
+    crash_while_binding(&cluster, &proxy, &mut bed).await;
 
     let _scheduler = cluster.quiesce(REPLICA);
-    runs(&stage, "wide", 4).await;
-    assert_eq!(assert_holds(&mut stage).await.evictions().count(), 0);
+    runs(&bed, "wide", 4).await;
+    assert_eq!(assert_holds(&mut bed).await.evictions().count(), 0);
 }
 
 #[tokio::test]
 async fn a_gang_half_bound_at_a_crash_is_released_if_its_room_is_taken() {
-    let (cluster, proxy, mut stage) = start().await;
-    crash_while_binding(&cluster, &proxy, &mut stage).await;
-    stage.submit(foreign(1)).await.unwrap();
+    let (cluster, proxy, mut bed) = start().await;
+    crash_while_binding(&cluster, &proxy, &mut bed).await;
+    bed.submit(foreign(1)).await.unwrap();
 
     let _scheduler = cluster.quiesce(REPLICA);
-    runs(&stage, "wide", 0).await;
-    let record = assert_holds(&mut stage).await;
+    runs(&bed, "wide", 0).await;
+    let record = assert_holds(&mut bed).await;
     assert_eq!((record.binds().count(), record.evictions().count()), (2, 2));
 }
 
 #[tokio::test]
 async fn a_gang_half_evicted_at_a_crash_loses_each_member_once() {
-    let (cluster, proxy, mut stage) = start().await;
+    let (cluster, proxy, mut bed) = start().await;
     let mut scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
-    stage.submit(gang("low", 4)).await.unwrap();
-    runs(&stage, "low", 4).await;
+    bed.submit(gang("low", 4)).await.unwrap();
+    runs(&bed, "low", 4).await;
     proxy.hold_after("/eviction", 2);
-    stage.submit(gang("high", 3).with_priority(10)).await.unwrap();
-    runs(&stage, "low", 2).await;
+    bed.submit(gang("high", 3).with_priority(10)).await.unwrap();
+    runs(&bed, "low", 2).await;
     scheduler.kill();
 
     let _scheduler = cluster.quiesce(REPLICA);
-    runs(&stage, "high", 3).await;
-    let record = assert_holds(&mut stage).await;
+    runs(&bed, "high", 3).await;
+    let record = assert_holds(&mut bed).await;
     assert_eq!((record.running("low"), record.evictions().count()), (0, 4));
 }
 
 /// Starts a leader behind the proxy, and then a second replica.
-async fn two_replicas(cluster: &Cluster, proxy: &Proxy, stage: &mut Stage) -> [Process; 2] {
+async fn two_replicas(cluster: &Cluster, proxy: &Proxy, bed: &mut TestBed) -> [Process; 2] {
     let leader = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
-    stage.rest().await.unwrap();
+    bed.rest().await.unwrap();
     [leader, cluster.quiesce(REPLICA)]
 }
 
 #[tokio::test]
 async fn the_second_replica_completes_what_a_killed_leader_began() {
-    let (cluster, proxy, mut stage) = start().await;
-    let [mut leader, _standby] = two_replicas(&cluster, &proxy, &mut stage).await;
+    let (cluster, proxy, mut bed) = start().await;
+    let [mut leader, _standby] = two_replicas(&cluster, &proxy, &mut bed).await;
     proxy.hold_after("/binding", 2);
-    stage.submit(gang("wide", 4)).await.unwrap();
+    bed.submit(gang("wide", 4)).await.unwrap();
     eventually("the leader has sent every bind", async || {
         (proxy.count("/binding", Fate::Hold) == 2).then_some(())
     })
     .await;
-    runs(&stage, "wide", 2).await;
+    runs(&bed, "wide", 2).await;
     leader.kill();
 
-    runs(&stage, "wide", 4).await;
-    assert_eq!(assert_holds(&mut stage).await.evictions().count(), 0);
+    runs(&bed, "wide", 4).await;
+    assert_eq!(assert_holds(&mut bed).await.evictions().count(), 0);
 }
 
 #[tokio::test]
 async fn a_leader_paused_past_its_lease_overfills_nothing() {
-    let (cluster, proxy, mut stage) = start().await;
-    let [mut leader, _standby] = two_replicas(&cluster, &proxy, &mut stage).await;
+    let (cluster, proxy, mut bed) = start().await;
+    let [mut leader, _standby] = two_replicas(&cluster, &proxy, &mut bed).await;
     proxy.hold_after("/binding", 0);
-    stage.submit(gang("early", 4)).await.unwrap();
+    bed.submit(gang("early", 4)).await.unwrap();
     eventually("the leader has sent every bind", async || {
         (proxy.count("/binding", Fate::Hold) == 4).then_some(())
     })
@@ -138,59 +138,59 @@ async fn a_leader_paused_past_its_lease_overfills_nothing() {
     leader.signal("STOP");
 
     // The next leader gives the same room to another gang, and only then do the old binds arrive.
-    stage.submit(gang("urgent", 4).with_priority(10)).await.unwrap();
-    runs(&stage, "urgent", 4).await;
+    bed.submit(gang("urgent", 4).with_priority(10)).await.unwrap();
+    runs(&bed, "urgent", 4).await;
     proxy.rule(|_| Fate::Pass);
     proxy.release();
     leader.signal("CONT");
     eventually("the old leader has stepped down", async || leader.ended()).await;
 
-    let record = assert_holds(&mut stage).await;
+    let record = assert_holds(&mut bed).await;
     assert_eq!((record.running("early"), record.running("urgent")), (0, 4));
 }
 
 #[tokio::test]
 async fn scheduling_goes_on_after_the_api_server_restarts() {
-    let (mut cluster, proxy, mut stage) = start().await;
+    let (mut cluster, proxy, mut bed) = start().await;
     let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
     proxy.hold_after("/binding", 2);
-    stage.submit(gang("low", 4)).await.unwrap();
-    runs(&stage, "low", 2).await;
+    bed.submit(gang("low", 4)).await.unwrap();
+    runs(&bed, "low", 2).await;
 
     cluster.restart_api_server().await;
     proxy.rule(|_| Fate::Pass);
     proxy.release();
-    runs(&stage, "low", 4).await;
-    let before = stage.record().evictions().count();
-    stage.submit(gang("high", 4).with_priority(10)).await.unwrap();
-    runs(&stage, "high", 4).await;
-    assert_eq!(assert_holds(&mut stage).await.evictions().count() - before, 4);
+    runs(&bed, "low", 4).await;
+    let before = bed.record().evictions().count();
+    bed.submit(gang("high", 4).with_priority(10)).await.unwrap();
+    runs(&bed, "high", 4).await;
+    assert_eq!(assert_holds(&mut bed).await.evictions().count() - before, 4);
 }
 
 #[tokio::test]
 async fn deletions_lost_with_a_watch_are_found_by_the_relist() {
-    let (cluster, proxy, mut stage) = start().await;
+    let (cluster, proxy, mut bed) = start().await;
     let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
     for (name, priority) in [("running", 10), ("ghost", 5), ("next", 0)] {
-        stage.submit(gang(name, 4).with_priority(priority)).await.unwrap();
-        stage.rest().await.unwrap();
+        bed.submit(gang(name, 4).with_priority(priority)).await.unwrap();
+        bed.rest().await.unwrap();
     }
 
     proxy.mute_watches();
     for name in ["default/ghost", "default/running"] {
-        stage.withdraw(&name.into()).await.unwrap();
+        bed.withdraw(&name.into()).await.unwrap();
     }
-    stage.until(|record| record.pods().count() == 4).await.unwrap();
-    assert_eq!(stage.record().running("next"), 0, "the scheduler has not been told");
+    bed.until(|record| record.pods().count() == 4).await.unwrap();
+    assert_eq!(bed.record().running("next"), 0, "the scheduler has not been told");
     proxy.expire_watches();
 
-    runs(&stage, "next", 4).await;
-    assert_eq!(assert_holds(&mut stage).await.evictions().count(), 0);
+    runs(&bed, "next", 4).await;
+    assert_eq!(assert_holds(&mut bed).await.evictions().count(), 0);
 }
 
 #[tokio::test]
 async fn throttling_timeouts_and_lost_replies_repeat_no_eviction() {
-    let (cluster, proxy, mut stage) = start().await;
+    let (cluster, proxy, mut bed) = start().await;
     let fates = [Fate::Throttle, Fate::LoseReply, Fate::TimeOut, Fate::Pass];
     let mut turns = std::collections::BTreeMap::new();
     proxy.rule(move |path| {
@@ -208,12 +208,12 @@ async fn throttling_timeouts_and_lost_replies_repeat_no_eviction() {
     let with_default_grace = REPLICA.split_last().unwrap().1;
     let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, with_default_grace);
 
-    stage.submit(gang("low", 4)).await.unwrap();
-    runs(&stage, "low", 4).await;
-    stage.submit(gang("high", 4).with_priority(10)).await.unwrap();
-    runs(&stage, "high", 4).await;
+    bed.submit(gang("low", 4)).await.unwrap();
+    runs(&bed, "low", 4).await;
+    bed.submit(gang("high", 4).with_priority(10)).await.unwrap();
+    runs(&bed, "high", 4).await;
 
-    let record = assert_holds(&mut stage).await;
+    let record = assert_holds(&mut bed).await;
     assert_eq!((record.binds().count(), record.evictions().count()), (8, 4));
     for fate in fates {
         assert!(proxy.count("/binding", fate) > 0 && proxy.count("/eviction", fate) > 0);
@@ -222,25 +222,25 @@ async fn throttling_timeouts_and_lost_replies_repeat_no_eviction() {
 
 #[tokio::test]
 async fn a_gang_with_a_refused_bind_is_released_and_blocks_nobody() {
-    let (cluster, _, mut stage) = start().await;
+    let (cluster, _, mut bed) = start().await;
     let webhook = Webhook::refusing_binds_of(&cluster, "doomed-2").await;
     let _scheduler = cluster.quiesce(REPLICA);
 
-    stage.submit(gang("doomed", 3).with_priority(10)).await.unwrap();
+    bed.submit(gang("doomed", 3).with_priority(10)).await.unwrap();
     eventually("a bind is refused", async || (webhook.refusals() > 0).then_some(())).await;
-    stage.submit(gang("other", 4)).await.unwrap();
-    runs(&stage, "other", 4).await;
-    let (before, asked) = (stage.record().evictions().count(), webhook.refusals());
+    bed.submit(gang("other", 4)).await.unwrap();
+    runs(&bed, "other", 4).await;
+    let (before, asked) = (bed.record().evictions().count(), webhook.refusals());
     eventually("it is tried again", async || (webhook.refusals() > asked).then_some(())).await;
 
-    let record = assert_holds(&mut stage).await;
+    let record = assert_holds(&mut bed).await;
     assert_eq!((record.running("doomed"), record.running("other")), (0, 4));
     assert_eq!(record.evictions().count(), before, "nobody is evicted for a gang that cannot bind");
 }
 
 #[tokio::test]
 async fn undecodable_objects_stop_nothing_else() {
-    let (cluster, _, mut stage) = start().await;
+    let (cluster, _, mut bed) = start().await;
     let garbage = |name: &str| {
         let group = json!({
             "apiVersion": "scheduling.volcano.sh/v1beta1",
@@ -250,15 +250,15 @@ async fn undecodable_objects_stop_nothing_else() {
         });
         cluster.apply(&group.to_string());
     };
-    stage.submit(gang("listed", 2)).await.unwrap();
+    bed.submit(gang("listed", 2)).await.unwrap();
     garbage("in-the-list");
     let scheduler = cluster.quiesce(REPLICA);
-    runs(&stage, "listed", 2).await;
+    runs(&bed, "listed", 2).await;
 
     garbage("in-the-watch");
-    stage.submit(gang("watched", 2)).await.unwrap();
-    runs(&stage, "watched", 2).await;
-    assert_holds(&mut stage).await;
+    bed.submit(gang("watched", 2)).await.unwrap();
+    runs(&bed, "watched", 2).await;
+    assert_holds(&mut bed).await;
     let log = scheduler.log();
     assert!(log.contains("in-the-list") && log.contains("in-the-watch"), "both are reported");
 }

@@ -6,9 +6,9 @@ mod controllers;
 mod faults;
 #[allow(dead_code, reason = "the benchmark uses the rest of it")]
 mod harness;
+mod live;
 mod operation;
 mod placement;
 mod scheduling;
 mod soak;
-mod stage;
 mod testbed;

@@ -202,7 +202,7 @@ fn time_at_random(trace: &mut Trace, rules: Rules, dice: &mut Dice) {
     }
 }
 
-/// A pass holds for any nodes, so the one that stands for the quota becomes two. The stage then
+/// A pass holds for any nodes, so the one that stands for the quota becomes two. The test bed then
 /// gives Kueue a topology. The first keeps room for any one workload, or few would ever evict.
 fn split_node(trace: &mut Trace, dice: &mut Dice) {
     let mut largest = Resources::NONE;

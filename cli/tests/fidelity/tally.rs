@@ -26,8 +26,8 @@ pub enum Outcome {
 impl Outcome {
     pub fn of(history: &History) -> Self {
         match history.judge().verdict {
-            Verdict::Pass => Self::Rested,
-            Verdict::Fail(failure) if failure.rule == Property::NoLivelock => Self::Looped,
+            Ok(Verdict::Holds) => Self::Rested,
+            Ok(Verdict::Violated(failure)) if failure.rule == Property::NoLivelock => Self::Looped,
             _ => Self::Other,
         }
     }

@@ -9,8 +9,7 @@ use quiesce_model::{Machines, Origin, Run, Step};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::Trace;
-use crate::play::write_of;
+use super::{Trace, write_of};
 
 const LONGEST_WALK: usize = 80;
 
@@ -74,7 +73,8 @@ fn walk(trace: &Trace, seed: u32, coverage: &mut Coverage) -> Vec<Step> {
         if steps.iter().any(is_new) {
             steps.retain(is_new);
         } else if steps.iter().any(is_no_fault) && random.random_ratio(3, 4) {
-            // Faults are many, and at even odds their budget would be spent before anything happens.
+            // Faults are many, and at even odds their budget would be spent before anything
+            // happens.
             steps.retain(is_no_fault);
         }
         if steps.is_empty() {

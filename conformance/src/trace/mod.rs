@@ -1,24 +1,28 @@
-//! Traces: one path through a scenario, which any scheduler can be taken along.
+//! The file formats. A trace is one path through a scenario, which any scheduler can be taken
+//! along. A history is what one scheduler did on it.
 
+mod declaration;
 mod feature;
 mod finding;
+mod format;
 mod generate;
+mod history;
 mod staging;
 
 use std::collections::BTreeSet;
 
-use quiesce_api::QueueName;
+use quiesce_api::{QueueName, Write};
 use quiesce_model::scenario::{Between, Expect, Situation};
 use quiesce_model::{Counterexample, Property, Scenario, Step};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use declaration::Declaration;
 pub use feature::Feature;
+pub use format::FormatError;
 pub use generate::{Generated, generate};
+pub use history::{ClusterEntry, ClusterEvent, History, Observed, RoundTrip};
 pub use staging::{KueueJob, Staging};
-
-use crate::Declaration;
-use crate::format::{self, FormatError};
 
 /// The most nodes, queues, pods or changes in a trace that is read from text.
 const MOST_OF_EACH: usize = 256;
@@ -144,12 +148,12 @@ impl Trace {
     }
 
     /// The features that it needs and the scheduler does not declare.
-    pub fn lacks(&self, scheduler: &Declaration) -> BTreeSet<Feature> {
+    pub(crate) fn lacks(&self, scheduler: &Declaration) -> BTreeSet<Feature> {
         &self.needs - &scheduler.features
     }
 
     /// The progress that it expects of this scheduler.
-    pub fn expectation(&self, scheduler: &Declaration) -> Expect {
+    pub(crate) fn expectation(&self, scheduler: &Declaration) -> Expect {
         let expect = &self.scenario.expect;
         if self.assumes.is_subset(&scheduler.obligations()) {
             return expect.clone();
@@ -169,4 +173,18 @@ pub fn suite() -> Vec<Trace> {
     const FILES: &[&str] = include!(concat!(env!("OUT_DIR"), "/traces.rs"));
     let own = FILES.iter().map(|json| Trace::parse(json).expect("built-in traces are tested"));
     own.chain(quiesce_model::suite().iter().map(Trace::from_scenario)).collect()
+}
+
+/// The write that a step is about.
+pub(crate) fn write_of(step: &Step) -> Option<&Write> {
+    match step {
+        Step::Land(write)
+        | Step::Answer(write)
+        | Step::LandLate(write)
+        | Step::Drop(write)
+        | Step::FailWrite(write)
+        | Step::TimeOut(write)
+        | Step::LoseAnswer(write) => Some(write),
+        _ => None,
+    }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use quiesce_api::{Event, Key, Kind, Object, Pod};
-use quiesce_conformance::{Declaration, Entry, History, Judgement, Observed, Sighting, Verdict};
+use quiesce_conformance::{
+    ClusterEntry, ClusterEvent, Declaration, History, Judgement, Observed, Verdict,
+};
 use quiesce_model::{Property, World};
 
 use crate::schedulers::built_in;
@@ -27,15 +29,15 @@ impl Cluster {
             if let Object::Pod(pod) = &object {
                 cluster.pods.push(Pod::clone(pod));
             }
-            cluster.saw(Sighting::Change(Event::Seen { object }));
+            cluster.saw(ClusterEvent::Change(Event::Seen { object }));
         }
-        cluster.saw(Sighting::Settled);
+        cluster.saw(ClusterEvent::Settled);
         cluster
     }
 
-    fn saw(&mut self, saw: Sighting) -> &mut Self {
+    fn saw(&mut self, event: ClusterEvent) -> &mut Self {
         let Observed::Cluster(entries) = &mut self.history.observed else { unreachable!() };
-        entries.push(Entry { at_ms: 100 * entries.len() as u64, saw });
+        entries.push(ClusterEntry { at_ms: 100 * entries.len() as u64, event });
         self
     }
 
@@ -47,7 +49,7 @@ impl Cluster {
 
     fn bind(&mut self, name: &str, node: &str) -> &mut Self {
         let bound = self.edit(name, |pod| pod.node = Some(node.into()));
-        self.saw(Sighting::Bind(bound))
+        self.saw(ClusterEvent::Bind(bound))
     }
 
     /// The pod is evicted, exits and is re-created.
@@ -59,9 +61,9 @@ impl Cluster {
             (pod.uid, pod.node, pod.terminating) =
                 (format!("{}+", pod.uid)[..].into(), None, false);
         });
-        self.saw(Sighting::Eviction(terminating))
-            .saw(Sighting::Change(Event::Gone { key: Key::Pod(old.unwrap()) }))
-            .saw(Sighting::Change(new))
+        self.saw(ClusterEvent::Eviction(terminating))
+            .saw(ClusterEvent::Change(Event::Gone { key: Key::Pod(old.unwrap()) }))
+            .saw(ClusterEvent::Change(new))
     }
 
     fn judge(&self) -> Judgement {
@@ -76,7 +78,7 @@ impl Cluster {
 #[test]
 fn separate_binds_of_a_whole_gang_pass_and_the_invisible_is_not_judged() {
     let judgement = Cluster::of("topology-required").bind("a-0", "n3").bind("a-1", "n2").judge();
-    assert_eq!(judgement.verdict, Verdict::Pass);
+    assert_eq!(judgement.verdict, Ok(Verdict::Holds));
     assert!(judgement.not_judged.contains(&Property::NoDeletedScheduled));
     assert!(!judgement.not_judged.contains(&Property::GangWhole));
 }
@@ -98,17 +100,20 @@ fn each_visible_property_can_fail() {
         assert_eq!(cluster.broken(), Some(rule), "{trace}");
     }
     let mut remnant = Cluster::of("gang-remnant-released");
-    let lost = Sighting::Change(Event::Gone { key: Key::Node("n2".into()) });
+    let lost = ClusterEvent::Change(Event::Gone { key: Key::Node("n2".into()) });
     remnant.bind("a-0", "n1").bind("a-1", "n2").saw(lost).evict("a-1");
     assert_eq!(remnant.broken(), Some(Property::GangWhole));
 }
 
 #[test]
 fn a_scheduler_is_not_blamed_for_a_change_that_it_may_not_have_seen() {
-    let lost = || Sighting::Change(Event::Gone { key: Key::Node("n1".into()) });
+    let lost = || ClusterEvent::Change(Event::Gone { key: Key::Node("n1".into()) });
     assert_eq!(Cluster::of("pods-namesake").saw(lost()).bind("a-0", "n1").broken(), None);
-    let told =
-        Cluster::of("pods-namesake").saw(lost()).saw(Sighting::Settled).bind("a-0", "n1").broken();
+    let told = Cluster::of("pods-namesake")
+        .saw(lost())
+        .saw(ClusterEvent::Settled)
+        .bind("a-0", "n1")
+        .broken();
     assert_eq!(told, Some(Property::NodeCapacity));
 }
 
@@ -120,15 +125,18 @@ fn a_loop_fails_with_its_count_once_it_has_been_seen_often_enough() {
         if cluster.broken().is_some() {
             break;
         }
-        assert_eq!(cluster.judge().verdict, Verdict::Inconclusive { reason: "time is up".into() });
+        assert_eq!(
+            cluster.judge().verdict,
+            Ok(Verdict::Inconclusive { because: "time is up".into() })
+        );
         cluster.bind("low-0", "n1").evict("low-0").bind("high-0", "n1").evict("high-0");
     }
     let judgement = cluster.judge();
     let failure = judgement.failure().expect("the loop is found");
     let cycle = failure.cycle.unwrap();
     assert_eq!((failure.rule, cycle.count), (Property::NoLivelock, 8));
-    assert_eq!(failure.story[cycle.from - 1..].concat().matches("evicts").count(), 2);
+    assert_eq!(failure.steps[cycle.from - 1..].concat().matches("evicts").count(), 2);
 
     cluster.history.cut_short = None;
-    assert_eq!(cluster.bind("high-0", "n1").judge().verdict, Verdict::Pass);
+    assert_eq!(cluster.bind("high-0", "n1").judge().verdict, Ok(Verdict::Holds));
 }

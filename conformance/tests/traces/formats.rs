@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::{env, fs};
 
-use quiesce_conformance::{Declaration, Feature, Judgement, Report, Trace, suite};
+use quiesce_conformance::{Declaration, Feature, Judgement, Report, Trace, Unsupported, suite};
 
 use crate::schedulers::built_in;
 
@@ -55,7 +55,7 @@ fn junit_keeps_text_as_text() {
     trace.scenario.name = "<a>&".into();
     let results = vec![
         Judgement::inconclusive(&trace, "printed </error>"),
-        Judgement::unsupported(&trace, [Feature::QueueTrees].into()),
+        Judgement::unsupported(&trace, Unsupported::Features([Feature::QueueTrees].into())),
     ];
     let xml = Report::new(Declaration::complete("\"it\""), results).junit();
     for part in ["&lt;a&gt;&amp;", "<error message=\"printed &lt;/error&gt;\"", "needs queue-trees"]

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use quiesce_api::{Action, Event, Ledger, Scheduler};
 use quiesce_conformance::{
-    Declaration, Feature, History, InProcess, Judgement, Observed, Report, Runner, Trace, Verdict,
-    generate, play, suite,
+    Declaration, Feature, History, InProcess, Judgement, Observed, Report, Runner, Trace,
+    Unsupported, Verdict, generate, play, suite,
 };
 use quiesce_model::{Defect, Machines, Options, Property, Subject, check};
 use quiesce_scheduler::{Engine, Settings};
@@ -120,9 +120,9 @@ fn a_counterexample_replays_as_a_trace_with_its_loop() {
     let judgement = play(&trace, &subject, &scheduler);
     let failure = judgement.failure().expect("the loop is found");
     assert_eq!(failure.rule, Property::NoLivelock);
-    let lap = failure.story[failure.cycle.unwrap().from - 1..].join(" ");
+    let lap = failure.steps[failure.cycle.unwrap().from - 1..].join(" ");
     assert!(lap.contains("evicts low-") && lap.contains("binds low-"), "{failure}");
-    assert_eq!(Runner::new(InProcess::quiesce()).run(&trace).0.verdict, Verdict::Pass);
+    assert_eq!(Runner::new(InProcess::quiesce()).run(&trace).0.verdict, Ok(Verdict::Holds));
 }
 
 #[derive(Clone)]
@@ -146,10 +146,7 @@ fn a_scheduler_that_does_nothing_fails_whatever_it_declares() {
     assert!(judgement.not_judged.contains(&Property::NoLostWakeup));
 
     let unsupported = runner.run(&built_in("gang-fits")).0;
-    assert_eq!(
-        unsupported.verdict,
-        Verdict::Unsupported { lacks: [Feature::Gangs].into(), obstacle: None }
-    );
+    assert_eq!(unsupported.verdict, Err(Unsupported::Features([Feature::Gangs].into())));
     assert!(!Report::new(runner.declaration().clone(), vec![unsupported]).conforms());
 }
 
@@ -179,7 +176,7 @@ fn a_failure_is_cut_down_to_a_trace_that_still_fails() {
     let (judgement, _) = greedy().run(&built_in("gang-two-compete"));
     let failure = judgement.failure().expect("it overfills a node");
     assert_eq!(failure.rule, Property::NodeCapacity);
-    assert!(failure.story[failure.step - 1].contains("binds"), "{failure}");
+    assert!(failure.steps[failure.step - 1].contains("binds"), "{failure}");
 
     let minimal = Trace::parse(&failure.minimal.as_ref().unwrap().to_json()).unwrap();
     let scenario = &minimal.scenario;
@@ -198,13 +195,16 @@ fn a_saved_history_gets_the_verdict_of_its_run() {
 }
 
 #[test]
-fn a_history_with_a_turn_too_few_or_too_many_does_not_pass() {
+fn a_history_with_a_round_trip_too_few_or_too_many_does_not_pass() {
     let (_, history) = Runner::new(InProcess::quiesce()).record(&built_in("gang-fits"));
-    let Observed::Pipe(turns) = &history.observed else { panic!("{history:?}") };
-    for turns in [turns[..turns.len() - 1].to_vec(), turns[1..].to_vec(), [&turns[..]; 2].concat()]
-    {
+    let Observed::Pipe(round_trips) = &history.observed else { panic!("{history:?}") };
+    for round_trips in [
+        round_trips[..round_trips.len() - 1].to_vec(),
+        round_trips[1..].to_vec(),
+        [&round_trips[..]; 2].concat(),
+    ] {
         let mut edited = history.clone();
-        edited.observed = Observed::Pipe(turns);
-        assert!(matches!(edited.judge().verdict, Verdict::Inconclusive { .. }));
+        edited.observed = Observed::Pipe(round_trips);
+        assert!(matches!(edited.judge().verdict, Ok(Verdict::Inconclusive { .. })));
     }
 }

@@ -23,7 +23,7 @@ fn kubeconfig(cluster: &Cluster) -> Value {
 
 #[tokio::test]
 async fn a_retry_after_that_is_only_a_header_is_obeyed() {
-    let (cluster, _, mut stage) = start().await;
+    let (cluster, _, mut bed) = start().await;
     let writes = Arc::new(Mutex::new(BTreeMap::<String, Vec<Instant>>::new()));
     let (seen, upstream) = (writes.clone(), cluster.client.clone());
     // Answers the first write to each path, and its first watch, as priority and fairness does.
@@ -55,10 +55,10 @@ async fn a_retry_after_that_is_only_a_header_is_obeyed() {
     server.spawn(axum::serve(listener, axum::Router::new().fallback(throttle)).into_future());
 
     let _scheduler = cluster.quiesce_with(file.path(), &["--retry-period=300ms"]);
-    stage.submit(gang("low", 4)).await.unwrap();
-    runs(&stage, "low", 4).await;
-    stage.submit(gang("high", 4).with_priority(10)).await.unwrap();
-    runs(&stage, "high", 4).await;
+    bed.submit(gang("low", 4)).await.unwrap();
+    runs(&bed, "low", 4).await;
+    bed.submit(gang("high", 4).with_priority(10)).await.unwrap();
+    runs(&bed, "high", 4).await;
 
     let writes = writes.lock().unwrap();
     let evictions = ["/eviction", "/eviction?dryRun=All"];

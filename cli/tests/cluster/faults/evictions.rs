@@ -6,12 +6,12 @@ use tokio::net::TcpListener;
 use super::*;
 
 /// Runs `low` on the whole node. Its last member has the label `shielded`.
-async fn run_low(stage: &mut Stage, size: u32) {
+async fn run_low(bed: &mut TestBed, size: u32) {
     let mut low = Job::gang("low", "default", size, size, &cpu(4 / size));
     low.pods.last_mut().unwrap().labels.insert("shielded".into(), "yes".into());
-    stage.submit(low).await.unwrap();
-    runs(stage, "low", size as usize).await;
-    stage.rest().await.unwrap();
+    bed.submit(low).await.unwrap();
+    runs(bed, "low", size as usize).await;
+    bed.rest().await.unwrap();
 }
 
 /// Covers the shielded member, and does the disruption controller's part.
@@ -46,28 +46,28 @@ async fn nobody_goes_while_one_cannot(
     shield: impl AsyncFnOnce(&Cluster, &str),
     lift: impl FnOnce(&Cluster, &str),
 ) {
-    let (cluster, proxy, mut stage) = start().await;
+    let (cluster, proxy, mut bed) = start().await;
     let scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
-    run_low(&mut stage, 4).await;
+    run_low(&mut bed, 4).await;
     let (asked, mut held) = tokio::sync::mpsc::unbounded_channel();
     proxy.rule(move |path| match path.contains("/eviction") && asked.send(()).is_ok() {
         true => Fate::Hold,
         false => Fate::Pass,
     });
-    stage.submit(gang("high", 4).with_priority(10)).await.unwrap();
+    bed.submit(gang("high", 4).with_priority(10)).await.unwrap();
     eventually("every victim is asked about", async || (held.len() >= 4).then_some(())).await;
     held.close();
-    let namespace = stage.cluster_name("default");
+    let namespace = bed.cluster_name("default");
     shield(&cluster, &namespace).await;
     proxy.release();
 
     logs(&scheduler, refusal).await;
-    let record = assert_holds(&mut stage).await;
+    let record = assert_holds(&mut bed).await;
     assert_eq!((record.running("low"), record.evictions().count()), (4, 0));
 
     lift(&cluster, &namespace);
-    runs(&stage, "high", 4).await;
-    assert_eq!(assert_holds(&mut stage).await.evictions().count(), 4);
+    runs(&bed, "high", 4).await;
+    assert_eq!(assert_holds(&mut bed).await.evictions().count(), 4);
 }
 
 fn delete_budgets(cluster: &Cluster, namespace: &str) {
@@ -124,10 +124,10 @@ async fn a_member_that_admission_shields_spares_its_whole_gang() {
 
 #[tokio::test]
 async fn a_victim_whose_budget_is_deleted_during_its_eviction_keeps_its_room() {
-    let (cluster, _, mut stage) = start().await;
+    let (cluster, _, mut bed) = start().await;
     let scheduler = cluster.quiesce(REPLICA);
-    run_low(&mut stage, 1).await;
-    let namespace = stage.cluster_name("default");
+    run_low(&mut bed, 1).await;
+    let namespace = bed.cluster_name("default");
     add_budget(&cluster, &namespace, "fleeting", 1);
 
     // An eviction draws on the budget through its status. A webhook that only keeps its caller
@@ -161,14 +161,14 @@ async fn a_victim_whose_budget_is_deleted_during_its_eviction_keeps_its_room() {
     })
     .await;
 
-    stage.submit(gang("high", 4).with_priority(10)).await.unwrap();
+    bed.submit(gang("high", 4).with_priority(10)).await.unwrap();
     let waiting = tokio::time::timeout(PATIENCE, webhook.accept()).await.unwrap();
     delete_budgets(&cluster, &namespace);
     drop((waiting, webhook));
 
     logs(&scheduler, r#"\"fleeting\" not found (404)"#).await;
-    runs(&stage, "high", 4).await;
-    let record = assert_holds(&mut stage).await;
+    runs(&bed, "high", 4).await;
+    let record = assert_holds(&mut bed).await;
     assert_eq!((record.running("low"), record.evictions().count()), (0, 1));
 }
 
@@ -177,21 +177,21 @@ async fn reclaim_and_preemption_are_switched_off_separately() {
     for (switch, starts, waits) in
         [("--reclaim=false", "high", "owed"), ("--preemption=false", "owed", "high")]
     {
-        let (cluster, _, mut stage) = start().await;
+        let (cluster, _, mut bed) = start().await;
         let owner = Queue { name: "owner".into(), guaranteed: cpu(4), ..Queue::default() };
-        stage.put_queue(&owner).await.unwrap();
+        bed.put_queue(&owner).await.unwrap();
         let _scheduler = cluster.quiesce(&[switch]);
-        run_low(&mut stage, 4).await;
+        run_low(&mut bed, 4).await;
         let claimant = |name| match name {
             "high" => gang(name, 4).with_priority(10),
             _ => Job::gang(name, "owner", 4, 4, &cpu(1)),
         };
-        stage.submit(claimant(waits)).await.unwrap();
-        stage.rest().await.unwrap();
-        assert_eq!(stage.record().evictions().count(), 0, "{switch}");
+        bed.submit(claimant(waits)).await.unwrap();
+        bed.rest().await.unwrap();
+        assert_eq!(bed.record().evictions().count(), 0, "{switch}");
 
-        stage.withdraw(&format!("default/{waits}").as_str().into()).await.unwrap();
-        stage.submit(claimant(starts)).await.unwrap();
-        runs(&stage, starts, 4).await;
+        bed.withdraw(&format!("default/{waits}").as_str().into()).await.unwrap();
+        bed.submit(claimant(starts)).await.unwrap();
+        runs(&bed, starts, 4).await;
     }
 }

@@ -4,16 +4,16 @@ use super::*;
 
 #[tokio::test]
 async fn throttling_delays_the_fence_and_does_not_skip_it() {
-    let (cluster, proxy, mut stage) = start().await;
+    let (cluster, proxy, mut bed) = start().await;
     let mut leader = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
     proxy.hold_after("/binding", 0);
-    stage.submit(gang("early", 4)).await.unwrap();
+    bed.submit(gang("early", 4)).await.unwrap();
     eventually("the leader has sent every bind", async || {
         (proxy.count("/binding", Fate::Hold) == 4).then_some(())
     })
     .await;
     leader.kill();
-    stage.submit(gang("urgent", 4).with_priority(10)).await.unwrap();
+    bed.submit(gang("urgent", 4).with_priority(10)).await.unwrap();
 
     let busy = Proxy::start(&cluster).await;
     busy.rule(|path| if is_write_to(path, "/status") { Fate::Throttle } else { Fate::Pass });
@@ -25,9 +25,9 @@ async fn throttling_delays_the_fence_and_does_not_skip_it() {
     assert_eq!(busy.count("/binding", Fate::Pass), 0, "it decided with binds unfenced");
 
     busy.rule(|_| Fate::Pass);
-    runs(&stage, "urgent", 4).await;
+    runs(&bed, "urgent", 4).await;
     proxy.release();
-    let record = assert_holds(&mut stage).await;
+    let record = assert_holds(&mut bed).await;
     assert_eq!((record.running("early"), record.running("urgent")), (0, 4));
 }
 
@@ -54,16 +54,16 @@ async fn a_nomination_that_is_not_restored_is_cleared_unless_the_pod_is_foreign(
 
 #[tokio::test]
 async fn demand_is_recorded_before_an_eviction_and_lasts_until_the_owner_gives_up() {
-    let (cluster, proxy, mut stage) = start().await;
+    let (cluster, proxy, mut bed) = start().await;
     let arguments = [REPLICA, &["--owner-interval=100ms", "--status-interval=10ms"]].concat();
     let mut first = cluster.quiesce_with(&proxy.kubeconfig, &arguments);
     let mut low = gang("low", 4);
     low.recreates = false;
-    stage.submit(low).await.unwrap();
-    runs(&stage, "low", 4).await;
+    bed.submit(low).await.unwrap();
+    runs(&bed, "low", 4).await;
 
     // No controller manages this Job, so it is one that is slow to replace its pods.
-    let namespace = format!("--namespace={}", stage.cluster_name("default"));
+    let namespace = format!("--namespace={}", bed.cluster_name("default"));
     let kubectl = |arguments: &[&str]| cluster.kubectl(&[arguments, &[&namespace]].concat(), "");
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "c", "image": "none"}]});
     let spec =
@@ -73,22 +73,22 @@ async fn demand_is_recorded_before_an_eviction_and_lasts_until_the_owner_gives_u
     let uid = cluster.kubectl(&create, &job.to_string());
     let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "slow", "uid": uid, "controller": true});
     let patch = format!("--patch={}", json!({"metadata": {"ownerReferences": [owner]}}));
-    for member in stage.record().members("low") {
+    for member in bed.record().members("low") {
         kubectl(&["patch", "pod", member.name.name(), &patch]);
     }
-    stage.rest().await.unwrap();
+    bed.rest().await.unwrap();
 
     let recorded =
         || cluster.kubectl(&["get", "lease/quiesce", "--output=json"], "").contains(&uid);
     proxy.hold_after("/eviction", 0);
-    stage.submit(gang("high", 4).with_priority(10)).await.unwrap();
+    bed.submit(gang("high", 4).with_priority(10)).await.unwrap();
     eventually("the evictions are sent", async || {
         (proxy.count("/eviction", Fate::Hold) == 4).then_some(())
     })
     .await;
     assert!(recorded(), "a crash now would lose the victims' demand");
     proxy.release();
-    runs(&stage, "high", 4).await;
+    runs(&bed, "high", 4).await;
     first.kill();
 
     let (asked, reads) = tokio::sync::mpsc::unbounded_channel();

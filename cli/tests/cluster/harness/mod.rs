@@ -16,7 +16,7 @@ use std::time::Duration;
 use kube::Client;
 use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams};
 use quiesce_api::{Node, Quantity, ResourceName, Resources};
-use quiesce_conformance::cluster::{Profile, Record, Stage};
+use quiesce_conformance::live::{Profile, Record, TestBed};
 use quiesce_conformance::{History, Observed, Trace, Verdict};
 use quiesce_model::{Property, Scenario};
 use serde_json::json;
@@ -268,18 +268,18 @@ pub fn node(name: &str, cpus: u32) -> Node {
 }
 
 /// Waits for rest, and holds Quiesce to every property that the whole record can show.
-pub async fn assert_holds(stage: &mut Stage) -> Record {
+pub async fn assert_holds(bed: &mut TestBed) -> Record {
     let judged = async || {
-        stage.rest().await.unwrap();
-        let record = stage.record();
+        bed.rest().await.unwrap();
+        let record = bed.record();
         let observed = Observed::Cluster(record.entries().to_vec());
         let trace = Trace::from_scenario(&Scenario::default());
         match History::new(Profile::Quiesce.declaration(), trace, observed).judge().verdict {
-            Verdict::Pass => Some(record),
+            Ok(Verdict::Holds) => Some(record),
             // A failed start, or a gang whose room another could start in, is released after
             // `--grace`, which no probe shows.
-            Verdict::Fail(failure) if failure.rule == Property::GangWhole => None,
-            Verdict::Fail(failure) => panic!("{failure}{}", failure.headline()),
+            Ok(Verdict::Violated(failure)) if failure.rule == Property::GangWhole => None,
+            Ok(Verdict::Violated(failure)) => panic!("{failure}{}", failure.headline()),
             other => panic!("{other:?}"),
         }
     };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use quiesce_api::{GangId, Queue};
-use quiesce_conformance::cluster::{Job, Profile, Stage};
+use quiesce_conformance::live::{Job, Profile, TestBed};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -46,14 +46,14 @@ async fn every_property_holds_and_memory_stays_flat() {
     let proxy = Proxy::start(&cluster).await;
     proxy.rule(flaky(seed));
     let mut scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
-    let mut stage = Stage::open(cluster.client.clone(), Profile::Quiesce).await.unwrap();
+    let mut bed = TestBed::open(cluster.client.clone(), Profile::Quiesce).await.unwrap();
     for name in ["n1", "n2", "n3", "n4"] {
-        stage.put_node(&node(name, 4)).await.unwrap();
+        bed.put_node(&node(name, 4)).await.unwrap();
     }
     for name in QUEUES {
         let queue =
             Queue { name: name.into(), guaranteed: cpu(4), limit: cpu(10), ..Queue::default() };
-        stage.put_queue(&queue).await.unwrap();
+        bed.put_queue(&queue).await.unwrap();
     }
 
     let (mut jobs, mut memory) = (Vec::<GangId>::new(), Vec::new());
@@ -71,19 +71,19 @@ async fn every_property_holds_and_memory_stays_flat() {
             0..6 => proxy.mute_watches(),
             6..20 if proxy.is_muted() => proxy.expire_watches(),
             6..30 => {
-                let record = stage.record();
+                let record = bed.record();
                 let running: Vec<_> = record.pods().filter(|pod| pod.node.is_some()).collect();
                 if let Some(pod) = running.get(pick % running.len().max(1)) {
-                    stage.delete_pod(&pod.uid).await.unwrap();
+                    bed.delete_pod(&pod.uid).await.unwrap();
                 }
             }
             _ if jobs.len() > pick % MOST_JOBS + MOST_JOBS / 2 => {
-                stage.withdraw(&jobs.remove(pick % jobs.len())).await.unwrap();
+                bed.withdraw(&jobs.remove(pick % jobs.len())).await.unwrap();
             }
             _ => {
                 let job = random_job(&format!("job{step}"), &mut random);
                 jobs.push(job.name.clone());
-                stage.submit(job).await.unwrap();
+                bed.submit(job).await.unwrap();
             }
         }
         if !may_crash {
@@ -93,7 +93,7 @@ async fn every_property_holds_and_memory_stays_flat() {
     proxy.rule(|_| Fate::Pass);
     proxy.expire_watches();
 
-    let record = assert_holds(&mut stage).await;
+    let record = assert_holds(&mut bed).await;
     let (binds, evictions) = (record.binds().count(), record.evictions().count());
     let peaks: Vec<_> =
         memory.chunks(memory.len().div_ceil(6)).flat_map(|part| part.iter().max()).collect();

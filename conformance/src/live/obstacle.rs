@@ -1,0 +1,123 @@
+//! What cannot be played from outside a scheduler, or said in its objects.
+
+use quiesce_api::{Queue, QueueName, Resources};
+use quiesce_model::Origin;
+use quiesce_model::scenario::{Change, Exit, GangKind, GangSpec, OnEviction, Scenario};
+
+use super::{Profile, kueue};
+use crate::trace::Trace;
+
+/// The first thing in the trace that a test bed with this profile cannot set up.
+pub(super) fn find(profile: Profile, trace: &Trace) -> Option<&'static str> {
+    let scenario = &trace.scenario;
+    let edited = scenario.script.iter().filter_map(|change| match change {
+        Change::SetQueue(queue) => Some(queue),
+        _ => None,
+    });
+    in_order(trace)
+        .or_else(|| scenario.gangs.iter().find_map(|gang| in_gang(profile, gang)))
+        .or_else(|| scenario.queues.iter().chain(edited).find_map(|it| in_queue(profile, it)))
+        .or_else(|| scenario.script.iter().find_map(|change| in_change(profile, change)))
+        .or_else(|| in_tree(scenario).or(in_kueue(scenario)).filter(|_| profile == Profile::Kueue))
+}
+
+fn first<const N: usize>(obstacles: [(bool, &'static str); N]) -> Option<&'static str> {
+    obstacles.into_iter().find_map(|(is_there, what)| is_there.then_some(what))
+}
+
+/// Arrivals, exits and replacements are in the test bed's hands. They are all that there is to
+/// order where watches do not lag, and what a loop is taken to depend on.
+fn in_order(trace: &Trace) -> Option<&'static str> {
+    let Trace { order, repeat, scenario, .. } = trace;
+    let has_fault = order.iter().chain(repeat).any(|step| step.origin() == Origin::Fault);
+    let is_race = !order.is_empty() && repeat.is_empty() && scenario.bounds.lag > 0;
+    first([(has_fault, "a fault"), (is_race, "an order of deliveries and writes")])
+}
+
+fn in_gang(profile: Profile, gang: &GangSpec) -> Option<&'static str> {
+    let refuses = gang.members.iter().any(|it| it.refuse_binds || it.refuse_evictions);
+    let restarts = gang.members.iter().any(|it| it.on_eviction != OnEviction::ReplacePod);
+    let is_admitted = gang.awaits_admission && profile.has_pod_groups();
+    let is_kueue = profile == Profile::Kueue && gang.kind != GangKind::Foreign;
+    let is_split = gang.kind == GangKind::Solo || gang.min() == 1;
+    let is_one_job = gang.members.len() == 1 && gang.min() == gang.size();
+    let placed: usize = gang.members.iter().map(|members| members.on.len()).sum();
+    let is_partly_placed = placed > 0 && placed < gang.size() as usize;
+    first([
+        (gang.endless, "endless arrivals"),
+        (gang.max_unavailable.is_some(), "a disruption budget"),
+        (refuses, "a refused write"),
+        (gang.joins_late, "a group that arrives after its pods"),
+        (gang.in_order || gang.cleans_up, "a controller that waits for its pods or cleans up"),
+        (gang.exits != Exit::InTime || gang.exits_as.is_some(), "a pod that exits late or ends"),
+        (restarts && !is_admitted, "a restart of a gang that awaits no admission"),
+        (gang.preempts, "another scheduler's preemption"),
+        (profile == Profile::Volcano && gang.kind == GangKind::Labelled, "a gang of labelled pods"),
+        (gang.protected && !profile.has_pod_groups(), "a protected gang"),
+        (is_kueue && gang.never_evicts, "a gang that never evicts"),
+        (is_kueue && gang.later > 0, "a gang that grows"),
+        (is_kueue && !is_split && !is_one_job, "an elastic or mixed gang"),
+        (is_kueue && is_partly_placed && (!is_split || gang.members.len() > 1), "a partial gang"),
+    ])
+}
+
+fn in_queue(profile: Profile, queue: &Queue) -> Option<&'static str> {
+    first([
+        (profile != Profile::Quiesce && queue.namespaces.is_some(), "a queue's namespaces"),
+        (profile == Profile::Volcano && queue.weight == 0, "a queue of weight zero"),
+        (profile == Profile::Kueue && !queue.reclaimable, "a queue that is not reclaimable"),
+    ])
+}
+
+fn in_change(profile: Profile, change: &Change) -> Option<&'static str> {
+    match (change, profile) {
+        (Change::Restart, _) => Some("a restart"),
+        (Change::Shrink { .. } | Change::Roll(_), _) => Some("an update of a workload"),
+        (Change::SetMin { .. }, Profile::Kueue) => Some("a change of minimum"),
+        (Change::SucceedPod(_), Profile::Kueue) => Some("a member that succeeds alone"),
+        (Change::DeleteQueue(_), Profile::Kueue) => Some("a queue's deletion"),
+        _ => None,
+    }
+}
+
+/// A queue with children is a Cohort, one without is a ClusterQueue, and neither becomes the other.
+fn in_tree(scenario: &Scenario) -> Option<&'static str> {
+    let mut queues = scenario.queues.clone();
+    let is_parent = |queues: &[Queue], of: &Queue| {
+        queues.iter().any(|queue| queue.parent.as_ref() == Some(&of.name))
+    };
+    let changes_kind = |change: &Change| {
+        let Change::SetQueue(edited) = change else { return false };
+        let before = queues.clone();
+        queues.retain(|queue| queue.name != edited.name);
+        queues.push(edited.clone());
+        before.iter().any(|queue| is_parent(&before, queue) != is_parent(&queues, queue))
+    };
+    let found = scenario.script.iter().any(changes_kind);
+    first([(found, "a queue that gets its first child or loses its last")])
+}
+
+/// With a topology, Kueue sees only nodes that have a label for every level, and the test bed sets
+/// the lowest. Without one it sees none, and takes the guarantees for what there is.
+fn in_kueue(scenario: &Scenario) -> Option<&'static str> {
+    let Some(levels) = kueue::levels(scenario) else {
+        let mut excess = guaranteed_under(None, &scenario.queues);
+        scenario.nodes.iter().for_each(|node| excess -= &node.allocatable);
+        return first([(!excess.is_empty(), "guarantees of more than the nodes have")]);
+    };
+    let fits = |labels: &std::collections::BTreeMap<String, String>| {
+        !labels.contains_key(kueue::HOSTNAME) && levels.iter().all(|key| labels.contains_key(key))
+    };
+    first([(!scenario.nodes.iter().all(|node| fits(&node.labels)), "these node labels")])
+}
+
+/// Children can be guaranteed more than their parent is.
+fn guaranteed_under(parent: Option<&QueueName>, queues: &[Queue]) -> Resources {
+    let mut sum = Resources::NONE;
+    for queue in queues.iter().filter(|queue| queue.parent.as_ref() == parent) {
+        let mut own = guaranteed_under(Some(&queue.name), queues);
+        own.raise_to(&queue.guaranteed);
+        sum += &own;
+    }
+    sum
+}

@@ -1,0 +1,232 @@
+//! Plays a scenario on a test bed. The scheduler comes to rest before each change, so it never acts
+//! on a view that the record has already left behind.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use quiesce_api::{GangId, Node, NodeName, Phase, Queue};
+use quiesce_model::scenario::{Arrival, Change, GangKind, GangSpec, Member};
+use quiesce_model::{Scenario, Step};
+
+use super::conductor::Score;
+use super::job::labels;
+use super::{Error, Job, Profile, TestBed, kueue};
+use crate::trace::Trace;
+
+pub(super) struct Player<'a> {
+    scenario: &'a Scenario,
+    trace: &'a Trace,
+    score: Score,
+    /// Each gang submitted so far, and in which second.
+    submitted: Vec<(u64, &'a GangId)>,
+}
+
+impl<'a> Player<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        Self { scenario: &trace.scenario, trace, score: Score::of(trace), submitted: Vec::new() }
+    }
+
+    /// Creates what is there from the start.
+    pub async fn begin(&mut self, bed: &mut TestBed) -> Result<(), Error> {
+        let scenario = self.scenario;
+        bed.kueue.levels = kueue::levels(scenario);
+        if let Some(policy) = self.trace.cluster.as_ref().and_then(|it| it.kueue_preemption.clone())
+        {
+            bed.kueue.preemption = policy.into();
+        }
+        bed.conduct(self.score.clone());
+        for node in scenario.nodes.iter().filter(|node| !node.absent) {
+            bed.put_node(&self.node(&node.name, false)?).await?;
+        }
+        if let Some(staging) = &self.trace.cluster {
+            bed.objects.gang_annotations.get_or_init(|| staging.gang_annotations.clone());
+            bed.restrain(scenario, staging).await?;
+            bed.objects.queue_annotations = Arc::new(staging.queue_annotations.clone());
+            bed.objects.queue_specs = Arc::new(staging.queue_specs.clone());
+            bed.kueue.uid_order.clone_from(&staging.uid_order);
+            bed.kueue.flavors.clone_from(&staging.kueue_flavors);
+            bed.kueue.jobs.clone_from(&staging.kueue_jobs);
+        }
+        // Volcano breaks ties by a queue's age in seconds, and then by its random UID.
+        let is_aged = bed.objects.profile == Profile::Volcano && self.trace.cluster.is_some();
+        let must_age =
+            |queue: &Queue| is_aged && scenario.gangs.iter().any(|gang| gang.queue() == queue.name);
+        for queues in scenario.queues.split_inclusive(must_age) {
+            bed.put_queues(queues).await?;
+            if queues.last().is_some_and(must_age) {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+        let first = self.unscripted(Arrival::AtStart);
+        if bed.objects.profile == Profile::Kueue {
+            self.have_placed_admitted(bed, &first).await?;
+        }
+        bed.lower_curtain().await?;
+        for gang in first {
+            match bed.has_job(&gang.name) {
+                true => bed.grow(&gang.name).await?,
+                false => self.submit(bed, gang, gang.later).await?,
+            }
+        }
+        bed.raise_curtain().await
+    }
+
+    /// The changes that follow, in rounds: the scheduler comes to rest after each round. Gangs
+    /// share one if the trace's order has them arrive with no decision between.
+    pub fn rounds(&self) -> Vec<Vec<Change>> {
+        let submit = |gang: &GangSpec| Change::Submit(gang.name.clone());
+        let (mut rounds, mut script) = (vec![Vec::new()], self.scenario.script.iter().cloned());
+        for step in &self.trace.order {
+            match (step, rounds.last_mut()) {
+                (Step::Arrive(gang), Some(round)) => {
+                    round.extend(self.scenario.gangs.get(usize::from(*gang)).map(submit));
+                }
+                (Step::Play, _) => rounds.extend([Vec::from_iter(script.next()), Vec::new()]),
+                (Step::Decide(_), _) => rounds.push(Vec::new()),
+                _ => {}
+            }
+        }
+        let ordered = rounds.concat();
+        let late = self.unscripted(Arrival::AnyTime).into_iter().map(submit);
+        rounds.extend(late.filter(|it| !ordered.contains(it)).chain(script).map(|it| vec![it]));
+        rounds.retain(|round| !matches!(round[..], [] | [Change::Settle]));
+        rounds
+    }
+
+    fn unscripted(&self, arrives: Arrival) -> Vec<&'a GangSpec> {
+        let scripted = self.scenario.scripted_gangs();
+        let gangs = self.scenario.gangs.iter().filter(|gang| gang.arrives == arrives);
+        gangs.filter(|gang| !scripted.contains(&gang.name)).collect()
+    }
+
+    /// Under Kueue only what Kueue admits can run. So the members that a trace starts with on
+    /// nodes come first, gang by gang, while all other nodes are cordoned.
+    async fn have_placed_admitted(
+        &mut self,
+        bed: &mut TestBed,
+        gangs: &[&'a GangSpec],
+    ) -> Result<(), Error> {
+        let nodes_of = |gang: &'a GangSpec| gang.members.iter().flat_map(|members| &members.on);
+        let mut placed = gangs.to_vec();
+        placed.retain(|gang| nodes_of(gang).next().is_some());
+        let mut cordoned = BTreeSet::new();
+        for gang in placed.iter().copied().map(Some).chain([None]) {
+            let mut others = BTreeSet::new();
+            if let Some(gang) = gang.filter(|gang| gang.kind != GangKind::Foreign) {
+                others.extend(bed.record().nodes.into_keys());
+                others.retain(|node| nodes_of(gang).all(|own| own != node));
+            }
+            if others != cordoned {
+                for node in others.symmetric_difference(&cordoned) {
+                    bed.put_node(&self.node(node, others.contains(node))?).await?;
+                }
+                bed.rest().await?;
+                cordoned = others;
+            }
+            if let Some(gang) = gang {
+                self.submit(bed, gang, gang.size() - nodes_of(gang).count() as u32).await?;
+                bed.rest().await?;
+            }
+        }
+        let record = bed.record();
+        let is_in_place = |gang: &&'a GangSpec| {
+            let members = record.pods().filter(|pod| pod.gang() == Some(&gang.name));
+            let mut found: Vec<_> = members.filter_map(|pod| pod.node.as_ref()).collect();
+            let mut wanted: Vec<_> = nodes_of(gang).collect();
+            found.sort();
+            wanted.sort();
+            gang.kind == GangKind::Foreign || found == wanted
+        };
+        match record.evictions().count() == 0 && placed.iter().all(is_in_place) {
+            true => Ok(()),
+            false => Err(Error::Unsupported("running pods that Kueue does not admit in place")),
+        }
+    }
+
+    pub async fn play(&mut self, bed: &mut TestBed, change: &Change) -> Result<(), Error> {
+        match change {
+            Change::Settle | Change::Rest => Ok(()),
+            Change::Submit(gang) if bed.has_job(gang) => Ok(()),
+            Change::Submit(gang) => {
+                let gang = self.gang(gang)?;
+                self.submit(bed, gang, gang.later).await
+            }
+            Change::Delete(gang) if bed.has_job(gang) => bed.withdraw(gang).await,
+            Change::Delete(_) => Ok(()),
+            Change::Finish(gang) => {
+                for pod in bed.record().pods().filter(|pod| pod.gang() == Some(gang)) {
+                    bed.end_pod(pod, Phase::Succeeded).await?;
+                }
+                Ok(())
+            }
+            Change::Grow(gang) => bed.grow(gang).await,
+            Change::SetMin { gang, min } => bed.set_min(gang, *min).await,
+            Change::DeletePod(member) => match bed.member(member) {
+                Some(pod) => bed.delete_pod(&pod.uid).await,
+                None => Ok(()),
+            },
+            Change::SucceedPod(member) => end(bed, member, Phase::Succeeded).await,
+            Change::FailPod(member) => end(bed, member, Phase::Failed).await,
+            Change::DeleteNode(node) => bed.remove_node(node).await,
+            Change::AddNode(node) => bed.put_node(&self.node(node, false)?).await,
+            Change::Cordon(node) => bed.put_node(&self.node(node, true)?).await,
+            Change::SetQueue(queue) => bed.put_queue(queue).await,
+            Change::DeleteQueue(queue) => bed.remove_queue(queue).await,
+            other => Err(Error::Missing(format!("way to play {other:?} on a cluster"))),
+        }
+    }
+
+    /// Submits a gang without its last `later` members.
+    async fn submit(
+        &mut self,
+        bed: &mut TestBed,
+        gang: &'a GangSpec,
+        later: u32,
+    ) -> Result<(), Error> {
+        // Creation times count seconds. Where names would order a tie wrongly, avoid the tie.
+        let now = || UNIX_EPOCH.elapsed().unwrap_or_default();
+        let began = now();
+        if self.submitted.iter().any(|(at, other)| *at == began.as_secs() && **other > gang.name) {
+            tokio::time::sleep(Duration::from_secs(began.as_secs() + 1) - began).await;
+        }
+        let mut job = match (bed.objects.profile, gang.kind) {
+            // Volcano's controller gives the pods of one owner a PodGroup with a minimum of one.
+            (Profile::Volcano, GangKind::Solo) => {
+                Job::of(&GangSpec { kind: GangKind::Group, min: Some(1), ..gang.clone() })
+            }
+            _ => Job::of(gang),
+        };
+        let exit_ms = self.trace.cluster.as_ref().and_then(|it| it.exit_ms.get(&gang.name));
+        job.exit = Duration::from_millis(exit_ms.copied().unwrap_or(0).into());
+        let gap_ms = self.trace.cluster.as_ref().and_then(|it| it.gap_ms.get(&gang.name));
+        job.gap = Duration::from_millis(gap_ms.copied().unwrap_or(0).into());
+        job.later = later as usize;
+        self.score.cast(&mut job);
+        let is_again = self.submitted.iter().any(|(_, other)| **other == gang.name);
+        if is_again || bed.objects.profile == Profile::Kueue {
+            let ours = job.pods.iter_mut().filter(|pod| pod.gang().is_some());
+            ours.for_each(|pod| pod.node = None);
+        }
+        bed.submit(job).await?;
+        self.submitted.push((now().as_secs(), &gang.name));
+        Ok(())
+    }
+
+    fn gang(&self, name: &GangId) -> Result<&'a GangSpec, Error> {
+        let found = self.scenario.gangs.iter().find(|gang| gang.name == *name);
+        found.ok_or_else(|| Error::Missing(format!("gang {name}")))
+    }
+
+    fn node(&self, name: &NodeName, cordoned: bool) -> Result<Node, Error> {
+        let found = self.scenario.nodes.iter().find(|node| node.name == *name);
+        let spec = found.ok_or_else(|| Error::Missing(format!("node {name}")))?;
+        let (allocatable, labels) = (spec.allocatable.clone(), labels(&spec.labels));
+        Ok(Node { name: name.clone(), allocatable, labels, cordoned, ..Node::default() })
+    }
+}
+
+async fn end(bed: &mut TestBed, member: &Member, phase: Phase) -> Result<(), Error> {
+    let Some(pod) = bed.member(member) else { return Ok(()) };
+    bed.end_pod(&pod, phase).await
+}

@@ -1,0 +1,186 @@
+//! Holds the scheduler on a cluster to traces.
+
+use std::path::Path;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::FusedFuture;
+use kube::api::ListParams;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config, ResourceExt};
+use quiesce_model::Property;
+use quiesce_model::scenario::{Change, Expect};
+
+use super::api::Kind;
+use super::controller::State;
+use super::objects::RUN;
+use super::play::Player;
+use super::{Error, Profile, Record, TestBed, obstacle};
+use crate::runner::{Failure, Judgement, Shrinker, Steps, Unsupported};
+use crate::trace::{Declaration, History, Observed, Trace};
+
+/// The longest that one request may take. Watches are renewed after it. It also runs while a
+/// connection is idle, so it must be longer than the 90 seconds for which one is kept.
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Plays traces to an unmodified scheduler, through the API server.
+pub struct Runner {
+    client: Client,
+    profile: Profile,
+    declaration: Declaration,
+    patience: Duration,
+}
+
+impl Runner {
+    /// Connects to the cluster of a kubeconfig's current context.
+    ///
+    /// `patience` is how long the scheduler may take to start a probe, to come to rest, and to act
+    /// on a timer of its own.
+    pub async fn connect(
+        kubeconfig: &Path,
+        profile: Profile,
+        patience: Duration,
+    ) -> Result<Self, Error> {
+        let unusable = |source| Error::Kubeconfig { path: kubeconfig.to_owned(), source };
+        let file = Kubeconfig::read_from(kubeconfig).map_err(|error| unusable(error.into()))?;
+        let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+        let mut config = config.map_err(|error| unusable(error.into()))?;
+        config.read_timeout = Some(READ_TIMEOUT);
+        let client = Client::try_from(config).map_err(|error| unusable(error.into()))?;
+        Ok(Self { client, profile, declaration: profile.declaration(), patience })
+    }
+
+    /// What the profile's scheduler implements and promises.
+    pub fn declaration(&self) -> &Declaration {
+        &self.declaration
+    }
+
+    /// Fails if the cluster has a node that no test bed created.
+    pub async fn refuse_real_nodes(&self) -> Result<(), Error> {
+        let others = ListParams::default().labels(&format!("!{RUN}")).limit(1);
+        let nodes = Kind::NODE.api(&self.client, None).list(&others).await.map_err(|error| {
+            Error::Api { attempt: "list the cluster's nodes".to_owned(), source: Box::new(error) }
+        })?;
+        nodes.items.first().map_or(Ok(()), |node| Err(Error::RealNode(node.name_any())))
+    }
+
+    /// Plays a trace and removes what it created, also if `stop` completes first. There is a
+    /// history unless the trace is unsupported.
+    ///
+    /// It fails if the scheduler does not answer a first probe, or if something is left behind.
+    pub async fn run(
+        &self,
+        trace: &Trace,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(Judgement, Option<History>), Error> {
+        let lacks = trace.lacks(&self.declaration);
+        if !lacks.is_empty() {
+            return Ok((Judgement::unsupported(trace, Unsupported::Features(lacks)), None));
+        }
+        if let Some(what) = obstacle::find(self.profile, trace) {
+            return Ok((Judgement::unsupported(trace, Unsupported::Setup(what)), None));
+        }
+        let mut bed = TestBed::open(self.client.clone(), self.profile).await?;
+        bed.set_patience(self.patience);
+        let mut answered = false;
+        let mut changes = bed.shared.subscribe();
+        let mut judged = 0;
+        let is_broken = |state: &State| {
+            let writes = state.record.binds().count() + state.record.evictions().count();
+            std::mem::replace(&mut judged, writes) < writes && {
+                let history = History {
+                    cut_short: Some(String::new()),
+                    ..self.history(trace, &state.record)
+                };
+                history.judge().failure().is_some()
+            }
+        };
+        let play = async {
+            bed.probe().await?;
+            answered = true;
+            self.play(&mut bed, trace).await
+        };
+        let ended = tokio::select! {
+            played = play => played.map(|()| None),
+            _ = changes.wait_for(is_broken) => Ok(Some("a rule broke")),
+            () = stop => Ok(Some("interrupted")),
+        };
+        let mut history = self.history(trace, &bed.record());
+        let closed = bed.close().await;
+        history.cut_short = match ended {
+            Err(error) if !answered => return Err(error),
+            Err(Error::Unsupported(what)) => {
+                return closed
+                    .map(|()| (Judgement::unsupported(trace, Unsupported::Setup(what)), None));
+            }
+            Err(error) => Some(error.to_string()),
+            Ok(reason) => reason.map(str::to_owned),
+        };
+        match closed {
+            Ok(()) => Ok((history.judge(), Some(history))),
+            Err(error) => Err(Error::LeftBehind { history: history.into(), source: error.into() }),
+        }
+    }
+
+    /// Plays smaller and smaller traces, at most `most_runs` of them and until `stop` completes,
+    /// and leaves in `failure` the smallest that broke the same rule.
+    ///
+    /// Timing varies, so a cut may be passed over that would break it on another run.
+    pub async fn cut_down(
+        &self,
+        trace: &Trace,
+        failure: &mut Failure,
+        most_runs: usize,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), Error> {
+        let mut shrinker = Shrinker::new(trace, failure, Steps::Whole, most_runs);
+        let mut stop = pin!(stop.fuse());
+        while let Some(smaller) = shrinker.propose().filter(|_| !stop.is_terminated()) {
+            let (judgement, _) = self.run(&smaller, &mut stop).await?;
+            shrinker.take_result(smaller, judgement);
+        }
+        Ok(())
+    }
+
+    async fn play(&self, bed: &mut TestBed, trace: &Trace) -> Result<(), Error> {
+        let mut player = Player::new(trace);
+        player.begin(bed).await?;
+        bed.rest().await?;
+        let mut unexpecting = trace.clone();
+        unexpecting.scenario.expect = Expect::default();
+        for round in player.rounds() {
+            if round == [Change::Rest] {
+                self.outwait_timers(bed, &unexpecting).await?;
+                continue;
+            }
+            for change in &round {
+                player.play(bed, change).await?;
+            }
+            bed.rest().await?;
+        }
+        self.outwait_timers(bed, trace).await
+    }
+
+    /// No probe shows a timer. So a scheduler that rests with something undone gets its patience
+    /// to act again, and only a failure costs that time.
+    async fn outwait_timers(&self, bed: &mut TestBed, trace: &Trace) -> Result<(), Error> {
+        loop {
+            let record = bed.record();
+            let rule = self.history(trace, &record).judge().failure().map(|failure| failure.rule);
+            if !matches!(rule, Some(Property::GangWhole | Property::Progress)) {
+                return Ok(());
+            }
+            match bed.until(|now| now.entries().len() > record.entries().len()).await {
+                Err(Error::Timeout { .. }) => return Ok(()),
+                acted => acted?,
+            }
+            bed.rest().await?;
+        }
+    }
+
+    fn history(&self, trace: &Trace, record: &Record) -> History {
+        let observed = Observed::Cluster(record.entries().to_vec());
+        History::new(self.declaration.clone(), trace.clone(), observed)
+    }
+}

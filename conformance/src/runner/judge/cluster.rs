@@ -1,0 +1,209 @@
+//! Judging a cluster's history, in which only the scheduler's landed writes can be seen.
+//!
+//! Each bind is put to the model's judge as if the scheduler had seen the store as it then was.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quiesce_api::{Action, Event, GangId, Key, Kind, Object, Phase, Place, Pod};
+use quiesce_model::scenario::Expect;
+use quiesce_model::{Judge, Property, Violation};
+
+use super::progress::Pods;
+use crate::runner::failure::{Cycle, Failure, LAPS, Verdict};
+use crate::runner::judgement::Judgement;
+use crate::trace::{ClusterEntry, ClusterEvent, History};
+
+/// What is judged of each bind by itself.
+const OF_ONE_BIND: [Property; 3] =
+    [Property::NodeCapacity, Property::QuotaLimit, Property::Topology];
+/// What is judged of several entries together.
+const OF_THE_RUN: [Property; 4] =
+    [Property::NoLivelock, Property::GangStart, Property::GangWhole, Property::Progress];
+
+pub(super) fn judge(history: &History, entries: &[ClusterEntry]) -> Judgement {
+    let observable = OF_ONE_BIND.into_iter().chain(OF_THE_RUN).collect();
+    let judged = &history.scheduler.obligations() & &observable;
+    let mut monitor = Monitor::new(&judged, history.trace.expectation(&history.scheduler));
+    let seen = entries.iter().try_for_each(|entry| monitor.handle(entry));
+    let verdict = match (seen, &history.cut_short) {
+        (Ok(()), Some(reason)) => {
+            monitor.livelock().unwrap_or_else(|| Verdict::Inconclusive { because: reason.clone() })
+        }
+        (seen, _) => match seen.and_then(|()| monitor.at_rest()) {
+            Ok(()) => Verdict::Holds,
+            Err(violation) => Failure::verdict(violation, monitor.steps, None),
+        },
+    };
+    let trace = history.trace.name().to_owned();
+    Judgement { trace, verdict: Ok(verdict), not_judged: &Property::all() - &judged }
+}
+
+/// The gang that loses a pod, and how many pods each gang runs after that.
+type EvictionState = (Option<GangId>, BTreeMap<GangId, usize>);
+
+struct Monitor {
+    expect: Expect,
+    pods: Pods,
+    /// Hears everything at once.
+    current: Judge,
+    /// Hears of other people's changes to nodes, queues, groups and foreign pods only when the
+    /// scheduler is known to have. A bind is at fault only if it is wrong in both views.
+    lagging: Judge,
+    unsettled: Vec<Event>,
+    /// Judges `gang-start`, and `gang-whole` if that is promised.
+    gangs: Judge,
+    /// Each gang's binds since the last settling, and the judge as it was before them.
+    starts: BTreeMap<GangId, (Judge, Vec<Place>)>,
+    /// Gangs that lost a pod since the last settling, which may have cut their start short.
+    disturbed: BTreeSet<GangId>,
+    evictions: usize,
+    /// The steps at which each state was seen since the last outside change.
+    states: BTreeMap<EvictionState, Vec<usize>>,
+    steps: Vec<String>,
+}
+
+fn synced_judge(properties: BTreeSet<Property>) -> Judge {
+    let mut judge = Judge::new(properties);
+    for kind in Kind::REQUIRED {
+        judge.hear(&Event::Listed { kind, objects: Vec::new() });
+    }
+    judge
+}
+
+impl Monitor {
+    fn new(judged: &BTreeSet<Property>, expect: Expect) -> Self {
+        Self {
+            expect,
+            pods: Pods::default(),
+            current: synced_judge(OF_ONE_BIND.into()),
+            lagging: synced_judge(OF_ONE_BIND.into()),
+            unsettled: Vec::new(),
+            gangs: synced_judge(judged & &[Property::GangStart, Property::GangWhole].into()),
+            starts: BTreeMap::new(),
+            disturbed: BTreeSet::new(),
+            evictions: 0,
+            states: BTreeMap::new(),
+            steps: Vec::new(),
+        }
+    }
+
+    fn handle(&mut self, entry: &ClusterEntry) -> Result<(), Violation> {
+        let (ClusterEvent::Change(event)
+        | ClusterEvent::Bind(event)
+        | ClusterEvent::Eviction(event)) = &entry.event
+        else {
+            self.describe(entry, "The scheduler has caught up.".into());
+            return self.settle();
+        };
+        let pod = self.pods.handle(event);
+        let gang = pod.as_ref().and_then(|pod| pod.gang());
+        match (&entry.event, &pod) {
+            (ClusterEvent::Bind(_), Some(pod)) => self.bind(entry, pod)?,
+            (ClusterEvent::Eviction(_), Some(pod)) => {
+                self.describe(entry, format!("The scheduler evicts {}.", pod.name));
+                self.evictions += 1;
+                let state = (gang.cloned(), self.pods.running_by_gang());
+                self.states.entry(state).or_default().push(self.steps.len());
+            }
+            _ => self.describe(entry, describe_change(event)),
+        }
+
+        let leaves = pod.as_ref().is_some_and(|pod| pod.terminating || pod.phase == Phase::Failed);
+        match event {
+            Event::Gone { key: Key::Group(gang) } => _ = self.disturbed.insert(gang.clone()),
+            _ if leaves || matches!(event, Event::Gone { .. }) => {
+                self.disturbed.extend(gang.cloned())
+            }
+            _ => {}
+        }
+        self.current.hear(event);
+        self.gangs.hear(event);
+        match gang {
+            Some(_) => self.lagging.hear(event),
+            None => self.unsettled.push(event.clone()),
+        }
+        Ok(())
+    }
+
+    fn bind(&mut self, entry: &ClusterEntry, pod: &Pod) -> Result<(), Violation> {
+        let Some(node) = pod.node.clone() else { return Ok(()) };
+        self.describe(entry, format!("The scheduler binds {} to {node}.", pod.name));
+        let place = Place { pod: pod.reference(), node };
+        if let Some(gang) = pod.gang() {
+            let start = self.starts.entry(gang.clone());
+            start.or_insert_with(|| (self.gangs.clone(), Vec::new())).1.push(place.clone());
+        }
+        let bind = Action::Bind { places: vec![place] };
+        // It is judged with the rest of its start. This tells that start from a gang that ran
+        // whole.
+        _ = self.gangs.watch(&bind);
+        self.lagging.watch(&bind).or(self.current.watch(&bind))?;
+        progress(self.pods.excess(&self.expect))
+    }
+
+    /// Binds are separate writes, so those of a gang between two settlings count as one start.
+    fn settle(&mut self) -> Result<(), Violation> {
+        for event in self.unsettled.drain(..) {
+            self.lagging.hear(&event);
+        }
+        self.states.clear();
+        let disturbed = std::mem::take(&mut self.disturbed);
+        for (gang, (mut judge, places)) in std::mem::take(&mut self.starts) {
+            if !disturbed.contains(&gang) {
+                judge.watch(&Action::Bind { places })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn at_rest(&mut self) -> Result<(), Violation> {
+        self.steps.push("Nothing more happens.".into());
+        self.settle()?;
+        self.gangs.at_rest()?;
+        progress(self.pods.shortfall(&self.expect, self.evictions))
+    }
+
+    /// Real timing varies from lap to lap, so a lap is from one state to the next like it.
+    fn livelock(mut self) -> Option<Verdict> {
+        let visits = self.states.values().max_by_key(|visits| visits.len())?;
+        let count = Some(visits.len() - 1).filter(|count| *count >= LAPS)?;
+        self.steps.truncate(visits[1]);
+        let because =
+            format!("the same state came back {count} times, in {} evictions", self.evictions);
+        let violation = Violation { property: Property::NoLivelock, because };
+        Some(Failure::verdict(violation, self.steps, Some(Cycle { from: visits[0] + 1, count })))
+    }
+
+    fn describe(&mut self, entry: &ClusterEntry, sentence: String) {
+        self.steps.push(format!(
+            "[{:>3}.{} s] {sentence}",
+            entry.at_ms / 1000,
+            entry.at_ms % 1000 / 100
+        ));
+    }
+}
+
+fn progress(missed: Option<String>) -> Result<(), Violation> {
+    missed.map_or(Ok(()), |because| Err(Violation { property: Property::Progress, because }))
+}
+
+fn describe_change(event: &Event) -> String {
+    let name = |key: &Key| match key {
+        Key::Node(name) => format!("Node {name}"),
+        Key::Queue(name) => format!("Queue {name}"),
+        Key::Group(name) => format!("Group {name}"),
+        Key::Pod(pod) => pod.name.to_string(),
+        other => format!("{other:?}"),
+    };
+    match event {
+        Event::Seen { object: Object::Pod(pod) } => match (&pod.node, pod.phase) {
+            (_, Phase::Succeeded | Phase::Failed) => format!("{} has ended.", pod.name),
+            _ if pod.terminating => format!("{} is terminating.", pod.name),
+            (Some(node), _) => format!("{} is on {node}.", pod.name),
+            (None, _) => format!("{} is pending.", pod.name),
+        },
+        Event::Seen { object } => format!("{} is written.", name(&object.key())),
+        Event::Gone { key } => format!("{} is gone.", name(key)),
+        _ => "The store changes.".into(),
+    }
+}

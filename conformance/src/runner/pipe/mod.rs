@@ -1,0 +1,62 @@
+//! The pipe protocol of `docs/protocol.md`: JSON lines, one reply to each request.
+
+mod child;
+mod serve;
+
+use std::borrow::Cow;
+
+use quiesce_api::{Action, Event, Ledger};
+use serde::{Deserialize, Serialize};
+
+pub use child::Child;
+pub use serve::serve;
+
+use crate::trace::Declaration;
+
+/// The version of the protocol.
+const VERSION: u32 = 1;
+
+/// A request, numbered so that a stray line cannot be taken for its reply.
+#[derive(Serialize, Deserialize)]
+struct Request<'a> {
+    id: u64,
+    #[serde(flatten)]
+    method: Method<'a>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Method<'a> {
+    Hello { version: u32 },
+    Start,
+    Step { now_ms: u64, events: Cow<'a, [Event]> },
+    Audit,
+}
+
+/// A reply, under the number of its request.
+#[derive(Serialize, Deserialize)]
+struct Reply<T> {
+    id: u64,
+    #[serde(flatten)]
+    body: T,
+}
+
+#[derive(Serialize, Deserialize)]
+struct HelloReply {
+    version: u32,
+    #[serde(flatten)]
+    declaration: Declaration,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StartReply {}
+
+#[derive(Serialize, Deserialize)]
+struct StepReply {
+    actions: Vec<Action>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct AuditReply {
+    ledger: Option<Ledger>,
+}
