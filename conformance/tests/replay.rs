@@ -70,7 +70,9 @@ impl Scheduler for Faulty {
         match (&mut event, &self.first_bind) {
             (Event::Seen { object }, _) => self.distort(object),
             (Event::Listed { objects, .. }, _) => {
-                objects.iter_mut().for_each(|it| self.distort(it))
+                for object in objects {
+                    self.distort(object);
+                }
             }
             (Event::Gone { key: Key::Pod(pod) }, Some(Action::Bind { places }))
                 if places[0].pod == *pod =>
@@ -131,7 +133,7 @@ fn verdict(rows: &str, changes: &[&str], defect: Defect, policies: bool) -> Verd
 
 fn broken(verdict: &Verdict) -> Option<Property> {
     match verdict {
-        Verdict::Violated { violation, .. } => Some(violation.property),
+        Verdict::Violated(found) => Some(found.violation.property),
         _ => None,
     }
 }

@@ -155,7 +155,8 @@ fn hold_to_the_model(engine: &impl Subject, scenario: &Scenario, choices: &[u8])
         return;
     }
     // Playing the trace is much slower, but it is fair to every step and describes each.
-    if let Ok(Verdict::Violated(failure)) = play(&trace, engine, &Declaration::complete("quiesce")).verdict
+    if let Ok(Verdict::Violated(failure)) =
+        play(&trace, engine, &Declaration::complete("quiesce")).verdict
     {
         panic!("{}\n{failure}{}", serde_json::to_string(&trace).unwrap(), failure.headline());
     }

@@ -13,7 +13,9 @@ fn written(trace: &Trace) -> String {
     let mut trace = trace.clone();
     // The seeded defect: a node's labels are left out.
     if *quiesce_fuzz::HAS_DEFECT {
-        trace.scenario.nodes.iter_mut().for_each(|node| node.labels.clear());
+        for node in &mut trace.scenario.nodes {
+            node.labels.clear();
+        }
     }
     trace.to_json()
 }

@@ -17,12 +17,19 @@ pub struct Live {
     runner: live::Runner,
     reruns: usize,
     interrupted: watch::Receiver<bool>,
-    /// Whether a trace has been played, so that an error would lose results.
-    has_played: bool,
-    /// An error since then. Each further trace would wait in vain.
-    broken: Option<String>,
-    left_behind: bool,
+    state: State,
     runtime: Runtime,
+}
+
+/// How the cluster has fared so far.
+enum State {
+    /// No trace has been played, so an error loses no results.
+    Unused,
+    Working,
+    /// The scheduler or the API server has failed, and each further trace would wait in vain.
+    Failed(String),
+    /// Objects are left behind, which would disturb further traces.
+    Dirty(String),
 }
 
 impl Live {
@@ -59,9 +66,7 @@ impl Live {
             runner,
             reruns: arguments.reruns,
             interrupted,
-            has_played: false,
-            broken: None,
-            left_behind: false,
+            state: State::Unused,
             runtime,
         }))
     }
@@ -73,9 +78,11 @@ impl Live {
     /// Plays a trace, and cuts it down if it fails. After Ctrl-C, or once the scheduler or the API
     /// server has gone away, every further trace is inconclusive.
     pub fn run(&mut self, trace: &Trace) -> miette::Result<(Judgement, Option<History>)> {
-        let interrupted = self.interrupted.borrow().then_some("interrupted");
-        if let Some(reason) = interrupted.or(self.broken.as_deref()) {
-            return Ok((Judgement::inconclusive(trace, reason), None));
+        if *self.interrupted.borrow() {
+            return Ok((Judgement::inconclusive(trace, "interrupted"), None));
+        }
+        if let State::Failed(cause) | State::Dirty(cause) = &self.state {
+            return Ok((Judgement::inconclusive(trace, format!("not run: {cause}")), None));
         }
         let (mut judgement, history) =
             match self.runtime.block_on(self.runner.run(trace, self.interruption())) {
@@ -83,15 +90,17 @@ impl Live {
                     self.note_leftovers(trace, &source);
                     return Ok((history.judge(), Some(*history)));
                 }
-                Err(error) if self.has_played => {
-                    self.broken = Some(format!("not run: {error}"));
+                Err(error) if matches!(self.state, State::Working) => {
+                    self.state = State::Failed(error.to_string());
                     (Judgement::inconclusive(trace, error), None)
                 }
                 played => played.into_diagnostic()?,
             };
-        self.has_played |= history.is_some();
+        if history.is_some() {
+            self.state = State::Working;
+        }
         if let Ok(Verdict::Violated(failure)) = &mut judgement.verdict {
-            let cut = self.runner.cut_down(trace, failure, self.reruns, self.interruption());
+            let cut = self.runner.shrink(trace, failure, self.reruns, self.interruption());
             match self.runtime.block_on(cut) {
                 Ok(()) => {}
                 Err(live::Error::LeftBehind { source, .. }) => {
@@ -105,16 +114,18 @@ impl Live {
         Ok((judgement, history))
     }
 
-    /// Objects that are left behind would disturb further traces.
     fn note_leftovers(&mut self, trace: &Trace, cause: &live::Error) {
         let name = trace.name();
         eprintln!("error: {name} left objects with the label conform.quiesce.dev/run: {cause}");
-        (self.broken, self.left_behind) = (Some(format!("not run: {cause}")), true);
+        self.state = State::Dirty(cause.to_string());
     }
 
     /// A run that left objects behind is an error, unless it has a failure to report.
     pub fn exit(&self, of_results: Exit) -> Exit {
-        if self.left_behind && of_results != Exit::Violated { Exit::BadInput } else { of_results }
+        match self.state {
+            State::Dirty(_) if of_results != Exit::Violated => Exit::BadInput,
+            _ => of_results,
+        }
     }
 
     fn interruption(&self) -> impl Future<Output = ()> + use<> {

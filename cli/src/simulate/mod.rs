@@ -126,7 +126,7 @@ impl Arguments {
 
         let (baseline, changed) = self.replay_both(&jobs, &cluster, changed.as_ref());
         let verdicts = || [&baseline].into_iter().chain(&changed).map(|it| &it.verdict);
-        let (exit, result) = if verdicts().any(|it| matches!(it, Verdict::Violated { .. })) {
+        let (exit, result) = if verdicts().any(|it| matches!(it, Verdict::Violated(_))) {
             (Exit::Violated, "violated")
         } else if verdicts().all(|it| *it == Verdict::Holds) {
             (Exit::Holds, "holds")

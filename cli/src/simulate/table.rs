@@ -1,7 +1,7 @@
 //! The figures in words and cells, for the terminal and the page alike.
 
 use indicatif::HumanCount;
-use quiesce_conformance::simulate::{Figures, Usage, Verdict, Waits};
+use quiesce_conformance::simulate::{Figures, TimedViolation, Usage, Verdict, Waits};
 use serde::Serialize;
 
 use super::Outcome;
@@ -97,7 +97,7 @@ pub fn findings(figures: &Figures) -> Vec<String> {
             let names: Vec<_> = figures.properties.iter().map(|it| it.name()).collect();
             format!("Held over {} actions: {}.", count(figures.actions as usize), names.join(", "))
         }
-        Verdict::Violated { violation, second, line } => {
+        Verdict::Violated(TimedViolation { violation, second, line, .. }) => {
             let job = line.map(|line| format!(" by the job of line {line}")).unwrap_or_default();
             format!("Violated at second {second}{job}: {violation}. {partial}")
         }

@@ -1,5 +1,7 @@
 //! Requests about objects of any kind.
 
+use std::time::Duration;
+
 use futures::{Stream, StreamExt};
 use kube::Client;
 use kube::api::{
@@ -10,6 +12,9 @@ use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::Value;
 
 use super::Error;
+
+/// How soon a failed write is tried again.
+pub(super) const RETRY: Duration = Duration::from_millis(200);
 
 /// An `apiVersion` and a `kind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,17 +132,4 @@ impl Address {
 pub(super) enum Grace {
     Usual,
     None,
-}
-
-impl Error {
-    /// The HTTP status, if the API server answered.
-    pub(super) fn code(&self) -> Option<u16> {
-        match self {
-            Self::Api { source, .. } => match &**source {
-                kube::Error::Api(status) => Some(status.code),
-                _ => None,
-            },
-            _ => None,
-        }
-    }
 }

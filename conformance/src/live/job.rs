@@ -10,7 +10,7 @@ use quiesce_api::{
 };
 use quiesce_model::scenario::{GangKind, GangSpec, OnEviction, Replacement};
 
-/// A gang and its controller's habits.
+/// A gang and its controller's behaviour.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Job {
@@ -28,14 +28,36 @@ pub struct Job {
     pub namesakes: bool,
     /// How long its pods take to exit.
     pub exit: Duration,
-    /// Whether a replacement waits for the conductor.
-    pub(super) on_cue: bool,
+    pub(super) gate: ReplacementGate,
     /// How long it takes to create a pod again.
     pub gap: Duration,
     /// The roles whose evicted pods are not simply replaced.
     pub(super) on_eviction: BTreeMap<RoleName, OnEviction>,
     /// It ends at the last of these.
     pub(super) restarts_left: Option<u16>,
+}
+
+/// Whether a pod's replacement waits for its turn in an imposed order of events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ReplacementGate {
+    Absent,
+    Closed,
+    /// It lets one pod through.
+    Open,
+}
+
+impl ReplacementGate {
+    pub fn open(&mut self) {
+        if *self == Self::Closed {
+            *self = Self::Open;
+        }
+    }
+
+    pub fn pass(&mut self) {
+        if *self == Self::Open {
+            *self = Self::Closed;
+        }
+    }
 }
 
 impl Job {
@@ -49,7 +71,7 @@ impl Job {
             recreates: true,
             namesakes: false,
             exit: Duration::ZERO,
-            on_cue: false,
+            gate: ReplacementGate::Absent,
             gap: Duration::ZERO,
             on_eviction: BTreeMap::new(),
             restarts_left: None,
@@ -81,8 +103,12 @@ impl Job {
     /// Gives the group and every member a priority.
     #[must_use]
     pub fn with_priority(mut self, priority: i32) -> Self {
-        self.group.iter_mut().for_each(|group| group.priority = Some(priority));
-        self.pods.iter_mut().for_each(|pod| pod.priority = priority);
+        if let Some(group) = &mut self.group {
+            group.priority = Some(priority);
+        }
+        for pod in &mut self.pods {
+            pod.priority = priority;
+        }
         self
     }
 
@@ -118,23 +144,23 @@ impl Job {
             ..Pod::default()
         };
         let mut pods = Vec::new();
-        for alike in &spec.members {
-            let dash = if alike.role.as_str().is_empty() { "" } else { "-" };
-            let node_selector = Selector::having(&labels(&alike.node_selector));
+        for members in &spec.members {
+            let dash = if members.role.as_str().is_empty() { "" } else { "-" };
+            let node_selector = Selector::having(&labels(&members.node_selector));
             let constraints = Arc::new(Constraints { node_selector, ..Constraints::default() });
-            pods.extend((0..alike.count).map(|index| Pod {
-                name: PodName::new(format!("{}{dash}{}-{index}", spec.name, alike.role)),
-                role: alike.role.clone(),
+            pods.extend((0..members.count).map(|index| Pod {
+                name: PodName::new(format!("{}{dash}{}-{index}", spec.name, members.role)),
+                role: members.role.clone(),
                 index: Some(index),
-                requests: alike.requests.clone(),
-                node: alike.on.get(index as usize).cloned(),
+                requests: members.requests.clone(),
+                node: members.on.get(index as usize).cloned(),
                 constraints: constraints.clone(),
                 ..template.clone()
             }));
         }
-        let provoking = spec.members.iter().filter(|it| it.on_eviction != OnEviction::ReplacePod);
+        let restarting = spec.members.iter().filter(|it| it.on_eviction != OnEviction::ReplacePod);
         Self {
-            on_eviction: provoking.map(|it| (it.role.clone(), it.on_eviction)).collect(),
+            on_eviction: restarting.map(|it| (it.role.clone(), it.on_eviction)).collect(),
             restarts_left: spec.max_retry,
             recreates: spec.replaces != Replacement::Never,
             namesakes: spec.namesakes,

@@ -11,13 +11,9 @@ use quiesce_api::{
 };
 use serde_json::{Map, Value, json};
 
+use super::Profile;
 use super::api::{Address, Kind};
-use super::{Profile, curtain, kubelet, kueue};
-
-/// The label on everything that a test bed creates, and the taint on its nodes.
-pub(super) const RUN: &str = "conform.quiesce.dev/run";
-/// The annotation that holds a pod's or a Job's name in the record.
-pub(super) const NAME: &str = "conform.quiesce.dev/name";
+use super::labels::{EXIT_MS, HOSTNAME, NAME, RUN, START_BARRIER};
 
 /// One test bed's names and objects. Every name that is not inside one of its namespaces starts
 /// with the run's own prefix, so nothing that exists is ever touched, and names keep their order.
@@ -91,7 +87,7 @@ impl Objects {
         let mut labels = json!(node.labels);
         labels[RUN] = self.run.as_str().into();
         if self.profile == Profile::Kueue {
-            labels[kueue::HOSTNAME] = self.prefixed(node.name.as_str()).into();
+            labels[HOSTNAME] = self.prefixed(node.name.as_str()).into();
         }
         let ready = json!({"type": "Ready", "status": "True"});
         json!({
@@ -159,8 +155,7 @@ impl Objects {
     pub fn pod(&self, pod: &Pod, exit: Duration) -> Value {
         let mut labels = json!(pod.labels);
         labels[RUN] = self.run.as_str().into();
-        let mut annotations =
-            json!({NAME: pod.name, kubelet::EXIT_MS: exit.as_millis().to_string()});
+        let mut annotations = json!({NAME: pod.name, EXIT_MS: exit.as_millis().to_string()});
         let mut scheduler = self.profile.scheduler_name();
         let mut queue_name = None;
         match &pod.membership {
@@ -175,7 +170,7 @@ impl Objects {
             }
             Membership::Solo { queue, .. } => queue_name = Some(queue),
         }
-        let notes = [
+        let optional = [
             ("scheduling.volcano.sh/queue-name", queue_name.map(|q| self.prefixed(q.as_str()))),
             ("volcano.sh/task-spec", Some(pod.role.to_string()).filter(|role| !role.is_empty())),
             ("volcano.sh/preemptable", pod.protected.then(|| "false".to_owned())),
@@ -188,7 +183,7 @@ impl Objects {
                 pod.topology.preferred.clone().map(Into::into),
             ),
         ];
-        for (key, value) in notes.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+        for (key, value) in optional.into_iter().filter_map(|(key, value)| Some((key, value?))) {
             annotations[key] = value.into();
         }
         if self.profile == Profile::Kueue && pod.gang().is_some() {
@@ -220,7 +215,9 @@ impl Objects {
             spec["nodeName"] = self.prefixed(node.as_str()).into();
         }
         if self.profile == Profile::KubeScheduler && pod.gang().is_some() {
-            spec["affinity"] = curtain::avoidance(&self.run);
+            // When the start barrier is deleted, kube-scheduler 1.34 tries again only the pods
+            // whose own terms it matched, and not those that its terms kept out.
+            spec["affinity"] = anti_affinity(json!({"matchLabels": {START_BARRIER: self.run}}));
         }
         if pod.gated {
             spec["schedulingGates"] = json!([{"name": RUN}]);
@@ -228,4 +225,10 @@ impl Objects {
         let metadata = json!({"labels": labels, "annotations": annotations});
         self.annotated(pod.gang(), json!({"metadata": metadata, "spec": spec}))
     }
+}
+
+/// An `affinity` that keeps a pod off all nodes of a test bed while any of these pods is on one.
+pub(super) fn anti_affinity(pods: Value) -> Value {
+    let term = json!({"topologyKey": RUN, "namespaceSelector": {}, "labelSelector": pods});
+    json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})
 }

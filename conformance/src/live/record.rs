@@ -69,7 +69,7 @@ impl Record {
         })
     }
 
-    pub(super) fn enter(&mut self, event: ClusterEvent) {
+    pub(super) fn push(&mut self, event: ClusterEvent) {
         self.entries.push(ClusterEntry { at_ms: self.opened.elapsed().as_millis() as u64, event });
     }
 
@@ -84,7 +84,7 @@ impl Record {
             Object::Queue(queue) => drop(self.queues.insert(queue.name.clone(), queue.clone())),
             _ => {}
         }
-        self.enter(cause(Event::Seen { object }));
+        self.push(cause(Event::Seen { object }));
     }
 
     pub(super) fn gone(&mut self, key: Key) {
@@ -94,6 +94,6 @@ impl Record {
             Key::Queue(name) => drop(self.queues.remove(name)),
             _ => {}
         }
-        self.enter(ClusterEvent::Change(Event::Gone { key }));
+        self.push(ClusterEvent::Change(Event::Gone { key }));
     }
 }

@@ -13,10 +13,10 @@ use quiesce_model::Property;
 use quiesce_model::scenario::{Change, Expect};
 
 use super::api::Kind;
-use super::controller::State;
-use super::objects::RUN;
-use super::play::Player;
-use super::{Error, Profile, Record, TestBed, obstacle};
+use super::controllers::state::State;
+use super::labels::RUN;
+use super::player::Player;
+use super::{Error, Profile, Record, TestBed, unsupported};
 use crate::runner::{Failure, Judgement, Shrinker, Steps, Unsupported};
 use crate::trace::{Declaration, History, Observed, Trace};
 
@@ -78,7 +78,7 @@ impl Runner {
         if !lacks.is_empty() {
             return Ok((Judgement::unsupported(trace, Unsupported::Features(lacks)), None));
         }
-        if let Some(what) = obstacle::find(self.profile, trace) {
+        if let Some(what) = unsupported::find(self.profile, trace) {
             return Ok((Judgement::unsupported(trace, Unsupported::Setup(what)), None));
         }
         let mut bed = TestBed::open(self.client.clone(), self.profile).await?;
@@ -127,7 +127,7 @@ impl Runner {
     /// and leaves in `failure` the smallest that broke the same rule.
     ///
     /// Timing varies, so a cut may be passed over that would break it on another run.
-    pub async fn cut_down(
+    pub async fn shrink(
         &self,
         trace: &Trace,
         failure: &mut Failure,
@@ -147,11 +147,11 @@ impl Runner {
         let mut player = Player::new(trace);
         player.begin(bed).await?;
         bed.rest().await?;
-        let mut unexpecting = trace.clone();
-        unexpecting.scenario.expect = Expect::default();
+        let mut without_expectations = trace.clone();
+        without_expectations.scenario.expect = Expect::default();
         for round in player.rounds() {
             if round == [Change::Rest] {
-                self.outwait_timers(bed, &unexpecting).await?;
+                self.await_timers(bed, &without_expectations).await?;
                 continue;
             }
             for change in &round {
@@ -159,12 +159,12 @@ impl Runner {
             }
             bed.rest().await?;
         }
-        self.outwait_timers(bed, trace).await
+        self.await_timers(bed, trace).await
     }
 
     /// No probe shows a timer. So a scheduler that rests with something undone gets its patience
     /// to act again, and only a failure costs that time.
-    async fn outwait_timers(&self, bed: &mut TestBed, trace: &Trace) -> Result<(), Error> {
+    async fn await_timers(&self, bed: &mut TestBed, trace: &Trace) -> Result<(), Error> {
         loop {
             let record = bed.record();
             let rule = self.history(trace, &record).judge().failure().map(|failure| failure.rule);

@@ -38,19 +38,19 @@ pub(super) struct Audit {
     judge: Judge,
     policies: bool,
     /// Some queue has a limit or a reservation, so what the queues take matters.
-    rationed: bool,
+    has_quotas: bool,
     gpus: u64,
     pub actions: u64,
 }
 
 /// The places of an action, and every pod that it places or evicts.
-pub(super) fn named(action: &Action) -> (&[Place], Vec<&PodRef>) {
+pub(super) fn targets(action: &Action) -> (&[Place], Vec<&PodRef>) {
     let (places, evicted): (&[Place], Vec<&PodRef>) = match action {
         Action::Bind { places } | Action::Hold { places } => (places, Vec::new()),
         Action::Claim { places, victims, .. } => (places, victims.iter().map(|v| &v.pod).collect()),
         Action::Evict { pods, .. } => (&[], pods.iter().collect()),
         Action::Send { write: Write::Bind(place) } => (std::slice::from_ref(place), Vec::new()),
-        Action::Send { write } => (&[], Vec::from_iter(write.pod())),
+        Action::Send { write } => (&[], write.pod().into_iter().collect()),
         _ => (&[], Vec::new()),
     };
     (places, places.iter().map(|place| &place.pod).chain(evicted).collect())
@@ -60,10 +60,12 @@ impl Audit {
     pub fn new(store: &Store, policies: bool) -> Self {
         let promised = SAFETY.into_iter().chain(POLICIES.into_iter().filter(|_| policies));
         let mut judge = Judge::new(promised.collect());
-        [Kind::Queue, Kind::Budget].into_iter().for_each(|kind| judge.hear(&store.list(kind)));
+        for kind in [Kind::Queue, Kind::Budget] {
+            judge.hear(&store.list(kind));
+        }
         let mut queues = store.cluster.queues.values();
-        let rationed = queues.any(|queue| !queue.limit.is_empty() || !queue.reserved.is_empty());
-        Self { judge, policies, rationed, gpus: store.cluster.gpus(), actions: 0 }
+        let has_quotas = queues.any(|queue| !queue.limit.is_empty() || !queue.reserved.is_empty());
+        Self { judge, policies, has_quotas, gpus: store.cluster.gpus(), actions: 0 }
     }
 
     pub fn properties(&self) -> Vec<Property> {
@@ -78,17 +80,17 @@ impl Audit {
 
     /// Judges an action that the store has not carried out yet.
     pub fn watch(&mut self, action: &Action, store: &Store) -> Result<(), Violation> {
-        let (places, pods) = named(action);
+        let (places, pods) = targets(action);
         self.actions += u64::from(!pods.is_empty());
         match pods[..] {
             _ if self.policies => self.judge.watch(action),
             [] => Ok(()),
-            _ => self.shown(places, &pods, store).watch(action),
+            _ => self.judge_for(places, &pods, store).watch(action),
         }
     }
 
     /// A judge that knows these pods' gangs, and everything else as sums.
-    fn shown(&self, places: &[Place], pods: &[&PodRef], store: &Store) -> Judge {
+    fn judge_for(&self, places: &[Place], pods: &[&PodRef], store: &Store) -> Judge {
         let cluster = store.cluster;
         let jobs: BTreeSet<usize> = pods.iter().filter_map(|pod| store.job_of(pod)).collect();
         let gangs = || jobs.iter().map(|job| &store.gangs[job]);
@@ -96,14 +98,16 @@ impl Audit {
         let taken = |node| store.on_node.get(node).copied().unwrap_or_default();
         let known = places.iter().filter(|place| cluster.nodes.contains_key(&place.node));
         let mut on_node: BTreeMap<_, _> = known.map(|it| (&it.node, taken(&it.node))).collect();
-        let queues = store.in_queue.iter().filter(|_| self.rationed);
+        let queues = store.in_queue.iter().filter(|_| self.has_quotas);
         let mut in_queue: BTreeMap<_, _> = queues.map(|(name, gpus)| (name, *gpus)).collect();
         let mut pods = Vec::new();
         for gang in gangs() {
             for pod in &gang.pods {
                 if let Some(node) = &pod.node {
                     let sums = [on_node.get_mut(node), in_queue.get_mut(&gang.group.queue)];
-                    sums.into_iter().flatten().for_each(|sum| *sum -= store.size_of(pod));
+                    for sum in sums.into_iter().flatten() {
+                        *sum -= store.size_of(pod);
+                    }
                 }
                 pods.push(Object::Pod(pod.clone()));
             }
@@ -149,15 +153,17 @@ impl Audit {
     }
 }
 
-/// Compares the engine's books with a recount of the whole store.
-pub(super) fn recount(books: &Ledger, store: &Store) -> Result<(), Violation> {
+/// Compares the engine's ledger with a recount of the whole store.
+pub(super) fn recount(ledger: &Ledger, store: &Store) -> Result<(), Violation> {
     let mut judge = Judge::new(BTreeSet::new());
-    [Kind::Group, Kind::Pod].into_iter().for_each(|kind| judge.hear(&store.list(kind)));
+    for kind in [Kind::Group, Kind::Pod] {
+        judge.hear(&store.list(kind));
+    }
     let truth = judge.recount();
-    let part = match books {
-        _ if books.pods != truth.pods => "which pods exist",
-        _ if books.nodes != truth.nodes => "what is taken on the nodes",
-        _ if books.queues != truth.queues => "what the queues take",
+    let part = match ledger {
+        _ if ledger.pods != truth.pods => "which pods exist",
+        _ if ledger.nodes != truth.nodes => "what is taken on the nodes",
+        _ if ledger.queues != truth.queues => "what the queues take",
         _ => return Ok(()),
     };
     let because = format!("the engine's books and the store differ on {part}");

@@ -93,8 +93,9 @@ impl Cluster {
             matches!(unread.scope, Scope::Cluster | Scope::Queue(_))
                 && unread.dialect.is_none_or(|it| it == Dialect::Quiesce)
         });
-        let tell = |it: &Located<_>, setting| format!("Not simulated: {setting} ({}).", it.origin);
-        cluster.notes.extend(unread.map(|unread| tell(unread, &unread.setting)));
+        let describe =
+            |it: &Located<_>, setting| format!("Not simulated: {setting} ({}).", it.origin);
+        cluster.notes.extend(unread.map(|unread| describe(unread, &unread.setting)));
         if !manifests.workloads.is_empty() || !manifests.foreign.is_empty() {
             cluster.notes.push("The manifests' own pods and workloads are left out.".into());
         }
@@ -123,7 +124,7 @@ impl Cluster {
     }
 
     /// The queue and then its ancestors. In a cycle it does not end.
-    pub(super) fn lineage(&self, name: &QueueName) -> impl Iterator<Item = &Queue> {
+    pub(super) fn ancestry(&self, name: &QueueName) -> impl Iterator<Item = &Queue> {
         let parent = |queue: &&Queue| self.queues.get(queue.parent.as_ref()?);
         std::iter::successors(self.queues.get(name), parent)
     }
@@ -233,7 +234,7 @@ impl Cluster {
                 let cause = format!("the parent of {name}, {parent}, is not in the manifests");
                 return Err(InputError::at(origin, cause));
             }
-            if self.lineage(name).nth(self.queues.len()).is_some() {
+            if self.ancestry(name).nth(self.queues.len()).is_some() {
                 return Err(InputError::at(origin, format!("the parents of {name} form a cycle")));
             }
         }

@@ -17,26 +17,28 @@
 //! # Ok::<(), quiesce_conformance::simulate::InputError>(())
 //! ```
 
-mod agenda;
 mod audit;
 mod change;
 mod cluster;
+mod error;
 mod figures;
 mod jobs;
+mod log;
 mod replay;
 mod store;
 
 use std::borrow::Borrow;
-use std::fmt;
 use std::time::Duration;
 
 use quiesce_api::Scheduler;
-use quiesce_api::manifest::Origin;
 use quiesce_scheduler::Engine;
 
 pub use self::change::Change;
 pub use self::cluster::{Cluster, Hardware};
-pub use self::figures::{Figures, QueueFigures, Stranded, Timeline, Usage, Verdict, Waits};
+pub use self::error::InputError;
+pub use self::figures::{
+    Figures, QueueFigures, Stranded, TimedViolation, Timeline, Usage, Verdict, Waits,
+};
 pub use self::jobs::Jobs;
 
 /// A length of virtual time, or a moment counted from the first submission.
@@ -77,31 +79,4 @@ pub fn replay(
     finished: &dyn Fn(),
 ) -> Figures {
     replay::Replay::new(engine, jobs, cluster, settings).run(finished)
-}
-
-/// Why jobs, a cluster or a change to it cannot be simulated.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub struct InputError {
-    /// The place at fault, if it is in a file.
-    pub origin: Option<Origin>,
-    /// What is wrong.
-    pub cause: String,
-}
-
-impl InputError {
-    fn new(cause: impl Into<String>) -> Self {
-        Self { origin: None, cause: cause.into() }
-    }
-
-    fn at(origin: &Origin, cause: impl Into<String>) -> Self {
-        Self { origin: Some(origin.clone()), cause: cause.into() }
-    }
-}
-
-impl fmt::Display for InputError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.origin.iter().try_for_each(|origin| write!(f, "{origin}: "))?;
-        f.write_str(&self.cause)
-    }
 }

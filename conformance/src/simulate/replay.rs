@@ -4,13 +4,13 @@ use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use quiesce_api::{Action, Event, Outcome, Scheduler, Write};
+use quiesce_api::{Action, Deadlines, Event, Outcome, Scheduler, Timer, Write};
 use quiesce_model::Violation;
 use quiesce_scheduler::Engine;
 
-use super::agenda::{Agenda, Due};
 use super::audit::{self, Audit};
-use super::figures::{Figures, Log, Stage, Stranded, Verdict};
+use super::figures::{Figures, Stranded, TimedViolation, Verdict};
+use super::log::{Log, Phase};
 use super::store::Store;
 use super::{Cluster, Jobs, Millis, Settings};
 
@@ -23,9 +23,20 @@ const MOST_EXPLAINED: usize = 5;
 /// Keeps sums of moments far from overflow.
 const LONGEST_DELAY: Millis = 1 << 36;
 
+/// What can come due, in the order in which it happens within one moment. Jobs are named by their
+/// position in the trace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Due {
+    Finish(usize),
+    /// An evicted job's pods are gone, and its controller creates new ones.
+    Exit(usize),
+    Submission(usize),
+    Timer(Timer),
+}
+
 /// How far a job that exists has come.
 struct Progress {
-    stage: Stage,
+    phase: Phase,
     since: Millis,
     saved: Millis,
 }
@@ -36,7 +47,7 @@ pub(super) struct Replay<'a, S> {
     settings: &'a Settings,
     store: Store<'a>,
     audit: Audit,
-    agenda: Agenda,
+    deadlines: Deadlines<Due, Millis>,
     now: Millis,
     progress: BTreeMap<usize, Progress>,
     log: Log<'a>,
@@ -57,7 +68,7 @@ impl<'a, S: Scheduler + Borrow<Engine>> Replay<'a, S> {
             settings,
             audit: Audit::new(&store, settings.policies),
             store,
-            agenda: Agenda::default(),
+            deadlines: Deadlines::default(),
             now: 0,
             progress: BTreeMap::new(),
             log: Log::new(jobs),
@@ -70,8 +81,8 @@ impl<'a, S: Scheduler + Borrow<Engine>> Replay<'a, S> {
         let verdict = self.play(finished).err().unwrap_or(Verdict::Holds);
         let stranded = self.progress.keys().filter(|_| verdict == Verdict::Holds);
         let stranded = stranded.take(MOST_EXPLAINED).map(|job| self.explain(*job)).collect();
-        for (job, Progress { stage, since, .. }) in &self.progress {
-            self.log.spend(*job, *stage, *since..self.now);
+        for (job, Progress { phase, since, .. }) in &self.progress {
+            self.log.spend(*job, *phase, *since..self.now);
         }
         let (properties, actions) = (self.audit.properties(), self.audit.actions);
         Figures { verdict, properties, actions, stranded, ..self.log.sum_up(self.store.cluster) }
@@ -80,13 +91,13 @@ impl<'a, S: Scheduler + Borrow<Engine>> Replay<'a, S> {
     /// Any verdict but a pass ends the run at once.
     fn play(&mut self, finished: &dyn Fn()) -> Result<(), Verdict> {
         let began = Instant::now();
-        self.agenda.set(Due::Submission(0), 0);
-        while let Some(now) = self.agenda.next_moment() {
+        self.deadlines.set(Due::Submission(0), 0);
+        while let Some(now) = self.deadlines.earliest() {
             self.now = now;
-            while let Some(due) = self.agenda.take(now) {
-                self.happen(due, finished);
+            while let Some(due) = self.deadlines.pop_due(now) {
+                self.handle_due(due, finished);
             }
-            while !self.store.news.is_empty() {
+            while !self.store.pending_events.is_empty() {
                 self.decide()?;
                 self.keep_within_limits(began)?;
             }
@@ -102,13 +113,13 @@ impl<'a, S: Scheduler + Borrow<Engine>> Replay<'a, S> {
 
     /// The policies of rest hold whenever no victim is on its way out.
     fn is_judged_at_rest(&self) -> bool {
-        self.settings.policies && self.progress.values().all(|job| job.stage != Stage::Leaving)
+        self.settings.policies && self.progress.values().all(|job| job.phase != Phase::Terminating)
     }
 
     fn keep_within_limits(&self, began: Instant) -> Result<(), Verdict> {
         let because = match self.settings.most_time {
             Some(most) if began.elapsed() >= most => {
-                let waiting = self.progress.values().filter(|job| job.stage == Stage::Waiting);
+                let waiting = self.progress.values().filter(|job| job.phase == Phase::Waiting);
                 format!("the time limit was reached while {} jobs waited", waiting.count())
             }
             _ if self.evictions_in_a_row > MOST_EVICTIONS_EACH * self.progress.len() => {
@@ -128,7 +139,7 @@ impl<'a, S: Scheduler + Borrow<Engine>> Replay<'a, S> {
 
     fn violated(&self, violation: Violation, job: Option<usize>) -> Verdict {
         let line = job.map(|job| self.jobs.all[job].line);
-        Verdict::Violated { violation, second: self.now / 1000, line }
+        Verdict::Violated(TimedViolation { violation, second: self.now / 1000, line })
     }
 
     fn explain(&self, job: usize) -> Stranded {
@@ -137,20 +148,20 @@ impl<'a, S: Scheduler + Borrow<Engine>> Replay<'a, S> {
         Stranded { line: self.jobs.all[job].line, because }
     }
 
-    fn happen(&mut self, due: Due, finished: &dyn Fn()) {
+    fn handle_due(&mut self, due: Due, finished: &dyn Fn()) {
         match due {
             Due::Submission(job) => {
                 self.store.create(job, &self.jobs.all[job]);
-                let waiting = Progress { stage: Stage::Waiting, since: self.now, saved: 0 };
+                let waiting = Progress { phase: Phase::Waiting, since: self.now, saved: 0 };
                 self.progress.insert(job, waiting);
                 if let Some(next) = self.jobs.all.get(job + 1) {
-                    self.agenda.set(Due::Submission(job + 1), next.submitted);
+                    self.deadlines.set(Due::Submission(job + 1), next.submitted);
                 }
                 self.evictions_in_a_row = 0;
             }
             Due::Finish(job) => {
-                if let Some(Progress { stage, since, .. }) = self.progress.remove(&job) {
-                    self.log.spend(job, stage, since..self.now);
+                if let Some(Progress { phase, since, .. }) = self.progress.remove(&job) {
+                    self.log.spend(job, phase, since..self.now);
                 }
                 self.log.finish(job);
                 self.store.delete(job);
@@ -158,36 +169,39 @@ impl<'a, S: Scheduler + Borrow<Engine>> Replay<'a, S> {
                 finished();
             }
             Due::Exit(job) => {
-                self.enter(job, Stage::Waiting);
+                self.enter(job, Phase::Waiting);
                 self.store.renew_pods(job, &self.jobs.all[job]);
             }
-            Due::Timer(timer) => self.store.news.push(Event::Fired { timer }),
+            Due::Timer(timer) => self.store.pending_events.push(Event::Fired { timer }),
         }
     }
 
-    fn enter(&mut self, job: usize, stage: Stage) {
+    fn enter(&mut self, job: usize, phase: Phase) {
         if let Some(progress) = self.progress.get_mut(&job) {
-            self.log.spend(job, progress.stage, progress.since..self.now);
-            (progress.stage, progress.since) = (stage, self.now);
+            self.log.spend(job, progress.phase, progress.since..self.now);
+            (progress.phase, progress.since) = (phase, self.now);
         }
     }
 
-    /// Tells the scheduler all news, and carries out what it decides once that has been judged.
+    /// Tells the scheduler all pending events, and carries out what it decides once that has been
+    /// judged.
     fn decide(&mut self) -> Result<(), Verdict> {
-        for event in std::mem::take(&mut self.store.news) {
+        for event in std::mem::take(&mut self.store.pending_events) {
             self.scheduler.handle(&event);
             self.audit.hear(&event);
             self.events_since_recount += 1;
         }
         for action in self.scheduler.poll() {
-            let job = audit::named(&action).1.first().and_then(|pod| self.store.job_of(pod));
+            let job = audit::targets(&action).1.first().and_then(|pod| self.store.job_of(pod));
             self.audit.watch(&action, &self.store).map_err(|it| self.violated(it, job))?;
-            action.writes().into_iter().for_each(|write| self.land(write));
+            for write in action.writes() {
+                self.land(write);
+            }
             match action {
                 Action::SetTimer { timer, after_ms } => {
-                    self.agenda.set(Due::Timer(timer), self.now + after_ms.min(LONGEST_DELAY));
+                    self.deadlines.set(Due::Timer(timer), self.now + after_ms.min(LONGEST_DELAY));
                 }
-                Action::CancelTimer { timer } => self.agenda.cancel(&Due::Timer(timer)),
+                Action::CancelTimer { timer } => self.deadlines.cancel(&Due::Timer(timer)),
                 _ => {}
             }
         }
@@ -196,24 +210,24 @@ impl<'a, S: Scheduler + Borrow<Engine>> Replay<'a, S> {
 
     fn land(&mut self, write: Write) {
         let job = write.pod().and_then(|pod| self.store.job_of(pod));
-        match (&write, job.map(|job| (job, self.progress[&job].stage))) {
-            (Write::Bind(place), Some((job, stage))) => {
+        match (&write, job.map(|job| (job, self.progress[&job].phase))) {
+            (Write::Bind(place), Some((job, phase))) => {
                 self.store.bind(&place.pod, &place.node);
                 // The judge has seen to it that the rest of the gang is bound in the same action.
-                if stage == Stage::Waiting {
+                if phase == Phase::Waiting {
                     self.start(job);
                 }
             }
-            (Write::Evict { .. }, Some((job, Stage::Running))) => self.evict(job),
+            (Write::Evict { .. }, Some((job, Phase::Running))) => self.evict(job),
             _ => {}
         }
-        self.store.news.push(Event::Answered { write, outcome: Outcome::Done });
+        self.store.pending_events.push(Event::Answered { write, outcome: Outcome::Done });
     }
 
     fn start(&mut self, job: usize) {
-        self.enter(job, Stage::Running);
+        self.enter(job, Phase::Running);
         let left = self.jobs.all[job].duration - self.progress[&job].saved;
-        self.agenda.set(Due::Finish(job), self.now + left);
+        self.deadlines.set(Due::Finish(job), self.now + left);
     }
 
     fn evict(&mut self, job: usize) {
@@ -221,10 +235,10 @@ impl<'a, S: Scheduler + Borrow<Engine>> Replay<'a, S> {
         let unsaved = self.settings.checkpoint.map_or(ran, |every| ran % millis(every).max(1));
         self.progress.entry(job).and_modify(|progress| progress.saved += ran - unsaved);
         self.log.evict(job, unsaved);
-        self.enter(job, Stage::Leaving);
+        self.enter(job, Phase::Terminating);
         self.store.terminate(job);
-        self.agenda.cancel(&Due::Finish(job));
-        self.agenda.set(Due::Exit(job), self.now + millis(exit_time));
+        self.deadlines.cancel(&Due::Finish(job));
+        self.deadlines.set(Due::Exit(job), self.now + millis(exit_time));
         self.evictions_in_a_row += 1;
     }
 }

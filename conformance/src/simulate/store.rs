@@ -23,12 +23,12 @@ pub(super) struct Store<'a> {
     pub gangs: BTreeMap<usize, Gang>,
     /// Each pod's job, and its position in that.
     owners: BTreeMap<Uid, (usize, usize)>,
-    uids_given: u64,
+    last_uid: u64,
     /// The GPUs that bound pods take, terminating ones included.
     pub on_node: BTreeMap<NodeName, u64>,
     pub in_queue: BTreeMap<QueueName, u64>,
     /// What the scheduler has yet to be told.
-    pub news: Vec<Event>,
+    pub pending_events: Vec<Event>,
 }
 
 impl<'a> Store<'a> {
@@ -37,12 +37,12 @@ impl<'a> Store<'a> {
             cluster,
             gangs: BTreeMap::new(),
             owners: BTreeMap::new(),
-            uids_given: 0,
+            last_uid: 0,
             on_node: BTreeMap::new(),
             in_queue: BTreeMap::new(),
-            news: Vec::new(),
+            pending_events: Vec::new(),
         };
-        store.news = Kind::REQUIRED.map(|kind| store.list(kind)).into();
+        store.pending_events = Kind::REQUIRED.map(|kind| store.list(kind)).into();
         store
     }
 
@@ -73,8 +73,8 @@ impl<'a> Store<'a> {
     }
 
     fn uid(&mut self) -> Uid {
-        self.uids_given += 1;
-        Uid::new(self.uids_given.to_string())
+        self.last_uid += 1;
+        Uid::new(self.last_uid.to_string())
     }
 
     /// Ages are in whole seconds and ties break by name, so names are in order of submission.
@@ -87,7 +87,7 @@ impl<'a> Store<'a> {
             min: job.gpus.div_ceil(self.cluster.pod_size) as u32,
             ..Group::default()
         });
-        self.news.push(Event::Seen { object: Object::Group(group.clone()) });
+        self.pending_events.push(Event::Seen { object: Object::Group(group.clone()) });
         self.gangs.insert(at, Gang { group, pods: Vec::new() });
         self.renew_pods(at, job);
     }
@@ -109,7 +109,7 @@ impl<'a> Store<'a> {
                 ..Pod::default()
             });
             self.owners.insert(pod.uid.clone(), (at, pods.len()));
-            self.news.push(Event::Seen { object: Object::Pod(pod.clone()) });
+            self.pending_events.push(Event::Seen { object: Object::Pod(pod.clone()) });
             pods.push(pod);
         }
         self.gangs.insert(at, Gang { group, pods });
@@ -118,7 +118,7 @@ impl<'a> Store<'a> {
     pub fn delete(&mut self, at: usize) {
         self.delete_pods(at);
         if let Some(gang) = self.gangs.remove(&at) {
-            self.news.push(Event::Gone { key: Key::Group(gang.group.name.clone()) });
+            self.pending_events.push(Event::Gone { key: Key::Group(gang.group.name.clone()) });
         }
     }
 
@@ -132,14 +132,15 @@ impl<'a> Store<'a> {
                 *self.in_queue.entry(queue.clone()).or_default() -= gpus;
             }
             self.owners.remove(&pod.uid);
-            self.news.push(Event::Gone { key: Key::Pod(pod.reference()) });
+            self.pending_events.push(Event::Gone { key: Key::Pod(pod.reference()) });
         }
     }
 
     fn edit(&mut self, job: usize, member: usize, change: impl FnOnce(&mut Pod)) {
         if let Some(gang) = self.gangs.get_mut(&job) {
             change(Arc::make_mut(&mut gang.pods[member]));
-            self.news.push(Event::Seen { object: Object::Pod(gang.pods[member].clone()) });
+            self.pending_events
+                .push(Event::Seen { object: Object::Pod(gang.pods[member].clone()) });
         }
     }
 

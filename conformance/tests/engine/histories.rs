@@ -120,14 +120,14 @@ pub fn play(scenario: &Scenario, seed: u64) -> Result<Vec<Exchange>, TestCaseErr
 }
 
 fn failure(why: &impl ToString, history: &[Exchange]) -> TestCaseError {
-    let deeds = history.iter().rev().filter_map(|exchange| match exchange {
+    let actions = history.iter().rev().filter_map(|exchange| match exchange {
         Exchange::Action(action) => tell_action(action),
         _ => None,
     });
     TestCaseError::fail(format!(
         "{}; latest first: {:#?}",
         why.to_string(),
-        deeds.take(8).collect::<Vec<_>>()
+        actions.take(8).collect::<Vec<_>>()
     ))
 }
 

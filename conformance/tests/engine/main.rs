@@ -1,10 +1,10 @@
 //! The production engine, held to the model.
 
+mod driver;
 mod histories;
 mod packing;
 mod refinement;
 mod scripts;
-mod stage;
 mod variety;
 
 /// That of the `quiesce` command, in which searches are much faster.

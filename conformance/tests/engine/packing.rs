@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 
-use super::stage::Stage;
+use super::driver::Driver;
 
 type Amounts = [u32; 2];
 
@@ -51,17 +51,19 @@ fn fits(hosts: &[Host], shapes: &[Member], counts: [u32; 3]) -> bool {
     states.iter().any(|(left, _)| *left == [0; 3])
 }
 
-/// Whether the engine binds the gang. The stage's judge checks the places.
+/// Whether the engine binds the gang. The driver's judge checks the places.
 fn starts(hosts: &[Host], members: &[Member], judged: bool) -> bool {
-    let mut stage = Stage::new();
-    stage.judge.take_if(|_| !judged);
+    let mut driver = Driver::new();
+    if !judged {
+        driver.judge = None;
+    }
     let amounts = |[gpu, disk]: Amounts| json!({"gpu": gpu, "disk": disk});
     for (at, host) in hosts.iter().enumerate() {
         let labels = json!({"rack": host.rack.to_string()});
         let node = json!({"allocatable": amounts(host.free), "labels": labels});
-        stage.see("node", &format!("n{at}"), node);
+        driver.see("node", &format!("n{at}"), node);
     }
-    stage.see("group", "g", json!({"uid": "g", "queue": "default", "min": members.len()}));
+    driver.see("group", "g", json!({"uid": "g", "queue": "default", "min": members.len()}));
     for (at, member) in members.iter().enumerate() {
         let name = format!("g-{at}");
         let membership = json!({"type": "group", "gang": "g"});
@@ -74,26 +76,26 @@ fn starts(hosts: &[Host], members: &[Member], judged: bool) -> bool {
             let term = json!({"key": "rack", "operator": "In", "values": [rack.to_string()]});
             pod["constraints"] = json!({"nodeSelector": [term]});
         }
-        stage.see("pod", &name, pod);
+        driver.see("pod", &name, pod);
     }
-    stage.poll().starts_with("bind")
+    driver.poll().starts_with("bind")
 }
 
 /// Draws members of three shapes, and tries the longest gang that fits and one more member.
 fn compare(seed: u64, racks: u32, sets: usize) {
-    let dice = &mut ChaCha8Rng::seed_from_u64(seed);
+    let random = &mut ChaCha8Rng::seed_from_u64(seed);
     let host = |_| Host {
-        free: [dice.random_range(6..20), dice.random_range(6..20)],
-        rack: dice.random_range(0..racks),
+        free: [random.random_range(6..20), random.random_range(6..20)],
+        rack: random.random_range(0..racks),
     };
     let hosts: Vec<Host> = (0..5).map(host).collect();
     let shape = |_| Member {
-        requests: [dice.random_range(2..6), dice.random_range(0..5)],
-        set: Some(dice.random_range(0..=sets)).filter(|set| *set < sets),
-        pinned: dice.random_ratio(1, 5).then(|| dice.random_range(0..racks)),
+        requests: [random.random_range(2..6), random.random_range(0..5)],
+        set: Some(random.random_range(0..=sets)).filter(|set| *set < sets),
+        pinned: random.random_ratio(1, 5).then(|| random.random_range(0..racks)),
     };
     let shapes: Vec<Member> = (0..3).map(shape).collect();
-    let order: Vec<usize> = (0..48).map(|_| dice.random_range(0..4).min(2)).collect();
+    let order: Vec<usize> = (0..48).map(|_| random.random_range(0..4).min(2)).collect();
     let counts = |len: usize| {
         [0, 1, 2].map(|shape| order[..len].iter().filter(|it| **it == shape).count() as u32)
     };
@@ -111,12 +113,16 @@ fn compare(seed: u64, racks: u32, sets: usize) {
 
 #[test]
 fn unequal_members_start_whenever_they_fit() {
-    (0..60).for_each(|seed| compare(seed, 1, 0));
+    for seed in 0..60 {
+        compare(seed, 1, 0);
+    }
 }
 
 #[test]
 fn sets_start_whenever_each_has_a_rack() {
-    (0..150).for_each(|seed| compare(seed, 3, 1 + seed as usize % 3));
+    for seed in 0..150 {
+        compare(seed, 3, 1 + seed as usize % 3);
+    }
 }
 
 #[test]

@@ -24,7 +24,7 @@ use std::path::Path;
 use quiesce_api::{Event, Outcome};
 use serde_json::{Value, json};
 
-use super::stage::{Stage, listed};
+use super::driver::{Driver, listed};
 
 /// The first word, and the rest.
 fn split(text: &str) -> (&str, &str) {
@@ -39,55 +39,55 @@ fn with(mut defaults: Value, fields: &str) -> Value {
     defaults
 }
 
-fn pod(stage: &mut Stage, name: &str, member: &str, fields: &str) {
+fn pod(driver: &mut Driver, name: &str, member: &str, fields: &str) {
     let (gpus, node) = member.split_once('@').map_or((member, None), |it| (it.0, Some(it.1)));
     let mut pod = json!({"uid": name, "requests": {"gpu": gpus}, "node": node});
     if let Some((gang, index)) = name.rsplit_once('-') {
         pod["membership"] = json!({"type": "group", "gang": gang});
         pod["index"] = json!(index.parse::<u32>().unwrap());
     }
-    stage.see("pod", name, with(pod, fields));
+    driver.see("pod", name, with(pod, fields));
 }
 
 /// Gangs are as old as their place in the script.
-fn gang(stage: &mut Stage, name: &str, rest: &str) {
+fn gang(driver: &mut Driver, name: &str, rest: &str) {
     let (members, fields) = split(rest);
     let (of_group, of_pods) = fields.split_once("/ ").unwrap_or((fields, ""));
     let members = members.split(',').map(|it| it.split_once('*').unwrap_or((it, "1")));
     let members: Vec<_> =
         members.flat_map(|(it, times)| vec![it; times.parse().unwrap()]).collect();
-    let created = stage.names("group").len();
+    let created = driver.names("group").len();
     let group = json!({"uid": name, "queue": "default", "min": members.len(), "created": created});
-    stage.see("group", name, with(group, of_group));
+    driver.see("group", name, with(group, of_group));
     for (index, member) in members.iter().enumerate() {
-        pod(stage, &format!("{name}-{index}"), member, of_pods);
+        pod(driver, &format!("{name}-{index}"), member, of_pods);
     }
 }
 
 /// Each node has a resource of its own, by which a probe is sent to it.
-fn fits(stage: &mut Stage, fields: &str) -> String {
-    let nodes = stage.names("node");
+fn fits(driver: &mut Driver, fields: &str) -> String {
+    let nodes = driver.names("node");
     let takes = |node: &String| {
         let membership = json!({"type": "solo", "gang": "probe", "queue": "default"});
         let probe = json!({"uid": "probe", "membership": membership, "requests": { node: 1 }});
         let probe = with(probe, fields);
         let name = probe["name"].as_str().unwrap_or("probe").to_owned();
-        stage.see("pod", &name, probe);
-        let bound = stage.poll().contains(&format!("bind {name}@"));
+        driver.see("pod", &name, probe);
+        let bound = driver.poll().contains(&format!("bind {name}@"));
         if bound {
-            stage.answer(&format!("bind {name}"), Outcome::Done);
+            driver.answer(&format!("bind {name}"), Outcome::Done);
         }
-        stage.delete("pod", &name);
+        driver.delete("pod", &name);
         bound
     };
     listed(nodes.into_iter().filter(takes)).replace(';', "")
 }
 
-fn ask(stage: &mut Stage, verb: &str, rest: &str) -> String {
-    let engine = &stage.engine;
+fn ask(driver: &mut Driver, verb: &str, rest: &str) -> String {
+    let engine = &driver.engine;
     match verb {
-        "poll" => stage.poll(),
-        "timers" => stage.timers(),
+        "poll" => driver.poll(),
+        "timers" => driver.timers(),
         "explain" => {
             let status = engine.gangs().into_iter().find(|it| it.gang.as_str() == rest);
             assert_eq!(status, engine.gang(&rest.into()));
@@ -123,21 +123,22 @@ fn ask(stage: &mut Stage, verb: &str, rest: &str) -> String {
             }))
         }
         "fits" => {
-            let twin = stage.twin();
-            let found = fits(stage, rest);
-            twin.into_iter()
-                .for_each(|mut twin| assert_eq!(fits(&mut twin, rest), found, "afresh"));
+            let twin = driver.twin();
+            let found = fits(driver, rest);
+            if let Some(mut twin) = twin {
+                assert_eq!(fits(&mut twin, rest), found, "afresh");
+            }
             found
         }
         _ => panic!("there is no question {verb}"),
     }
 }
 
-fn perform(stage: &mut Stage, line: &str) {
+fn perform(driver: &mut Driver, line: &str) {
     let (command, expected) = line.split_once(" => ").map_or((line, None), |it| (it.0, Some(it.1)));
     let (verb, rest) = split(command);
     if let Some(expected) = expected {
-        return assert_eq!(ask(stage, verb, rest), expected);
+        return assert_eq!(ask(driver, verb, rest), expected);
     }
     let (first, rest) = split(rest);
     let (second, fields) = split(rest);
@@ -145,20 +146,24 @@ fn perform(stage: &mut Stage, line: &str) {
         "node" => {
             let allocatable = json!({"gpu": second, first: 1});
             let node = json!({"allocatable": allocatable, "labels": {"host": first}});
-            stage.see("node", first, with(node, fields));
+            driver.see("node", first, with(node, fields));
         }
-        "gang" => gang(stage, first, rest),
-        "pod" => pod(stage, first, second, fields),
-        "see" => stage.see(first, second, with(json!({}), fields)),
-        "store" => _ = stage.store(first, second, with(json!({}), fields)),
-        "delete" => rest.split(' ').for_each(|name| stage.delete(first, name)),
-        "remove" => _ = stage.remove(first, second),
-        "relist" => stage.relist(first),
-        "answer" => stage.answer(rest, serde_json::from_value(json!(first)).unwrap()),
-        "fire" => stage.fire(&format!("{first} {second}")),
-        "abandon" => stage.send(&Event::Abandoned { gang: first.into() }),
-        "restart" => stage.restart(),
-        "unjudged" => stage.judge = None,
+        "gang" => gang(driver, first, rest),
+        "pod" => pod(driver, first, second, fields),
+        "see" => driver.see(first, second, with(json!({}), fields)),
+        "store" => _ = driver.store(first, second, with(json!({}), fields)),
+        "delete" => {
+            for name in rest.split(' ') {
+                driver.delete(first, name);
+            }
+        }
+        "remove" => _ = driver.remove(first, second),
+        "relist" => driver.relist(first),
+        "answer" => driver.answer(rest, serde_json::from_value(json!(first)).unwrap()),
+        "fire" => driver.fire(&format!("{first} {second}")),
+        "abandon" => driver.send(&Event::Abandoned { gang: first.into() }),
+        "restart" => driver.restart(),
+        "unjudged" => driver.judge = None,
         _ => panic!("there is no command {verb}"),
     }
 }
@@ -173,9 +178,9 @@ fn play(script: &str) {
     assert!(parts.len() > 1, "{script} has no case");
     let mut failed = Vec::new();
     for case in &parts[1..] {
-        let mut stage = Stage::new();
+        let mut driver = Driver::new();
         for (number, line) in parts[0].iter().chain(*case) {
-            if catch_unwind(AssertUnwindSafe(|| perform(&mut stage, line))).is_err() {
+            if catch_unwind(AssertUnwindSafe(|| perform(&mut driver, line))).is_err() {
                 eprintln!("at {script}.txt:{number}: {line}");
                 failed.push(number);
                 break;

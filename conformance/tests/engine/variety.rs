@@ -22,9 +22,9 @@ const TREE: [(&str, Option<&str>); 7] = [
 ];
 const LEAVES: [&str; 5] = ["a", "b", "c", "d", "e"];
 
-struct Dice(ChaCha8Rng);
+struct Generator(ChaCha8Rng);
 
-impl Dice {
+impl Generator {
     fn below(&mut self, bound: u32) -> u32 {
         self.0.random_range(0..bound)
     }
@@ -66,7 +66,9 @@ impl Dice {
         let roles = if self.one_in(4) { &["lead", "work"][..] } else { &["work"] };
         let mut members: Vec<_> = roles.iter().map(|role| self.members(role)).collect();
         if kind != GangKind::Group {
-            members.iter_mut().for_each(|members| members.min = 0);
+            for role in &mut members {
+                role.min = 0;
+            }
         }
         let size = members.iter().map(|members| members.count).sum();
         let promises = kind == GangKind::Group && self.one_in(6);
@@ -123,7 +125,7 @@ impl Dice {
 #[test]
 fn varied_queues_and_gangs_keep_every_property() {
     for seed in 0..100 {
-        let scenario = Dice(ChaCha8Rng::seed_from_u64(seed)).scenario();
+        let scenario = Generator(ChaCha8Rng::seed_from_u64(seed)).scenario();
         if let Err(failure) = play(&scenario, seed) {
             panic!("seed {seed}: {failure}\n{}", serde_json::to_string(&scenario).unwrap());
         }

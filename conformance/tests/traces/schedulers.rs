@@ -59,7 +59,10 @@ impl Subject for Contrary {
     }
 
     fn decisions(&self) -> Vec<(Self, Vec<Action>)> {
-        Vec::from_iter(self.0.decisions().pop().map(|(next, actions)| (Self(next), actions)))
+        match self.0.decisions().pop() {
+            Some((next, actions)) => vec![(Self(next), actions)],
+            None => Vec::new(),
+        }
     }
 }
 

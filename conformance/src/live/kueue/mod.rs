@@ -3,42 +3,39 @@
 //! The test bed still has a pod for every member. It binds a Job's pods when Kueue unsuspends the
 //! Job and evicts them when Kueue suspends it, so the record reads like any other scheduler's.
 
-mod quotas;
-mod suspension;
-mod topology;
-mod uid;
+pub(super) mod quotas;
+pub(super) mod topology;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use kube::api::{DeleteParams, ListParams};
 use kube::{Client, ResourceExt};
-use quiesce_api::{GangId, Membership, Pod, Quantity, QueueName, ResourceName, Resources};
+use quiesce_api::{GangId, Membership, Pod, QueueName};
 use serde_json::{Map, Value, json};
-pub(super) use suspension::{JobView, follow_suspension, next_chore, watch_jobs};
-pub(super) use topology::{HOSTNAME, levels};
 
 use super::api::{Address, Grace, Kind};
-use super::objects::{NAME, Objects};
-use super::{Error, Job, Profile, TestBed, probe};
+use super::labels::NAME;
+use super::objects::Objects;
+use super::{Error, Job};
 use crate::trace::KueueJob;
 
 const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
-const QUEUE_NAME: &str = "kueue.x-k8s.io/queue-name";
+pub(super) const QUEUE_NAME: &str = "kueue.x-k8s.io/queue-name";
 pub(super) const JOB: Kind = Kind("batch/v1", "Job");
-const CLUSTER_QUEUE: Kind = Kind(KUEUE, "ClusterQueue");
-const LOCAL_QUEUE: Kind = Kind(KUEUE, "LocalQueue");
+pub(super) const CLUSTER_QUEUE: Kind = Kind(KUEUE, "ClusterQueue");
+pub(super) const LOCAL_QUEUE: Kind = Kind(KUEUE, "LocalQueue");
 const COHORT: Kind = Kind(KUEUE, "Cohort");
-const FLAVOR: Kind = Kind(KUEUE, "ResourceFlavor");
+pub(super) const FLAVOR: Kind = Kind(KUEUE, "ResourceFlavor");
 const TOPOLOGY: Kind = Kind(KUEUE, "Topology");
-const WORKLOAD: Kind = Kind(KUEUE, "Workload");
+pub(super) const WORKLOAD: Kind = Kind(KUEUE, "Workload");
 
 /// What Kueue's objects say beyond a scenario's nodes and queues.
 #[derive(Clone, Debug)]
 pub(super) struct Settings {
     /// `spec.preemption` of every ClusterQueue.
     pub preemption: Value,
-    /// What [`levels`] gives.
+    /// What [`topology::levels`] gives.
     pub levels: Option<Vec<String>>,
     /// Gangs whose Workloads get UIDs that ascend in this order.
     pub uid_order: Vec<GangId>,
@@ -78,7 +75,13 @@ impl Objects {
         JOB.named(Some(self.prefixed(part.namespace())), part.name().to_owned())
     }
 
-    fn job(&self, part: &GangId, queue: &QueueName, member: &Pod, count: usize) -> Value {
+    pub(super) fn job(
+        &self,
+        part: &GangId,
+        queue: &QueueName,
+        member: &Pod,
+        count: usize,
+    ) -> Value {
         let domain = match (&member.topology.required, &member.topology.preferred) {
             (Some(key), _) => json!({"kueue.x-k8s.io/podset-required-topology": key}),
             (None, Some(key)) => json!({"kueue.x-k8s.io/podset-preferred-topology": key}),
@@ -104,88 +107,25 @@ impl Objects {
     }
 }
 
-fn reshape(job: &mut Value, staged: &KueueJob) {
-    if staged.min_count < staged.count {
+pub(super) fn override_job(job: &mut Value, overrides: &KueueJob) {
+    if overrides.min_count < overrides.count {
         job["metadata"]["annotations"]["kueue.x-k8s.io/job-min-parallelism"] =
-            staged.min_count.to_string().into();
+            overrides.min_count.to_string().into();
     }
-    job["spec"]["parallelism"] = staged.count.into();
-    job["spec"]["completions"] = staged.count.into();
+    job["spec"]["parallelism"] = overrides.count.into();
+    job["spec"]["completions"] = overrides.count.into();
     let pod = &mut job["spec"]["template"]["spec"];
     pod["containers"][0]["resources"] =
-        json!({"requests": staged.requests, "limits": staged.requests});
-    pod["tolerations"] = json!(staged.tolerations);
-    if !staged.node_selector_terms.is_empty() {
+        json!({"requests": overrides.requests, "limits": overrides.requests});
+    pod["tolerations"] = json!(overrides.tolerations);
+    if !overrides.node_selector_terms.is_empty() {
         pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] =
-            json!({"nodeSelectorTerms": staged.node_selector_terms});
-    }
-}
-
-impl TestBed {
-    /// Writes the quotas as the test bed's nodes and queues now have them.
-    pub(super) async fn put_quotas(&mut self) -> Result<(), Error> {
-        if self.objects.profile != Profile::Kueue {
-            return Ok(());
-        }
-        let all = quotas::objects(&self.objects, &self.shared.borrow().record, &self.kueue);
-        for (address, body) in all {
-            self.put(&address, body).await?;
-        }
-        Ok(())
-    }
-
-    /// Creates the suspended Jobs that a gang's first slots lack, and the LocalQueue that they
-    /// name.
-    pub(super) async fn put_suspended(
-        &mut self,
-        job: &Job,
-        slots: usize,
-    ) -> Result<Vec<Address>, Error> {
-        let Some(queue) = job.queue().filter(|_| self.objects.profile == Profile::Kueue) else {
-            return Ok(Vec::new());
-        };
-        let namespace = self.objects.prefixed(job.name.namespace());
-        let local = LOCAL_QUEUE.named(Some(namespace), queue.to_string());
-        let cluster_queue = self.objects.prefixed(queue.as_str());
-        self.put(&local, json!({"spec": {"clusterQueue": cluster_queue}})).await?;
-        let mut made = vec![local];
-        for (part, slots) in parts(job, slots) {
-            let address = self.objects.job_address(&part);
-            if !self.created.contains(&address) {
-                let mut body = self.objects.job(&part, queue, &job.pods[slots.start], slots.len());
-                self.kueue
-                    .jobs
-                    .get(&part)
-                    .into_iter()
-                    .for_each(|staged| reshape(&mut body, staged));
-                self.put_job(&job.name, &address, body).await?;
-                made.push(address);
-            }
-        }
-        Ok(made)
-    }
-
-    /// Creates a probe: a Job with a ClusterQueue to itself, in no cohort.
-    pub(super) async fn put_kueue_probe(&mut self, mut job: Job) -> Result<Vec<Address>, Error> {
-        let queue = self.objects.global(CLUSTER_QUEUE, job.name.name());
-        let flavor = self.objects.global(FLAVOR, probe::NAME);
-        if !self.created.contains(&flavor) {
-            self.put(&flavor, json!({"spec": {}})).await?;
-        }
-        // Kueue admits no Job that asks for nothing.
-        let asked: Resources = [(ResourceName::CPU, Quantity(1))].into_iter().collect();
-        job.pods.iter_mut().for_each(|pod| pod.requests = asked.clone());
-        let quota = json!({"name": flavor.name, "resources": [{"name": "cpu", "nominalQuota": 1}]});
-        let groups = json!([{"coveredResources": ["cpu"], "flavors": [quota]}]);
-        self.put(&queue, json!({"spec": {"namespaceSelector": {}, "resourceGroups": groups}}))
-            .await?;
-        let rest = self.put_suspended(&job, 1).await?;
-        Ok([vec![queue], rest].concat())
+            json!({"nodeSelectorTerms": overrides.node_selector_terms});
     }
 }
 
 /// Picks the Workloads of the Job with this UID.
-fn workloads_of(uid: &str) -> ListParams {
+pub(super) fn workloads_of(uid: &str) -> ListParams {
     ListParams::default().labels(&format!("kueue.x-k8s.io/job-uid={uid}"))
 }
 

@@ -8,17 +8,18 @@ use std::sync::Arc;
 use quiesce_api::{Quantity, Queue, QueueName, ResourceName, Resources};
 use serde_json::{Value, json};
 
-use super::{CLUSTER_QUEUE, COHORT, FLAVOR, HOSTNAME, Settings, TOPOLOGY};
+use super::{CLUSTER_QUEUE, COHORT, FLAVOR, Settings, TOPOLOGY};
 use crate::live::Record;
 use crate::live::api::Address;
-use crate::live::objects::{Objects, RUN};
+use crate::live::labels::{HOSTNAME, RUN};
+use crate::live::objects::Objects;
 
 /// The one flavor.
 const ANY: &str = "any";
 /// The cohort above all queues.
 const TOP: &str = "zz-top";
 
-pub(super) fn objects(
+pub(in crate::live) fn objects(
     names: &Objects,
     Record { nodes, queues, .. }: &Record,
     settings: &Settings,
@@ -59,13 +60,14 @@ pub(super) fn objects(
     );
     let mut all = flavor_objects(names, settings);
     let top = json!({"spec": {"resourceGroups": top}});
-    all.push((names.global(COHORT, TOP), as_staged(names, &QueueName::new(""), top)));
+    all.push((names.global(COHORT, TOP), with_overrides(names, &QueueName::new(""), top)));
     for queue in queues.values() {
         let below = children(Some(&queue.name));
         let quotas = groups(&|name| {
             let guaranteed = queue.guaranteed.get(name);
             let borrowed = queue.limit.named(name).map(|limit| limit.saturating_sub(guaranteed));
-            let lent = queue.reserved.named(name).map(|kept| guaranteed.saturating_sub(kept));
+            let lent =
+                queue.reserved.named(name).map(|reserved| guaranteed.saturating_sub(reserved));
             json!({
                 "name": name,
                 "nominalQuota": own(&queue.guaranteed, &below, name),
@@ -85,14 +87,14 @@ pub(super) fn objects(
             spec["parentName"] = parent.into();
             COHORT
         };
-        let body = as_staged(names, &queue.name, json!({"spec": spec}));
+        let body = with_overrides(names, &queue.name, json!({"spec": spec}));
         all.push((names.global(kind, queue.name.as_str()), body));
     }
     all
 }
 
 /// An object with the trace's own fields, and the run's names for the trace's own flavors.
-fn as_staged(names: &Objects, queue: &QueueName, body: Value) -> Value {
+fn with_overrides(names: &Objects, queue: &QueueName, body: Value) -> Value {
     let mut body = names.with_spec(queue, body);
     let groups = body["spec"]["resourceGroups"].as_array_mut().into_iter().flatten();
     for flavor in groups.filter_map(|group| group.get_mut("flavors")?.as_array_mut()).flatten() {

@@ -6,9 +6,6 @@ use quiesce_model::Scenario;
 use quiesce_model::scenario::{Change, GangKind};
 use serde::Deserialize;
 
-/// The label of the lowest level.
-pub const HOSTNAME: &str = "kubernetes.io/hostname";
-
 /// The labels of the levels above single nodes, widest first. There is no topology if quota alone
 /// can stand for the scenario's nodes: there is one, and it takes any pod.
 pub fn levels(scenario: &Scenario) -> Option<Vec<String>> {
@@ -29,7 +26,7 @@ pub fn levels(scenario: &Scenario) -> Option<Vec<String>> {
     (!quota_suffices).then_some(levels)
 }
 
-/// A Workload's `topologyAssignment`, in which the only level is [`HOSTNAME`].
+/// A Workload's `topologyAssignment`, in which the only level is the hostname.
 #[derive(Deserialize)]
 pub struct Assignment {
     slices: Vec<Slice>,

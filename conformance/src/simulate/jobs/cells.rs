@@ -39,11 +39,11 @@ const SECONDS: Range<f64> = 0.0..1e10;
 /// What a cell means under each of two conventions.
 type Readings<T> = [Option<T>; 2];
 
-fn settle<T: PartialEq + Copy>(
+fn disambiguate<T: PartialEq + Copy>(
     table: &Table,
     column: Column,
     read: impl Fn(&str) -> Readings<T>,
-    [wanted, doubt]: [&str; 2],
+    [wanted, ambiguity]: [&str; 2],
 ) -> Result<Vec<T>, InputError> {
     let mut possible = [true; 2];
     let mut all = Vec::new();
@@ -59,7 +59,7 @@ fn settle<T: PartialEq + Copy>(
         }
     }
     match all.iter().position(|[one, other]| one != other) {
-        Some(row) if possible == [true; 2] => Err(table.error(column, row, doubt)),
+        Some(row) if possible == [true; 2] => Err(table.error(column, row, ambiguity)),
         _ => Ok(all.iter().filter_map(|readings| readings[usize::from(!possible[0])]).collect()),
     }
 }
@@ -93,9 +93,9 @@ pub(super) fn numbers(table: &Table, column: Column) -> Result<Vec<f64>, InputEr
         _ => ['.', ','].map(|point| number(cell, point)),
     };
     let wanted = if column == Column::Duration { "seconds or HH:MM:SS" } else { "a number" };
-    let doubt = "may have decimals or thousands: write it without separating thousands, and \
+    let ambiguity = "may have decimals or thousands: write it without separating thousands, and \
                  with other than three decimals";
-    settle(table, column, read, [wanted, doubt])
+    disambiguate(table, column, read, [wanted, ambiguity])
 }
 
 /// A moment without an offset is taken to be in UTC: only differences matter.
@@ -126,14 +126,20 @@ pub(super) fn moments(table: &Table) -> Result<Vec<Millis>, InputError> {
                 certain => [certain; 2],
             }
         };
-        let doubt = "may begin with the day or the month: write dates as YYYY-MM-DD";
-        return settle(table, column, read, ["a date such as 2024-01-31 08:00:00", doubt]);
+        let ambiguity = "may begin with the day or the month: write dates as YYYY-MM-DD";
+        return disambiguate(
+            table,
+            column,
+            read,
+            ["a date such as 2024-01-31 08:00:00", ambiguity],
+        );
     }
     let seconds = numbers(table, column)?;
     let all_within = |range: Range<f64>| seconds.iter().all(|value| range.contains(value));
     if all_within(SERIAL_DAYS) || all_within(19_700_101.0..20_991_232.0) {
-        let doubt = "may be seconds or a date: write dates as YYYY-MM-DD, or count seconds from 0";
-        return Err(table.error(column, 0, doubt));
+        let ambiguity =
+            "may be seconds or a date: write dates as YYYY-MM-DD, or count seconds from 0";
+        return Err(table.error(column, 0, ambiguity));
     }
     match seconds.iter().position(|value| !SECONDS.contains(value)) {
         Some(row) => Err(table.error(column, row, "must be seconds from 0 to 10^10, or a date")),

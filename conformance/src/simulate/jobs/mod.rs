@@ -88,7 +88,9 @@ impl Jobs {
         let Some(first) = all.first().map(|job| job.submitted) else {
             return Err(InputError::at(&file, "there is no job that asks for a GPU"));
         };
-        all.iter_mut().for_each(|job| job.submitted -= first);
+        for job in &mut all {
+            job.submitted -= first;
+        }
         let queues = all.iter().map(|job| &job.queue).collect::<BTreeSet<_>>().len();
         if queues > MOST_QUEUES {
             let cause = format!("the jobs name {queues} queues, and the most is {MOST_QUEUES}");

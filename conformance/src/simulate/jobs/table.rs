@@ -87,8 +87,15 @@ fn is_job(line: &str, delimiter: u8, numbers: &[usize]) -> bool {
 
 /// The line of the first row, from the header on, in which quotation marks enclose a further job.
 /// Two stray marks do that, and look like those of a cell of several lines.
-fn swallowing_row(text: &str, delimiter: u8, header: u64, numbers: &[usize]) -> Option<u64> {
-    let mut starts = rows(text, delimiter).map(|(line, _)| line).peekable();
+/// `starts` has the first line of each row.
+fn row_enclosing_jobs(
+    text: &str,
+    delimiter: u8,
+    header: u64,
+    numbers: &[usize],
+    starts: Vec<u64>,
+) -> Option<u64> {
+    let mut starts = starts.into_iter().peekable();
     let jobs = (1..).zip(text.lines()).filter(|(_, line)| is_job(line, delimiter, numbers));
     let (mut row, mut taken) = (0, header);
     for (line, _) in jobs.skip_while(|(line, _)| *line <= header) {
@@ -142,17 +149,16 @@ impl Table {
             return Err(error(Some(header_line), cause));
         }
 
-        let numbers = [Column::Duration, Column::Gpus].map(|it| it.positions(&header)).concat();
-        if let Some(line) = swallowing_row(&text, delimiter, header_line, &numbers) {
-            let cause = "a quotation mark is not closed on its line, and takes in other jobs";
-            return Err(error(Some(line), cause.into()));
-        }
-
         let width = |row: &StringRecord| {
             (0..row.len()).rfind(|at| !row[*at].is_empty()).map_or(0, |last| last + 1)
         };
         let quotes_pair = text.matches('"').count().is_multiple_of(2);
-        for (line, row) in rows(&text, delimiter).skip_while(|(line, _)| *line <= header_line) {
+        let (mut starts, mut bad_row) = (Vec::new(), None);
+        for (line, row) in rows(&text, delimiter) {
+            starts.push(line);
+            if line <= header_line || bad_row.is_some() {
+                continue;
+            }
             let cause = if table.lines.len() == MOST_JOBS {
                 format!("there are more than {MOST_JOBS} jobs")
             } else if !quotes_pair && row.iter().any(|cell| cell.contains('\n')) {
@@ -166,9 +172,16 @@ impl Table {
                 }
                 continue;
             };
-            return Err(error(Some(line), cause));
+            bad_row = Some(error(Some(line), cause));
         }
-        Ok(table)
+
+        // Stray quotation marks explain a bad row, so they are reported first.
+        let numbers = [Column::Duration, Column::Gpus].map(|it| it.positions(&header)).concat();
+        if let Some(line) = row_enclosing_jobs(&text, delimiter, header_line, &numbers, starts) {
+            let cause = "a quotation mark is not closed on its line, and takes in other jobs";
+            return Err(error(Some(line), cause.into()));
+        }
+        bad_row.map_or(Ok(table), Err)
     }
 
     /// One cell for each row, or none if the file lacks the column.

@@ -8,10 +8,10 @@ use quiesce_api::GangId;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::{QUEUE_NAME, WORKLOAD, workloads_of};
-use crate::live::api::Address;
-use crate::live::kubelet::RETRY;
-use crate::live::{Error, TestBed};
+use super::TestBed;
+use crate::live::Error;
+use crate::live::api::{Address, RETRY};
+use crate::live::kueue::{QUEUE_NAME, WORKLOAD, workloads_of};
 
 /// No LocalQueue has this name.
 const NOWHERE: &str = "zz-nowhere";

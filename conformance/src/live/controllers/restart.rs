@@ -7,10 +7,11 @@ use quiesce_api::{GangId, Key, Object, Pod, PodRef};
 use quiesce_model::scenario::OnEviction;
 use serde_json::Value;
 
-use super::Error;
-use super::api::Grace;
-use super::controller::{Shared, State};
-use super::objects::Objects;
+use super::state::{Shared, State};
+use crate::live::Error;
+use crate::live::api::Grace;
+use crate::live::labels::RUN;
+use crate::live::objects::Objects;
 use crate::trace::ClusterEvent;
 
 /// The pods to delete, and the PodGroup that takes the place of the old one, if any does.
@@ -22,24 +23,24 @@ struct Restart {
 
 impl State {
     /// Notes that a pod which the scheduler evicted is gone.
-    pub(super) fn provoke(&mut self, pod: &Pod) {
-        let Some(kept) = pod.gang().and_then(|gang| self.jobs.get_mut(gang)) else { return };
-        if kept.job.on_eviction.contains_key(&pod.role) && kept.provoked_by.is_none() {
-            (kept.provoked_by, kept.admitted) = (Some(pod.role.clone()), false);
+    pub(crate) fn request_restart(&mut self, pod: &Pod) {
+        let Some(managed) = pod.gang().and_then(|gang| self.jobs.get_mut(gang)) else { return };
+        if managed.job.on_eviction.contains_key(&pod.role) && managed.restart_for.is_none() {
+            (managed.restart_for, managed.admitted) = (Some(pod.role.clone()), false);
         }
     }
 
-    pub(super) fn is_provoked(&self) -> bool {
-        self.jobs.values().any(|kept| kept.provoked_by.is_some())
+    pub(crate) fn has_restart_due(&self) -> bool {
+        self.jobs.values().any(|managed| managed.restart_for.is_some())
     }
 
     fn begin_restart(&mut self, objects: &Objects) -> Option<Restart> {
-        let kept = self.jobs.values_mut().find(|kept| kept.provoked_by.is_some())?;
-        let (gang, role) = (kept.job.name.clone(), kept.provoked_by.clone()?);
-        kept.job.restarts_left = kept.job.restarts_left.map(|left| left.saturating_sub(1));
-        let reaction = match kept.job.restarts_left {
+        let managed = self.jobs.values_mut().find(|managed| managed.restart_for.is_some())?;
+        let (gang, role) = (managed.job.name.clone(), managed.restart_for.clone()?);
+        managed.job.restarts_left = managed.job.restarts_left.map(|left| left.saturating_sub(1));
+        let reaction = match managed.job.restarts_left {
             Some(0) => OnEviction::EndGang,
-            _ => *kept.job.on_eviction.get(&role)?,
+            _ => *managed.job.on_eviction.get(&role)?,
         };
         let is_hit = |pod: &&Arc<Pod>| {
             pod.gang() == Some(&gang) && (reaction != OnEviction::RestartRole || pod.role == role)
@@ -47,7 +48,7 @@ impl State {
         let pods: Vec<_> = self.record.pods().filter(is_hit).map(|pod| pod.reference()).collect();
         self.deleted.extend(pods.iter().map(|pod| pod.uid.clone()));
         self.record.gone(Key::Group(gang.clone()));
-        let group = kept.job.group.as_mut().filter(|_| reaction != OnEviction::EndGang);
+        let group = managed.job.group.as_mut().filter(|_| reaction != OnEviction::EndGang);
         let group = group.map(|group| {
             group.awaits_admission = true;
             self.record.seen(Object::Group(Arc::new(group.clone())), ClusterEvent::Change);
@@ -57,18 +58,20 @@ impl State {
     }
 }
 
-/// Deletes the pods and the PodGroup of each gang that is provoked, as Volcano's controller does,
+/// Deletes the pods and the PodGroup of each gang that must restart, as Volcano's controller does,
 /// and creates the PodGroup again.
-pub(super) async fn restart_jobs(client: Client, objects: Objects, shared: Shared) {
+pub(crate) async fn restart_jobs(client: Client, objects: Objects, shared: Shared) {
     let mut changes = shared.subscribe();
-    while changes.wait_for(State::is_provoked).await.is_ok() {
+    while changes.wait_for(State::has_restart_due).await.is_ok() {
         let mut restart = None;
         shared.send_modify(|state| restart = state.begin_restart(&objects));
         let Some(restart) = restart else { return };
         let failure = restart.write(&client, &objects).await.err();
         shared.send_modify(|state| {
             state.failure = state.failure.take().or(failure);
-            state.jobs.get_mut(&restart.gang).into_iter().for_each(|kept| kept.provoked_by = None);
+            if let Some(managed) = state.jobs.get_mut(&restart.gang) {
+                managed.restart_for = None;
+            }
         });
     }
 }
@@ -82,7 +85,7 @@ impl Restart {
         let address = objects.group_address(&self.gang);
         address.delete(client, None, Grace::Usual).await?;
         let Some(mut group) = self.group.clone() else { return Ok(()) };
-        group["metadata"]["labels"][super::objects::RUN] = objects.run.as_str().into();
+        group["metadata"]["labels"][RUN] = objects.run.as_str().into();
         address.create(client, group).await.map(drop)
     }
 }

@@ -4,7 +4,9 @@ use quiesce_api::{Queue, QueueName, Resources};
 use quiesce_model::Origin;
 use quiesce_model::scenario::{Change, Exit, GangKind, GangSpec, OnEviction, Scenario};
 
-use super::{Profile, kueue};
+use super::Profile;
+use super::kueue::topology;
+use super::labels::HOSTNAME;
 use crate::trace::Trace;
 
 /// The first thing in the trace that a test bed with this profile cannot set up.
@@ -21,8 +23,8 @@ pub(super) fn find(profile: Profile, trace: &Trace) -> Option<&'static str> {
         .or_else(|| in_tree(scenario).or(in_kueue(scenario)).filter(|_| profile == Profile::Kueue))
 }
 
-fn first<const N: usize>(obstacles: [(bool, &'static str); N]) -> Option<&'static str> {
-    obstacles.into_iter().find_map(|(is_there, what)| is_there.then_some(what))
+fn first<const N: usize>(conditions: [(bool, &'static str); N]) -> Option<&'static str> {
+    conditions.into_iter().find_map(|(is_there, what)| is_there.then_some(what))
 }
 
 /// Arrivals, exits and replacements are in the test bed's hands. They are all that there is to
@@ -100,13 +102,15 @@ fn in_tree(scenario: &Scenario) -> Option<&'static str> {
 /// With a topology, Kueue sees only nodes that have a label for every level, and the test bed sets
 /// the lowest. Without one it sees none, and takes the guarantees for what there is.
 fn in_kueue(scenario: &Scenario) -> Option<&'static str> {
-    let Some(levels) = kueue::levels(scenario) else {
+    let Some(levels) = topology::levels(scenario) else {
         let mut excess = guaranteed_under(None, &scenario.queues);
-        scenario.nodes.iter().for_each(|node| excess -= &node.allocatable);
+        for node in &scenario.nodes {
+            excess -= &node.allocatable;
+        }
         return first([(!excess.is_empty(), "guarantees of more than the nodes have")]);
     };
     let fits = |labels: &std::collections::BTreeMap<String, String>| {
-        !labels.contains_key(kueue::HOSTNAME) && levels.iter().all(|key| labels.contains_key(key))
+        !labels.contains_key(HOSTNAME) && levels.iter().all(|key| labels.contains_key(key))
     };
     first([(!scenario.nodes.iter().all(|node| fits(&node.labels)), "these node labels")])
 }

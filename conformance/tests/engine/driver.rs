@@ -9,7 +9,7 @@ use quiesce_model::{Judge, Property};
 use quiesce_scheduler::Engine;
 use serde_json::{Value, json};
 
-pub struct Stage {
+pub struct Driver {
     pub engine: Engine,
     /// The model knows nothing of most hard constraints, so scripts about those go without.
     pub judge: Option<Judge>,
@@ -36,16 +36,16 @@ pub fn listed(items: impl IntoIterator<Item = String>) -> String {
     Some(sorted(items, "; ")).filter(|all| !all.is_empty()).unwrap_or("nothing".into())
 }
 
-fn tell_places(places: &[Place]) -> String {
+fn describe_places(places: &[Place]) -> String {
     sorted(places.iter().map(|place| format!(" {}@{}", place.pod.name, place.node)), "")
 }
 
-fn tell_pods<'a>(verb: &str, pods: impl IntoIterator<Item = &'a PodRef>) -> String {
+fn describe_pods<'a>(verb: &str, pods: impl IntoIterator<Item = &'a PodRef>) -> String {
     let names = sorted(pods.into_iter().map(|pod| pod.name.to_string()), " ");
     if names.is_empty() { names } else { format!(" {verb} {names}") }
 }
 
-fn tell_write(write: &Write) -> String {
+fn describe_write(write: &Write) -> String {
     match write {
         Write::Bind(place) => format!("bind {}", place.pod.name),
         Write::TryBind(place) => format!("try-bind {}@{}", place.pod.name, place.node),
@@ -58,36 +58,36 @@ fn tell_write(write: &Write) -> String {
     }
 }
 
-fn tell_timer(timer: &Timer) -> String {
+fn describe_timer(timer: &Timer) -> String {
     format!("{timer:?}").to_lowercase().replace('(', " ").replace(')', "")
 }
 
-fn tell(action: &Action) -> Option<String> {
+fn describe(action: &Action) -> Option<String> {
     Some(match action {
-        Action::Bind { places } => format!("bind{}", tell_places(places)),
+        Action::Bind { places } => format!("bind{}", describe_places(places)),
         Action::Hold { places } if places.is_empty() => "unhold".into(),
-        Action::Hold { places } => format!("hold{}", tell_places(places)),
+        Action::Hold { places } => format!("hold{}", describe_places(places)),
         Action::Claim { places, victims, displaced } => {
             let by = |rule| victims.iter().filter(move |it| it.rule == rule).map(|it| &it.pod);
             let parts = [
-                tell_places(places),
-                tell_pods("preempts", by(Rule::Preemption)),
-                tell_pods("reclaims", by(Rule::Reclaim)),
-                tell_pods("displaces", displaced),
+                describe_places(places),
+                describe_pods("preempts", by(Rule::Preemption)),
+                describe_pods("reclaims", by(Rule::Reclaim)),
+                describe_pods("displaces", displaced),
             ];
             format!("claim{}", parts.concat())
         }
-        Action::Unclaim { pods } => tell_pods("unclaim", pods).trim().into(),
-        Action::Evict { pods, .. } => tell_pods("release", pods).trim().into(),
-        Action::Send { write } => tell_write(write),
+        Action::Unclaim { pods } => describe_pods("unclaim", pods).trim().into(),
+        Action::Evict { pods, .. } => describe_pods("release", pods).trim().into(),
+        Action::Send { write } => describe_write(write),
         _ => return None,
     })
 }
 
-impl Stage {
+impl Driver {
     /// The engine has listed an empty cluster, and has not decided yet.
     pub fn new() -> Self {
-        let mut stage = Self {
+        let mut driver = Self {
             engine: Engine::default(),
             judge: Some(Judge::new(Property::all())),
             objects: BTreeMap::new(),
@@ -95,13 +95,15 @@ impl Stage {
             timers: BTreeMap::new(),
             just_set: BTreeSet::new(),
         };
-        stage.restart();
-        stage
+        driver.restart();
+        driver
     }
 
     pub fn send(&mut self, event: &Event) {
         self.engine.handle(event);
-        self.judge.iter_mut().for_each(|judge| judge.hear(event));
+        if let Some(judge) = &mut self.judge {
+            judge.hear(event);
+        }
     }
 
     pub fn names(&self, kind: &str) -> Vec<String> {
@@ -139,11 +141,15 @@ impl Stage {
 
     pub fn restart(&mut self) {
         (self.engine, self.unanswered, self.timers) = Default::default();
-        self.judge.iter_mut().for_each(Judge::restart);
+        if let Some(judge) = &mut self.judge {
+            judge.restart();
+        }
         let required = Kind::REQUIRED.map(|kind| format!("{kind:?}").to_lowercase());
         let kinds: BTreeSet<_> =
             self.objects.keys().map(|it| it.0.clone()).chain(required).collect();
-        kinds.iter().for_each(|kind| self.relist(kind));
+        for kind in &kinds {
+            self.relist(kind);
+        }
     }
 
     /// The same objects, shown to an engine with no history. Nothing if writes are in flight.
@@ -154,13 +160,13 @@ impl Stage {
     }
 
     pub fn answer(&mut self, words: &str, outcome: Outcome) {
-        let at = self.unanswered.iter().position(|write| tell_write(write) == words);
+        let at = self.unanswered.iter().position(|write| describe_write(write) == words);
         let write = self.unanswered.remove(at.expect("the write was sent"));
         self.send(&Event::Answered { write, outcome });
     }
 
     pub fn fire(&mut self, words: &str) {
-        let timer = self.timers.keys().find(|timer| tell_timer(timer) == words).cloned();
+        let timer = self.timers.keys().find(|timer| describe_timer(timer) == words).cloned();
         let (timer, _) = self.timers.remove_entry(&timer.expect("the timer is set")).unwrap();
         self.send(&Event::Fired { timer });
     }
@@ -169,7 +175,7 @@ impl Stage {
     pub fn timers(&self) -> String {
         listed(self.timers.iter().map(|(timer, millis)| {
             let mark = if self.just_set.contains(timer) { "*" } else { "" };
-            format!("{} {millis}{mark}", tell_timer(timer))
+            format!("{} {millis}{mark}", describe_timer(timer))
         }))
     }
 
@@ -181,7 +187,9 @@ impl Stage {
         assert_eq!(self.engine.miscount(), None);
         self.just_set.clear();
         for action in &actions {
-            self.judge.iter_mut().for_each(|judge| judge.watch(action).unwrap());
+            if let Some(judge) = &mut self.judge {
+                judge.watch(action).unwrap();
+            }
             self.unanswered.extend(action.writes());
             match action {
                 Action::SetTimer { timer, after_ms } => {
@@ -192,7 +200,9 @@ impl Stage {
                 _ => {}
             }
         }
-        self.judge.iter().for_each(|judge| assert_eq!(self.engine.ledger(), judge.recount()));
-        listed(actions.iter().filter_map(tell))
+        if let Some(judge) = &self.judge {
+            assert_eq!(self.engine.ledger(), judge.recount());
+        }
+        listed(actions.iter().filter_map(describe))
     }
 }

@@ -11,26 +11,24 @@ use quiesce_api::manifest::volcano::NODE_GROUP;
 use quiesce_api::{GangId, Group, Membership, Node, Pod, PodName, Queue};
 use serde_json::json;
 
-use super::api::{Address, Kind};
-use super::{Error, Job, Profile, TestBed, objects};
+use super::TestBed;
+use crate::live::api::{Address, Kind};
+use crate::live::labels::{NAME, PROBE, PROBE_NAME};
+use crate::live::{Error, Job, Profile};
 
-/// The probes' namespace and node, and the start of their names.
-pub(super) const NAME: &str = "zz-probe";
-/// The label that only a probe and its node have, and the taint that keeps other pods off it.
-pub(super) const MARK: &str = "conform.quiesce.dev/probe";
 const PRIORITY: i32 = -1_000_000_000;
 
 impl TestBed {
     /// Returns once the scheduler has started a new probe, and the record has caught up with that.
-    pub(super) async fn probe(&mut self) -> Result<(), Error> {
+    pub(crate) async fn probe(&mut self) -> Result<(), Error> {
         self.probes += 1;
-        let name = format!("{NAME}-{}", self.probes);
-        self.ensure_namespace(NAME).await?;
+        let name = format!("{PROBE_NAME}-{}", self.probes);
+        self.ensure_namespace(PROBE_NAME).await?;
         self.ensure_priority(PRIORITY, false).await?;
 
-        let gang = GangId::within(NAME, &name);
+        let gang = GangId::within(PROBE_NAME, &name);
         let pod = Pod {
-            name: PodName::within(NAME, &name),
+            name: PodName::within(PROBE_NAME, &name),
             membership: Membership::Group { gang: gang.clone() },
             priority: PRIORITY,
             ..Pod::default()
@@ -54,23 +52,25 @@ impl TestBed {
     async fn put_probe(&mut self, group: &Group, pod: &Pod) -> Result<Vec<Address>, Error> {
         let (objects, name) = (self.objects.clone(), pod.name.name());
         let mut node = objects.node(&Node::default());
-        node["metadata"]["labels"][MARK] = name.into();
-        node["metadata"]["labels"][NODE_GROUP] = NAME.into();
-        node["spec"]["taints"][0]["key"] = MARK.into();
-        self.put(&objects.global(Kind::NODE, NAME), node).await?;
+        node["metadata"]["labels"][PROBE] = name.into();
+        node["metadata"]["labels"][NODE_GROUP] = PROBE_NAME.into();
+        node["spec"]["taints"][0]["key"] = PROBE.into();
+        self.put(&objects.global(Kind::NODE, PROBE_NAME), node).await?;
 
         let mut body = objects.pod(pod, Duration::ZERO);
-        body["metadata"]["annotations"].as_object_mut().map(|notes| notes.remove(objects::NAME));
-        body["metadata"]["labels"][MARK] = name.into();
+        if let Some(annotations) = body["metadata"]["annotations"].as_object_mut() {
+            annotations.remove(NAME);
+        }
+        body["metadata"]["labels"][PROBE] = name.into();
         body["spec"]["affinity"].take();
-        body["spec"]["nodeSelector"][MARK] = name.into();
-        body["spec"]["tolerations"] = json!([{"key": MARK, "operator": "Exists"}]);
+        body["spec"]["nodeSelector"][PROBE] = name.into();
+        body["spec"]["tolerations"] = json!([{"key": PROBE, "operator": "Exists"}]);
 
         let mut queue = objects.queue(&Queue { name: group.queue.clone(), ..Queue::default() });
         // Volcano's nodegroup plugin gives a queue only the nodes that it names.
         if let Some((_, queue)) = queue.as_mut().filter(|_| objects.profile == Profile::Volcano) {
             queue["spec"]["affinity"]["nodeGroupAffinity"] =
-                json!({"requiredDuringSchedulingIgnoredDuringExecution": [NAME]});
+                json!({"requiredDuringSchedulingIgnoredDuringExecution": [PROBE_NAME]});
         }
         let has_groups = objects.profile.has_pod_groups();
         let group = has_groups.then(|| (objects.group_address(&group.name), objects.group(group)));

@@ -7,16 +7,17 @@ use quiesce_api::{Quantity, Resources};
 use quiesce_model::Scenario;
 use serde_json::json;
 
-use super::api::Kind;
-use super::objects::RUN;
-use super::{Error, TestBed};
+use super::TestBed;
+use crate::live::Error;
+use crate::live::api::Kind;
+use crate::live::labels::RUN;
 use crate::trace::Staging;
 
 const BUDGET: Kind = Kind("policy/v1", "PodDisruptionBudget");
 const QUOTA: Kind = Kind("v1", "ResourceQuota");
 
 impl TestBed {
-    pub(super) async fn restrain(
+    pub(crate) async fn put_namespace_limits(
         &mut self,
         scenario: &Scenario,
         staging: &Staging,

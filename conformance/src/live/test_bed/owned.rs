@@ -4,9 +4,10 @@ use kube::api::{DeleteParams, ListParams, PostParams};
 use quiesce_api::GangId;
 use serde_json::{Value, json};
 
-use super::api::{Address, Grace, Kind};
-use super::objects::RUN;
-use super::{Error, TestBed, kubelet, kueue};
+use super::TestBed;
+use crate::live::api::{Address, Grace, Kind, RETRY};
+use crate::live::labels::RUN;
+use crate::live::{Error, kueue};
 
 /// Admission forbids a pod until its own cache has the pod's new PriorityClass and ServiceAccount.
 const ADMISSION_ATTEMPTS: u32 = 25;
@@ -68,7 +69,7 @@ impl TestBed {
                 if !may_pass || attempts.next().is_none() {
                     return Err(error);
                 }
-                tokio::time::sleep(kubelet::RETRY).await;
+                tokio::time::sleep(RETRY).await;
             }
         }
         if address.kind == Kind::VOLCANO_QUEUE || (known && address.kind == Kind::NODE) {

@@ -9,39 +9,45 @@ use quiesce_api::{GangId, Node, NodeName, Phase, Queue};
 use quiesce_model::scenario::{Arrival, Change, GangKind, GangSpec, Member};
 use quiesce_model::{Scenario, Step};
 
-use super::conductor::Score;
+use super::controllers::event_order::EventOrder;
 use super::job::labels;
-use super::{Error, Job, Profile, TestBed, kueue};
+use super::kueue::topology;
+use super::{Error, Job, Profile, TestBed};
 use crate::trace::Trace;
 
 pub(super) struct Player<'a> {
     scenario: &'a Scenario,
     trace: &'a Trace,
-    score: Score,
+    event_order: EventOrder,
     /// Each gang submitted so far, and in which second.
     submitted: Vec<(u64, &'a GangId)>,
 }
 
 impl<'a> Player<'a> {
     pub fn new(trace: &'a Trace) -> Self {
-        Self { scenario: &trace.scenario, trace, score: Score::of(trace), submitted: Vec::new() }
+        Self {
+            scenario: &trace.scenario,
+            trace,
+            event_order: EventOrder::of(trace),
+            submitted: Vec::new(),
+        }
     }
 
     /// Creates what is there from the start.
     pub async fn begin(&mut self, bed: &mut TestBed) -> Result<(), Error> {
         let scenario = self.scenario;
-        bed.kueue.levels = kueue::levels(scenario);
+        bed.kueue.levels = topology::levels(scenario);
         if let Some(policy) = self.trace.cluster.as_ref().and_then(|it| it.kueue_preemption.clone())
         {
             bed.kueue.preemption = policy.into();
         }
-        bed.conduct(self.score.clone());
+        bed.impose_order(self.event_order.clone());
         for node in scenario.nodes.iter().filter(|node| !node.absent) {
             bed.put_node(&self.node(&node.name, false)?).await?;
         }
         if let Some(staging) = &self.trace.cluster {
             bed.objects.gang_annotations.get_or_init(|| staging.gang_annotations.clone());
-            bed.restrain(scenario, staging).await?;
+            bed.put_namespace_limits(scenario, staging).await?;
             bed.objects.queue_annotations = Arc::new(staging.queue_annotations.clone());
             bed.objects.queue_specs = Arc::new(staging.queue_specs.clone());
             bed.kueue.uid_order.clone_from(&staging.uid_order);
@@ -60,16 +66,16 @@ impl<'a> Player<'a> {
         }
         let first = self.unscripted(Arrival::AtStart);
         if bed.objects.profile == Profile::Kueue {
-            self.have_placed_admitted(bed, &first).await?;
+            self.admit_running_gangs(bed, &first).await?;
         }
-        bed.lower_curtain().await?;
+        bed.close_start_barrier().await?;
         for gang in first {
             match bed.has_job(&gang.name) {
                 true => bed.grow(&gang.name).await?,
                 false => self.submit(bed, gang, gang.later).await?,
             }
         }
-        bed.raise_curtain().await
+        bed.open_start_barrier().await
     }
 
     /// The changes that follow, in rounds: the scheduler comes to rest after each round. Gangs
@@ -82,7 +88,7 @@ impl<'a> Player<'a> {
                 (Step::Arrive(gang), Some(round)) => {
                     round.extend(self.scenario.gangs.get(usize::from(*gang)).map(submit));
                 }
-                (Step::Play, _) => rounds.extend([Vec::from_iter(script.next()), Vec::new()]),
+                (Step::Play, _) => rounds.extend([script.by_ref().take(1).collect(), Vec::new()]),
                 (Step::Decide(_), _) => rounds.push(Vec::new()),
                 _ => {}
             }
@@ -102,7 +108,7 @@ impl<'a> Player<'a> {
 
     /// Under Kueue only what Kueue admits can run. So the members that a trace starts with on
     /// nodes come first, gang by gang, while all other nodes are cordoned.
-    async fn have_placed_admitted(
+    async fn admit_running_gangs(
         &mut self,
         bed: &mut TestBed,
         gangs: &[&'a GangSpec],
@@ -202,11 +208,12 @@ impl<'a> Player<'a> {
         let gap_ms = self.trace.cluster.as_ref().and_then(|it| it.gap_ms.get(&gang.name));
         job.gap = Duration::from_millis(gap_ms.copied().unwrap_or(0).into());
         job.later = later as usize;
-        self.score.cast(&mut job);
+        self.event_order.apply_to(&mut job);
         let is_again = self.submitted.iter().any(|(_, other)| **other == gang.name);
         if is_again || bed.objects.profile == Profile::Kueue {
-            let ours = job.pods.iter_mut().filter(|pod| pod.gang().is_some());
-            ours.for_each(|pod| pod.node = None);
+            for pod in job.pods.iter_mut().filter(|pod| pod.gang().is_some()) {
+                pod.node = None;
+            }
         }
         bed.submit(job).await?;
         self.submitted.push((now().as_secs(), &gang.name));

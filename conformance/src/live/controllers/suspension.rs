@@ -14,63 +14,61 @@ use quiesce_api::{GangId, NodeName, Phase, PodRef};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::topology::Assignment;
-use super::{JOB, WORKLOAD, delete_job, parts, workloads_of};
-use crate::live::api::{Address, Grace};
-use crate::live::controller::{Kept, Shared, State};
-use crate::live::kubelet::RETRY;
-use crate::live::objects::{NAME, Objects};
-use crate::live::{Error, probe};
+use super::state::{JobState, JobView, Shared, State};
+use crate::live::Error;
+use crate::live::api::{Address, Grace, RETRY};
+use crate::live::kueue::topology::Assignment;
+use crate::live::kueue::{JOB, WORKLOAD, delete_job, parts, workloads_of};
+use crate::live::labels::{NAME, PROBE_NAME};
+use crate::live::objects::Objects;
 
-/// A Job as the watch last showed it.
-pub struct JobView {
-    uid: String,
-    suspended: bool,
-    active: bool,
-    version: Option<String>,
-}
-
-pub enum Chore {
+pub enum JobWrite {
     SetActive { part: GangId, count: usize, version: Option<String> },
     Bind { pod: PodRef, job_uid: String, taken: Vec<NodeName> },
     Evict(PodRef),
     Finish(GangId),
 }
 
-pub fn next_chore(state: &State) -> Option<Chore> {
+pub fn next_write(state: &State) -> Option<JobWrite> {
     if state.suspensions.is_empty() {
         return None;
     }
-    state.jobs.values().find_map(|kept| {
-        let mut parts = parts(&kept.job, kept.lives.len()).into_iter();
-        parts.find_map(|(part, slots)| chore(state, kept, part, slots))
+    state.jobs.values().find_map(|managed| {
+        let mut parts = parts(&managed.job, managed.generations.len()).into_iter();
+        parts.find_map(|(part, slots)| write_for(state, managed, part, slots))
     })
 }
 
-fn chore(state: &State, kept: &Kept, part: GangId, slots: Range<usize>) -> Option<Chore> {
+fn write_for(
+    state: &State,
+    managed: &JobState,
+    part: GangId,
+    slots: Range<usize>,
+) -> Option<JobWrite> {
     let (view, size) = (state.suspensions.get(&part)?, slots.len());
-    let names: Vec<_> = slots.filter_map(|slot| kept.current(slot)).collect();
+    let names: Vec<_> = slots.filter_map(|slot| managed.current(slot)).collect();
     let members: Vec<_> = state.record.pods().filter(|pod| names.contains(&pod.name)).collect();
-    let is_complete = match kept.job.recreates {
+    let is_complete = match managed.job.recreates {
         true => members.len() == size,
         false => names.len() == size && names.iter().all(|it| !state.expected.contains_key(it)),
     };
     let active = members.iter().filter(|pod| pod.phase == Phase::Active);
     let mut staying = active.clone().filter(|pod| !pod.terminating);
     let taken: Vec<_> = active.filter_map(|pod| pod.node.clone()).collect();
-    let set = |count| Chore::SetActive { part: part.clone(), count, version: view.version.clone() };
+    let set =
+        |count| JobWrite::SetActive { part: part.clone(), count, version: view.version.clone() };
     match (view.suspended, view.active) {
         _ if is_complete && members.iter().all(|pod| pod.phase == Phase::Succeeded) => {
-            Some(Chore::Finish(part))
+            Some(JobWrite::Finish(part))
         }
         (false, false) => Some(set(size)),
         (false, true) => {
             let pod = staying.find(|pod| pod.node.is_none())?.reference();
-            Some(Chore::Bind { pod, job_uid: view.uid.clone(), taken })
+            Some(JobWrite::Bind { pod, job_uid: view.uid.clone(), taken })
         }
         (true, true) => match staying.find(|pod| pod.node.is_some()) {
-            Some(pod) => Some(Chore::Evict(pod.reference())),
-            // In the model a victim's quota is released as it is replaced, so a cue times both.
+            Some(pod) => Some(JobWrite::Evict(pod.reference())),
+            // In the model a victim's quota is released as it is replaced, so one event times both.
             None => (is_complete && taken.is_empty()).then(|| set(0)),
         },
         (true, false) => None,
@@ -95,7 +93,7 @@ pub async fn watch_jobs(client: Client, objects: Objects, shared: Shared) {
         shared.send_modify(|state| {
             if !exists {
                 state.suspensions.remove(&part);
-            } else if part.namespace() != probe::NAME {
+            } else if part.namespace() != PROBE_NAME {
                 state.suspensions.insert(part, view);
             } else if !view.suspended {
                 state.probed = Some(job.name_any());
@@ -107,11 +105,11 @@ pub async fn watch_jobs(client: Client, objects: Objects, shared: Shared) {
 pub async fn follow_suspension(client: Client, objects: Objects, shared: Shared) {
     let mut changes = shared.subscribe();
     loop {
-        let due = changes.wait_for(|state| next_chore(state).is_some()).await;
-        let Some(chore) = due.ok().and_then(|state| next_chore(&state)) else { return };
-        if perform(&client, &objects, &shared, &chore).await.is_ok() {
+        let due = changes.wait_for(|state| next_write(state).is_some()).await;
+        let Some(write) = due.ok().and_then(|state| next_write(&state)) else { return };
+        if perform(&client, &objects, &shared, &write).await.is_ok() {
             // Going on before the watch shows the write could report no pod while one is bound.
-            let shown = |state: &State| state.has_shown(&chore);
+            let shown = |state: &State| state.has_shown(&write);
             drop(changes.wait_for(shown).await);
         } else {
             tokio::time::sleep(RETRY).await;
@@ -120,16 +118,16 @@ pub async fn follow_suspension(client: Client, objects: Objects, shared: Shared)
 }
 
 impl State {
-    fn has_shown(&self, chore: &Chore) -> bool {
-        match chore {
-            Chore::SetActive { part, version, .. } => {
+    fn has_shown(&self, write: &JobWrite) -> bool {
+        match write {
+            JobWrite::SetActive { part, version, .. } => {
                 self.suspensions.get(part).is_none_or(|view| view.version != *version)
             }
-            Chore::Bind { pod, .. } => {
+            JobWrite::Bind { pod, .. } => {
                 self.record.pod(&pod.uid).is_none_or(|pod| pod.node.is_some())
             }
-            Chore::Evict(pod) => self.record.pod(&pod.uid).is_none_or(|pod| pod.terminating),
-            Chore::Finish(part) => !self.suspensions.contains_key(part),
+            JobWrite::Evict(pod) => self.record.pod(&pod.uid).is_none_or(|pod| pod.terminating),
+            JobWrite::Finish(part) => !self.suspensions.contains_key(part),
         }
     }
 }
@@ -138,15 +136,15 @@ async fn perform(
     client: &Client,
     objects: &Objects,
     shared: &Shared,
-    chore: &Chore,
+    write: &JobWrite,
 ) -> Result<(), Error> {
-    match chore {
-        Chore::SetActive { part, count, version } => {
+    match write {
+        JobWrite::SetActive { part, count, version } => {
             let patch =
                 json!({"metadata": {"resourceVersion": version}, "status": {"active": count}});
             objects.job_address(part).patch_status(client, &patch).await
         }
-        Chore::Bind { pod, job_uid, taken } => {
+        JobWrite::Bind { pod, job_uid, taken } => {
             let address = objects.pod_address(&pod.name);
             let assigned = assigned(client, &address, job_uid).await?;
             let has_room = |node: &&NodeName| {
@@ -167,13 +165,13 @@ async fn perform(
                 api.create_subresource::<_, Value>("binding", &address.name, &params, &binding);
             bound.await.map(drop).map_err(|error| address.failed("bind", error))
         }
-        Chore::Evict(pod) => {
+        JobWrite::Evict(pod) => {
             objects
                 .pod_address(&pod.name)
                 .delete(client, Some(pod.uid.as_str()), Grace::Usual)
                 .await
         }
-        Chore::Finish(part) => delete_job(client, &objects.job_address(part)).await,
+        JobWrite::Finish(part) => delete_job(client, &objects.job_address(part)).await,
     }
 }
 
