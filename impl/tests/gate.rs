@@ -27,7 +27,7 @@ macro_rules! guard {
     };
 }
 
-#[path = "../src/cluster/gate.rs"]
+#[path = "../src/cluster/write/gate.rs"]
 mod gate;
 
 /// A job is the pod that it binds. The pointer is not under test, so it is std's.
@@ -46,7 +46,7 @@ fn leading() -> (Shared, Instant) {
 }
 
 /// Runs `change` on another thread. The flag is raised once it has returned.
-fn meanwhile(
+fn concurrently(
     gate: &Shared,
     change: impl FnOnce(&Gate<Uid>) + 'static,
 ) -> (sync::Arc<AtomicBool>, thread::JoinHandle<()>) {
@@ -97,7 +97,7 @@ fn dispatch(gate: &Gate<Uid>, now: Instant, learnt: &AtomicBool, why: Withdrawn)
 fn against_a_queued_bind(change: fn(&Gate<Uid>), why: Withdrawn) {
     let (gate, now) = leading();
     gate.submit(Lane::Urgent, pod());
-    let (learnt, other) = meanwhile(&gate, change);
+    let (learnt, other) = concurrently(&gate, change);
     dispatch(&gate, now, &learnt, why);
     other.join().unwrap();
 }
@@ -115,8 +115,8 @@ fn relist_against_dispatch() {
 /// reply to an earlier write is still on its way.
 fn timer_against_delete() {
     let (gate, now) = leading();
-    let (learnt, watch) = meanwhile(&gate, |gate| gate.deleted(&pod()));
-    let (_, timer) = meanwhile(&gate, |gate| gate.submit(Lane::Urgent, pod()));
+    let (learnt, watch) = concurrently(&gate, |gate| gate.deleted(&pod()));
+    let (_, timer) = concurrently(&gate, |gate| gate.submit(Lane::Urgent, pod()));
     gate.refresh(&pod(), "2".into());
     dispatch(&gate, now, &learnt, Withdrawn::Deleted);
     watch.join().unwrap();
@@ -136,7 +136,7 @@ fn lost_lease_against_a_write() {
 fn expiry_against_a_write() {
     let (gate, now) = leading();
     gate.submit(Lane::Urgent, pod());
-    let (expired, time) = meanwhile(&gate, |_| {});
+    let (expired, time) = concurrently(&gate, |_| {});
     let job = next(&gate).unwrap();
     let too_late = raised(&expired);
     let clock = || now + Duration::from_secs(raised(&expired).into());
@@ -147,7 +147,7 @@ fn expiry_against_a_write() {
 
 fn submit_against_sleep() {
     let (gate, _) = leading();
-    let (_, engine) = meanwhile(&gate, |gate| {
+    let (_, engine) = concurrently(&gate, |gate| {
         gate.submit(Lane::Urgent, "first".into());
         gate.submit(Lane::Routine, "second".into());
     });
@@ -157,7 +157,7 @@ fn submit_against_sleep() {
 
 fn close_against_sleep() {
     let (gate, _) = leading();
-    let (_, lease) = meanwhile(&gate, Gate::close);
+    let (_, lease) = concurrently(&gate, Gate::close);
     assert_eq!(next(&gate), None);
     lease.join().unwrap();
 }
@@ -220,5 +220,18 @@ fn binds_take_turns_with_other_decisions() {
         for job in ["evict-1", "bind-1", "evict-2", "bind-2", "evict-3", "status"] {
             assert_eq!(next(&gate), Some(job.into()));
         }
+    });
+}
+
+#[test]
+fn a_gate_leads_from_its_first_renewal_until_it_is_closed() {
+    REMOVED.set("");
+    loom::model(|| {
+        let gate = Gate::<Uid>::new();
+        assert!(!gate.is_leading());
+        gate.lead_until(Instant::now() + Duration::from_secs(3600));
+        assert!(gate.is_leading());
+        gate.close();
+        assert!(!gate.is_leading());
     });
 }

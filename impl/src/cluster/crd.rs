@@ -39,7 +39,9 @@ pub fn definitions() -> Vec<Value> {
     spec["default"] = json!({});
     let mut status = schema::<QueueStatus>();
     // A merge patch leaves out what is empty.
-    status.as_object_mut().map(|status| status.remove("required"));
+    if let Some(status) = status.as_object_mut() {
+        status.remove("required");
+    }
     let column = |name, r#type, path| json!({"name": name, "type": r#type, "jsonPath": path});
     vec![json!({
         "apiVersion": "apiextensions.k8s.io/v1",

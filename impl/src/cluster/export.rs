@@ -7,7 +7,7 @@ use quiesce_api::manifest::Source;
 use serde_json::Value;
 
 use super::Error;
-use super::server::{Request, Server};
+use super::client::{ApiServer, Request};
 
 const DEADLINE: Duration = Duration::from_secs(60);
 
@@ -51,7 +51,7 @@ const WORKLOADS: [Listing; 9] = [
 /// Nodes, queues and the schedulers' configuration, and the workloads if they are wanted, as one
 /// JSON source for each page of a list. A kind that is not installed is passed over.
 pub async fn export(kubeconfig: &Path, with_workloads: bool) -> Result<Vec<Source>, Error> {
-    let server = Server::connect(Some(kubeconfig), DEADLINE).await?;
+    let server = ApiServer::connect(Some(kubeconfig), DEADLINE).await?;
     let mut sources = Vec::new();
     for (prefixes, resource, selector) in
         SETTINGS.iter().chain(WORKLOADS.iter().filter(|_| with_workloads))
@@ -67,7 +67,7 @@ pub async fn export(kubeconfig: &Path, with_workloads: bool) -> Result<Vec<Sourc
 
 /// Returns whether the path is served.
 async fn list(
-    server: &Server,
+    server: &ApiServer,
     path: &str,
     selector: &str,
     sources: &mut Vec<Source>,

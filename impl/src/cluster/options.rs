@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use quiesce_api::QueueName;
 
-use super::Election;
 use crate::Settings;
 
 /// Which cluster, and which part of it is this scheduler's.
@@ -74,6 +73,34 @@ impl Default for Options {
             concurrency: const { NonZeroUsize::new(32).unwrap() },
             status_interval: Duration::from_secs(1),
             owner_interval: Duration::from_secs(30),
+        }
+    }
+}
+
+/// Which Lease the replicas compete for, and how fast.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Election {
+    /// The Lease's name.
+    pub name: String,
+    /// Its namespace; if absent, that of the kubeconfig's context or of the pod.
+    pub namespace: Option<String>,
+    /// How long a candidate waits after the last renewal that it saw.
+    pub duration: Duration,
+    /// How long a leader goes on writing after its last renewal.
+    pub renew_deadline: Duration,
+    /// How often both try.
+    pub retry_period: Duration,
+}
+
+impl Default for Election {
+    fn default() -> Self {
+        Self {
+            name: "quiesce".into(),
+            namespace: None,
+            duration: Duration::from_secs(15),
+            renew_deadline: Duration::from_secs(10),
+            retry_period: Duration::from_secs(2),
         }
     }
 }

@@ -9,16 +9,15 @@ use quiesce_api::kubernetes::Owner;
 use quiesce_api::{GangId, Kind, Phase, Pod, Resources, Scheduler, Text};
 use serde::Serialize;
 
-use super::catalog::{Catalog, Update};
-use super::server::Server;
-use super::source::Source;
+use super::client::ApiServer;
+use super::watch::{Cache, Resource, Update};
 use super::{Error, Scope, watch};
 use crate::{Engine, GangStatus, Settings};
 
 /// A cluster that was listed once into a fresh engine.
 pub struct Snapshot {
     engine: Engine,
-    catalog: Catalog,
+    cache: Cache,
 }
 
 /// The pods of another scheduler that count in no queue.
@@ -35,30 +34,28 @@ pub struct LeftOut {
     pub pending: usize,
 }
 
-/// Lists the cluster once into a fresh engine. It writes nothing.
-pub async fn snapshot(scope: &Scope) -> Result<Engine, Error> {
-    Ok(Snapshot::take(scope).await?.engine)
-}
-
 impl Snapshot {
     /// Lists the cluster. It writes nothing.
     pub async fn take(scope: &Scope) -> Result<Self, Error> {
-        let server = &Server::connect(scope.kubeconfig.as_deref(), scope.request_timeout).await?;
+        let server =
+            &ApiServer::connect(scope.kubeconfig.as_deref(), scope.request_timeout).await?;
         let lists =
-            Source::ALL.map(async |source| match watch::list(server, source, scope).await {
-                Ok((records, Some(_))) => Ok((source, Update::Listed(records))),
-                Ok((_, None)) => Ok((source, Update::Uninstalled)),
+            Resource::ALL.map(async |resource| match watch::list(server, resource, scope).await {
+                Ok((entries, Some(_))) => Ok((resource, Update::Listed(entries))),
+                Ok((_, None)) => Ok((resource, Update::Uninstalled)),
                 Err(failure) => {
-                    Err(Error::List { resource: source.name(), cause: failure.to_string() })
+                    Err(Error::List { resource: resource.name(), cause: failure.to_string() })
                 }
             });
         let lists = try_join_all(lists).await?;
-        let (mut catalog, mut engine) = (Catalog::default(), Engine::new(Settings::default()));
-        catalog.tick(SystemTime::now());
-        for (source, list) in lists {
-            catalog.apply(source, list).iter().for_each(|event| engine.handle(event));
+        let (mut cache, mut engine) = (Cache::default(), Engine::new(Settings::default()));
+        cache.tick(SystemTime::now());
+        for (resource, list) in lists {
+            for event in cache.apply(resource, list) {
+                engine.handle(&event);
+            }
         }
-        Ok(Self { engine, catalog })
+        Ok(Self { engine, cache })
     }
 
     /// The engine, which has not been polled.
@@ -70,23 +67,23 @@ impl Snapshot {
     /// those of the owner. A gang with only other schedulers' pods is not among them.
     pub fn find(&self, name: &str) -> Vec<GangStatus> {
         let name = &qualified(name);
-        let mut gangs: BTreeSet<_> = self.catalog.namesakes(name).cloned().collect();
+        let mut gangs: BTreeSet<_> = self.cache.namesakes(name).cloned().collect();
         if gangs.is_empty() {
             gangs.extend(self.engine.find(name.as_str()));
-            if !self.catalog.pods().any(|pod| pod.name.as_str() == name.as_str()) {
+            if !self.cache.pods().any(|pod| pod.name.as_str() == name.as_str()) {
                 gangs.extend(self.owned_by(name).filter_map(Pod::gang).cloned());
                 gangs.extend(self.groups_of(name).cloned());
             }
         }
         let served: BTreeSet<_> = self
-            .catalog
+            .cache
             .pods()
-            .filter(|pod| self.other(pod).is_none())
+            .filter(|pod| self.foreign_scheduler(pod).is_none())
             .filter_map(Pod::gang)
             .collect();
         let is_podless_group = |gang: &GangId| {
-            self.catalog.find(Kind::Group, gang.as_str()).is_some()
-                && self.catalog.pods_of(gang).next().is_none()
+            self.cache.find(Kind::Group, gang.as_str()).is_some()
+                && self.cache.pods_of(gang).next().is_none()
         };
         gangs.retain(|gang| served.contains(gang) || is_podless_group(gang));
         self.engine.gangs().into_iter().filter(|it| gangs.contains(&it.gang)).collect()
@@ -95,18 +92,17 @@ impl Snapshot {
     /// The scheduler of the pods that a `namespace/name` stands for, if it is not one of ours.
     pub fn other_scheduler(&self, name: &str) -> Option<&str> {
         let name = qualified(name);
-        let named = self.catalog.pods().filter(|pod| pod.name.as_str() == name.as_str());
-        let members = self.catalog.namesakes(&name).flat_map(|gang| self.catalog.pods_of(gang));
+        let named = self.cache.pods().filter(|pod| pod.name.as_str() == name.as_str());
+        let members = self.cache.namesakes(&name).flat_map(|gang| self.cache.pods_of(gang));
         let mut pods = named.chain(members.map(|(pod, _)| pod)).chain(self.owned_by(&name));
-        pods.find_map(|pod| self.other(pod)).map(Text::as_str)
+        pods.find_map(|pod| self.foreign_scheduler(pod)).map(Text::as_str)
     }
 
     /// What the queues do not show, by scheduler.
     pub fn left_out(&self) -> Vec<LeftOut> {
         let mut all = BTreeMap::<_, LeftOut>::new();
-        let pods =
-            self.catalog.pods().filter(|it| it.gang().is_none() && it.phase == Phase::Active);
-        for (scheduler, pod) in pods.filter_map(|pod| Some((self.other(pod)?, pod))) {
+        let pods = self.cache.pods().filter(|it| it.gang().is_none() && it.phase == Phase::Active);
+        for (scheduler, pod) in pods.filter_map(|pod| Some((self.foreign_scheduler(pod)?, pod))) {
             let empty = || LeftOut { scheduler: scheduler.clone(), ..LeftOut::default() };
             let pods = all.entry(scheduler).or_insert_with(empty);
             if pod.node.is_some() {
@@ -119,12 +115,12 @@ impl Snapshot {
         all.into_values().collect()
     }
 
-    fn other(&self, pod: &Pod) -> Option<&Text> {
-        self.catalog.links(pod).filter(|links| !links.served).map(|links| &links.scheduler)
+    fn foreign_scheduler(&self, pod: &Pod) -> Option<&Text> {
+        self.cache.links(pod).filter(|links| !links.served).map(|links| &links.scheduler)
     }
 
     fn owned_by(&self, name: &GangId) -> impl Iterator<Item = &Pod> {
-        self.catalog.pods().filter(move |pod| {
+        self.cache.pods().filter(move |pod| {
             let owns = |owner: &Owner| {
                 // A Deployment names each of its ReplicaSets after itself and the template's hash.
                 let hash =
@@ -134,13 +130,13 @@ impl Snapshot {
                 owner.name == name.name() || deployment == Some(name.name())
             };
             pod.name.namespace() == name.namespace()
-                && self.catalog.owner(&pod.reference()).is_some_and(owns)
+                && self.cache.owner(&pod.reference()).is_some_and(owns)
         })
     }
 
     /// A Volcano Job that is not admitted has a PodGroup, and no pods.
     fn groups_of(&self, name: &GangId) -> impl Iterator<Item = &GangId> {
-        let owned = self.catalog.owned_groups().filter(move |(gang, owner)| {
+        let owned = self.cache.owned_groups().filter(move |(gang, owner)| {
             gang.namespace() == name.namespace() && owner.name == name.name()
         });
         owned.map(|(gang, _)| gang)

@@ -1,0 +1,133 @@
+//! Turns the engine's actions into jobs.
+
+use std::time::Duration;
+
+use quiesce_api::{Action, Event, Kind, Outcome, Place, Scheduler, Write};
+use tracing::info;
+
+use super::Decider;
+use super::message::Output;
+use crate::cluster::write::{Job, Lane, PrebindStep, WriteContext};
+
+impl Decider {
+    pub(super) fn decide(&mut self) {
+        while let Some(timer) = self.timers.pop_due(self.now.monotonic) {
+            self.inform_engine([Event::Fired { timer }]);
+        }
+        if !std::mem::take(&mut self.needs_poll) {
+            return;
+        }
+        let actions = self.engine.poll();
+        self.record_victims(&actions);
+        for action in actions {
+            self.execute(action);
+        }
+        self.outputs.push(Output::Decided(self.pending_writes));
+        self.status_throttle.invalidate();
+    }
+
+    fn execute(&mut self, action: Action) {
+        let dry_run = self.options.dry_run;
+        let writes = action.writes();
+        self.pending_writes += writes.len();
+        match &action {
+            Action::SetTimer { timer, after_ms } => {
+                let deadline = self.now.monotonic + Duration::from_millis(*after_ms);
+                self.timers.set(timer.clone(), deadline);
+            }
+            Action::CancelTimer { timer } => self.timers.cancel(timer),
+            Action::Bind { places } => {
+                for Place { pod, node } in places {
+                    info!(pod = %pod.name, %node, dry_run, "bind");
+                    self.nominations.forget(pod);
+                }
+                if !dry_run {
+                    self.link_start(places);
+                    self.outbox.binding(places);
+                    if self.prebinder.hold_if_unready(places, &self.engine, self.now.monotonic) {
+                        return;
+                    }
+                }
+            }
+            Action::Claim { places, displaced, .. } => {
+                for pod in displaced {
+                    self.nominations.set(pod, None);
+                }
+                for Place { pod, node } in places {
+                    info!(pod = %pod.name, %node, dry_run, "claim");
+                    self.nominations.set(pod, Some(node.clone()));
+                }
+                // Nominations go first, so that a successor finds whom the victims left for.
+                self.nominate();
+                return self.queue_evictions(&action);
+            }
+            Action::Unclaim { pods } => {
+                for pod in pods {
+                    self.nominations.set(pod, None);
+                }
+            }
+            Action::Evict { .. } => return self.queue_evictions(&action),
+            Action::Send { write: Write::Admit { gang } } => info!(%gang, dry_run, "admit"),
+            _ => {}
+        }
+        for write in writes {
+            self.send(write);
+        }
+    }
+
+    /// Each bind of a start names the next, round in a ring. If only some land, one of those names
+    /// a pod that is unbound, and a successor can tell the start from a gang that has run whole.
+    fn link_start(&mut self, places: &[Place]) {
+        let [first, _, ..] = places else { return };
+        let gang = self.cache.pod(&first.pod).and_then(|pod| pod.gang());
+        if gang.is_some_and(|gang| !self.engine.has_run(gang)) {
+            let uids = places.iter().map(|place| place.pod.uid.clone());
+            self.bound_with.extend(uids.clone().zip(uids.cycle().skip(1)));
+        }
+    }
+
+    /// Moves on the binds that wait for volumes.
+    pub(super) fn prebind(&mut self) {
+        for step in self.prebinder.advance(&self.engine, &self.cache, self.now.monotonic) {
+            match step {
+                PrebindStep::Patch(patch) => self.submit(Job::PatchVolume(patch)),
+                PrebindStep::Bind(place) => self.send(Write::Bind(place)),
+                PrebindStep::Answer(place, outcome) => {
+                    self.local_answers.push((Write::Bind(place), outcome));
+                }
+            }
+        }
+    }
+
+    pub(super) fn nominate(&mut self) {
+        let patches = self.nominations.patches(&self.cache);
+        if !self.options.dry_run {
+            for patch in patches {
+                self.submit(Job::Nominate(patch));
+            }
+        }
+    }
+
+    pub(super) fn send(&mut self, write: Write) {
+        if let Write::Evict { pod } = &write {
+            self.evictions.sent(pod);
+        }
+        if self.options.dry_run {
+            return self.local_answers.push((write, Outcome::Done));
+        }
+        let group = match &write {
+            Write::Admit { gang } | Write::Confirm { gang, .. } => {
+                self.cache.find(Kind::Group, gang.as_str()).map(|(object, _)| object)
+            }
+            _ => None,
+        };
+        let bound_with = write.pod().and_then(|pod| self.bound_with.get(&pod.uid)).cloned();
+        self.submit(Job::Write(write, WriteContext { group, bound_with }));
+    }
+
+    pub(super) fn submit(&mut self, job: Job) {
+        let is_bind = matches!(job, Job::Write(Write::Bind(_), _));
+        self.outputs.push(Output::Job(if is_bind { Lane::Binds } else { Lane::Urgent }, job));
+        self.outbox.defer(self.now.monotonic);
+    }
+}

@@ -1,0 +1,157 @@
+//! An eviction's way through the core: it is recorded, tried as a dry run, sent and reported.
+
+use quiesce_api::{Action, Event, Outcome, PodRef, Rule, Write};
+use tracing::{info, warn};
+
+use super::message::Output;
+use super::{Decider, Phase};
+use crate::cluster::leader::{EvictionPlan, Recovery};
+use crate::cluster::telemetry::Measurement;
+use crate::cluster::write::{Cause, Eviction, Job, Ready};
+
+impl Decider {
+    /// Records the victims of these actions, before any of them is carried out.
+    pub(super) fn record_victims(&mut self, actions: &[Action]) {
+        let mut any = false;
+        for action in actions {
+            any |= self.plan_evictions(action);
+        }
+        if any {
+            self.update_record();
+        }
+    }
+
+    /// Notes an action's victims, and tells whether it has any.
+    fn plan_evictions(&mut self, action: &Action) -> bool {
+        let claimant = match action {
+            Action::Claim { places, .. } => {
+                let member = places.first().and_then(|place| self.cache.pod(&place.pod));
+                Some(member.and_then(|pod| pod.gang().cloned()).unwrap_or_default())
+            }
+            Action::Evict { claimant, .. } => claimant.clone(),
+            _ => return false,
+        };
+        let victims = victims(action);
+        self.demands.add_plans(EvictionPlan::of(&victims, claimant.as_ref(), &self.cache));
+        for (pod, rule) in &victims {
+            self.note_victim(pod, Cause::of(claimant.clone(), *rule));
+        }
+        !victims.is_empty()
+    }
+
+    fn note_victim(&mut self, pod: &PodRef, cause: Cause) {
+        self.demands.note_owner(pod.name.as_str(), &self.cache);
+        self.evictions.decided(Eviction { pod: pod.clone(), cause, queue: self.queue_of(pod) });
+    }
+
+    /// Sends what remains of the evictions that a predecessor began, and starts deciding once
+    /// they are over.
+    pub(super) fn recover(&mut self) {
+        let Phase::Recovering(recovery) = &mut self.phase else { return };
+        let victims = recovery.advance(&self.cache, self.now.monotonic);
+        if let Recovery::Done = recovery {
+            self.phase = Phase::Deciding;
+        }
+        for (pod, cause) in victims {
+            self.note_victim(&pod, cause);
+            self.log_eviction(&pod);
+            self.pending_writes += 1;
+            self.submit(Job::InheritedEviction(pod));
+        }
+    }
+
+    pub(super) fn inherited_eviction_answered(&mut self, pod: &PodRef, outcome: Outcome) {
+        self.pending_writes -= 1;
+        if let Phase::Recovering(recovery) = &mut self.phase {
+            recovery.answered(pod, outcome);
+        }
+        // Nobody sends it again, so a failure is as final as a refusal.
+        let outcome = if outcome == Outcome::Failed { Outcome::Refused } else { outcome };
+        self.eviction_answered(pod, outcome);
+    }
+
+    pub(super) fn queue_evictions(&mut self, action: &Action) {
+        let pods = victims(action).into_iter().map(|(pod, _)| pod.clone()).collect();
+        if self.options.dry_run {
+            return self.send_evictions(pods);
+        }
+        for (batch, pod) in self.eviction_queue.push(pods, self.demands.revision()) {
+            self.submit(Job::DryRunEviction(batch, pod));
+        }
+    }
+
+    pub(super) fn send_ready_evictions(&mut self) {
+        while let Some(ready) = self.eviction_queue.pop_ready() {
+            match ready {
+                Ready::Send(pods) => self.send_evictions(pods),
+                Ready::Withhold(pods) => {
+                    warn!(pods = pods.len(), "withholding evictions, since a dry run did not pass");
+                    // After any other answer the engine would send them one by one.
+                    let refused = |pod| (Write::Evict { pod }, Outcome::Refused);
+                    self.local_answers.extend(pods.into_iter().map(refused));
+                }
+            }
+        }
+    }
+
+    fn send_evictions(&mut self, pods: Vec<PodRef>) {
+        for pod in pods {
+            self.log_eviction(&pod);
+            self.send(Write::Evict { pod });
+        }
+    }
+
+    fn log_eviction(&self, pod: &PodRef) {
+        if let Some(cause) = self.evictions.cause(pod) {
+            let (claimant, rule, dry_run) = (cause.claimant(), cause.rule(), self.options.dry_run);
+            info!(pod = %pod.name, claimant, rule, dry_run, "evict");
+        }
+    }
+
+    fn update_record(&mut self) {
+        let revision = self.demands.update(self.engine.record(), &self.cache);
+        if let Some(revision) = revision
+            && !self.options.dry_run
+        {
+            self.outputs.push(Output::Record(revision));
+        }
+    }
+
+    pub(super) fn eviction_answered(&mut self, pod: &PodRef, outcome: Outcome) {
+        if let Some(eviction) = self.evictions.answered(pod, outcome) {
+            self.report_eviction(eviction);
+        }
+    }
+
+    fn report_eviction(&mut self, Eviction { pod, cause, queue }: Eviction) {
+        if !self.options.dry_run {
+            self.outputs.push(Output::Measured(Measurement::Evicted(queue, cause.rule())));
+            self.outbox.evicted(&pod, &cause);
+        }
+    }
+
+    /// Forgets the evictions that the watch has shown, and the demand that nobody will meet.
+    pub(super) fn sweep_victims(&mut self) {
+        let leaves = |pod: &PodRef| self.cache.pod(pod).is_none_or(|pod| pod.terminating);
+        for eviction in self.evictions.sweep(leaves) {
+            self.report_eviction(eviction);
+        }
+        self.demands.drop_finished_plans(&self.evictions);
+        self.update_record();
+        for gang in self.demands.abandoned(&self.cache, &self.evictions, self.now.wall) {
+            info!(%gang, "its evicted members are not coming back");
+            self.inform_engine([Event::Abandoned { gang }]);
+        }
+    }
+}
+
+/// Whom an action evicts, each with its rule unless it is released.
+fn victims(action: &Action) -> Vec<(&PodRef, Option<Rule>)> {
+    match action {
+        Action::Claim { victims, .. } => {
+            victims.iter().map(|it| (&it.pod, Some(it.rule))).collect()
+        }
+        Action::Evict { pods, .. } => pods.iter().map(|pod| (pod, None)).collect(),
+        _ => Vec::new(),
+    }
+}

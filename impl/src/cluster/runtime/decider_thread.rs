@@ -1,0 +1,60 @@
+//! The engine's thread. It gives the [`Decider`] its inputs and the time, and hands its outputs on.
+
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::shared::Shared;
+use crate::cluster::Options;
+use crate::cluster::decider::{Decider, Input, Now, Output};
+use crate::cluster::telemetry::Readiness;
+
+/// A flood of events delays a decision by at most this many.
+const MAX_INPUTS_PER_ROUND: usize = 100_000;
+/// A round is followed by a pause twice as long, up to this.
+const MAX_PAUSE: Duration = Duration::from_millis(20);
+
+/// Runs until it was told to stop and has nothing left to send.
+pub fn run_decider(options: Options, record: &str, inputs: &Receiver<Input>, shared: &Shared) {
+    let mut decider = Decider::new(options, record, now());
+    while !decider.is_done() {
+        let first = match decider.deadline() {
+            Some(due) => inputs.recv_timeout(due.saturating_duration_since(Instant::now())).ok(),
+            None => inputs.recv().ok(),
+        };
+        let round = now();
+        let started = round.monotonic;
+        shared.health.set_busy(Some(started));
+        for input in first.into_iter().chain(inputs.try_iter().take(MAX_INPUTS_PER_ROUND)) {
+            decider.handle(input, round);
+        }
+        for output in decider.poll(now()) {
+            route(output, started, shared);
+        }
+
+        let status_started = Instant::now();
+        for output in decider.poll_status() {
+            route(output, started, shared);
+        }
+        decider.status_took(status_started.elapsed());
+        shared.health.set_busy(None);
+        // A poll looks at every claim, however little it has heard. Under a stream of events the
+        // pause gathers them into fewer rounds.
+        std::thread::sleep(MAX_PAUSE.min(started.elapsed() * 2));
+    }
+}
+
+fn now() -> Now {
+    Now { monotonic: Instant::now(), wall: SystemTime::now() }
+}
+
+fn route(output: Output, started: Instant, shared: &Shared) {
+    match output {
+        Output::Job(lane, job) => shared.gate.submit(lane, job),
+        Output::Record(revision) => _ = shared.record.send_replace(Some(revision)),
+        Output::Decided(pending_writes) => {
+            shared.metrics.decided(started.elapsed(), pending_writes);
+            shared.health.set_readiness(Readiness::Synced);
+        }
+        Output::Measured(measurement) => shared.metrics.measured(measurement),
+    }
+}

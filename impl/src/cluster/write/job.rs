@@ -1,0 +1,68 @@
+//! What is sent, and what comes back.
+
+use quiesce_api::{Outcome, PodRef, Text, Uid, Write};
+use serde_json::Value;
+
+use super::event::PodEvent;
+use super::eviction_queue::BatchId;
+use crate::cluster::watch::{ObjectRef, OwnerRef, OwnerStates};
+
+/// Something to send.
+pub enum Job {
+    /// One of the engine's writes.
+    Write(Write, WriteContext),
+    /// The dry run of one of a decision's evictions.
+    DryRunEviction(BatchId, PodRef),
+    /// An eviction that a predecessor decided and did not get to.
+    InheritedEviction(PodRef),
+    /// Room is held for a pod, or no longer.
+    Nominate(StatusPatch),
+    /// A claim is given a volume or a node.
+    PatchVolume(VolumePatch),
+    Report(Report),
+    /// Owners are read, to learn whether they will create more pods.
+    ReadOwners(Vec<OwnerRef>),
+}
+
+/// How a job ended. A nomination or a patch of a volume that lands shows in the watch instead.
+pub enum Reply {
+    Write(Write, Outcome),
+    DryRunEviction(BatchId, Outcome),
+    InheritedEviction(PodRef, Outcome),
+    /// With the pod's name.
+    NominationFailed(Text),
+    VolumePatchFailed(PodRef, Outcome),
+    /// Some status is not what it should be. The report keeps its slot until `ReportEnded`.
+    ReportFailed,
+    ReportEnded,
+    Owners(OwnerStates),
+}
+
+/// What a write needs beyond what the engine says.
+#[derive(Default)]
+pub struct WriteContext {
+    /// Where its PodGroup is, if it is about one.
+    pub group: Option<ObjectRef>,
+    /// For a bind, the next member of the same start.
+    pub bound_with: Option<Uid>,
+}
+
+/// A change to the status of one version of an object.
+pub struct StatusPatch {
+    pub object: ObjectRef,
+    pub version: Text,
+    pub status: Value,
+}
+
+/// A patch, an Event, or a patch and then an Event if the patch lands.
+pub struct Report {
+    pub patch: Option<StatusPatch>,
+    pub event: Option<PodEvent>,
+}
+
+/// A change to a claim or a volume, for the sake of a pod.
+pub struct VolumePatch {
+    pub pod: PodRef,
+    pub path: String,
+    pub patch: Value,
+}

@@ -1,0 +1,35 @@
+//! Everything that is written to the API server, but for the Lease.
+//!
+//! Four types without I/O keep a decision's writes until they are due: [`Nominations`], the
+//! [`Prebinder`], the [`EvictionQueue`] and the [`EvictionTracker`]. A write that is due becomes a
+//! [`Job`] and waits in the [`Gate`]. From there [`dispatch`] gives it to the [`Writer`], and
+//! hands back a [`Reply`].
+
+/// Marks a check in the gate that its loom tests remove to show that they can fail.
+macro_rules! guard {
+    ($name:ident, $guard:expr) => {
+        $guard
+    };
+}
+
+mod dispatch;
+mod event;
+mod eviction_queue;
+mod eviction_tracker;
+mod gate;
+mod job;
+mod nominations;
+mod prebind;
+mod writer;
+
+use std::sync;
+
+pub use self::dispatch::dispatch;
+pub use self::event::PodEvent;
+pub use self::eviction_queue::{EvictionQueue, Ready};
+pub use self::eviction_tracker::{Cause, Eviction, EvictionTracker};
+pub use self::gate::{Gate, Lane};
+pub use self::job::{Job, Reply, Report, StatusPatch, WriteContext};
+pub use self::nominations::Nominations;
+pub use self::prebind::{PrebindStep, Prebinder};
+pub use self::writer::Writer;
