@@ -1,4 +1,4 @@
-//! A scheduler's books, opened for audit.
+//! A scheduler's accounting, opened for audit.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -10,6 +10,7 @@ mod deadlines;
 mod demand;
 mod event;
 #[cfg(feature = "kubernetes")]
+#[doc(hidden)]
 pub mod kubernetes;
 mod ledger;
 #[cfg(feature = "kubernetes")]

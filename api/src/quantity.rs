@@ -27,7 +27,7 @@ pub enum QuantityError {
     TooLarge(String),
 }
 
-const MOST_DIGITS: usize = 60;
+const MAX_DIGITS: usize = 60;
 const BINARY_SUFFIXES: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 
@@ -62,7 +62,7 @@ impl Quantity {
             return Err(malformed());
         }
         let (twos, tens) = suffix_powers(suffix).ok_or_else(malformed)?;
-        if whole.len() + fraction.len() > MOST_DIGITS {
+        if whole.len() + fraction.len() > MAX_DIGITS {
             return Err(too_large());
         }
         let digits = shifted_digits(whole.bytes().chain(fraction.bytes()), twos);

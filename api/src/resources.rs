@@ -101,7 +101,9 @@ impl SubAssign<&Self> for Resources {
 impl<'a> Sum<&'a Self> for Resources {
     fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
         let mut sum = Self::NONE;
-        parts.for_each(|part| sum += part);
+        for part in parts {
+            sum += part;
+        }
         sum
     }
 }
@@ -147,7 +149,7 @@ impl<'de> Deserialize<'de> for Resources {
 }
 
 /// More resources than any node or pod names. Look-ups are linear, so the list must stay short.
-const MOST_RESOURCES: usize = 256;
+const MAX_RESOURCES: usize = 256;
 
 struct Entries;
 
@@ -162,8 +164,8 @@ impl<'de> Visitor<'de> for Entries {
         let mut resources = Resources::NONE;
         while let Some(resource) = map.next_key::<ResourceName>()? {
             resources.set(&resource, map.next_value_seed(Amount(&resource))?);
-            if resources.0.len() > MOST_RESOURCES {
-                let cause = format!("more than {MOST_RESOURCES} resources are named");
+            if resources.0.len() > MAX_RESOURCES {
+                let cause = format!("more than {MAX_RESOURCES} resources are named");
                 return Err(de::Error::custom(cause));
             }
         }

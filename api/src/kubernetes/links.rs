@@ -7,7 +7,7 @@ use crate::{GangId, Text, Timestamp};
 const DERIVED_PREFIX: &str = "podgroup-";
 
 /// Kueue sets these on a StatefulSet's and a LeaderWorkerSet's pods, whatever their start-up order.
-const GRADUAL_KEYS: [&str; 2] =
+const ONE_BY_ONE_KEYS: [&str; 2] =
     ["kueue.x-k8s.io/pod-group-fast-admission", "kueue.x-k8s.io/pod-group-serving"];
 
 /// A way to name a gang. Each has its own names.
@@ -79,7 +79,7 @@ impl Pod {
     pub fn links(&self, schedulers: &[impl AsRef<str>]) -> Links {
         let metadata = &self.metadata;
         let served = self.spec.is_served_by(schedulers);
-        let group = membership::named(metadata, served).ok().flatten();
+        let group = membership::group_name(metadata, served).ok().flatten();
         let derived = served.then(|| derived(metadata)).filter(|derived| {
             group.as_ref().is_none_or(|it| it.dialect != Dialect::Volcano || it == derived)
         });
@@ -88,7 +88,7 @@ impl Pod {
             scheduler: self.spec.scheduler().into(),
             served,
             gradual: group.as_ref().is_some_and(|group| group.dialect == Dialect::Kueue)
-                && GRADUAL_KEYS.iter().any(is_set),
+                && ONE_BY_ONE_KEYS.iter().any(is_set),
             group,
             derived,
             running: self.status.phase == "Running",
@@ -105,11 +105,11 @@ pub fn derived_from(group: &str) -> Option<&str> {
 }
 
 /// A pod shares its group with the other pods of its controlling owner.
-pub(super) fn source_uid(pod: &Metadata) -> &str {
+pub(super) fn group_owner_uid(pod: &Metadata) -> &str {
     pod.controller().map_or(&pod.uid, |owner| &owner.uid).as_str()
 }
 
 fn derived(pod: &Metadata) -> GroupName {
-    let name = GangId::within(pod.namespace(), &[DERIVED_PREFIX, source_uid(pod)].concat());
+    let name = GangId::within(pod.namespace(), &[DERIVED_PREFIX, group_owner_uid(pod)].concat());
     GroupName { name, dialect: Dialect::Volcano }
 }

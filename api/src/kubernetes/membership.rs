@@ -2,7 +2,7 @@
 
 use smol_str::format_smolstr;
 
-use super::links::source_uid;
+use super::links::group_owner_uid;
 use super::{Dialect, GroupName, Metadata, Pod, derived_from};
 use crate::{GangId, Membership, QueueName, RoleName, Text, Topology};
 
@@ -59,7 +59,7 @@ pub(super) fn of(pod: &Metadata, priority: i32) -> (Membership, Option<Text>) {
 
 /// The gang that is charged for a pod which another scheduler has bound.
 pub(super) fn charged(pod: &Metadata, priority: i32) -> Membership {
-    match (named(pod, false), pod.named_queue()) {
+    match (group_name(pod, false), pod.named_queue()) {
         (Ok(Some(group)), _) if group.dialect != Dialect::Kueue => {
             Membership::Group { gang: group.name }
         }
@@ -70,7 +70,7 @@ pub(super) fn charged(pod: &Metadata, priority: i32) -> Membership {
 }
 
 /// The gang that a pod names, or the key whose value is no name.
-pub(super) fn named(pod: &Metadata, served: bool) -> Result<Option<GroupName>, &'static str> {
+pub(super) fn group_name(pod: &Metadata, served: bool) -> Result<Option<GroupName>, &'static str> {
     let mut keys = GROUP_KEYS;
     // Volcano's controller adopts pods whatever other gang they declare, which must not split it.
     if served && is_adopted(pod) {
@@ -88,7 +88,7 @@ pub(super) fn named(pod: &Metadata, served: bool) -> Result<Option<GroupName>, &
 }
 
 fn is_adopted(pod: &Metadata) -> bool {
-    pod.mark(VOLCANO_GROUP).and_then(|name| derived_from(name)) == Some(source_uid(pod))
+    pod.mark(VOLCANO_GROUP).and_then(|name| derived_from(name)) == Some(group_owner_uid(pod))
 }
 
 fn declared(pod: &Metadata, priority: i32) -> Result<Option<Membership>, &'static str> {
@@ -96,7 +96,7 @@ fn declared(pod: &Metadata, priority: i32) -> Result<Option<Membership>, &'stati
         let min = pod.mark(key).and_then(|min| min.parse().ok()).filter(|min| *min > 0);
         Ok(Some(Membership::Labelled { gang, queue: pod.queue(), min: min.ok_or(key)? }))
     };
-    match named(pod, true)? {
+    match group_name(pod, true)? {
         Some(GroupName { name, dialect: Dialect::Kueue }) => labelled(name, KUEUE_COUNT),
         Some(group) => Ok(Some(Membership::Group { gang: group.name })),
         None if pod.mark(VOLCANO_MIN).is_some() => labelled(by_owner(pod, priority), VOLCANO_MIN),
@@ -107,7 +107,7 @@ fn declared(pod: &Metadata, priority: i32) -> Result<Option<Membership>, &'stati
 /// The minimum that a pod states for a gang that Volcano's controller makes or may make. That
 /// controller reads the annotation only from the owner, and would give the group a minimum of 1.
 pub(super) fn min(pod: &Metadata) -> Result<u32, Text> {
-    let applies = |_: &&Text| match named(pod, true) {
+    let applies = |_: &&Text| match group_name(pod, true) {
         Ok(Some(group)) => group.dialect == Dialect::Volcano,
         _ => true,
     };

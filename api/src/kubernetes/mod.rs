@@ -34,18 +34,16 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
-pub use group::{
-    CoschedulingGroup, CoschedulingGroupSpec, NetworkTopology, VolcanoGroup, VolcanoGroupSpec,
-    VolcanoGroupStatus,
-};
+pub use group::{CoschedulingGroup, VolcanoGroup};
 pub use links::{Dialect, GroupName, Links, derived_from};
-pub use meta::{LabelSelector, Metadata, Namespace, Owner};
+pub(crate) use meta::{LabelSelector, Metadata};
+pub use meta::{Namespace, Owner};
 pub use node::Node;
-pub use pod::{Pod, PodSpec};
+pub use pod::Pod;
+pub(crate) use pod::PodSpec;
 pub use policy::{DisruptionBudget, Priorities, PriorityClass};
 pub(crate) use queue::volcano_limit;
-pub use queue::{Queue, QueueSpec, VOLCANO_ROOT, VolcanoGuarantee, VolcanoQueue, VolcanoQueueSpec};
-pub use requests::RequestError;
+pub use queue::{Queue, QueueSpec, VOLCANO_ROOT, VolcanoQueue};
 pub use storage::{
     CsiDriver, CsiNode, CsiStorageCapacity, PersistentVolume, PersistentVolumeClaim, SELECTED_NODE,
     StorageClass, VolumeAttachment,

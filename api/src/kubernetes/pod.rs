@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use smol_str::format_smolstr;
 
 use super::constraints::{Affinity, Port, Spread, Toleration, Volume};
-use super::requests::{Amounts, RequestError, Requirements};
+use super::requests::{RawAmounts, RequestError, Requirements};
 use super::{Metadata, constraints, membership, present, requests};
 use crate::{Labels, Membership, NodeName, Phase, PodName, Resources, Text};
 
@@ -36,7 +36,7 @@ lenient! {
         pub scheduler_name: Text,
         /// The node it is bound to; none if empty.
         pub node_name: Text,
-        /// Its priority. In a template, [`Priorities::resolve`](super::Priorities::resolve) sets it.
+        /// Its priority. In a template, its class sets it.
         pub priority: Option<i32>,
         /// Its priority class; none if empty.
         pub priority_class_name: Text,
@@ -46,7 +46,7 @@ lenient! {
         pub(super) containers: Vec<Container>,
         pub(super) init_containers: Vec<Container>,
         pub(super) resources: Requirements,
-        pub(super) overhead: Amounts,
+        pub(super) overhead: RawAmounts,
         pub(super) affinity: Affinity,
         pub(super) tolerations: Vec<Toleration>,
         pub(super) topology_spread_constraints: Vec<Spread>,
@@ -73,10 +73,10 @@ lenient! {
         pub phase: Text,
         pub nominated_node_name: Text,
         pub conditions: Vec<Condition>,
-        pub container_statuses: Vec<Granted>,
-        pub init_container_statuses: Vec<Granted>,
+        pub container_statuses: Vec<ContainerStatus>,
+        pub init_container_statuses: Vec<ContainerStatus>,
         pub resources: Option<Requirements>,
-        pub allocated_resources: Amounts,
+        pub allocated_resources: RawAmounts,
     }
 
     pub(super) struct Condition {
@@ -85,10 +85,10 @@ lenient! {
     }
 
     /// What the kubelet has given a container.
-    pub(super) struct Granted {
+    pub(super) struct ContainerStatus {
         pub name: Text,
         pub resources: Option<Requirements>,
-        pub allocated_resources: Amounts,
+        pub allocated_resources: RawAmounts,
     }
 }
 

@@ -52,13 +52,8 @@ pub struct Priorities(BTreeMap<Text, PriorityClass>);
 
 impl Priorities {
     /// Adds or replaces a class.
-    pub fn insert(&mut self, class: PriorityClass) {
+    pub(crate) fn insert(&mut self, class: PriorityClass) {
         self.0.insert(class.metadata.name.clone(), class);
-    }
-
-    /// Removes a class.
-    pub fn remove(&mut self, name: &str) {
-        self.0.remove(name);
     }
 
     /// The priority of a class.
@@ -73,7 +68,7 @@ impl Priorities {
     /// Gives a template its class's priority and preemption policy, as the API server does to a
     /// new pod. Returns false if it has no priority and names a class that does not exist.
     #[must_use]
-    pub fn resolve(&self, spec: &mut PodSpec) -> bool {
+    pub(crate) fn resolve(&self, spec: &mut PodSpec) -> bool {
         let name = spec.priority_class_name.as_str();
         let defaults = self.0.values().filter(|class| name.is_empty() && class.global_default);
         let class = self.0.get(name).or(defaults.min_by_key(|class| class.value));

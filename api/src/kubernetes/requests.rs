@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::pod::{Container, Granted, Pod};
+use super::pod::{Container, ContainerStatus, Pod};
 use crate::{Quantity, QuantityError, ResourceName, Resources, Text};
 
 /// A pod requests something that is not a quantity.
@@ -20,21 +20,21 @@ pub struct RequestError {
 }
 
 /// Quantities as they are written, so that a bad one does not hide the pod.
-pub(super) type Amounts = BTreeMap<ResourceName, Written>;
+pub(super) type RawAmounts = BTreeMap<ResourceName, RawQuantity>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Written(Text);
+pub(super) struct RawQuantity(Text);
 
 lenient! {
     pub(super) struct Requirements {
-        requests: Amounts,
-        limits: Amounts,
+        requests: RawAmounts,
+        limits: RawAmounts,
     }
 }
 
 /// Amounts in billionths, Kubernetes' own precision. Only a pod's total is rounded.
 #[derive(Clone, Default)]
-struct Exact(BTreeMap<ResourceName, u128>);
+struct Billionths(BTreeMap<ResourceName, u128>);
 
 /// Reads amounts, and remembers the first that is bad.
 #[derive(Default)]
@@ -47,20 +47,23 @@ pub(super) fn effective(pod: &Pod) -> (Resources, Option<RequestError>) {
     let refused = (status.conditions.iter()).any(|condition| {
         condition.r#type == "PodResizePending" && condition.reason == "Infeasible"
     });
-    let mut container = |list: &str, at: usize, container: &Container, granted: &[Granted]| {
+    let mut container = |list: &str,
+                         at: usize,
+                         container: &Container,
+                         statuses: &[ContainerStatus]| {
         let field = format_args!("spec.{list}[{at}].resources");
         let mut wanted = reader.read(&container.resources.limits, format_args!("{field}.limits"));
         let requests = reader.read(&container.resources.requests, format_args!("{field}.requests"));
         wanted.0.extend(requests.0);
-        match granted.iter().find(|granted| granted.name == container.name) {
-            Some(Granted { resources: Some(actual), allocated_resources, .. }) => {
+        match statuses.iter().find(|status| status.name == container.name) {
+            Some(ContainerStatus { resources: Some(actual), allocated_resources, .. }) => {
                 reader.resizing(wanted, refused, actual, allocated_resources)
             }
             _ => wanted,
         }
     };
 
-    let (mut total, mut start_up) = (Exact::default(), Exact::default());
+    let (mut total, mut start_up) = (Billionths::default(), Billionths::default());
     for (at, init) in spec.init_containers.iter().enumerate() {
         if init.is_sidecar() {
             total.add(&container("initContainers", at, init, &status.init_container_statuses));
@@ -105,7 +108,7 @@ fn billionths_per_unit(resource: &ResourceName) -> u128 {
 }
 
 impl Reader {
-    fn read(&mut self, amounts: &Amounts, field: fmt::Arguments<'_>) -> Exact {
+    fn read(&mut self, amounts: &RawAmounts, field: fmt::Arguments<'_>) -> Billionths {
         let mut exact = |resource: &ResourceName, text: &str| {
             if let Ok(billionths) = Quantity::parse_scaled(text, 9) {
                 return billionths.0;
@@ -118,25 +121,27 @@ impl Reader {
             });
             amount.0 * billionths_per_unit(resource)
         };
-        Exact(amounts.iter().map(|(name, text)| (name.clone(), exact(name, &text.0))).collect())
+        Billionths(
+            amounts.iter().map(|(name, text)| (name.clone(), exact(name, &text.0))).collect(),
+        )
     }
 
     /// During a resize the larger of old and new is taken, unless the kubelet refused the new.
     fn resizing(
         &mut self,
-        wanted: Exact,
+        wanted: Billionths,
         refused: bool,
         actual: &Requirements,
-        allocated: &Amounts,
-    ) -> Exact {
-        let mut taken = if refused { Exact::default() } else { wanted };
+        allocated: &RawAmounts,
+    ) -> Billionths {
+        let mut taken = if refused { Billionths::default() } else { wanted };
         taken.raise_to(&self.read(&actual.requests, format_args!("status.resources.requests")));
         taken.raise_to(&self.read(allocated, format_args!("status.allocatedResources")));
         taken
     }
 }
 
-impl Exact {
+impl Billionths {
     fn add(&mut self, other: &Self) {
         self.merge(other, u128::saturating_add);
     }
@@ -153,7 +158,7 @@ impl Exact {
     }
 }
 
-impl<'de> Deserialize<'de> for Written {
+impl<'de> Deserialize<'de> for RawQuantity {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Scalar)
     }
@@ -162,25 +167,25 @@ impl<'de> Deserialize<'de> for Written {
 struct Scalar;
 
 impl Visitor<'_> for Scalar {
-    type Value = Written;
+    type Value = RawQuantity;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a quantity")
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Written, E> {
-        Ok(Written(text.trim().into()))
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<RawQuantity, E> {
+        Ok(RawQuantity(text.trim().into()))
     }
 
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Written, E> {
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<RawQuantity, E> {
         self.visit_str(&number.to_string())
     }
 
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Written, E> {
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<RawQuantity, E> {
         self.visit_str(&number.to_string())
     }
 
-    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Written, E> {
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<RawQuantity, E> {
         self.visit_str(&number.to_string())
     }
 }
