@@ -16,7 +16,7 @@ use crate::observer;
 use crate::workload::{Newcomer, Plan};
 
 /// How many newcomers are under way at once. More are no faster.
-const AT_ONCE: usize = 64;
+const CONCURRENCY: usize = 64;
 
 /// Carries the plan out, and then stays, as a scheduler would.
 pub async fn run(kubeconfig: &Path, plan: &Plan) -> Infallible {
@@ -33,7 +33,7 @@ pub async fn run(kubeconfig: &Path, plan: &Plan) -> Infallible {
         tokio::spawn(async move { observer::follow(&client, position, note).await });
     }
     let place = |newcomer| place(&client, newcomer, gone.subscribe());
-    stream::iter(&plan.newcomers).for_each_concurrent(AT_ONCE, place).await;
+    stream::iter(&plan.newcomers).for_each_concurrent(CONCURRENCY, place).await;
     std::future::pending().await
 }
 

@@ -15,7 +15,7 @@ pub const PODS: &str = "/api/v1/namespaces/default/pods";
 const CLAIMS: &str = "/api/v1/namespaces/default/persistentvolumeclaims";
 const VOLCANO: &str = "scheduling.volcano.sh/v1beta1";
 const DRIVER: &str = "disk.csi.example.com";
-const AT_ONCE: usize = 16;
+const CONCURRENCY: usize = 16;
 
 /// Creates everything. With `group_each`, a pod outside a gang gets a PodGroup of its own.
 pub async fn create(client: &Client, plan: &Plan, group_each: bool) {
@@ -154,7 +154,7 @@ async fn create_all(
             client.request_text(request.unwrap()).await.unwrap();
         }
     };
-    stream::iter(objects).for_each_concurrent(AT_ONCE, create).await;
+    stream::iter(objects).for_each_concurrent(CONCURRENCY, create).await;
 }
 
 /// Sends a request that must succeed.

@@ -22,13 +22,13 @@ use crate::objects::PODS;
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 
 #[derive(Deserialize)]
-struct Line {
+struct WatchEvent {
     r#type: String,
-    object: Head,
+    object: PartialObject,
 }
 
 #[derive(Deserialize)]
-struct Head {
+struct PartialObject {
     metadata: Metadata,
 }
 
@@ -61,7 +61,8 @@ pub async fn follow(
         let events = client.request_stream(request.body(Vec::new()).unwrap()).await.unwrap();
         let mut lines = pin!(events.lines());
         while let Some(Ok(line)) = lines.next().await {
-            let Line { r#type, object: Head { metadata } } = serde_json::from_str(&line).unwrap();
+            let WatchEvent { r#type, object: PartialObject { metadata } } =
+                serde_json::from_str(&line).unwrap();
             assert_ne!(r#type, "ERROR", "the watch has lost events: {line}");
             position = metadata.resource_version;
             if metadata.deletion_timestamp.is_some() && evicted.insert(metadata.name.clone()) {

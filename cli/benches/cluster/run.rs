@@ -20,7 +20,7 @@ use crate::writes::{self, Writes};
 
 /// A contender has finished once it has written nothing for this long. That is more than the
 /// second for which each of them may put a write off.
-const SILENCE: Duration = Duration::from_millis(1500);
+const QUIET_PERIOD: Duration = Duration::from_millis(1500);
 
 /// What else vc-scheduler lists before it starts, as group, kind and plural.
 const VOLCANO_KINDS: [[&str; 3]; 3] = [
@@ -68,14 +68,14 @@ pub async fn run(plan: &Plan, contender: Contender, programs: &Programs, limit: 
     tokio::select! {
         seen = observer.record.wait_for(|it| it.bound == pods) => drop(seen.expect("a watch")),
         () = sleep(limit) => {}
-        () = survive(&mut process) => {}
+        () = panic_on_exit(&mut process) => {}
     }
     let server = cluster.cpu() - server_before;
     let timely = writes::scrape(client).await;
 
     let (mut after, waited) = (timely.clone(), Instant::now());
     while observer.record.borrow().bound == pods && waited.elapsed() < limit {
-        sleep(SILENCE).await;
+        sleep(QUIET_PERIOD).await;
         if std::mem::replace(&mut after, writes::scrape(client).await) == after {
             break;
         }
@@ -103,7 +103,7 @@ pub async fn run(plan: &Plan, contender: Contender, programs: &Programs, limit: 
 }
 
 /// Ends the benchmark if the contender ends, and never returns.
-async fn survive(process: &mut Process) {
+async fn panic_on_exit(process: &mut Process) {
     loop {
         assert!(process.ended().is_none(), "the contender has ended");
         sleep(Duration::from_secs(1)).await;

@@ -8,7 +8,7 @@ use quiesce_conformance::{ClusterEvent, History, Observed, Trace};
 use serde_json::{Value, json};
 
 use crate::faults::REPLICA;
-use crate::harness::{Cluster, Fate, Process, Proxy, QUIESCE, eventually};
+use crate::harness::{Cluster, Process, Proxy, QUIESCE, Treatment, eventually};
 
 const TRACES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../conformance/traces");
 const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../conformance/cases");
@@ -173,8 +173,9 @@ async fn a_failed_clean_up_is_an_error_that_keeps_the_results() {
     let _scheduler = cluster.quiesce(REPLICA);
     let proxy = Proxy::start(&cluster).await;
     // Only the clean-up addresses a PriorityClass by name.
-    proxy
-        .rule(|path| if path.contains("/priorityclasses/") { Fate::LoseReply } else { Fate::Pass });
+    proxy.rule(|path| {
+        if path.contains("/priorityclasses/") { Treatment::LoseReply } else { Treatment::Pass }
+    });
     let kubeconfig = format!("--kubeconfig={}", proxy.kubeconfig.display());
     let (status, report, errors) =
         quiesce(&["conform", &kubeconfig, "--profile=quiesce", "gang-fits"]);

@@ -42,7 +42,9 @@ async fn a_retry_after_that_is_only_a_header_is_obeyed() {
                     .into_response();
             }
         }
-        [HOST, AUTHORIZATION].iter().for_each(|name| _ = head.headers.remove(name));
+        for name in [HOST, AUTHORIZATION] {
+            head.headers.remove(name);
+        }
         let body = to_bytes(body, usize::MAX).await.unwrap();
         upstream.send(Request::from_parts(head, body.into())).await.unwrap().map(Body::new)
     };

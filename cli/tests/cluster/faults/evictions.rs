@@ -51,8 +51,8 @@ async fn nobody_goes_while_one_cannot(
     run_low(&mut bed, 4).await;
     let (asked, mut held) = tokio::sync::mpsc::unbounded_channel();
     proxy.rule(move |path| match path.contains("/eviction") && asked.send(()).is_ok() {
-        true => Fate::Hold,
-        false => Fate::Pass,
+        true => Treatment::Hold,
+        false => Treatment::Pass,
     });
     bed.submit(gang("high", 4).with_priority(10)).await.unwrap();
     eventually("every victim is asked about", async || (held.len() >= 4).then_some(())).await;
@@ -77,7 +77,9 @@ fn delete_budgets(cluster: &Cluster, namespace: &str) {
 #[tokio::test]
 async fn a_member_under_two_budgets_spares_its_whole_gang() {
     let shield = async |cluster: &Cluster, namespace: &str| {
-        ["one", "two"].iter().for_each(|name| add_budget(cluster, namespace, name, 1));
+        for name in ["one", "two"] {
+            add_budget(cluster, namespace, name, 1);
+        }
     };
     nobody_goes_while_one_cannot("more than one PodDisruptionBudget", shield, delete_budgets).await;
 }
@@ -162,7 +164,7 @@ async fn a_victim_whose_budget_is_deleted_during_its_eviction_keeps_its_room() {
     .await;
 
     bed.submit(gang("high", 4).with_priority(10)).await.unwrap();
-    let waiting = tokio::time::timeout(PATIENCE, webhook.accept()).await.unwrap();
+    let waiting = tokio::time::timeout(TIMEOUT, webhook.accept()).await.unwrap();
     delete_budgets(&cluster, &namespace);
     drop((waiting, webhook));
 

@@ -11,8 +11,8 @@ use quiesce_conformance::live::{Job, Profile, TestBed};
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Cluster, Fate, PATIENCE, Process, Proxy, Webhook, assert_holds, cpu, eventually, is_write_to,
-    node,
+    Cluster, Process, Proxy, TIMEOUT, Treatment, Webhook, assert_holds, cpu, eventually,
+    is_write_to, node,
 };
 
 /// The arguments of a replica whose Lease and whose patience with a partial gang are short.
@@ -115,7 +115,7 @@ async fn the_second_replica_completes_what_a_killed_leader_began() {
     proxy.hold_after("/binding", 2);
     bed.submit(gang("wide", 4)).await.unwrap();
     eventually("the leader has sent every bind", async || {
-        (proxy.count("/binding", Fate::Hold) == 2).then_some(())
+        (proxy.count("/binding", Treatment::Hold) == 2).then_some(())
     })
     .await;
     runs(&bed, "wide", 2).await;
@@ -132,7 +132,7 @@ async fn a_leader_paused_past_its_lease_overfills_nothing() {
     proxy.hold_after("/binding", 0);
     bed.submit(gang("early", 4)).await.unwrap();
     eventually("the leader has sent every bind", async || {
-        (proxy.count("/binding", Fate::Hold) == 4).then_some(())
+        (proxy.count("/binding", Treatment::Hold) == 4).then_some(())
     })
     .await;
     leader.signal("STOP");
@@ -140,7 +140,7 @@ async fn a_leader_paused_past_its_lease_overfills_nothing() {
     // The next leader gives the same room to another gang, and only then do the old binds arrive.
     bed.submit(gang("urgent", 4).with_priority(10)).await.unwrap();
     runs(&bed, "urgent", 4).await;
-    proxy.rule(|_| Fate::Pass);
+    proxy.rule(|_| Treatment::Pass);
     proxy.release();
     leader.signal("CONT");
     eventually("the old leader has stepped down", async || leader.ended()).await;
@@ -158,7 +158,7 @@ async fn scheduling_goes_on_after_the_api_server_restarts() {
     runs(&bed, "low", 2).await;
 
     cluster.restart_api_server().await;
-    proxy.rule(|_| Fate::Pass);
+    proxy.rule(|_| Treatment::Pass);
     proxy.release();
     runs(&bed, "low", 4).await;
     let before = bed.record().evictions().count();
@@ -191,19 +191,20 @@ async fn deletions_lost_with_a_watch_are_found_by_the_relist() {
 #[tokio::test]
 async fn throttling_timeouts_and_lost_replies_repeat_no_eviction() {
     let (cluster, proxy, mut bed) = start().await;
-    let fates = [Fate::Throttle, Fate::LoseReply, Fate::TimeOut, Fate::Pass];
+    let treatments =
+        [Treatment::Throttle, Treatment::LoseReply, Treatment::TimeOut, Treatment::Pass];
     let mut turns = std::collections::BTreeMap::new();
     proxy.rule(move |path| {
         if !["/binding", "/eviction"].iter().any(|end| is_write_to(path, end)) {
-            return Fate::Pass;
+            return Treatment::Pass;
         }
-        let last = [Fate::LoseReply, Fate::Pass][turns.len() % 2];
+        let last = [Treatment::LoseReply, Treatment::Pass][turns.len() % 2];
         let target = path.split('?').next().unwrap_or(path).to_owned();
         // One pod loses two binds, which count as a refusal, while the rest of its gang is bound.
-        let lost = vec![Fate::TimeOut; if turns.is_empty() { 2 } else { 1 }];
-        let fates = [vec![Fate::Throttle], lost, vec![last]].concat();
-        let own = turns.entry(target).or_insert(fates.into_iter());
-        own.next().unwrap_or(Fate::Pass)
+        let lost = vec![Treatment::TimeOut; if turns.is_empty() { 2 } else { 1 }];
+        let treatments = [vec![Treatment::Throttle], lost, vec![last]].concat();
+        let own = turns.entry(target).or_insert(treatments.into_iter());
+        own.next().unwrap_or(Treatment::Pass)
     });
     let with_default_grace = REPLICA.split_last().unwrap().1;
     let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, with_default_grace);
@@ -215,8 +216,8 @@ async fn throttling_timeouts_and_lost_replies_repeat_no_eviction() {
 
     let record = assert_holds(&mut bed).await;
     assert_eq!((record.binds().count(), record.evictions().count()), (8, 4));
-    for fate in fates {
-        assert!(proxy.count("/binding", fate) > 0 && proxy.count("/eviction", fate) > 0);
+    for treatment in treatments {
+        assert!(proxy.count("/binding", treatment) > 0 && proxy.count("/eviction", treatment) > 0);
     }
 }
 

@@ -9,22 +9,24 @@ async fn throttling_delays_the_fence_and_does_not_skip_it() {
     proxy.hold_after("/binding", 0);
     bed.submit(gang("early", 4)).await.unwrap();
     eventually("the leader has sent every bind", async || {
-        (proxy.count("/binding", Fate::Hold) == 4).then_some(())
+        (proxy.count("/binding", Treatment::Hold) == 4).then_some(())
     })
     .await;
     leader.kill();
     bed.submit(gang("urgent", 4).with_priority(10)).await.unwrap();
 
     let busy = Proxy::start(&cluster).await;
-    busy.rule(|path| if is_write_to(path, "/status") { Fate::Throttle } else { Fate::Pass });
+    busy.rule(
+        |path| if is_write_to(path, "/status") { Treatment::Throttle } else { Treatment::Pass },
+    );
     let _successor = cluster.quiesce_with(&busy.kubeconfig, REPLICA);
     eventually("each pod was tried five times", async || {
-        (busy.count("/status", Fate::Throttle) >= 40).then_some(())
+        (busy.count("/status", Treatment::Throttle) >= 40).then_some(())
     })
     .await;
-    assert_eq!(busy.count("/binding", Fate::Pass), 0, "it decided with binds unfenced");
+    assert_eq!(busy.count("/binding", Treatment::Pass), 0, "it decided with binds unfenced");
 
-    busy.rule(|_| Fate::Pass);
+    busy.rule(|_| Treatment::Pass);
     runs(&bed, "urgent", 4).await;
     proxy.release();
     let record = assert_holds(&mut bed).await;
@@ -83,7 +85,7 @@ async fn demand_is_recorded_before_an_eviction_and_lasts_until_the_owner_gives_u
     proxy.hold_after("/eviction", 0);
     bed.submit(gang("high", 4).with_priority(10)).await.unwrap();
     eventually("the evictions are sent", async || {
-        (proxy.count("/eviction", Fate::Hold) == 4).then_some(())
+        (proxy.count("/eviction", Treatment::Hold) == 4).then_some(())
     })
     .await;
     assert!(recorded(), "a crash now would lose the victims' demand");
@@ -94,7 +96,7 @@ async fn demand_is_recorded_before_an_eviction_and_lasts_until_the_owner_gives_u
     let (asked, reads) = tokio::sync::mpsc::unbounded_channel();
     proxy.rule(move |path| {
         _ = path.ends_with("/jobs/slow").then(|| asked.send(()));
-        Fate::Pass
+        Treatment::Pass
     });
     let second = cluster.quiesce_with(&proxy.kubeconfig, &arguments);
     eventually("the successor keeps reading the owner", async || (reads.len() > 4).then_some(()))

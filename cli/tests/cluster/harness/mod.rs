@@ -24,17 +24,17 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use self::control_plane::ControlPlane;
 pub use self::process::Process;
-pub use self::proxy::{Fate, Proxy, is_write_to};
+pub use self::proxy::{Proxy, Treatment, is_write_to};
 pub use self::webhook::Webhook;
 
 /// The binary under test.
 pub const QUIESCE: &str = env!("CARGO_BIN_EXE_quiesce");
 
 /// How long a test waits for something that must happen. It only turns a hang into a failure.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const TIMEOUT: Duration = Duration::from_secs(90);
 
 /// What a test may leave behind and the next must not see, as group, version and kind.
-const EMPTIED: [(&str, &str, &str); 25] = [
+const KINDS_TO_EMPTY: [(&str, &str, &str); 25] = [
     ("admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration"),
     ("apps", "v1", "Deployment"),
     ("apps", "v1", "ReplicaSet"),
@@ -214,7 +214,7 @@ impl Cluster {
     }
 
     async fn empty(&self) {
-        for (group, version, kind) in EMPTIED {
+        for (group, version, kind) in KINDS_TO_EMPTY {
             let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
             let all = Api::<DynamicObject>::all_with(self.client.clone(), &resource);
             let objects = match all.list(&ListParams::default()).await {
@@ -253,7 +253,7 @@ pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>)
             }
         }
     };
-    let found = tokio::time::timeout(PATIENCE, poll).await;
+    let found = tokio::time::timeout(TIMEOUT, poll).await;
     found.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
 }
 

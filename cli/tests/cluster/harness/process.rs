@@ -74,18 +74,18 @@ impl Process {
     /// How it ended, if it has.
     pub fn ended(&mut self) -> Option<ExitStatus> {
         let status = self.child.try_wait().unwrap()?;
-        self.dismiss_watchdog();
+        self.stop_watchdog();
         Some(status)
     }
 
     /// Kills it as `kill -9` does, and waits until it is gone.
     pub fn kill(&mut self) {
-        self.dismiss_watchdog();
+        self.stop_watchdog();
         self.child.kill().unwrap();
         self.child.wait().unwrap();
     }
 
-    fn dismiss_watchdog(&mut self) {
+    fn stop_watchdog(&mut self) {
         if let Some(mut pipe) = self.child.stdin.take() {
             // The watchdog is gone already if the whole process group was interrupted.
             let _ = pipe.write_all(b"\n");

@@ -20,7 +20,7 @@ use super::Cluster;
 
 /// What becomes of one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Treatment {
     /// It is passed on.
     Pass,
     /// It is answered with 429, and not passed on.
@@ -34,13 +34,13 @@ pub enum Fate {
 }
 
 /// Decides on a request from its path and query.
-type Rule = Box<dyn FnMut(&str) -> Fate + Send>;
+type Rule = Box<dyn FnMut(&str) -> Treatment + Send>;
 
 struct Inner {
     upstream: Client,
     rule: Mutex<Rule>,
-    /// The path, query and fate of every request but reads.
-    writes: Mutex<Vec<(String, Fate)>>,
+    /// The path, query and treatment of every request but reads.
+    writes: Mutex<Vec<(String, Treatment)>>,
     /// While true, watches deliver nothing. When it turns false, they expire.
     muted: watch::Sender<bool>,
     released: watch::Sender<()>,
@@ -60,7 +60,7 @@ impl Proxy {
         let url = format!("http://{}", listener.local_addr().unwrap());
         let inner = Arc::new(Inner {
             upstream: cluster.plane().client_without_retries().await,
-            rule: Mutex::new(Box::new(|_| Fate::Pass)),
+            rule: Mutex::new(Box::new(|_| Treatment::Pass)),
             writes: Mutex::default(),
             muted: watch::Sender::new(false),
             released: watch::Sender::new(()),
@@ -76,7 +76,7 @@ impl Proxy {
     }
 
     /// Replaces the rule for requests that arrive from now on.
-    pub fn rule(&self, rule: impl FnMut(&str) -> Fate + Send + 'static) {
+    pub fn rule(&self, rule: impl FnMut(&str) -> Treatment + Send + 'static) {
         *self.inner.rule.lock().unwrap() = Box::new(rule);
     }
 
@@ -87,13 +87,13 @@ impl Proxy {
         self.rule(move |path| {
             let pod = path.split('?').next().unwrap_or(path);
             if !is_write_to(path, subresource) || passed.contains(pod) {
-                return Fate::Pass;
+                return Treatment::Pass;
             }
             if passed.len() == count {
-                return Fate::Hold;
+                return Treatment::Hold;
             }
             passed.insert(pod.to_owned());
-            Fate::Pass
+            Treatment::Pass
         });
     }
 
@@ -102,10 +102,13 @@ impl Proxy {
         self.inner.released.send_replace(());
     }
 
-    /// How many writes to a subresource met this fate.
-    pub fn count(&self, subresource: &str, fate: Fate) -> usize {
+    /// How many writes to a subresource got this treatment.
+    pub fn count(&self, subresource: &str, treatment: Treatment) -> usize {
         let writes = self.inner.writes.lock().unwrap();
-        writes.iter().filter(|(path, own)| *own == fate && is_write_to(path, subresource)).count()
+        writes
+            .iter()
+            .filter(|(path, own)| *own == treatment && is_write_to(path, subresource))
+            .count()
     }
 
     /// Makes every watch lose its events, until [`Proxy::expire_watches`].
@@ -133,29 +136,29 @@ pub fn is_write_to(path: &str, subresource: &str) -> bool {
 async fn serve(State(inner): State<Arc<Inner>>, request: Request) -> Response {
     let (mut head, body) = request.into_parts();
     let path = head.uri.to_string();
-    let fate = (inner.rule.lock().unwrap())(&path);
+    let treatment = (inner.rule.lock().unwrap())(&path);
     let mut released = inner.released.subscribe();
     let Ok(body) = to_bytes(body, usize::MAX).await else { return broken() };
     if head.method != http::Method::GET {
-        inner.writes.lock().unwrap().push((path.clone(), fate));
+        inner.writes.lock().unwrap().push((path.clone(), treatment));
     }
-    match fate {
-        Fate::Throttle => return failure(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests"),
-        Fate::TimeOut => return failure(StatusCode::GATEWAY_TIMEOUT, "Timeout"),
-        Fate::Pass | Fate::LoseReply | Fate::Hold => {}
+    match treatment {
+        Treatment::Throttle => return failure(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests"),
+        Treatment::TimeOut => return failure(StatusCode::GATEWAY_TIMEOUT, "Timeout"),
+        Treatment::Pass | Treatment::LoseReply | Treatment::Hold => {}
     }
     head.headers.remove(http::header::HOST);
     head.headers.remove(http::header::AUTHORIZATION);
     let (upstream, muted) = (inner.upstream.clone(), inner.muted.subscribe());
     // In a task of its own, so that it does not end with the sender's connection.
     let sent = tokio::spawn(async move {
-        if fate == Fate::Hold {
+        if treatment == Treatment::Hold {
             released.changed().await.ok()?;
         }
         upstream.send(Request::from_parts(head, body.into())).await.ok()
     });
     match sent.await {
-        Ok(Some(response)) if fate != Fate::LoseReply => response.map(|body| {
+        Ok(Some(response)) if treatment != Treatment::LoseReply => response.map(|body| {
             let body = Body::new(body);
             if path.contains("watch=true") { filtered(body, muted) } else { body }
         }),

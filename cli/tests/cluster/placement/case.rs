@@ -57,7 +57,9 @@ impl Case {
             storage: Vec::new(),
             probe: Value::Null,
         };
-        (0..3).for_each(|index| case.add_node(index));
+        for index in 0..3 {
+            case.add_node(index);
+        }
         case.probe = case.pod(&case.name.clone(), NAMESPACES[0]);
         case.probe["spec"]["nodeSelector"] = json!({"case": case.name});
         case.probe["spec"]["containers"][0]["resources"]["limits"] = json!({SEAT: 1});

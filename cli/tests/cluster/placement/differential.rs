@@ -15,9 +15,9 @@ use crate::harness::{Cluster, eventually};
 const CASES: usize = 480;
 
 /// A seeded defect: something that Quiesce fails to see.
-type Blindness = fn(&mut Object);
+type Mutation = fn(&mut Object);
 
-const BLINDNESSES: [(&str, Blindness); 14] = [
+const MUTATIONS: [(&str, Mutation); 14] = [
     ("cpu", |object| {
         if let Object::Pod(pod) = object {
             Arc::make_mut(pod).requests.set(&"cpu".into(), Quantity(1));
@@ -85,15 +85,19 @@ async fn quiesce_and_kube_scheduler_agree() {
     let disputed: Vec<_> = ours.symmetric_difference(&theirs).collect();
     for name in &disputed {
         println!("{name}: Quiesce places it: {}", ours.contains(*name));
-        cases[*name].objects().for_each(|object| println!("{object}"));
+        for object in cases[*name].objects() {
+            println!("{object}");
+        }
     }
     assert!(disputed.is_empty(), "{disputed:?}");
     println!("{} of {CASES} probes are placed", ours.len());
     assert!((CASES / 4..CASES * 3 / 4).contains(&ours.len()), "the cases are lopsided");
 
-    for (what, blindness) in BLINDNESSES {
+    for (what, mutate) in MUTATIONS {
         let mut view = view.clone();
-        view.values_mut().flatten().for_each(blindness);
+        for object in view.values_mut().flatten() {
+            mutate(object);
+        }
         assert!(placed_by_quiesce(view) != theirs, "no case would notice if {what} were ignored");
     }
 }
@@ -152,7 +156,9 @@ async fn view(cluster: &Cluster) -> BTreeMap<Kind, Vec<Object>> {
 
 fn placed_by_quiesce(view: BTreeMap<Kind, Vec<Object>>) -> BTreeSet<String> {
     let mut engine = Engine::new(Settings::default());
-    view.into_iter().for_each(|(kind, objects)| engine.handle(&Event::Listed { kind, objects }));
+    for (kind, objects) in view {
+        engine.handle(&Event::Listed { kind, objects });
+    }
     let places = engine.poll().into_iter().flat_map(|action| match action {
         Action::Bind { places } => places,
         _ => Vec::new(),

@@ -9,10 +9,10 @@ use rand_chacha::ChaCha8Rng;
 
 use super::setting;
 use crate::faults::REPLICA;
-use crate::harness::{Cluster, Fate, Proxy, assert_holds, cpu, node};
+use crate::harness::{Cluster, Proxy, Treatment, assert_holds, cpu, node};
 
 const QUEUES: [&str; 3] = ["a", "b", "c"];
-const MOST_JOBS: usize = 10;
+const MAX_JOBS: usize = 10;
 
 fn random_job(name: &str, random: &mut ChaCha8Rng) -> Job {
     let queue = QUEUES[random.random_range(0..QUEUES.len())];
@@ -24,14 +24,14 @@ fn random_job(name: &str, random: &mut ChaCha8Rng) -> Job {
 }
 
 /// One in five of the scheduler's requests about a pod fails.
-fn flaky(seed: u64) -> impl FnMut(&str) -> Fate {
+fn flaky(seed: u64) -> impl FnMut(&str) -> Treatment {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     move |path| match random.random_range(0..15) {
-        _ if !path.contains("/pods/") => Fate::Pass,
-        0 => Fate::Throttle,
-        1 => Fate::TimeOut,
-        2 => Fate::LoseReply,
-        _ => Fate::Pass,
+        _ if !path.contains("/pods/") => Treatment::Pass,
+        0 => Treatment::Throttle,
+        1 => Treatment::TimeOut,
+        2 => Treatment::LoseReply,
+        _ => Treatment::Pass,
     }
 }
 
@@ -77,7 +77,7 @@ async fn every_property_holds_and_memory_stays_flat() {
                     bed.delete_pod(&pod.uid).await.unwrap();
                 }
             }
-            _ if jobs.len() > pick % MOST_JOBS + MOST_JOBS / 2 => {
+            _ if jobs.len() > pick % MAX_JOBS + MAX_JOBS / 2 => {
                 bed.withdraw(&jobs.remove(pick % jobs.len())).await.unwrap();
             }
             _ => {
@@ -90,7 +90,7 @@ async fn every_property_holds_and_memory_stays_flat() {
             memory.push(scheduler.resident_kib());
         }
     }
-    proxy.rule(|_| Fate::Pass);
+    proxy.rule(|_| Treatment::Pass);
     proxy.expire_watches();
 
     let record = assert_holds(&mut bed).await;

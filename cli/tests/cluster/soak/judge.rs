@@ -44,13 +44,13 @@ impl Gang {
 }
 
 /// The gangs, by the UID of their controller.
-pub type Census = BTreeMap<String, Gang>;
+pub type GangSnapshot = BTreeMap<String, Gang>;
 
-pub fn census(store: &Store) -> Census {
-    let mut census = Census::new();
+pub fn gang_snapshot(store: &Store) -> GangSnapshot {
+    let mut gang_snapshot = GangSnapshot::new();
     for pod in store.all(Kind::POD).filter(|pod| !pod.is_terminating()) {
         let Some(owner) = pod.controller() else { continue };
-        let gang = census.entry(text(&owner["uid"]).to_owned()).or_insert_with(|| Gang {
+        let gang = gang_snapshot.entry(text(&owner["uid"]).to_owned()).or_insert_with(|| Gang {
             owner: text(&owner["name"]).to_owned(),
             queue: pod.annotation(QUEUE).unwrap().to_owned(),
             priority: count(&pod["spec"]["priority"]) as i32,
@@ -67,7 +67,7 @@ pub fn census(store: &Store) -> Census {
     for job in store.all(Kind::VOLCANO_JOB).filter(|job| job.phase() == "Pending") {
         let (spec, min) = (&job["spec"], count(&job["spec"]["minAvailable"]));
         let class = PRIORITIES.into_iter().find(|(name, _)| spec["priorityClassName"] == *name);
-        census.entry(job.uid().to_owned()).or_insert_with(|| Gang {
+        gang_snapshot.entry(job.uid().to_owned()).or_insert_with(|| Gang {
             owner: job.name().to_owned(),
             queue: text(&spec["queue"]).to_owned(),
             priority: class.map_or(0, |(_, value)| value),
@@ -76,12 +76,12 @@ pub fn census(store: &Store) -> Census {
             ..Gang::default()
         });
     }
-    census
+    gang_snapshot
 }
 
 /// What the store showed and the scheduler logged, each oldest first.
 pub struct Evidence {
-    pub censuses: Vec<(Timestamp, Census)>,
+    pub snapshots: Vec<(Timestamp, GangSnapshot)>,
     pub decisions: Vec<Decision>,
 }
 
@@ -90,7 +90,7 @@ impl Evidence {
     pub fn explain(&self, Eviction { pod, at }: &Eviction) -> Result<&str, String> {
         let decision = self.decision(pod, *at).ok_or("the scheduler logged no reason")?;
         let uid = text(&pod.controller().unwrap()["uid"]);
-        let before = &self.censuses[..self.censuses.partition_point(|(since, _)| since < at)];
+        let before = &self.snapshots[..self.snapshots.partition_point(|(since, _)| since < at)];
         let Some(claimant) = &decision.claimant else {
             return match has_run_whole(before, uid) {
                 true => Err("it has no claimant, and its gang had run whole".to_owned()),
@@ -100,7 +100,7 @@ impl Evidence {
 
         let first = before.partition_point(|(since, _)| *since < decision.timestamp - LAG);
         let first = first.saturating_sub(1);
-        let recent = || before[first..].iter().map(|(_, census)| census);
+        let recent = || before[first..].iter().map(|(_, gang_snapshot)| gang_snapshot);
         let others = recent().flatten().filter(|(other, _)| *other != uid);
         let mut named = others.filter(|(uid, gang)| names(claimant, uid, gang));
         let Some((_, starving)) = named.find(|(_, gang)| gang.is_starving()) else {
@@ -120,7 +120,7 @@ impl Evidence {
             before[index].1.get(uid).is_some_and(Gang::is_starving)
                 && has_run_whole(&before[..=index], uid)
         };
-        match recent().filter_map(|census| census.get(uid)).any(yields) {
+        match recent().filter_map(|gang_snapshot| gang_snapshot.get(uid)).any(yields) {
             true => Ok(&decision.rule),
             false if (first..before.len()).any(is_degraded) => Ok("lost its minimum"),
             false => Err(format!("{} gives {starving:?} no right to it", decision.rule)),
@@ -137,8 +137,8 @@ impl Evidence {
 }
 
 /// Whether a gang has reached its minimum since it last held nothing.
-fn has_run_whole(censuses: &[(Timestamp, Census)], uid: &str) -> bool {
-    let backwards = censuses.iter().rev().map(|(_, census)| census.get(uid));
+fn has_run_whole(snapshots: &[(Timestamp, GangSnapshot)], uid: &str) -> bool {
+    let backwards = snapshots.iter().rev().map(|(_, gang_snapshot)| gang_snapshot.get(uid));
     let mut holding = backwards.map_while(|gang| gang.filter(|gang| gang.placed > 0));
     holding.any(|gang| gang.placed + gang.succeeded >= gang.min)
 }

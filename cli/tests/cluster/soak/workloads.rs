@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-use super::judge::{Evidence, census, declare};
+use super::judge::{Evidence, declare, gang_snapshot};
 use super::setting;
 use crate::testbed::*;
 
@@ -17,7 +17,7 @@ const NODES: usize = 3;
 const CPUS: usize = 4;
 const QUEUES: [&str; 3] = ["a", "b", "c"];
 /// From half this many on, demand is more than the nodes have.
-const MOST_WORKLOADS: usize = 14;
+const MAX_WORKLOADS: usize = 14;
 
 /// A workload, and the budget that it may have.
 struct Submitted {
@@ -41,7 +41,7 @@ impl Soak {
         let (roll, pick) = (self.random.random_range(0..100), self.random.random_range(0..1000));
         let count = self.submitted.len();
         match roll {
-            _ if count < MOST_WORKLOADS / 2 => self.submit(&format!("w{number}")).await,
+            _ if count < MAX_WORKLOADS / 2 => self.submit(&format!("w{number}")).await,
             0..3 => {
                 self.bed.scheduler.restart(&self.bed.cluster, ["KILL", "TERM"][pick % 2]).await;
                 "restart"
@@ -51,7 +51,7 @@ impl Soak {
             21..25 => self.disturb(pick, |pod| Testbed::ending(pod, 1)).await,
             25..40 => self.update(pick).await,
             40..70 => "pause",
-            _ if count > MOST_WORKLOADS / 2 + pick % (MOST_WORKLOADS / 2) => {
+            _ if count > MAX_WORKLOADS / 2 + pick % (MAX_WORKLOADS / 2) => {
                 let Submitted { workload, budget } = self.submitted.remove(pick % count);
                 for object in budget.iter().chain([&workload]) {
                     self.bed.send(Write::delete(object)).await;
@@ -87,7 +87,7 @@ impl Soak {
     /// Deletes or fails a pod, unless that has just changed.
     async fn disturb(&self, pick: usize, write: impl Fn(&Object) -> Write) -> &'static str {
         let serving = self.bed.serving(self.submitted[pick % self.submitted.len()].workload.name());
-        if let Some(pod) = serving.get(pick / MOST_WORKLOADS % serving.len().max(1)) {
+        if let Some(pod) = serving.get(pick / MAX_WORKLOADS % serving.len().max(1)) {
             _ = self.bed.try_send(write(pod)).await;
         }
         "lost pod"
@@ -165,7 +165,7 @@ async fn every_eviction_has_a_claimant_or_a_failed_start() {
     for name in QUEUES {
         bed.add_queue(name, json!({"deserved": {"cpu": 3}, "capability": {"cpu": 8}})).await;
     }
-    let (censuses, fullest) = (bed.sample(census), bed.sample(fullest_node));
+    let (snapshots, fullest) = (bed.sample(gang_snapshot), bed.sample(fullest_node));
 
     let random = ChaCha8Rng::seed_from_u64(seed);
     let mut soak = Soak { bed, random, submitted: Vec::new(), draining: None };
@@ -179,7 +179,8 @@ async fn every_eviction_has_a_claimant_or_a_failed_start() {
     bed.scheduler.leads().await;
     bed.rest().await;
 
-    let evidence = Evidence { censuses: censuses.timeline(), decisions: bed.scheduler.decisions() };
+    let evidence =
+        Evidence { snapshots: snapshots.timeline(), decisions: bed.scheduler.decisions() };
     let (verdict, binds) = (judge(&bed, &evidence), bed.read(|store| store.binds.len()));
     println!("seed {seed}: {taken:?}, {binds} binds");
     let explained = verdict.unwrap_or_else(|faults| panic!("unexplained evictions: {faults:#?}"));
@@ -191,7 +192,7 @@ async fn every_eviction_has_a_claimant_or_a_failed_start() {
 #[tokio::test]
 async fn a_stray_eviction_fails_the_soak_whatever_reason_is_logged() {
     let bed = Testbed::start(&[3]).await;
-    let censuses = bed.sample(census);
+    let snapshots = bed.sample(gang_snapshot);
     let gang = |name, pods| declare(Workload::gang(name, pods), pods, "default");
     let healthy = bed.run(gang("healthy", 2).never_exits().stateful_set(), 2).await;
     let served = bed.run(gang("served", 1).spec("nodeName", "n1").priority("high").job(), 1).await;
@@ -216,7 +217,7 @@ async fn a_stray_eviction_fails_the_soak_whatever_reason_is_logged() {
         (logged(Some(&peer), "reclaim"), "no right to it"),
     ] {
         let faults =
-            judge(&bed, &Evidence { censuses: censuses.timeline(), decisions }).unwrap_err();
+            judge(&bed, &Evidence { snapshots: snapshots.timeline(), decisions }).unwrap_err();
         assert!(faults[0].starts_with("healthy-0") && faults[0].contains(fault), "{faults:?}");
     }
 }

@@ -29,7 +29,7 @@ pub use self::store::{Eviction, Store};
 use self::volcano::Volcano;
 pub use self::workload::{GPU, MIN_MEMBER, PRIORITIES, SCHEDULER, Workload, budget, node, queue};
 pub use self::write::Write;
-use crate::harness::{Cluster, PATIENCE, Process, eventually};
+use crate::harness::{Cluster, Process, TIMEOUT, eventually};
 
 /// How long no pod may move for the cluster to be at rest. It outlasts the timer of a release.
 const QUIET: Duration = GRACE.saturating_mul(2);
@@ -242,7 +242,7 @@ impl Testbed {
     pub async fn rest(&mut self) {
         let (started, mut last) = (Instant::now(), (Instant::now(), None));
         while last.0.elapsed() < QUIET {
-            assert!(started.elapsed() < PATIENCE, "the cluster does not come to rest");
+            assert!(started.elapsed() < TIMEOUT, "the cluster does not come to rest");
             let moves = Some(self.read(|store| store.moves));
             if moves != last.1 {
                 last = (Instant::now(), moves);
@@ -272,7 +272,9 @@ async fn follow(client: Client, store: watch::Sender<Store>, observers: Arc<Mute
     let mut changes = store::changes(&client);
     while let Some((kind, event)) = changes.next().await {
         store.send_modify(|store| store.apply(kind, event));
-        observers.lock().unwrap().iter_mut().for_each(|observe| observe(&store.borrow()));
+        for observe in observers.lock().unwrap().iter_mut() {
+            observe(&store.borrow());
+        }
     }
 }
 

@@ -43,13 +43,13 @@ impl Volcano {
 }
 
 fn plan(store: &Store) -> Vec<Write> {
-    let queues = store.all(Kind::QUEUE).filter_map(tend_queue);
+    let queues = store.all(Kind::QUEUE).filter_map(reconcile_queue);
     let jobs = store.all(Kind::VOLCANO_JOB).flat_map(|job| job::plan(store, job));
     queues.chain(jobs).chain(pod_group::plan(store)).collect()
 }
 
 /// A new queue is put under `root` and opened.
-fn tend_queue(queue: &Object) -> Option<Write> {
+fn reconcile_queue(queue: &Object) -> Option<Write> {
     if queue.name() != "root" && queue["spec"]["parent"].is_null() {
         return Some(Write::patch(queue, json!({"spec": {"parent": "root"}})));
     }
