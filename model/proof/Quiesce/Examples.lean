@@ -1,0 +1,111 @@
+import Quiesce.Spec.Cache
+import Quiesce.Spec.Run
+
+/-! Concrete runs, which Lean's kernel checks by running the definitions. -/
+
+namespace Quiesce.Example
+
+/-- One node of two GPUs. Two queues, each with a gang of two members that ask for one GPU each.
+The second queue is guaranteed both GPUs. -/
+def cluster : Cluster :=
+  let queues : List Queue := [{ name := .named 1 }, { name := .named 2, guaranteed := [2] }]
+  let gang (queue : Nat) : Gang :=
+    { path := Tree.path queues queue, min := 2, shapes := [{ requests := [1], slots := 2 }] }
+  { queues := Tree.of queues, nodes := [[2]], gangs := [gang 1, gang 2] }
+
+/-- The same without the guarantee, so that neither gang fits in its queue's fair share. -/
+def equals : Cluster :=
+  let queues : List Queue := [{ name := .named 1 }, { name := .named 2 }]
+  { cluster with
+    queues := Tree.of queues
+    gangs := cluster.gangs.mapIdx fun i gang => { gang with path := Tree.path queues (i + 1) } }
+
+def world (c : Cluster) (first second : Status) : World :=
+  let pod (uid gang : Nat) (status : Status) : Pod := { uid, gang, status }
+  ⟨c, { pods := [pod 0 0 first, pod 1 0 first, pod 2 1 second, pod 3 1 second] }, fun _ => 0⟩
+
+def first : Claim := { gang := 0, places := [(0, 0), (1, 0)], taken := [2, 3] }
+
+def second : Claim := { gang := 1, places := [(2, 0), (3, 0)], taken := [0, 1] }
+
+/-- The second gang reclaims from the first, whose pods exit and are re-created, and is bound. -/
+def reclaim : Run .quiesce where
+  world
+    | 0 => world cluster (.bound 0) .waiting
+    | 1 => world cluster (.leaving 0) (.claimed 0)
+    | 2 => world cluster .waiting (.claimed 0)
+    | _ + 3 => world cluster .waiting (.bound 0)
+  event
+    | 0 => .claim second
+    | 2 => .start second.toStart
+    | 1 | _ + 3 => .background
+  step
+    | 0 => .claim (by decide +kernel) fun _ _ => rfl
+    | 1 => .background rfl (by decide)
+    | 2 => .start (by decide +kernel)
+    | _ + 3 => .background rfl (by decide)
+
+def loopWorld : Fin 6 → World
+  | 0 => world equals (.bound 0) .waiting
+  | 1 => world equals (.leaving 0) (.claimed 0)
+  | 2 => world equals .waiting (.claimed 0)
+  | 3 => world equals .waiting (.bound 0)
+  | 4 => world equals (.claimed 0) (.leaving 0)
+  | 5 => world equals (.claimed 0) .waiting
+
+def loopEvent : Fin 6 → Event
+  | 0 => .claim second
+  | 2 => .start second.toStart
+  | 3 => .claim first
+  | 5 => .start first.toStart
+  | 1 | 4 => .background
+
+theorem loopStep : ∀ i, Step .starvingOnly (loopWorld i) (loopEvent i) (loopWorld (i + 1))
+  | 0 | 3 => .claim (by decide +kernel) fun _ _ => rfl
+  | 1 | 4 => .background rfl (by decide)
+  | 2 | 5 => .start (by decide +kernel)
+
+/-- Each gang in turn starves, and evicts the other whole. -/
+def loop : Run .starvingOnly where
+  world i := loopWorld (.ofNat 6 i)
+  event i := loopEvent (.ofNat 6 i)
+  step i := by
+    have next : Fin.ofNat 6 (i + 1) = Fin.ofNat 6 i + 1 := Fin.ext (by simp [Fin.val_add])
+    exact next ▸ loopStep _
+
+theorem loopEvent_ne_outside : ∀ i, loopEvent i ≠ .outside
+  | 0 | 1 | 2 | 3 | 4 | 5 => nofun
+
+theorem loop_takes (n : Nat) : loop.Takes 1 0 (6 * n) ∧ loop.Takes 0 1 (6 * n + 3) := by
+  have zero : Fin.ofNat 6 (6 * n) = 0 := Fin.ext (by simp)
+  have three : Fin.ofNat 6 (6 * n + 3) = 3 := Fin.ext (show (6 * n + 3) % 6 = 3 by omega)
+  simp only [Run.Takes, loop, zero, three]
+  exact ⟨⟨second, .inl rfl, rfl, by decide⟩, first, .inl rfl, rfl, by decide⟩
+
+/-- Quiesce's rule stops that loop at its first claim, and for one reason. -/
+example : equals.claimBreaches (loopWorld 0).state second = [.outranks] := by decide +kernel
+
+open Deletion in
+/-- Pod 7 exists at version 0 alone, and its namesake 8 ever after. -/
+def store : Store where
+  has version uid := version = 0 ∧ uid = 7 ∨ version > 0 ∧ uid = 8
+  name _ := "worker-0"
+  uidsAreNotReused := by grind
+
+open Deletion in
+/-- The scheduler binds pod 7, hears a 404, and then a late event that shows the pod alive. -/
+theorem late_event : ∃ w, Reachable store w ∧ 7 ∈ w.learnt ∧ store.tells w.watched (.seen 7) := by
+  have seen : store.tells 0 (.seen 7) := .inl ⟨rfl, rfl⟩
+  have run := Reachable.first (store := store)
+    |>.next (.watch (Nat.le_refl _) (Nat.le_refl _) seen)
+    |>.next (.act (act := .bind) (pod := 7) (by decide))
+    |>.next .storeChanges
+    |>.next (.miss List.mem_cons_self (by simp +contextual [Store.accepts, store, Deletion.World.hear]))
+    |>.next (.answer List.mem_cons_self)
+    |>.next (.watch (Nat.le_refl _) (by decide) seen)
+  exact ⟨_, run, by decide, seen⟩
+
+/-- A write that is not pinned would land on the namesake. -/
+example : store.accepts 1 ⟨.evict, 7, false⟩ 8 := by simp [Deletion.Store.accepts, store]
+
+end Quiesce.Example
