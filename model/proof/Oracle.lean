@@ -4,16 +4,16 @@ import Lean.Data.Json.Printer
 import Lean.Elab.Deriving.FromToJson
 import Quiesce.Spec.Rule
 
-/-! Lean's side of the differential test. Each line of input is a `Question` in JSON, and each line of
-output its `Answer`. -/
+/-! Lean's side of the differential test. Each line of input is a `Question` in JSON, and each line
+of output its `Answer`. -/
 
 open Lean (FromJson ToJson Json fromJson? toJson)
 open Quiesce
 
 instance : FromJson QueueName := ⟨fun json => .named <$> fromJson? json⟩
 
-deriving instance FromJson for Queue, Shape, Gang, Status, Pod, Ran, State, Start, Claim
-deriving instance ToJson for QueueName, UnitId, Round, Clause
+deriving instance FromJson for Queue, Shape, Gang, Status, Pod, WholeRun, State, Start, Claim
+deriving instance ToJson for QueueName, Round, Clause
 
 structure Question where
   /-- The declared ones. -/
@@ -27,12 +27,13 @@ structure Question where
   deriving FromJson
 
 structure Standing where
-  unit : UnitId
+  gang : Nat
+  surplus : Bool
   round : Round
-  lacks : Nat
+  shortfall : Nat
   pods : List Nat
   guarantor : Option QueueName
-  oversteps : Bool
+  isOverShare : Bool
   deriving ToJson
 
 structure Answer where
@@ -49,11 +50,13 @@ def Question.answer (q : Question) : Answer :=
   let positions := c.positions
   let ranking := c.ranking q.state positions
   { standings := ranking.map fun { unit, round, .. } =>
-      { unit, round
-        lacks := c.lacks q.state unit
+      { round
+        gang := unit.gang
+        surplus := c.isSurplus unit
+        shortfall := c.shortfall q.state unit
         pods := (c.podsOf q.state unit).map (·.uid)
         guarantor := Cluster.guarantor positions ranking unit
-        oversteps := c.oversteps ranking unit }
+        isOverShare := c.isOverShare ranking unit }
     starts := q.starts.map (c.startBreaches q.state)
     claims := q.claims.map (c.claimBreaches q.state · positions) }
 

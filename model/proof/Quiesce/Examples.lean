@@ -1,5 +1,5 @@
 import Quiesce.Spec.Cache
-import Quiesce.Spec.Run
+import Quiesce.Spec.Score
 
 /-! Concrete runs, which Lean's kernel checks by running the definitions. -/
 
@@ -85,6 +85,30 @@ theorem loop_takes (n : Nat) : loop.Takes 1 0 (6 * n) ∧ loop.Takes 0 1 (6 * n 
 /-- Quiesce's rule stops that loop at its first claim, and for one reason. -/
 example : equals.claimBreaches (loopWorld 0).state second = [.outranks] := by decide +kernel
 
+/-- A gang of a leader and a worker that has run whole, on a node of `gpus`, and lost its leader. -/
+def degraded (gpus : Nat) : World :=
+  let shapes := [{ requests := [1], slots := 1 }, { requests := [1], slots := 2, role := 1 }]
+  let gang : Gang := { path := Tree.path [] 0, min := 2, roleMins := [1], shapes }
+  let pods := [
+    { uid := 0, gang := 0 },
+    { uid := 1, gang := 0, shape := 1, status := .bound 0 },
+    { uid := 2, gang := 0, shape := 1 }]
+  ⟨⟨Tree.of [], [[gpus]], [gang]⟩, { pods, wholeRuns := [(0, ⟨2, 2⟩)] }, fun _ => 0⟩
+
+/-- Not every start improves the ranking: a second worker may be bound, and changes nothing. -/
+example :
+    let (w, start) := (degraded 2, Start.mk 0 [(2, 0)])
+    w.cluster.startBreaches w.state start = []
+      ∧ { w with state := w.state.afterStart start }.score = w.score := by decide +kernel
+
+/-- A stranded gang may evict its own worker to make room for its leader. That does not improve the
+ranking either, and counts as a release. -/
+example :
+    let (w, claim) := (degraded 1, { gang := 0, places := [(0, 0)], taken := [0, 1] : Claim })
+    w.cluster.claimBreaches w.state claim = [] ∧ w.cluster.evictsItself w.state claim
+      ∧ w.rankingScore = { w with state := w.state.afterClaim claim }.rankingScore := by
+  decide +kernel
+
 open Deletion in
 /-- Pod 7 exists at version 0 alone, and its namesake 8 ever after. -/
 def store : Store where
@@ -100,7 +124,8 @@ theorem late_event : ∃ w, Reachable store w ∧ 7 ∈ w.learnt ∧ store.tells
     |>.next (.watch (Nat.le_refl _) (Nat.le_refl _) seen)
     |>.next (.act (act := .bind) (pod := 7) (by decide))
     |>.next .storeChanges
-    |>.next (.miss List.mem_cons_self (by simp +contextual [Store.accepts, store, Deletion.World.hear]))
+    |>.next (.miss List.mem_cons_self
+      (by simp +contextual [Store.accepts, store, Deletion.World.hear]))
     |>.next (.answer List.mem_cons_self)
     |>.next (.watch (Nat.le_refl _) (by decide) seen)
   exact ⟨_, run, by decide, seen⟩

@@ -16,14 +16,19 @@ variable {rule : Rule}
 /-- Quiesce's rule is one of those that the theorems below are about. -/
 theorem quiesce_keeps_the_order : Rule.quiesce.KeepsTheOrder := fun _ _ => List.not_mem_nil
 
+/-- The ranking leaves nobody out. -/
+theorem every_placed_unit_has_a_standing {c : Cluster} {s unit} (placed : unit ∈ c.placedUnits s) :
+    ∃ p ∈ c.ranking s, p.unit = unit := by
+  simpa using Cluster.has_standing (List.contains_iff_mem.mpr placed)
+
 /-- Every claim, move and release leaves fewer partial gangs, or as many and a better ranking. -/
-theorem every_eviction_improves (keeps : rule.KeepsTheOrder) {w event w'} (step : Step rule w event w')
-    (evicts : event.evicts) : w'.score < w.score :=
+theorem every_eviction_improves (keeps : rule.KeepsTheOrder) {w event w'}
+    (step : Step rule w event w') (evicts : event.evicts) : w'.score < w.score :=
   step.score_lt keeps evicts
 
 /-- Nothing else that the system does by itself undoes that. -/
-theorem only_the_outside_worsens (keeps : rule.KeepsTheOrder) {w event w'} (step : Step rule w event w')
-    (own : event ≠ .outside) : w'.score ≤ w.score :=
+theorem only_the_outside_worsens (keeps : rule.KeepsTheOrder) {w event w'}
+    (step : Step rule w event w') (own : event ≠ .outside) : w'.score ≤ w.score :=
   step.score_le keeps own
 
 /-- **No livelock.** A run with finitely many outside changes has finitely many evictions. -/
@@ -42,7 +47,8 @@ theorem placed_pods_stay (keeps : rule.KeepsTheOrder) (run : Run rule)
     Finitely fun i => ¬ (run.world i).state.placedPods ⊆ (run.world (i + 1)).state.placedPods := by
   have ⟨m, calm⟩ := evictions_stop keeps run outsideStops
   have ⟨n, own⟩ := outsideStops
-  exact ⟨n + m, fun i _ lost => lost ((run.step i).placed_stay (own i (by omega)) (calm i (by omega)))⟩
+  exact ⟨n + m, fun i _ lost =>
+    lost ((run.step i).placed_stay (own i (by omega)) (calm i (by omega)))⟩
 
 /-- **No mutual reclaim.** Two gangs do not take each other's room for ever. -/
 theorem no_mutual_reclaim (keeps : rule.KeepsTheOrder) (run : Run rule)

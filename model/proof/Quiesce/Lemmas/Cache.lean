@@ -6,9 +6,11 @@ namespace Quiesce.Deletion
 
 variable {store : Store} {w w' : World} {uid : Uid} {a b : Nat}
 
-def Store.Created (store : Store) (version : Nat) (uid : Uid) : Prop := ∃ v ≤ version, store.has v uid
+def Store.Created (store : Store) (version : Nat) (uid : Uid) : Prop :=
+  ∃ v ≤ version, store.has v uid
 
-def Store.Deleted (store : Store) (version : Nat) (uid : Uid) : Prop := ∀ v ≥ version, ¬ store.has v uid
+def Store.Deleted (store : Store) (version : Nat) (uid : Uid) : Prop :=
+  ∀ v ≥ version, ¬ store.has v uid
 
 theorem Store.Created.later (h : store.Created a uid) (le : a ≤ b) : store.Created b uid :=
   have ⟨v, hv, has⟩ := h
@@ -17,7 +19,8 @@ theorem Store.Created.later (h : store.Created a uid) (le : a ≤ b) : store.Cre
 theorem Store.Deleted.later (h : store.Deleted a uid) (le : a ≤ b) : store.Deleted b uid :=
   fun v hv => h v (Nat.le_trans le hv)
 
-theorem Store.Created.deleted (h : store.Created a uid) (missing : ¬ store.has a uid) : store.Deleted a uid :=
+theorem Store.Created.deleted (h : store.Created a uid) (missing : ¬ store.has a uid) :
+    store.Deleted a uid :=
   have ⟨_, before, had⟩ := h
   fun _ after has => missing (store.uidsAreNotReused had has before after)
 
@@ -32,7 +35,8 @@ structure Invariant (store : Store) (w : World) : Prop where
   tombstones : ∀ uid ∈ w.cache.deleted, uid ∈ w.learnt
   pinned : ∀ write ∈ w.sent, write.pinned
 
-theorem Invariant.watch (h : Invariant store w) {version : Nat} {news : News} (inOrder : w.watched ≤ version)
+theorem Invariant.watch (h : Invariant store w) {version : Nat} {news : News}
+    (inOrder : w.watched ≤ version)
     (past : version ≤ w.now) (truthful : store.tells version news) :
     Invariant store { w.hear news with watched := version } := by
   have (uid) (h : store.Created w.watched uid) := h.later inOrder
@@ -67,7 +71,8 @@ theorem Invariant.step (h : Invariant store w) {event : Event} (step : Step stor
   | answer => constructor <;> simp only [World.hear, Cache.handle, Cache.learns] <;> grind
   | @miss write mem missing =>
     have : store.Deleted w.now write.pod := (awaited write mem).elim
-      (fun known => ((created _ (.inl known)).later lags).deleted fun has => missing _ ⟨has, rfl, fun _ => rfl⟩)
+      (fun known => ((created _ (.inl known)).later lags).deleted fun has =>
+        missing _ ⟨has, rfl, fun _ => rfl⟩)
       fun known => (learnt _ known).2.1
     constructor <;> grind
 

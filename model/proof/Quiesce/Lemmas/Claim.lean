@@ -1,5 +1,5 @@
 import Quiesce.Lemmas.Descent
-import Quiesce.Lemmas.Pods
+import Quiesce.Lemmas.Standing
 import Quiesce.Lemmas.Walk
 
 /-! An allowed claim ends a partial gang, or else improves the ranking. -/
@@ -10,7 +10,8 @@ open Cluster
 
 variable {rule : Rule} {c : Cluster} {s old : State} {claim : Claim}
 
-theorem Rule.allows_append {a b : List Clause} : rule.allows (a ++ b) ↔ rule.allows a ∧ rule.allows b := by
+theorem Rule.allows_append {a b : List Clause} :
+    rule.allows (a ++ b) ↔ rule.allows a ∧ rule.allows b := by
   simp only [Rule.allows, List.all_append, Bool.and_eq_true]
 
 theorem Rule.allows_broken {conditions : List (Clause × Bool)} :
@@ -22,12 +23,13 @@ theorem Rule.allows_broken {conditions : List (Clause × Bool)} :
 structure Justified (c : Cluster) (s : State) (claim : Claim) : Prop where
   somebody : 0 < claim.places.length
   starving : c.isStarving s claim.toStart
-  declared : (c.ranking (s.counting claim.toStart)).any (·.unit == c.claimant s claim.toStart)
-  wholeGangs : c.takesGangsWhole (s.counting claim.toStart) claim.takes
+  declared : (c.placedUnits (s.withPlaced claim.toStart)).contains (c.claimant s claim.toStart)
+  wholeGangs : c.takesGangsWhole (s.withPlaced claim.toStart) claim.takes
   victims : ∀ unit ∈ c.takenUnits s claim, unit.gang ∈ c.strandedFor s claim.toStart
-    ∨ outranks (c.ranking (s.counting claim.toStart)) (c.claimant s claim.toStart) unit
+    ∨ outranks (c.ranking (s.withPlaced claim.toStart)) (c.claimant s claim.toStart) unit
 
-theorem outranks_of_no_objections (keeps : rule.KeepsTheOrder) {positions ranking stranded claimant victim}
+theorem outranks_of_no_objections
+    (keeps : rule.KeepsTheOrder) {positions ranking stranded claimant victim}
     (allowed : rule.allows (c.objections s positions ranking stranded claimant victim)) :
     victim.gang ∈ stranded ∨ outranks ranking claimant victim := by
   simp only [Rule.KeepsTheOrder, List.forall_mem_cons] at keeps
@@ -44,11 +46,14 @@ theorem outranks_of_no_objections (keeps : rule.KeepsTheOrder) {positions rankin
       · exact .inr (Rule.allows_broken.mp allowed _ List.mem_cons_self hStanding)
       · exact .inr (Rule.allows_broken.mp allowed _ List.mem_cons_self hOutranks)
 
-theorem justified_of_allowed (keeps : rule.KeepsTheOrder) (allowed : rule.allows (c.claimBreaches s claim)) :
+theorem justified_of_allowed (keeps : rule.KeepsTheOrder)
+    (allowed : rule.allows (c.claimBreaches s claim)) :
     Justified c s claim := by
-  simp only [claimBreaches, placeBreaches, Rule.allows_append, Rule.allows_broken, List.forall_mem_cons] at allowed
+  simp only [claimBreaches, placeBreaches, Rule.allows_append, Rule.allows_broken,
+    List.forall_mem_cons] at allowed
   obtain ⟨⟨⟨pending, -⟩, victims⟩, starving, declared, whole, -⟩ := allowed
-  refine ⟨?_, starving (keeps _ (by simp)), declared (keeps _ (by simp)), whole (keeps _ (by simp)), ?_⟩
+  refine ⟨?_, starving (keeps _ (by simp)), declared (keeps _ (by simp)), whole (keeps _ (by simp)),
+    ?_⟩
   · have := pending (keeps _ (by simp))
     simp only [Bool.and_eq_true, decide_eq_true_eq] at this
     exact this.1
@@ -57,10 +62,11 @@ theorem justified_of_allowed (keeps : rule.KeepsTheOrder) (allowed : rule.allows
 
 /-- The claim takes no member of the unit. -/
 def Spares (c : Cluster) (s : State) (claim : Claim) (unit : UnitId) : Prop :=
-  ∀ p ∈ c.podsOf (s.counting claim.toStart) unit, claim.takes p = false
+  ∀ p ∈ c.podsOf (s.withPlaced claim.toStart) unit, claim.takes p = false
 
 theorem Spares.keepsMinimum {gang : Nat} (spares : Spares c s claim (.minimum gang)) :
-    (c.gang gang).KeepsMinimum ((s.counting claim.toStart).placed gang) ((s.afterClaim claim).placed gang) :=
+    (c.gang gang).KeepsMinimum ((s.withPlaced claim.toStart).placed gang)
+      ((s.afterClaim claim).placed gang) :=
   fun shape known => State.le_placed_afterClaim (Nat.sub_le _ _) fun p mem =>
     spares p (List.mem_flatMap.mpr ⟨shape, List.mem_range.mpr known, mem⟩)
 
@@ -70,23 +76,25 @@ variable (h : Justified c s claim)
 include h
 
 /-- A gang of which any member stays keeps its minimum. -/
-theorem spares_minimum {p : Pod} (mem : p ∈ (s.counting claim.toStart).pods) (placed : p.status.isPlaced)
+theorem spares_minimum {p : Pod} (mem : p ∈ (s.withPlaced claim.toStart).pods)
+    (placed : p.status.isPlaced)
     (stays : claim.takes p = false) : Spares c s claim (.minimum p.gang) := by
   simpa [placed, stays, Spares] using List.all_eq_true.mp h.wholeGangs p mem
 
 theorem spares_of_bound {gang : Nat} (has : (s.afterClaim claim).has Status.isBound gang) :
     s.has Status.isBound gang ∧ Spares c s claim (.minimum gang) := by
   obtain ⟨p, mem, rfl, bound, stays⟩ := State.bound_of_afterClaim has
-  refine ⟨State.has_iff.mpr ⟨p, mem, rfl, bound⟩, h.spares_minimum (State.mem_counting_of_bound mem bound) ?_ stays⟩
+  refine ⟨State.has_iff.mpr ⟨p, mem, rfl, bound⟩,
+    h.spares_minimum (State.mem_withPlaced_of_bound mem bound) ?_ stays⟩
   cases hs : p.status <;> simp_all [Status.isBound, Status.isPlaced]
 
 /-- A single stays placed if the claim spares it and its like before it. -/
 theorem single_stays {gang shape ordinal : Nat}
-    (placed : c.isPlaced (s.counting claim.toStart) (.single gang shape ordinal))
+    (placed : c.isPlaced (s.withPlaced claim.toStart) (.single gang shape ordinal))
     (spares : ∀ i ≤ ordinal, Spares c s claim (.single gang shape i)) :
     c.isPlaced (s.afterClaim claim) (.single gang shape ordinal) := by
   obtain ⟨known, was⟩ := isPlaced_single.mp placed
-  generalize hs : s.counting claim.toStart = counted at was
+  generalize hs : s.withPlaced claim.toStart = counted at was
   generalize hp : (c.gang gang).picked (counted.placed gang) shape = picked
   have length := State.length_members (s := counted) (gang := gang) (shape := shape)
   have within : picked + ordinal < counted.placed gang shape := by
@@ -97,7 +105,8 @@ theorem single_stays {gang shape ordinal : Nat}
     spares (i - picked) (by omega) _ (by simp [podsOf, hs, hp, Nat.add_sub_cancel' lo])
   have minimum : Spares c s claim (.minimum gang) := by
     have ⟨mem, its, placed⟩ :=
-      State.mem_members (List.getElem_mem (l := counted.members gang shape) (n := picked) (by omega))
+      State.mem_members (List.getElem_mem (l := counted.members gang shape) (n :=
+        picked) (by omega))
     exact its ▸ h.spares_minimum (hs ▸ mem) placed (singles picked (by omega) (by omega))
   subst hs
   refine isPlaced_single.mpr ⟨known, minimum.keepsMinimum.single known was ?_⟩
@@ -110,21 +119,25 @@ theorem single_stays {gang shape ordinal : Nat}
       ⟨shape, List.mem_range.mpr known, List.mem_take_iff_getElem.mpr ⟨i, by omega, rfl⟩⟩)
 
 /-- Every unit up to and including the claimant stays, and lacks no more than it did. -/
-theorem prefix_stays (noStranded : ∀ unit ∈ c.takenUnits s claim, unit.gang ∉ c.strandedFor s claim.toStart)
+theorem prefix_stays
+    (noStranded : ∀ unit ∈ c.takenUnits s claim, unit.gang ∉ c.strandedFor s claim.toStart)
     {p : Position}
-    (mem : p ∈ through (·.unit == c.claimant s claim.toStart) (c.ranking (s.counting claim.toStart))) :
+    (mem : p ∈ through (·.unit == c.claimant s claim.toStart)
+    (c.ranking (s.withPlaced claim.toStart))) :
     (c.placedUnits (s.afterClaim claim)).contains p.unit
-      ∧ c.lacks (s.afterClaim claim) p.unit ≤ c.lacks (s.counting claim.toStart) p.unit := by
+      ∧ c.shortfall (s.afterClaim claim) p.unit
+        ≤ c.shortfall (s.withPlaced claim.toStart) p.unit := by
   let Ahead (unit : UnitId) := ∃ p ∈ through (·.unit == c.claimant s claim.toStart)
-    (c.ranking (s.counting claim.toStart)), p.unit = unit
-  have facts : ∀ unit, Ahead unit → (c.placedUnits (s.counting claim.toStart)).contains unit
+    (c.ranking (s.withPlaced claim.toStart)), p.unit = unit
+  have facts : ∀ unit, Ahead unit → (c.placedUnits (s.withPlaced claim.toStart)).contains unit
       ∧ Spares c s claim unit ∧ ∀ first, c.predecessor unit = some first → Ahead first := by
     rintro _ ⟨p, mem, rfl⟩
     obtain ⟨before, accepted, among⟩ := accepted_of_mem_take _ _ _ mem
     simp only [admits, Bool.and_eq_true] at accepted
     refine ⟨accepted.1, fun pod its => Bool.eq_false_iff.mpr fun takes => ?_, fun first is => ?_⟩
     · have taken : p.unit ∈ c.takenUnits s claim :=
-        List.mem_filter.mpr ⟨List.contains_iff_mem.mp accepted.1, List.any_eq_true.mpr ⟨pod, its, takes⟩⟩
+        List.mem_filter.mpr ⟨List.contains_iff_mem.mp accepted.1,
+          List.any_eq_true.mpr ⟨pod, its, takes⟩⟩
       have behind := (h.victims _ taken).resolve_left (noStranded _ taken)
       have := findIdx_lt_of_mem_take (test := (·.unit == p.unit)) (by simp) _ _ mem
       simp only [outranks, decide_eq_true_eq] at behind
@@ -139,7 +152,7 @@ theorem prefix_stays (noStranded : ∀ unit ∈ c.takenUnits s claim, unit.gang 
   | minimum gang =>
     have ⟨needed, present⟩ := isPlaced_minimum.mp placed.2
     exact ⟨⟨placed.1, isPlaced_minimum.mpr ⟨needed, spares.keepsMinimum.inhabited needed present⟩⟩,
-      spares.keepsMinimum.lack_le⟩
+      spares.keepsMinimum.shortfall_le⟩
   | single gang shape ordinal =>
     have lower (d i) (h : Ahead (.single gang shape (i + d))) : Ahead (.single gang shape i) := by
       induction d with
@@ -151,12 +164,14 @@ theorem prefix_stays (noStranded : ∀ unit ∈ c.takenUnits s claim, unit.gang 
 
 /-- The claimant is a new unit, or lacks less. -/
 theorem gains (was : c.isPlaced s (c.claimant s claim.toStart)) :
-    c.lacks (s.counting claim.toStart) (c.claimant s claim.toStart) < c.lacks s (c.claimant s claim.toStart) := by
+    c.shortfall (s.withPlaced claim.toStart) (c.claimant s claim.toStart)
+      < c.shortfall s (c.claimant s claim.toStart) := by
   have starving := h.starving
   have := h.somebody
   unfold claimant at was ⊢
   cases solo : (c.gang claim.gang).solo <;> simp only [solo, isStarving] at was starving ⊢
-  · simp only [Bool.false_eq_true, if_false, Bool.and_eq_true, decide_eq_true_eq, lacks] at starving ⊢
+  · simp only [Bool.false_eq_true, if_false, Bool.and_eq_true, decide_eq_true_eq,
+      shortfall] at starving ⊢
     omega
   · exact absurd (isPlaced_single.mp was).2 (Nat.not_lt.mpr (Gang.singles_le _))
 
@@ -173,27 +188,29 @@ theorem not_partial_of_taken {unit : UnitId} (taken : unit ∈ c.takenUnits s cl
     simp [spares p mem] at takes
   | single gang shape ordinal =>
     have present := (isPlaced_single.mp (List.mem_filter.mp placed).2).2
-    have := Gang.lack_eq_zero_of_singles (Nat.zero_lt_of_lt present)
-    have := spares.keepsMinimum.lack_le
+    have := Gang.shortfall_eq_zero_of_singles (Nat.zero_lt_of_lt present)
+    have := spares.keepsMinimum.shortfall_le
     simp only [UnitId.gang] at *
     omega
 
 /-- `old` is the state before the claim or, for a claim that moves, before it was given up. -/
 theorem score_lt {left left' : UnitId → Nat}
-    (counts : ∀ gang shape, old.placed gang shape ≤ (s.counting claim.toStart).placed gang shape)
+    (counts : ∀ gang shape, old.placed gang shape ≤ (s.withPlaced claim.toStart).placed gang shape)
     (bound : ∀ gang, s.has Status.isBound gang → old.has Status.isBound gang)
     (stranded : ∀ unit ∈ c.takenUnits s claim, unit.gang ∈ c.strandedFor s claim.toStart →
       c.isPartial old unit.gang)
     (others : ∀ unit ≠ c.claimant s claim.toStart, left' unit = left unit)
     (gains : c.isPlaced old (c.claimant s claim.toStart) →
-      c.lacks (s.counting claim.toStart) (c.claimant s claim.toStart) < c.lacks old (c.claimant s claim.toStart)
+      c.shortfall (s.withPlaced claim.toStart) (c.claimant s claim.toStart)
+        < c.shortfall old (c.claimant s claim.toStart)
         ∨ left' (c.claimant s claim.toStart) < left (c.claimant s claim.toStart)) :
     World.score ⟨c, s.afterClaim claim, left'⟩ < World.score ⟨c, old, left⟩ := by
-  have noneNew (gang) (isPartial : c.isPartial (s.afterClaim claim) gang) : c.isPartial old gang := by
+  have noneNew (gang) (isPartial : c.isPartial (s.afterClaim claim) gang) :
+    c.isPartial old gang := by
     have ⟨has, lacks⟩ := isPartial_iff.mp isPartial
     have ⟨had, spares⟩ := h.spares_of_bound has
-    have := spares.keepsMinimum.lack_le
-    have := Gang.lack_antitone (g := c.gang gang) fun shape _ => counts gang shape
+    have := spares.keepsMinimum.shortfall_le
+    have := Gang.shortfall_antitone (g := c.gang gang) fun shape _ => counts gang shape
     exact isPartial_iff.mpr ⟨bound gang had, by omega⟩
   refine List.cons_lt_cons_iff.mpr ?_
   by_cases releases : ∃ unit ∈ c.takenUnits s claim, unit.gang ∈ c.strandedFor s claim.toStart
@@ -202,10 +219,10 @@ theorem score_lt {left left' : UnitId → Nat}
       (h.not_partial_of_taken taken) (stranded unit taken is))
   refine (Nat.lt_or_eq_of_le (List.countP_mono_left fun gang _ => noneNew gang)).imp_right (⟨·, ?_⟩)
   refine tally_lt (α := Position) (isClaimant := (·.unit == c.claimant s claim.toStart))
-    (counted := fun p => (c.placedUnits (s.counting claim.toStart)).contains p.unit)
-    (fun _ => placedUnits_mono counts) _ _ h.declared fun p mem => ?_
+    (counted := fun p => (c.placedUnits (s.withPlaced claim.toStart)).contains p.unit)
+    (fun _ => placedUnits_mono counts) _ _ (has_standing h.declared) fun p mem => ?_
   have ⟨stays, lacks⟩ := h.prefix_stays (fun unit taken is => releases ⟨unit, taken, is⟩) mem
-  have := lacks_antitone (c := c) (unit := p.unit) counts
+  have := shortfall_antitone (c := c) (unit := p.unit) counts
   refine ⟨stays, by dsimp only; omega, fun is was => ?_, fun other => ?_⟩
   · have is : p.unit = c.claimant s claim.toStart := by simpa using is
     have := gains (is ▸ (mem_placedUnits.mp was).2)

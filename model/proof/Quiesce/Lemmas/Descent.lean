@@ -33,7 +33,8 @@ theorem falls_finitely (score : Nat → List Nat) (n : Nat)
     induction d with
     | zero => exact ⟨rfl, List.le_refl _⟩
     | succ d ih =>
-      exact ⟨(length (i + d) (by omega)).trans ih.1, List.le_trans (neverRises (i + d) (by omega)) ih.2⟩
+      exact ⟨(length (i + d) (by omega)).trans ih.1,
+        List.le_trans (neverRises (i + d) (by omega)) ih.2⟩
   suffices ∀ l, ∀ i ≥ n, score i = l → ∃ m, ∀ i ≥ m, ¬ score (i + 1) < score i from
     this _ n (Nat.le_refl _) rfl
   intro l

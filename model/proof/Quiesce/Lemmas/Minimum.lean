@@ -45,11 +45,13 @@ theorem singles_le_unneeded (s : Nat) : g.singles n s ≤ g.unneeded n s :=
 theorem singles_le (s : Nat) : g.singles n s ≤ n s :=
   Nat.le_trans (singles_le_unneeded s) (unneeded_eq s ▸ Nat.sub_le _ _)
 
-theorem lack_eq_zero_of_singles {s : Nat} (h : 0 < g.singles n s) : g.lack n = 0 := by
+theorem shortfall_eq_zero_of_singles {s : Nat} (h : 0 < g.singles n s) : g.shortfall n = 0 := by
   unfold singles at h; split at h <;> omega
 
-theorem KeepsMinimum.role (h : g.KeepsMinimum n n') (role : Nat) {k : Nat} (hk : k ≤ g.shapes.length) :
-    g.needsOf role - sumBelow (g.ofRole role n') k ≤ g.needsOf role - sumBelow (g.ofRole role n) k := by
+theorem KeepsMinimum.role (h : g.KeepsMinimum n n') (role : Nat) {k : Nat}
+    (hk : k ≤ g.shapes.length) :
+    g.needsOf role - sumBelow (g.ofRole role n') k
+      ≤ g.needsOf role - sumBelow (g.ofRole role n) k := by
   refine quota_left_le fun s hs => ?_
   by_cases same : (g.shape s).role = role
   · subst same
@@ -69,18 +71,19 @@ theorem KeepsMinimum.any (h : g.KeepsMinimum n n') {k : Nat} (hk : k ≤ g.shape
   rw [unneeded_eq, unneeded_eq]
   omega
 
-theorem KeepsMinimum.lack_le (h : g.KeepsMinimum n n') : g.lack n' ≤ g.lack n :=
+theorem KeepsMinimum.shortfall_le (h : g.KeepsMinimum n n') : g.shortfall n' ≤ g.shortfall n :=
   Nat.add_le_add (sumBelow_le fun role _ => h.role role (Nat.le_refl _)) (h.any (Nat.le_refl _))
 
-theorem lack_antitone (h : ∀ s < g.shapes.length, n s ≤ n' s) : g.lack n' ≤ g.lack n :=
-  (keepsMinimum_of_le h).lack_le
+theorem shortfall_antitone (h : ∀ s < g.shapes.length, n s ≤ n' s) :
+    g.shortfall n' ≤ g.shortfall n :=
+  (keepsMinimum_of_le h).shortfall_le
 
 /-- A single stays if as many members of its shape do as came before it. -/
 theorem KeepsMinimum.single (h : g.KeepsMinimum n n') {s ordinal : Nat} (hs : s < g.shapes.length)
     (was : ordinal < g.singles n s) (stays : g.picked n s + ordinal < n' s) :
     ordinal < g.singles n' s := by
-  have whole : g.lack n = 0 := lack_eq_zero_of_singles (s := s) (by omega)
-  have whole' : g.lack n' = 0 := by have := h.lack_le; omega
+  have whole : g.shortfall n = 0 := shortfall_eq_zero_of_singles (s := s) (by omega)
+  have whole' : g.shortfall n' = 0 := by have := h.shortfall_le; omega
   have := h.role (g.shape s).role (k := s) (by omega)
   have := h.any (k := s) (by omega)
   simp only [picked, singles, whole, whole', if_true, beyond, unneeded_eq s] at was stays ⊢
@@ -89,11 +92,11 @@ theorem KeepsMinimum.single (h : g.KeepsMinimum n n') {s ordinal : Nat} (hs : s 
 /-- A minimum that has members keeps some. -/
 theorem KeepsMinimum.inhabited (h : g.KeepsMinimum n n') (needed : g.hasMinimum)
     (was : ∃ s < g.shapes.length, 0 < n s) : ∃ s < g.shapes.length, 0 < n' s := by
-  by_cases whole : g.lack n = 0
+  by_cases whole : g.shortfall n = 0
   · refine Classical.byContradiction fun empty => ?_
-    have := lack_antitone (g := g) (n := n') (n' := fun _ => 0) fun s hs =>
+    have := shortfall_antitone (g := g) (n := n') (n' := fun _ => 0) fun s hs =>
       Nat.le_of_not_lt fun present => empty ⟨s, hs, present⟩
-    have := h.lack_le
+    have := h.shortfall_le
     simp only [hasMinimum, decide_eq_true_eq] at needed
     omega
   · obtain ⟨s, hs, present⟩ := was

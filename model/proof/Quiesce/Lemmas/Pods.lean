@@ -46,7 +46,8 @@ theorem countP_members (test : Pod → Bool) : (s.members gang shape).countP tes
     cases p.status <;> simp [Status.isBound, Status.isClaimed, Status.isPlaced] <;> grind
 
 theorem length_members : (s.members gang shape).length = s.placed gang shape := by
-  simpa [placed, count_eq] using countP_members (s := s) (gang := gang) (shape := shape) fun _ => true
+  simpa [placed, count_eq] using countP_members (s := s) (gang := gang) (shape := shape) fun _ =>
+    true
 
 theorem mem_members {p : Pod} (h : p ∈ s.members gang shape) :
     p ∈ s.pods ∧ p.gang = gang ∧ p.status.isPlaced := by
@@ -61,23 +62,25 @@ theorem placed_le_put {start : Start} {status : Nat → Status} (h : ∀ node, (
     s.placed gang shape ≤ (s.put start status).placed gang shape :=
   count_le_edit fun p hp => by cases start.nodeOf p <;> simp [*]
 
-theorem placed_le_counting {start : Start} : s.placed gang shape ≤ (s.counting start).placed gang shape :=
+theorem placed_le_withPlaced {start : Start} :
+    s.placed gang shape ≤ (s.withPlaced start).placed gang shape :=
   placed_le_put fun _ => rfl
 
 theorem count_put_other {start : Start} {status : Nat → Status} (other : gang ≠ start.gang) :
     (s.put start status).count which gang = s.count which gang :=
   count_edit_eq fun p hp => by simp [Start.nodeOf, hp, other]
 
-theorem counting_withoutClaim {start : Start} :
-    (s.withoutClaim start).counting start = s.counting start := by
-  simp only [withoutClaim, counting, put, edit_edit]
+theorem withPlaced_withoutClaim {start : Start} :
+    (s.withoutClaim start).withPlaced start = s.withPlaced start := by
+  simp only [withoutClaim, withPlaced, put, edit_edit]
   congr 1; funext p
   cases h : start.nodeOf p with
   | none => simp [h]
   | some node => simp only [Start.nodeOf] at h ⊢; split at h <;> simp_all [Status.isPending]
 
 /-- Only a start binds. -/
-theorem bound_of_put {start : Start} {status : Nat → Status} (h : ∀ node, (status node).isBound = false)
+theorem bound_of_put {start : Start} {status : Nat → Status}
+    (h : ∀ node, (status node).isBound = false)
     (has : (s.put start status).has Status.isBound gang) : s.has Status.isBound gang := by
   obtain ⟨p, mem, its, bound⟩ := has_edit.mp has
   exact has_iff.mpr ⟨p, mem, its, by cases hn : start.nodeOf p <;> simp_all⟩
@@ -89,23 +92,25 @@ theorem bound_of_afterClaim {claim : Claim} (has : (s.afterClaim claim).has Stat
   refine ⟨p, mem, its, ?_⟩
   cases ht : claim.takes p <;> cases hs : p.status <;> simp_all [Status.taken, Status.isBound]
 
-theorem mem_counting_of_bound {start : Start} {p : Pod} (mem : p ∈ s.pods) (bound : p.status.isBound) :
-    p ∈ (s.counting start).pods := by
+theorem mem_withPlaced_of_bound {start : Start} {p : Pod} (mem : p ∈ s.pods)
+    (bound : p.status.isBound) :
+    p ∈ (s.withPlaced start).pods := by
   have : start.nodeOf p = none := by
     cases hs : p.status <;> simp_all [Start.nodeOf, Status.isBound, Status.isPending]
   exact List.mem_map.mpr ⟨p, mem, by simp [this]⟩
 
 /-- If a claim takes none of the first `n` members of a shape, at least `n` are placed after it. -/
 theorem le_placed_afterClaim {claim : Claim} {n : Nat}
-    (present : n ≤ (s.counting claim.toStart).placed gang shape)
-    (spared : ∀ p ∈ ((s.counting claim.toStart).members gang shape).take n, claim.takes p = false) :
+    (present : n ≤ (s.withPlaced claim.toStart).placed gang shape)
+    (spared : ∀ p ∈ ((s.withPlaced claim.toStart).members gang shape).take n,
+      claim.takes p = false) :
     n ≤ (s.afterClaim claim).placed gang shape := by
-  have first := (List.take_sublist n ((s.counting claim.toStart).members gang shape)).countP_le
+  have first := (List.take_sublist n ((s.withPlaced claim.toStart).members gang shape)).countP_le
     (p := (!claim.takes ·))
   rw [List.countP_eq_length.mpr (by simpa using spared), List.length_take, length_members,
     Nat.min_eq_left present, countP_members] at first
   refine Nat.le_trans first ?_
-  simp only [afterClaim, counting, put, take, edit_edit, placed, count_edit]
+  simp only [afterClaim, withPlaced, put, take, edit_edit, placed, count_edit]
   simp only [edit, List.countP_map]
   refine List.countP_mono_left fun p _ h => ?_
   have spared : claim.takes p = false := by simp_all [Claim.takes]
@@ -125,18 +130,21 @@ namespace Cluster
 variable {c : Cluster} {s s' : State} {unit : UnitId}
 
 theorem isPlaced_minimum {gang : Nat} : c.isPlaced s (.minimum gang)
-    ↔ (c.gang gang).hasMinimum ∧ ∃ shape < (c.gang gang).shapes.length, 0 < s.placed gang shape := by
+    ↔ (c.gang gang).hasMinimum ∧ ∃ shape < (c.gang gang).shapes.length, 0
+      < s.placed gang shape := by
   simp [isPlaced]
 
 theorem isPlaced_single {gang shape ordinal : Nat} : c.isPlaced s (.single gang shape ordinal)
-    ↔ shape < (c.gang gang).shapes.length ∧ ordinal < (c.gang gang).singles (s.placed gang) shape := by
+    ↔ shape < (c.gang gang).shapes.length ∧ ordinal
+      < (c.gang gang).singles (s.placed gang) shape := by
   simp [isPlaced]
 
 theorem mem_placedUnits : (c.placedUnits s).contains unit ↔ unit ∈ c.units ∧ c.isPlaced s unit := by
   simp [placedUnits]
 
 theorem isPartial_iff {gang : Nat} :
-    c.isPartial s gang ↔ s.has Status.isBound gang ∧ 0 < (c.gang gang).lack (s.placed gang) := by
+    c.isPartial s gang ↔ s.has Status.isBound gang ∧ 0
+      < (c.gang gang).shortfall (s.placed gang) := by
   simp [isPartial]
 
 /-- With more pods placed, every unit is still there. -/
@@ -153,12 +161,13 @@ theorem placedUnits_mono (more : ∀ gang shape, s.placed gang shape ≤ s'.plac
     have ⟨known, present⟩ := isPlaced_single.mp was.2
     have := more gang shape
     have := Gang.singles_le (g := c.gang gang) (n := s.placed gang) shape
-    exact isPlaced_single.mpr ⟨known, (keeps gang).single known present (by unfold Gang.picked; omega)⟩
+    exact isPlaced_single.mpr ⟨known,
+      (keeps gang).single known present (by unfold Gang.picked; omega)⟩
 
-theorem lacks_antitone (more : ∀ gang shape, s.placed gang shape ≤ s'.placed gang shape) :
-    c.lacks s' unit ≤ c.lacks s unit := by
+theorem shortfall_antitone (more : ∀ gang shape, s.placed gang shape ≤ s'.placed gang shape) :
+    c.shortfall s' unit ≤ c.shortfall s unit := by
   cases unit with
-  | minimum gang => exact Gang.lack_antitone fun shape _ => more gang shape
+  | minimum gang => exact Gang.shortfall_antitone fun shape _ => more gang shape
   | single => exact Nat.le_refl _
 
 theorem isPartial_of_stranded {start : Start} {gang : Nat} (h : gang ∈ c.strandedFor s start) :
@@ -166,7 +175,8 @@ theorem isPartial_of_stranded {start : Start} {gang : Nat} (h : gang ∈ c.stran
   simp only [strandedFor, isStranded, isDegraded, List.mem_filter, List.mem_range, Bool.and_eq_true,
     decide_eq_true_eq, Bool.not_eq_true'] at h
   obtain ⟨known, ⟨⟨⟨⟨bound, lacks⟩, _⟩, noClaims⟩, _⟩, _⟩ := And.intro h.1 h.2.1
-  refine ⟨known, isPartial_iff.mpr ⟨bound, Nat.lt_of_lt_of_le lacks (Gang.lack_antitone fun shape _ => ?_)⟩⟩
+  refine ⟨known, isPartial_iff.mpr ⟨bound,
+    Nat.lt_of_lt_of_le lacks (Gang.shortfall_antitone fun shape _ => ?_)⟩⟩
   simp only [State.placed, State.bound, State.count_eq]
   refine List.countP_mono_left fun p mem => ?_
   have := List.any_eq_false.mp noClaims p mem

@@ -6,16 +6,18 @@ namespace Quiesce
 
 open Cluster
 
-variable {rule : Rule} {c : Cluster} {s s' : State} {left : UnitId → Nat} {w w' : World} {event : Event}
+variable {rule : Rule} {c : Cluster} {s s' : State} {left : UnitId → Nat} {w w' : World} {event :
+    Event}
 
 theorem score_le_of_more (more : ∀ gang shape, s.placed gang shape ≤ s'.placed gang shape)
     (bound : ∀ gang, c.isPartial s' gang → s.has Status.isBound gang) :
     World.score ⟨c, s', left⟩ ≤ World.score ⟨c, s, left⟩ := by
   refine List.cons_le_cons_iff.mpr ((Nat.lt_or_eq_of_le ?_).imp_right (⟨·, ?_⟩))
   · refine List.countP_mono_left fun gang _ is => isPartial_iff.mpr ⟨bound gang is, ?_⟩
-    exact Nat.lt_of_lt_of_le (isPartial_iff.mp is).2 (Gang.lack_antitone fun shape _ => more gang shape)
+    exact Nat.lt_of_lt_of_le (isPartial_iff.mp is).2 (Gang.shortfall_antitone fun shape _ =>
+      more gang shape)
   · refine tally_le (α := Position) (fun _ was => ?_) _ _
-    exact ⟨placedUnits_mono more was, lacks_antitone more, Nat.le_refl _⟩
+    exact ⟨placedUnits_mono more was, shortfall_antitone more, Nat.le_refl _⟩
 
 theorem has_put_other {start : Start} {status : Nat → Status} {which : Status → Bool} {gang : Nat}
     (other : gang ≠ start.gang) : (s.put start status).has which gang ↔ s.has which gang := by
@@ -34,7 +36,7 @@ theorem start_score_le (keeps : rule.KeepsTheOrder) {start : Start}
     simp only [placeBreaches, Rule.allows_broken, List.forall_mem_cons] at minimum
     have minimum := minimum.2.2.1 (keeps _ (by simp))
     simp only [isDegraded, Bool.or_eq_true, Bool.and_eq_true, decide_eq_true_eq] at minimum
-    have := Gang.lack_antitone (g := c.gang start.gang) fun shape _ =>
+    have := Gang.shortfall_antitone (g := c.gang start.gang) fun shape _ =>
       State.bound_le_placed (s := s.afterStart start) (gang := start.gang) (shape := shape)
     exact (minimum.resolve_left (by omega)).1.1
   · exact (has_put_other own).mp has
@@ -54,19 +56,20 @@ theorem release_score_lt {gang : Nat} (known : gang < c.gangs.length) (is : c.is
     State.count_edit_eq fun p its => by simp [its, (bound has).1]
   exact isPartial_iff.mpr ⟨(bound has).2, same ▸ lacks⟩
 
-theorem Step.score_lt (keeps : rule.KeepsTheOrder) (step : Step rule w event w') (evicts : event.evicts) :
+theorem Step.score_lt (keeps : rule.KeepsTheOrder) (step : Step rule w event w')
+    (evicts : event.evicts) :
     w'.score < w.score := by
   cases step with
   | outside | background | start => cases evicts
   | release known is => exact release_score_lt known is
   | claim allowed others =>
     have h := justified_of_allowed keeps allowed
-    exact h.score_lt (fun _ _ => State.placed_le_counting) (fun _ => id)
+    exact h.score_lt (fun _ _ => State.placed_le_withPlaced) (fun _ => id)
       (fun _ _ is => (isPartial_of_stranded is).2) others fun was => .inl (h.gains was)
   | @move c s _ _ _ claim givenUp allowed sparesItself uses others =>
     subst givenUp
     refine (justified_of_allowed keeps allowed).score_lt
-      (fun _ _ => by rw [State.counting_withoutClaim]; exact State.placed_le_counting)
+      (fun _ _ => by rw [State.withPlaced_withoutClaim]; exact State.placed_le_withPlaced)
       (fun _ => State.bound_of_put fun _ => rfl) (fun unit taken is => ?_) others fun _ => .inr uses
     have other : unit.gang ≠ claim.gang := fun own => by
       simp only [evictsItself, Bool.and_eq_false_iff, List.any_eq_false] at sparesItself
@@ -77,7 +80,8 @@ theorem Step.score_lt (keeps : rule.KeepsTheOrder) (step : Step rule w event w')
     rw [State.placed, State.withoutClaim, State.count_put_other other] at lacks
     exact isPartial_iff.mpr ⟨(has_put_other other).mp has, lacks⟩
 
-theorem Step.score_le (keeps : rule.KeepsTheOrder) (step : Step rule w event w') (own : event ≠ .outside) :
+theorem Step.score_le (keeps : rule.KeepsTheOrder) (step : Step rule w event w')
+    (own : event ≠ .outside) :
     w'.score ≤ w.score := by
   by_cases evicts : event.evicts
   · exact List.le_of_lt (step.score_lt keeps evicts)
@@ -86,7 +90,8 @@ theorem Step.score_le (keeps : rule.KeepsTheOrder) (step : Step rule w event w')
   | claim | move | release => exact absurd rfl evicts
   | start allowed => exact start_score_le keeps allowed
   | background same bindsNothing =>
-    refine score_le_of_more (fun _ _ => by rw [State.placed_eq_of_placedPods same]; exact Nat.le_refl _)
+    refine score_le_of_more (fun _ _ => by
+      rw [State.placed_eq_of_placedPods same]; exact Nat.le_refl _)
       fun gang is => ?_
     obtain ⟨p, mem, rfl, bound⟩ := State.has_iff.mp (isPartial_iff.mp is).1
     exact bindsNothing p mem bound
@@ -96,7 +101,8 @@ theorem Step.length_score (step : Step rule w event w') (own : event ≠ .outsid
   cases step <;> simp_all [World.score, World.rankingScore, length_tally]
 
 /-- A step that is neither outside nor an eviction takes no pod's place. -/
-theorem Step.placed_stay (step : Step rule w event w') (own : event ≠ .outside) (calm : ¬ event.evicts) :
+theorem Step.placed_stay (step : Step rule w event w') (own : event ≠ .outside)
+    (calm : ¬ event.evicts) :
     w.state.placedPods ⊆ w'.state.placedPods := by
   cases step with
   | outside => exact absurd rfl own

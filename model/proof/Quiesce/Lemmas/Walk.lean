@@ -9,7 +9,8 @@ namespace Quiesce
 
 variable {α : Type}
 
-theorem length_tally (covers : List α → α → Bool) (weight : α → Nat × Nat) (ahead covered : List α) :
+theorem length_tally (covers : List α → α → Bool) (weight : α → Nat × Nat) (ahead covered :
+    List α) :
     (tally covers weight ahead covered).length = 3 * ahead.length := by
   induction ahead generalizing covered with
   | nil => rfl
@@ -17,7 +18,8 @@ theorem length_tally (covers : List α → α → Bool) (weight : α → Nat × 
 
 /-- Placing more never worsens the ranking. -/
 theorem tally_le {admits : List α → α → Bool} {old new : α → Bool} {w w' : α → Nat × Nat}
-    (stays : ∀ p, old p → new p ∧ (w' p).1 ≤ (w p).1 ∧ (w' p).2 ≤ (w p).2) (ahead covered : List α) :
+    (stays : ∀ p, old p → new p ∧ (w' p).1 ≤ (w p).1 ∧ (w' p).2 ≤ (w p).2) (ahead covered :
+      List α) :
     tally (fun c p => new p && admits c p) w' ahead covered
       ≤ tally (fun c p => old p && admits c p) w ahead covered := by
   induction ahead generalizing covered with
@@ -58,7 +60,8 @@ theorem tally_lt {admits : List α → α → Bool} {old counted new isClaimant 
       · simp [hn, ha, List.cons_lt_cons_iff]
       · simp only [hn, ha, Bool.and_self, if_true, List.cons_lt_cons_iff, true_and]
         cases hc : isClaimant p
-        · have rest := ih (p :: covered) (by simpa only [List.any_cons, hc, Bool.false_or] using found)
+        · have rest :=
+            ih (p :: covered) (by simpa only [List.any_cons, hc, Bool.false_or] using found)
             fun q hq => stays q (by
               simp only [through, List.findIdx_cons, hc, cond_false, List.take_succ_cons]
               exact List.mem_cons_of_mem _ hq)
@@ -80,7 +83,8 @@ theorem tally_lt {admits : List α → α → Bool} {old counted new isClaimant 
 /-- What a walk has accepted so far was accepted on the strength of nothing else. -/
 theorem accepted_of_mem_take {covers : List α → α → Bool} {p : α} (ahead covered : List α) (n : Nat)
     (mem : p ∈ (walk covers ahead covered).take n) :
-    ∃ before, covers before p ∧ ∀ q ∈ before, q ∈ covered ∨ q ∈ (walk covers ahead covered).take n := by
+    ∃ before, covers before p
+      ∧ ∀ q ∈ before, q ∈ covered ∨ q ∈ (walk covers ahead covered).take n := by
   induction ahead generalizing covered n with
   | nil => simp [walk] at mem
   | cons first ahead ih =>

@@ -86,7 +86,8 @@ inductive Step (store : Store) : World → Event → World → Prop
   | storeChanges {w} : Step store w .other { w with now := w.now + 1 }
   /-- An event or a list arrives. Any number of events may have been lost or repeated. -/
   | watch {w version news}
-      (inOrder : w.watched ≤ version) (past : version ≤ w.now) (truthful : store.tells version news) :
+      (inOrder : w.watched ≤ version) (past : version ≤ w.now)
+      (truthful : store.tells version news) :
       Step store w .other { w.hear news with watched := version }
   | act {w act pod}
       (inCache : pod ∈ w.cache.pods) :
@@ -103,7 +104,8 @@ inductive Step (store : Store) : World → Event → World → Prop
       (onItsWay : pod ∈ w.answers) :
       Step store w .other (w.hear (.notFound pod))
   /-- The successor knows nothing, and its first list is no older than its start. -/
-  | restart {w} : Step store w .other { w with watched := w.now, cache := {}, awaited := [], answers := [] }
+  | restart {w} :
+    Step store w .other { w with watched := w.now, cache := {}, awaited := [], answers := [] }
 
 inductive Reachable (store : Store) : World → Prop
   | first : Reachable store {}

@@ -56,7 +56,7 @@ structure Pod where
   deriving DecidableEq
 
 /-- A gang has run whole. -/
-structure Ran where
+structure WholeRun where
   /-- Its minimum at the time. -/
   min : Nat
   /-- The most members that have run or succeeded at once. -/
@@ -66,7 +66,7 @@ structure State where
   /-- In the order in which members of one shape fill its slots. -/
   pods : List Pod
   /-- By gang. -/
-  ran : List (Nat × Ran) := []
+  wholeRuns : List (Nat × WholeRun) := []
   /-- What other schedulers' pods take, by node. -/
   foreign : List Resources := []
 
@@ -111,17 +111,18 @@ def edit (status : Pod → Status) : State :=
 def put (start : Start) (status : Nat → Status) : State :=
   s.edit fun p => ((start.nodeOf p).map status).getD p.status
 
-def take (which : Pod → Bool) : State := s.edit fun p => if which p then p.status.taken else p.status
+def take (which : Pod → Bool) : State :=
+  s.edit fun p => if which p then p.status.taken else p.status
 
 /-- With these members counted as placed, and nobody evicted yet. -/
-def counting (start : Start) : State := s.put start .claimed
+def withPlaced (start : Start) : State := s.put start .claimed
 
 def withoutClaim (start : Start) : State := s.put start fun _ => .waiting
 
 def afterStart (start : Start) : State := s.put start .bound
 
 /-- From the moment of decision the claimant counts as placed, and its victims do not. -/
-def afterClaim (claim : Claim) : State := (s.take claim.takes).counting claim.toStart
+def afterClaim (claim : Claim) : State := (s.take claim.takes).withPlaced claim.toStart
 
 def afterRelease (gang : Nat) : State := s.take fun p => p.gang == gang && p.status.isBound
 
@@ -134,21 +135,22 @@ variable (c : Cluster) (s : State) (gang : Nat)
 def requests (p : Pod) : Resources := ((c.gang p.gang).shape p.shape).requests
 
 /-- It holds room and is below its minimum, even with what it has claimed. -/
-def isPartial : Bool := s.has Status.isBound gang && (c.gang gang).lack (s.placed gang) > 0
+def isPartial : Bool := s.has Status.isBound gang && (c.gang gang).shortfall (s.placed gang) > 0
 
 def boundOrSucceeded : Nat :=
   sumBelow (s.bound gang) (c.gang gang).shapes.length + (c.gang gang).succeeded
 
 /-- It has run whole and lost a member, so each replacement may start by itself. -/
 def isDegraded : Bool :=
-  s.has Status.isBound gang && (c.gang gang).lack (s.bound gang) > 0
-    && (s.ran.lookup gang).any fun ran =>
-      (c.gang gang).min ≤ ran.min || c.boundOrSucceeded s gang < ran.min
+  s.has Status.isBound gang && (c.gang gang).shortfall (s.bound gang) > 0
+    && (s.wholeRuns.lookup gang).any fun run =>
+      (c.gang gang).min ≤ run.min || c.boundOrSucceeded s gang < run.min
 
 /-- It runs, with fewer members than it has had. -/
 def lostAMember : Bool :=
   c.isDegraded s gang
-    || s.has Status.isBound gang && (s.ran.lookup gang).any (c.boundOrSucceeded s gang < ·.members)
+    || s.has Status.isBound gang
+      && (s.wholeRuns.lookup gang).any (c.boundOrSucceeded s gang < ·.members)
 
 end Cluster
 

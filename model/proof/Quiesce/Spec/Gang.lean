@@ -44,7 +44,7 @@ variable (g : Gang)
 
 def shape (number : Nat) : Shape := g.shapes.getD number {}
 
-def leaf : Queue := g.path.getLastD (.stray none)
+def leaf : Queue := g.path.getLastD (.fallback none)
 
 def isUnder (queue : QueueName) : Bool := g.path.any (·.name == queue)
 
@@ -67,19 +67,20 @@ def unneeded (n : Counts) : Counts := fun s =>
   beyond (g.needsOf (g.shape s).role) (g.ofRole (g.shape s).role n) s
 
 /-- How many more members these need to be at the minimum. -/
-def lack (n : Counts) : Nat :=
-  sumBelow (fun role => g.needsOf role - sumBelow (g.ofRole role n) g.shapes.length) g.roleMins.length
+def shortfall (n : Counts) : Nat :=
+  sumBelow (fun role =>
+    g.needsOf role - sumBelow (g.ofRole role n) g.shapes.length) g.roleMins.length
     + (g.needsOfAny - sumBelow (g.unneeded n) g.shapes.length)
 
 /-- The members that are units of their own: those above the minimum, or all of a solo gang. -/
 def singles (n : Counts) : Counts := fun s =>
-  if g.lack n = 0 then beyond g.needsOfAny (g.unneeded n) s else 0
+  if g.shortfall n = 0 then beyond g.needsOfAny (g.unneeded n) s else 0
 
 /-- The members that make up the minimum. -/
 def picked (n : Counts) : Counts := fun s => n s - g.singles n s
 
 /-- It is not solo, and the members that succeeded are too few. -/
-def hasMinimum : Bool := g.lack (fun _ => 0) > 0
+def hasMinimum : Bool := g.shortfall (fun _ => 0) > 0
 
 def slots : Counts := fun s => (g.shape s).slots
 

@@ -8,7 +8,7 @@ inductive QueueName
   /-- Number 0 is `default`. -/
   | named (number : Nat)
   /-- The leaf for gangs whose own queue is missing or has children. -/
-  | stray (parent : Option Nat)
+  | fallback (parent : Option Nat)
   deriving DecidableEq
 
 structure Queue where
@@ -26,8 +26,8 @@ structure Queue where
 def Queue.guarantee (q : Queue) : Resources := q.guaranteed.atLeast q.reserved
 
 /-- It starts nothing and is served last, but what runs in it is charged and can be reclaimed. -/
-def Queue.stray (parent : Option Nat) : Queue :=
-  { name := .stray parent, parent, weight := 0, closed := true }
+def Queue.fallback (parent : Option Nat) : Queue :=
+  { name := .fallback parent, parent, weight := 0, closed := true }
 
 abbrev Tree := List Queue
 
@@ -36,12 +36,12 @@ abbrev Demand := List (QueueName × Resources)
 
 namespace Tree
 
-/-- The declared queues, with `default` and the stray leaves. -/
+/-- The declared queues, with `default` and the fallback leaves. -/
 def of (declared : List Queue) : Tree :=
   declared
-    ++ (declared.filterMap (·.parent)).eraseDups.map (Queue.stray ∘ some)
+    ++ (declared.filterMap (·.parent)).eraseDups.map (Queue.fallback ∘ some)
     ++ (if declared.any (·.name == .named 0) then [] else [{ name := .named 0 }])
-    ++ [.stray none]
+    ++ [.fallback none]
 
 /-- The queues under `parent`, or the top ones. -/
 def under (t : Tree) (parent : Option Nat) : List Queue := t.filter (·.parent == parent)
@@ -49,7 +49,7 @@ def under (t : Tree) (parent : Option Nat) : List Queue := t.filter (·.parent =
 def children (t : Tree) (q : Queue) : List Queue :=
   match q.name with
   | .named number => t.under (some number)
-  | .stray _ => []
+  | .fallback _ => []
 
 /-- From the top down to a queue, unless one on the way is missing or its own ancestor. -/
 def descent (t : Tree) : (fuel : Nat) → Option Nat → Option (List Queue)
@@ -63,8 +63,8 @@ def descent (t : Tree) : (fuel : Nat) → Option Nat → Option (List Queue)
 def path (declared : List Queue) (queue : Nat) : List Queue :=
   let (t, queue) := (of declared, if declared.isEmpty then 0 else queue)
   match t.descent t.length (some queue) with
-  | some path => path ++ t.filter (·.name == .stray (some queue))
-  | none => [.stray none]
+  | some path => path ++ t.filter (·.name == .fallback (some queue))
+  | none => [.fallback none]
 
 /-- What a queue could use of a resource: the demand in it, up to its limit. -/
 def appetite (t : Tree) (demand : Demand) (resource : Nat) : (fuel : Nat) → Queue → Nat
@@ -87,16 +87,18 @@ def fill (own : Nat × Nat) : (fuel pool : Nat) → (hungry : List (Nat × Nat))
 
 /-- Each sibling first gets what it reserves or uses of its guarantee. The rest goes by weight to
 those that want more, what they leave goes equally to those of weight zero, and the rest to the
-stray leaf. -/
+fallback leaf. -/
 def part (t : Tree) (demand : Demand) (resource supply : Nat) (q : Queue) : Nat :=
   let baseAndMore (q : Queue) :=
     let appetite := t.appetite demand resource t.length q
     let base := max (q.reserved.amount resource) (min (q.guarantee.amount resource) appetite)
     (base, appetite - base)
-  let turn (q : Queue) : Nat := if q.name matches .stray _ then 2 else if q.weight = 0 then 1 else 0
+  let turn (q : Queue) : Nat :=
+    if q.name matches .fallback _ then 2 else if q.weight = 0 then 1 else 0
   let siblings := (t.under q.parent).map fun it => (it, baseAndMore it)
   let served := siblings.map fun (it, base, more) => base + if turn it < turn q then more else 0
-  let hungry := (siblings.filter (turn ·.1 == turn q)).map fun (it, _, more) => (max it.weight 1, more)
+  let hungry :=
+    (siblings.filter (turn ·.1 == turn q)).map fun (it, _, more) => (max it.weight 1, more)
   let (base, more) := baseAndMore q
   base + fill (max q.weight 1, more) hungry.length (supply - served.sum) hungry
 

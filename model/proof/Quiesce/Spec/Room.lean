@@ -13,7 +13,7 @@ inductive When
   /-- The same, but stuck pods stay: nothing new may count on their room. -/
   | laterWithStuck
 
-def Status.seat : Status → When → Option Nat
+def Status.node : Status → When → Option Nat
   | .bound node, _ | .leaving node, .now | .stuck node, .now | .stuck node, .laterWithStuck
   | .claimed node, .later | .claimed node, .laterWithStuck => some node
   | _, _ => none
@@ -27,7 +27,7 @@ variable (c : Cluster) (s : State)
 
 def load (moment : When) : Load :=
   s.foreign.zipIdx.map Prod.swap
-    ++ s.pods.filterMap fun p => (p.status.seat moment).map (·, c.requests p)
+    ++ s.pods.filterMap fun p => (p.status.node moment).map (·, c.requests p)
 
 /-- Only the resources that the pod asks for are looked at, so an overfull node is valid input. -/
 def nodeHasRoom (load : Load) (node : Nat) (p : Pod) : Bool :=
@@ -46,7 +46,8 @@ def fits (start : Start) (moment : When) : Bool :=
 
 /-- Whether some nodes will have room for these members. -/
 def hasRoom (pods : List Pod) : Bool :=
-  c.canSeat (fun p => (List.range c.nodes.length).removeAll p.unsuited) pods (c.load s .laterWithStuck)
+  let suited (p : Pod) := (List.range c.nodes.length).removeAll p.unsuited
+  c.canSeat suited pods (c.load s .laterWithStuck)
 
 /-- A gang is charged what its members take and, if `promises` count, at least its promise. -/
 def charges (promises : Bool) (takesRoom : Pod → Bool) : List (QueueName × Resources) :=
@@ -68,8 +69,8 @@ def footprint (charges : List (QueueName × Resources)) : (fuel : Nat) → Queue
 /-- The charges without and with these members. -/
 def around (pods : List Pod) (promises : Bool) (moment : When) :=
   let among (p : Pod) := pods.any (·.uid == p.uid)
-  (c.charges s promises fun p => (p.status.seat moment).isSome && !among p,
-    c.charges s promises fun p => (p.status.seat moment).isSome || among p)
+  (c.charges s promises fun p => (p.status.node moment).isSome && !among p,
+    c.charges s promises fun p => (p.status.node moment).isSome || among p)
 
 /-- Whether these members raise the footprint of `queues` past a limit. -/
 def raisesPast (pods : List Pod) (promises : Bool) (moment : When) (queues : List Queue)
@@ -108,7 +109,8 @@ def breaksQuota (gang : Nat) (pods : List Pod) (promises : Bool) : Bool :=
 def replacements (gang : Nat) : List Pod :=
   let (g, placed) := (c.gang gang, s.placed gang)
   s.pods.filter fun p => p.gang == gang && p.status == .waiting
-    && g.lack (fun shape => placed shape + if shape = p.shape then 1 else 0) < g.lack placed
+    && g.shortfall (fun shape => placed shape + if shape = p.shape then 1 else 0)
+      < g.shortfall placed
 
 /-- It has lost members, their replacements exist, and none of those can be placed. -/
 def isStranded (gang : Nat) : Bool :=

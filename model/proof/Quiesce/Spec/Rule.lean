@@ -29,7 +29,8 @@ def placeBreaches (start : Start) : List Clause :=
     (.pending, start.places.length > 0 && pods.length = start.places.length),
     -- A queue that starts nothing new still lets a running gang replace what it loses.
     (.open, g.path.all (!·.closed) || c.lostAMember s start.gang),
-    (.minimum, g.lack ((s.afterStart start).bound start.gang) = 0 || c.isDegraded s start.gang),
+    (.minimum,
+      g.shortfall ((s.afterStart start).bound start.gang) = 0 || c.isDegraded s start.gang),
     (.suits, pods.all fun p =>
       (start.nodeOf p).all fun node => node < c.nodes.length && !p.unsuited.contains node)]
 
@@ -59,8 +60,8 @@ def isStarving (start : Start) : Bool :=
   let g := c.gang start.gang
   if g.solo then (s.podsIn start).map (·.status) == [.waiting]
   else
-    let left := g.lack ((s.counting start).placed start.gang)
-    g.lack (s.placed start.gang) = left + start.places.length
+    let left := g.shortfall ((s.withPlaced start).placed start.gang)
+    g.shortfall (s.placed start.gang) = left + start.places.length
       && !s.has Status.isClaimed start.gang && (left = 0 || c.isDegraded s start.gang)
 
 /-- Every reason why `claimant` may not take the room of `victim`. In `counted` and its `ranking`,
@@ -82,19 +83,20 @@ def objections (counted : State) (positions ranking : List Position) (stranded :
     else if sameQueue then broken [
       (.standing, outranks ranking claimant victim),
       -- A minimum yields only to strictly higher priority, a surplus member never to lower.
-      (.priority, own.priority > theirs.priority || c.isSurplus victim && own.priority = theirs.priority)]
+      (.priority, own.priority > theirs.priority
+        || c.isSurplus victim && own.priority = theirs.priority)]
     else broken [
       (.outranks, outranks ranking claimant victim),
       -- Nobody outside a queue takes what that queue's guarantee covers.
       (.guarantee, (guarantor positions ranking victim).all own.isUnder),
       -- Reclaiming for a queue that has more than its due would only expose its other gangs.
       (.share, !(ranking.any (fun p => p.unit == victim && p.round == .fairShare)
-        && c.oversteps ranking claimant)),
+        && c.isOverShare ranking claimant)),
       (.reclaimable, reclaimable)]
 
 /-- The units of which a claim takes a member. -/
 def takenUnits (claim : Claim) : List UnitId :=
-  let counted := s.counting claim.toStart
+  let counted := s.withPlaced claim.toStart
   (c.placedUnits counted).filter fun unit => (c.podsOf counted unit).any claim.takes
 
 /-- A minimum goes with its whole gang. -/
@@ -104,7 +106,7 @@ def takesGangsWhole (counted : State) (takes : Pod → Bool) : Bool :=
 
 /-- Whether the claimant would fit somewhere if it took these units alone. -/
 def wouldDo (start : Start) (units : List UnitId) : Bool :=
-  let counted := s.counting start
+  let counted := s.withPlaced start
   let pods := units.flatMap (c.podsOf counted)
   let takes (p : Pod) := pods.any (·.uid == p.uid)
   c.takesGangsWhole counted takes
@@ -113,18 +115,20 @@ def wouldDo (start : Start) (units : List UnitId) : Bool :=
 
 def claimBreaches (claim : Claim) (positions := c.positions) : List Clause :=
   let start := claim.toStart
-  let counted := s.counting start
+  let counted := s.withPlaced start
   let emptied := s.take claim.takes
   let ranking := c.ranking counted positions
   let taken := c.takenUnits s claim
   c.placeBreaches s start
-    ++ taken.flatMap (c.objections counted positions ranking (c.strandedFor s start) (c.claimant s start))
+    ++ taken.flatMap
+      (c.objections counted positions ranking (c.strandedFor s start) (c.claimant s start))
     ++ broken [
       (.starving, c.isStarving s start),
-      -- Demand counts every member that exists, so the claimant has a slot, and so a standing.
-      (.declared, ranking.any (·.unit == c.claimant s start)),
+      -- Demand counts every member that exists, so the claimant always has a slot.
+      (.declared, (c.placedUnits counted).contains (c.claimant s start)),
       (.wholeGang, c.takesGangsWhole counted claim.takes),
-      (.placed, claim.taken.all fun uid => counted.pods.any fun p => p.uid == uid && p.status.isPlaced),
+      (.placed, claim.taken.all fun uid =>
+        counted.pods.any fun p => p.uid == uid && p.status.isPlaced),
       (.suffices, c.fits emptied start .laterWithStuck
         && !c.breaksQuota emptied start.gang (s.podsIn start) true),
       (.noneToSpare, taken.all fun unit =>

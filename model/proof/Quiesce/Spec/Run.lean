@@ -19,7 +19,8 @@ def Rule.allows (rule : Rule) (breaches : List Clause) : Bool := breaches.all (�
 /-- The clauses that the proof needs. Every other only forbids moves, and so does whatever the Rust
 specification checks beyond them: the line, holds, topology and disruption budgets. -/
 def Rule.KeepsTheOrder (rule : Rule) : Prop :=
-  ∀ clause ∈ [Clause.pending, .minimum, .starving, .declared, .wholeGang, .outranks, .standing, .displaces],
+  ∀ clause ∈
+    [Clause.pending, .minimum, .starving, .declared, .wholeGang, .outranks, .standing, .displaces],
     clause ∉ rule.waived
 
 structure World where
@@ -47,7 +48,8 @@ def State.placedPods (s : State) : List (Nat × Nat × Nat) :=
 
 /-- A stranded gang takes the room of its own members. -/
 def Cluster.evictsItself (c : Cluster) (s : State) (claim : Claim) : Bool :=
-  (c.strandedFor s claim.toStart).contains claim.gang && (c.takenUnits s claim).any (·.gang == claim.gang)
+  (c.strandedFor s claim.toStart).contains claim.gang
+    && (c.takenUnits s claim).any (·.gang == claim.gang)
 
 inductive Step (rule : Rule) : World → Event → World → Prop
   /-- Anything at all. Queues, nodes or demand change; a placed pod ends or is lost; a bind or an

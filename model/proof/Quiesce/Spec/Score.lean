@@ -11,14 +11,16 @@ def tally {α : Type} (covers : List α → α → Bool) (weight : α → Nat ×
     (ahead covered : List α) → List Nat
   | [], _ => []
   | p :: ahead, covered =>
-    if covers covered p then 0 :: (weight p).1 :: (weight p).2 :: tally covers weight ahead (p :: covered)
+    if covers covered p then
+      0 :: (weight p).1 :: (weight p).2 :: tally covers weight ahead (p :: covered)
     else 1 :: 0 :: 0 :: tally covers weight ahead covered
 
 /-- Of two rankings the better is the one that, at the first position where they differ, has a unit,
 has more of the same minimum, or has moved the same claim more often. -/
 def World.rankingScore (w : World) : List Nat :=
-  tally (fun covered p => (w.cluster.placedUnits w.state).contains p.unit && w.cluster.admits covered p)
-    (fun p => (w.cluster.lacks w.state p.unit, w.movesLeft p.unit)) w.cluster.positions []
+  let c := w.cluster
+  tally (fun covered p => (c.placedUnits w.state).contains p.unit && c.admits covered p)
+    (fun p => (c.shortfall w.state p.unit, w.movesLeft p.unit)) c.positions []
 
 def World.partialGangs (w : World) : Nat :=
   (List.range w.cluster.gangs.length).countP (w.cluster.isPartial w.state)

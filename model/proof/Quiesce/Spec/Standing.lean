@@ -30,13 +30,13 @@ structure Budget where
   spender : QueueName
   amount : Resources
   /-- A guarantee round looks only at the resources that some sibling's guarantee names. -/
-  only : Option Resources := none
+  counted : Option Resources := none
 
 def Budget.asked (b : Budget) (size : Resources) : List Nat :=
-  size.named.filter fun resource => b.only.all (·.amount resource > 0)
+  size.named.filter fun resource => b.counted.all (·.amount resource > 0)
 
 def Budget.covers (b : Budget) (spent size : Resources) : Bool :=
-  (b.only.isNone || !(b.asked size).isEmpty)
+  (b.counted.isNone || !(b.asked size).isEmpty)
     && (b.asked size).all fun it => spent.amount it + size.amount it ≤ b.amount.amount it
 
 /-- A unit in a round. -/
@@ -49,7 +49,7 @@ structure Position where
   /-- None in the spare round. -/
   budget : Option Budget
   /-- The round passes it over, in favour of gangs that could preempt it. -/
-  barred : Bool
+  passedOver : Bool
 
 /-- Whether it fits in what `covered` leave of its budget. -/
 def Position.fits (p : Position) (covered : List Position) : Bool :=
@@ -76,16 +76,20 @@ def size : UnitId → Resources
 
 /-- By priority, then age, then name. -/
 def gangsByRank : List Nat :=
-  let isAhead (a b : Gang) : Bool := a.priority > b.priority || a.priority = b.priority && a.age ≤ b.age
+  let isAhead (a b : Gang) : Bool :=
+    a.priority > b.priority || a.priority = b.priority && a.age ≤ b.age
   (List.range c.gangs.length).foldl (init := []) fun sorted gang =>
     let (ahead, behind) := sorted.partition fun other => isAhead (c.gang other) (c.gang gang)
     ahead ++ gang :: behind
 
-/-- Every unit that demand has a slot for, by rank: minimums first, then by gang and slot. -/
+/-- Every unit that a gang's demand has a slot for. -/
+def unitsOf (gang : Nat) : List UnitId :=
+  .minimum gang :: (c.gang gang).shapes.zipIdx.flatMap fun (shape, s) =>
+    (List.range shape.slots).map (.single gang s)
+
+/-- By rank: minimums first, then by gang and slot. -/
 def units : List UnitId :=
-  let all := c.gangsByRank.flatMap fun gang =>
-    .minimum gang :: (c.gang gang).shapes.zipIdx.flatMap fun (shape, s) =>
-      (List.range shape.slots).map (.single gang s)
+  let all := c.gangsByRank.flatMap c.unitsOf
   all.filter (!c.isSurplus ·) ++ all.filter c.isSurplus
 
 def supply : Resources := .total c.nodes
@@ -110,19 +114,21 @@ def budget (demand : Demand) (g : Gang) (round : Round) : Option Budget :=
     return {
       spender := (← g.path[spender]?).name
       amount := c.queues.share demand q.guarantee ((g.path.take (spender + 1)).drop (guarantor + 1))
-      only := some (.total ((c.queues.under q.parent).map (·.guarantee))) }
+      counted := some (.total ((c.queues.under q.parent).map (·.guarantee))) }
   match round with
   | .guarantee => guaranteed leaf leaf
-  | .ancestor depth rest => if depth < leaf then guaranteed depth (if rest then depth else leaf) else none
+  | .ancestor depth rest =>
+    if depth < leaf then guaranteed depth (if rest then depth else leaf) else none
   | .fairShare => some (c.fairShare g demand)
   | .spare => none
 
 /-- A guarantee belongs to a queue's highest priorities. It passes over a unit if the minimums that
 could preempt that outgrow it. One that is too big for the fair share does not count. -/
-def bars (b fair : Budget) (g : Gang) (surplus : Bool) : Bool :=
-  b.only.isSome && !b.amount.named.isEmpty &&
+def passesOver (b fair : Budget) (g : Gang) (surplus : Bool) : Bool :=
+  b.counted.isSome && !b.amount.named.isEmpty &&
     let above := c.gangs.filter fun it =>
-      it.leaf.name == g.leaf.name && (it.priority > g.priority || surplus && it.priority = g.priority)
+      it.leaf.name == g.leaf.name
+        && (it.priority > g.priority || surplus && it.priority = g.priority)
     let sum := Resources.total ((above.flatMap (·.minimums)).filter (fair.covers []))
     (b.asked sum).any fun it => sum.amount it > b.amount.amount it
 
@@ -133,12 +139,13 @@ def positions : List Position :=
   c.rounds.flatMap fun (round : Round) =>
     let terms := (c.gangs.zip fair).map fun ((g, fair) : Gang × Budget) =>
       let budget := c.budget demand g round
-      (g.path.map Queue.name, budget, budget.any (c.bars · fair g false), budget.any (c.bars · fair g true))
+      let passesOver (surplus : Bool) := budget.any (c.passesOver · fair g surplus)
+      (g.path.map Queue.name, budget, passesOver false, passesOver true)
     units.filterMap fun (unit, size) => do
-      let (path, budget, barsMinimum, barsSurplus) ← terms[unit.gang]?
+      let (path, budget, passesMinimum, passesSurplus) ← terms[unit.gang]?
       guard (budget.isSome || round == Round.spare)
       return { round, unit, size, path, budget
-               barred := if c.isSurplus unit then barsSurplus else barsMinimum }
+               passedOver := if c.isSurplus unit then passesSurplus else passesMinimum }
 
 /-- A surplus member is never covered before its gang's minimum, nor before its like of a lower
 ordinal, which has the same size and budget. -/
@@ -149,7 +156,7 @@ def predecessor : UnitId → Option UnitId
 
 /-- Whether a placed unit is covered at this position, after those that have been. -/
 def admits (covered : List Position) (p : Position) : Bool :=
-  !p.barred && !covered.any (·.unit == p.unit)
+  !p.passedOver && !covered.any (·.unit == p.unit)
     && (c.predecessor p.unit).all (fun first => covered.any (·.unit == first))
     && p.fits covered
 
@@ -164,8 +171,8 @@ def isPlaced : UnitId → Bool
 def placedUnits : List UnitId := c.units.filter (c.isPlaced s)
 
 /-- How many members the minimum of a partial gang lacks. -/
-def lacks : UnitId → Nat
-  | .minimum gang => (c.gang gang).lack (s.placed gang)
+def shortfall : UnitId → Nat
+  | .minimum gang => (c.gang gang).shortfall (s.placed gang)
   | .single .. => 0
 
 /-- The placed members of a shape. Those that only claim come last. -/
@@ -189,15 +196,16 @@ def guarantor (positions ranking : List Position) (unit : UnitId) : Option Queue
   let own ← ranking.find? (·.unit == unit)
   guard (own.round != .spare)
   let earlier := (positions.filter (·.unit == unit)).takeWhile (·.round != own.round)
-  let shield := earlier.find? fun p => p.barred && p.fits (ranking.takeWhile (·.unit != unit))
-  match (shield.getD own).round with
+  let protection :=
+    earlier.find? fun p => p.passedOver && p.fits (ranking.takeWhile (·.unit != unit))
+  match (protection.getD own).round with
   | .guarantee => own.path.getLast?
   | .ancestor depth _ => own.path[depth]?
   | _ => none
 
 /-- Its queue has more than both its guarantee and its fair share, of a resource that it asks for
 and that the guarantee names. -/
-def oversteps (ranking : List Position) (unit : UnitId) : Bool :=
+def isOverShare (ranking : List Position) (unit : UnitId) : Bool :=
   let g := c.gang unit.gang
   let placed := Resources.total ((ranking.filter (·.path.contains g.leaf.name)).map (·.size))
   g.leaf.guarantee.named.any fun it =>
