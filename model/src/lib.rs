@@ -10,6 +10,7 @@ mod checker;
 mod environment;
 mod reference;
 pub mod scenario;
+mod schedulers;
 mod spec;
 mod subject;
 

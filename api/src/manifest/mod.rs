@@ -34,6 +34,7 @@ mod workload;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use account::Fate;
 pub use account::{Listed, Scope, Unread};
@@ -97,6 +98,17 @@ pub enum Dialect {
     Kai,
 }
 
+impl fmt::Display for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Quiesce => "Quiesce",
+            Self::Volcano => "Volcano",
+            Self::Kueue => "Kueue",
+            Self::Kai => "KAI Scheduler",
+        })
+    }
+}
+
 impl Manifests {
     /// Reads every object that bears on scheduling, and accounts for the others.
     pub fn read(sources: &[Source]) -> Result<Self, ManifestError> {
@@ -123,7 +135,9 @@ impl Manifests {
         parents::refuse_cycles(&manifests)?;
         let found =
             workloads::collect(&kinds, &documents, &installation, &surroundings, &mut manifests)?;
-        found.into_iter().for_each(|(at, fate)| fates[at] = fate);
+        for (at, fate) in found {
+            fates[at] = fate;
+        }
 
         let list =
             |(document, fate): (&Document, _)| document.origin("").of(Listed::new(document, fate));

@@ -96,7 +96,9 @@ impl Lines {
     /// Moves every line to its place in the file that holds this text as a value.
     pub fn relocate(&mut self, place: &impl Fn(u64) -> u64) {
         (self.line, self.content) = (place(self.line), place(self.content));
-        self.parts.iter_mut().for_each(|(_, lines)| lines.relocate(place));
+        for (_, lines) in &mut self.parts {
+            lines.relocate(place);
+        }
     }
 }
 

@@ -111,9 +111,9 @@ impl Workload {
     /// What all of its members ask for.
     pub fn requests(&self) -> Resources {
         let mut sum = Resources::NONE;
-        self.roles
-            .iter()
-            .for_each(|role| sum.add_times(&role.pod.requests, role.replicas as usize));
+        for role in &self.roles {
+            sum.add_times(&role.pod.requests, role.replicas as usize);
+        }
         sum
     }
 

@@ -82,7 +82,9 @@ fn group(workload: &Workload, evicted: &str) -> Group {
 }
 
 fn difference(manifests: &Manifests, mut case: Case) -> Option<String> {
-    case.groups.iter_mut().for_each(|group| group.pods.sort());
+    for group in &mut case.groups {
+        group.pods.sort();
+    }
     let evicted = case.groups.first().map_or("", |group| &group.evicted);
     let mut ours: Vec<_> = manifests.workloads.iter().map(|it| group(it, evicted)).collect();
     let mut doubts: Vec<_> = manifests.unread.iter().map(|it| &it.setting).collect();

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, Result, bail, miette};
-use quiesce_api::manifest::{Dialect, Manifests, Origin, Source, own_ancestor};
+use quiesce_api::manifest::{Manifests, Origin, Source, own_ancestor};
 use quiesce_model::analysis::Rules;
 use quiesce_model::{Scenario, suite};
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
@@ -15,9 +15,7 @@ pub struct Selection {
     /// built-in scenarios.
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Whose rules: quiesce, volcano@1.10, volcano@1.15 or kueue@0.19. By default, the newest of
-    /// the scheduler that the objects belong to.
-    #[arg(long)]
+    #[arg(long, help = rules_help())]
     rules: Option<Rules>,
     /// Only this built-in scenario.
     #[arg(long, value_name = "NAME", conflicts_with_all = ["paths", "kubeconfig"])]
@@ -40,7 +38,7 @@ impl Selection {
         }
         let (scenarios, others): (Vec<_>, Vec<_>) = sources.into_iter().partition(is_scenario);
         if others.is_empty() {
-            if let Some(rules) = self.rules.filter(|rules| *rules != Rules::Quiesce) {
+            if let Some(rules) = self.rules.filter(|rules| *rules != Rules::QUIESCE) {
                 bail!(
                     "the rules {rules} need manifests: a scenario does not configure that scheduler"
                 );
@@ -74,13 +72,16 @@ impl Selection {
     }
 
     fn choose_rules(&self, manifests: &Manifests) -> Result<Rules> {
-        let kai = manifests.unread.iter().find(|unread| unread.dialect == Some(Dialect::Kai));
-        match (Rules::suited_to(manifests).as_slice(), kai) {
+        let has_rules = |dialect| Rules::all().any(|rules| rules.dialect() == dialect);
+        let without_rules = manifests.unread.iter().find_map(|unread| {
+            unread.dialect.filter(|dialect| !has_rules(*dialect)).map(|dialect| (unread, dialect))
+        });
+        match (Rules::suited_to(manifests).as_slice(), without_rules) {
             ([rules], _) => Ok(*rules),
-            ([], Some(kai)) => bail!(
-                "{}: {} belongs to KAI Scheduler, whose rules are not modelled",
-                kai.origin,
-                kai.setting
+            ([], Some((unread, scheduler))) => bail!(
+                "{}: {} belongs to {scheduler}, whose rules are not modelled",
+                unread.origin,
+                unread.setting
             ),
             ([], None) => {
                 let unread = manifests.unread.first();
@@ -92,8 +93,9 @@ impl Selection {
                     .map(|path| path.to_string_lossy())
                     .collect();
                 bail!(
-                    "{}: no queue, workload or configuration of Quiesce, Volcano or Kueue was found{}",
+                    "{}: no queue, workload or configuration of {} was found{}",
                     given.join(", "),
+                    one_of(Rules::newest().map(Rules::dialect)),
                     hint.unwrap_or_default()
                 )
             }
@@ -106,6 +108,20 @@ impl Selection {
             }
         }
     }
+}
+
+fn rules_help() -> String {
+    let names = one_of(Rules::all());
+    format!(
+        "Whose rules: {names}. By default, the newest of the scheduler that the objects belong to"
+    )
+}
+
+/// Reads as `a, b or c`.
+fn one_of(names: impl Iterator<Item = impl ToString>) -> String {
+    let mut names: Vec<_> = names.map(|name| name.to_string()).collect();
+    let last = names.pop().unwrap_or_default();
+    format!("{} or {last}", names.join(", "))
 }
 
 /// A scenario is one document with `gangs`, which no Kubernetes object has at its top. If the

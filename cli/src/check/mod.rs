@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use miette::{IntoDiagnostic, Result, bail, miette};
 use quiesce_api::manifest::Manifests;
 use quiesce_conformance::Trace;
-use quiesce_model::analysis::{self, Answer, Question, Rules};
+use quiesce_model::analysis::{self, Request, Rules};
 use quiesce_model::{Machines, Options, Scenario, Subject, Sweep, Verdict};
 use serde_json::json;
 
@@ -88,7 +88,7 @@ fn worst(exits: impl IntoIterator<Item = Exit>) -> Exit {
     exits.into_iter().max_by_key(weight).unwrap_or(Exit::Holds)
 }
 
-fn exit_of(verdict: &Verdict) -> Exit {
+fn exit_of<Witness>(verdict: &Verdict<Witness>) -> Exit {
     match verdict {
         Verdict::Holds => Exit::Holds,
         Verdict::Violated(_) => Exit::Violated,
@@ -200,7 +200,7 @@ impl Arguments {
         Ok(self.conclude(
             worst(exits),
             began,
-            json!({"rules": Rules::Quiesce, "scenarios": results}),
+            json!({"rules": Rules::QUIESCE, "scenarios": results}),
             &summary,
         ))
     }
@@ -243,26 +243,28 @@ impl Arguments {
     }
 
     fn manifests(&self, manifests: &Manifests, rules: Rules, began: Instant) -> Result<Exit> {
-        let (mut options, mut question) = (self.options(), Question::new(rules));
+        let (mut options, mut request) = (self.options(), Request::new(rules));
         options.most_time = Some(self.patience());
         options.most_states = self.state_limit.unwrap_or(usize::MAX);
-        (question.makes_up, question.began) = (!self.workloads_only, began);
+        (request.makes_up, request.began) = (!self.workloads_only, began);
         let progress = Progress::show(rules.name(), &options.progress, options.most_time);
         let review =
-            analysis::review(manifests, &question, &engine(), &options).into_diagnostic()?;
+            analysis::review(manifests, &request, &engine(), &options).into_diagnostic()?;
         drop(progress);
-        let exit = worst(review.findings.iter().map(|finding| match finding.answer {
-            Answer::Holds => Exit::Holds,
-            Answer::Violated => Exit::Violated,
-            Answer::Inconclusive { .. } => Exit::Inconclusive,
-        }));
+        let exit = worst(review.findings.iter().map(|finding| exit_of(&finding.verdict)));
         if !self.json {
             text::print(format_args!("{}\n", text::review(&review)));
         }
         self.conclude(exit, began, json!(review), &format!("Result under {rules}: {}", word(exit)));
-        if let Some(path) = &self.save_trace {
-            let found = review.leading();
-            save_trace(path, found.and_then(|it| Trace::from_finding(it, manifests, rules)))?;
+        match &self.save_trace {
+            Some(path) if Trace::is_writable_for(rules) => {
+                let found = review.leading();
+                save_trace(path, found.and_then(|it| Trace::from_finding(it, manifests, rules)))?;
+            }
+            Some(path) => {
+                eprintln!("{} is not written: no trace can be made for {rules}", path.display())
+            }
+            None => {}
         }
         if let Some(path) = &self.report {
             save(path, &page::render(&review).into_diagnostic()?)?;

@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use quiesce_api::manifest::Origin;
 use quiesce_model::Verdict;
-use quiesce_model::analysis::{Answer, Finding, Review};
+use quiesce_model::analysis::{Finding, Review};
 use serde_json::{Value, json};
 
 use super::text;
@@ -40,23 +40,23 @@ fn rule(id: &str) -> Value {
 /// A violation stands where its fix is to be made, or else at its first queue.
 fn results(finding: &Finding) -> Vec<Value> {
     let (id, level, mut said) =
-        match (&finding.answer, finding.search.as_ref().map(|it| &it.verdict)) {
-            (Answer::Holds, _) => return Vec::new(),
-            (Answer::Violated, Some(Verdict::Violated(found))) => {
+        match (&finding.verdict, finding.search.as_ref().map(|it| &it.verdict)) {
+            (Verdict::Holds, _) => return Vec::new(),
+            (Verdict::Violated(()), Some(Verdict::Violated(found))) => {
                 (found.violation.property.name(), "error", vec![format!("{}:", finding.name)])
             }
-            (answer, _) => {
+            (verdict, _) => {
                 let because =
-                    if let Answer::Inconclusive { because } = answer { because } else { "" };
+                    if let Verdict::Inconclusive { because } = verdict { because } else { "" };
                 (INCONCLUSIVE, "warning", vec![format!("{}: {because}.", finding.name)])
             }
         };
-    said.extend(finding.why.clone());
+    said.extend(finding.explanation.clone());
     said.extend(finding.fix.iter().map(|fix| format!("A fix: {}.", fix.change)));
     let queues =
         finding.queues.iter().map(|it| (&it.origin, format!("{}: {}", it.name, it.quotas)));
-    let workloads = finding.workloads.iter().filter_map(|actor| {
-        Some((actor.origin.as_ref()?, format!("{}: {}", actor.name, actor.shape)))
+    let workloads = finding.workloads.iter().filter_map(|workload| {
+        Some((workload.origin.as_ref()?, format!("{}: {}", workload.name, workload.shape)))
     });
     let related: Vec<_> = queues.chain(workloads).collect();
     let fix = finding.fix.as_ref().and_then(|fix| fix.origin.as_ref());
@@ -67,11 +67,13 @@ fn results(finding: &Finding) -> Vec<Value> {
 
     let mut own = result(id, level, &said.join(" "), place);
     own["relatedLocations"] = related.collect();
-    let gaps = finding.not_modelled.iter().filter(|gap| gap.decisive).map(|gap| {
-        let words = format!("Not modelled, and could change the verdict: {}.", gap.setting);
-        result(NOT_MODELLED, "warning", &words, Some(&gap.origin))
-    });
-    [own].into_iter().chain(gaps).collect()
+    let unmodelled =
+        finding.not_modelled.iter().filter(|unmodelled| unmodelled.decisive).map(|unmodelled| {
+            let words =
+                format!("Not modelled, and could change the verdict: {}.", unmodelled.setting);
+            result(NOT_MODELLED, "warning", &words, Some(&unmodelled.origin))
+        });
+    [own].into_iter().chain(unmodelled).collect()
 }
 
 fn result(id: &str, level: &str, words: &str, place: Option<&Origin>) -> Value {

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use indicatif::HumanCount;
 use quiesce_api::manifest::Origin;
-use quiesce_model::analysis::{Answer, Finding, Review, Rules};
+use quiesce_model::analysis::{Finding, Review, Rules};
 use quiesce_model::{Property, Report, SweepReport, Verdict};
 
 use super::inventory;
@@ -70,25 +70,32 @@ fn search(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
 pub fn opening(review: &Review) -> Option<String> {
     let finding = review.leading()?;
     let loops = finding.timeline.iter().any(|moment| moment.repeats);
-    let lead = match (finding.answer == Answer::Violated, loops) {
+    let lead = match (finding.verdict == Verdict::Violated(()), loops) {
         (true, true) => "It loops",
         (false, true) => "It may loop",
         (true, false) => "It fails",
         (false, false) => "It may fail",
     };
-    Some(format!("{lead}: {}", finding.why.as_ref()?))
+    Some(format!("{lead}: {}", finding.explanation.as_ref()?))
 }
 
 pub fn review(review: &Review) -> impl Display {
     fmt::from_fn(move |f| {
-        opening(review).iter().try_for_each(|sentence| writeln!(f, "{sentence}\n"))?;
+        if let Some(sentence) = &opening(review) {
+            writeln!(f, "{sentence}\n")?;
+        }
         writeln!(f, "Rules: {}", review.rules)?;
-        inventory::lines(review).iter().try_for_each(|line| writeln!(f, "{line}"))?;
-        review.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {warning}"))?;
-        review.findings.iter().try_for_each(|found| {
+        for line in &inventory::lines(review) {
+            writeln!(f, "{line}")?;
+        }
+        for warning in &review.warnings {
+            writeln!(f, "Warning: {warning}")?;
+        }
+        for found in &review.findings {
             let leads = review.leading().is_some_and(|leading| leading.name == found.name);
-            finding(f, found, review.rules, leads)
-        })
+            finding(f, found, review.rules, leads)?;
+        }
+        Ok(())
     })
 }
 
@@ -96,7 +103,7 @@ pub fn review(review: &Review) -> impl Display {
 pub fn timing(finding: &Finding, rules: Rules) -> Option<String> {
     const FRAGILE: &str = "The loop needs a particular order of events or placement. It lasted \
                            under none of the timings tried.";
-    let loops = finding.timeline.iter().any(|moment| moment.repeats) && rules != Rules::Quiesce;
+    let loops = finding.timeline.iter().any(|moment| moment.repeats) && rules != Rules::QUIESCE;
     loops.then(|| finding.timing.as_ref().map_or(FRAGILE.into(), ToString::to_string))
 }
 
@@ -106,10 +113,10 @@ fn finding(f: &mut Formatter<'_>, finding: &Finding, rules: Rules, leads: bool) 
         _ => None,
     });
     write!(f, "\n{}: ", finding.name)?;
-    match &finding.answer {
-        Answer::Holds => writeln!(f, "holds")?,
-        Answer::Violated => writeln!(f, "VIOLATED")?,
-        Answer::Inconclusive { because } => writeln!(f, "inconclusive: {because}")?,
+    match &finding.verdict {
+        Verdict::Holds => writeln!(f, "holds")?,
+        Verdict::Violated(()) => writeln!(f, "VIOLATED")?,
+        Verdict::Inconclusive { because } => writeln!(f, "inconclusive: {because}")?,
     }
     writeln!(f, "  covered     {}", finding.covered)?;
     match &finding.search {
@@ -119,14 +126,16 @@ fn finding(f: &mut Formatter<'_>, finding: &Finding, rules: Rules, leads: bool) 
         }
         None => {}
     }
-    for gap in &finding.not_modelled {
-        let weight = if gap.decisive { ", and could change the verdict" } else { "" };
-        writeln!(f, "  not modelled{weight}: {} ({})", gap.setting, gap.origin)?;
+    for unmodelled in &finding.not_modelled {
+        let weight = if unmodelled.decisive { ", and could change the verdict" } else { "" };
+        writeln!(f, "  not modelled{weight}: {} ({})", unmodelled.setting, unmodelled.origin)?;
     }
     let Some(found) = found else { return Ok(()) };
 
     writeln!(f, "\n{}", found.violation)?;
-    finding.why.iter().filter(|_| !leads).try_for_each(|why| writeln!(f, "{why}"))?;
+    if !leads && let Some(sentence) = &finding.explanation {
+        writeln!(f, "{sentence}")?;
+    }
     if !finding.queues.is_empty() {
         writeln!(f, "\nThe queues:")?;
     }
@@ -134,14 +143,18 @@ fn finding(f: &mut Formatter<'_>, finding: &Finding, rules: Rules, leads: bool) 
         writeln!(f, "  {} ({}): {}", queue.name, queue.origin, queue.quotas)?;
     }
     writeln!(f, "\nThe workloads:")?;
-    for actor in &finding.workloads {
-        let (name, queue) = (&actor.name, &actor.queue);
+    for workload in &finding.workloads {
+        let (name, queue) = (&workload.name, &workload.queue);
         let at = |origin: &Option<Origin>, otherwise: &str| {
             origin.as_ref().map_or(otherwise.into(), Origin::to_string)
         };
         let (declared, queue_declared) =
-            (at(&actor.origin, "made up"), at(&actor.queue_origin, "built in"));
-        writeln!(f, "  {name} ({declared}) in queue {queue} ({queue_declared}): {}", actor.shape)?;
+            (at(&workload.origin, "made up"), at(&workload.queue_origin, "built in"));
+        writeln!(
+            f,
+            "  {name} ({declared}) in queue {queue} ({queue_declared}): {}",
+            workload.shape
+        )?;
     }
     let mut numbers = 1..;
     for moments in finding.timeline.chunk_by(|a, b| a.repeats == b.repeats) {
@@ -150,7 +163,9 @@ fn finding(f: &mut Formatter<'_>, finding: &Finding, rules: Rules, leads: bool) 
             writeln!(f, "{number:>4}. {}", moment.text)?;
         }
     }
-    timing(finding, rules).iter().try_for_each(|timing| writeln!(f, "\n{timing}"))?;
+    if let Some(timing) = &timing(finding, rules) {
+        writeln!(f, "\n{timing}")?;
+    }
     match &finding.fix {
         Some(fix) => writeln!(f, "\nA fix that passes the same check: {fix}."),
         None => writeln!(f, "\nNo fix was found within the limits."),

@@ -2,18 +2,21 @@
 
 use quiesce_api::manifest::{Manifests, Source};
 use quiesce_model::analysis::Observation::{self, *};
-use quiesce_model::analysis::{Rules, Slot, audit};
+use quiesce_model::analysis::{ObservedPod, audit};
 
 use crate::volcano::{GANG_FIRST, config, job, nodes, queue};
 use crate::{case, kueue};
 
-fn departure(text: &str, rules: Rules, history: &[Observation]) -> Option<usize> {
+const VOLCANO: &str = "volcano@1.15";
+const KUEUE: &str = "kueue@0.19";
+
+fn departure(text: &str, rules: &str, history: &[Observation]) -> Option<usize> {
     let manifests = Manifests::read(&[Source { name: "input".into(), text: text.into() }]).unwrap();
-    audit(&manifests, rules, history).unwrap()
+    audit(&manifests, rules.parse().unwrap(), history).unwrap()
 }
 
-fn slot(workload: &str, index: u32) -> Slot {
-    Slot { workload: workload.into(), role: "w".into(), index }
+fn slot(workload: &str, index: u32) -> ObservedPod {
+    ObservedPod { workload: workload.into(), role: "w".into(), index }
 }
 
 #[test]
@@ -41,7 +44,7 @@ fn a_write_that_is_missing_extra_or_early_is_not_allowed() {
     let edited = |edit: &dyn Fn(&mut Vec<Observation>)| {
         let mut history = history.to_vec();
         edit(&mut history);
-        departure(&cluster, Rules::Volcano1_15, &history)
+        departure(&cluster, VOLCANO, &history)
     };
     assert_eq!(edited(&|_| ()), None);
     assert_eq!(edited(&|history| drop(history.drain(10..13))), Some(10));
@@ -61,8 +64,8 @@ fn an_eviction_is_allowed_only_under_the_policy_that_makes_it() {
         Evicted(slot("lab/b-large", 0)),
     ];
     let history = [admitted("lab/b-small"), admitted("lab/b-large"), claim].concat();
-    assert_eq!(departure(&case("kueue-overshoot"), Rules::Kueue0_19, &history), None);
-    assert_eq!(departure(&case("kueue-overshoot-control"), Rules::Kueue0_19, &history), Some(7));
+    assert_eq!(departure(&case("kueue-overshoot"), KUEUE, &history), None);
+    assert_eq!(departure(&case("kueue-overshoot-control"), KUEUE, &history), Some(7));
 }
 
 /// Seen on Volcano 1.15.1. The session that binds blue's third pod leaves none of its pods running,
@@ -85,8 +88,8 @@ fn a_job_that_swaps_one_pod_for_another_loses_its_turn() {
         history.extend([Gone(slot(blue, 1)), Bound(slot(winner, 0), "host0".into()), Rested]);
         history
     };
-    assert_eq!(departure(&cluster, Rules::Volcano1_15, &history(red)), None);
-    assert!(departure(&cluster, Rules::Volcano1_15, &history(blue)).is_some());
+    assert_eq!(departure(&cluster, VOLCANO, &history(red)), None);
+    assert!(departure(&cluster, VOLCANO, &history(blue)).is_some());
 }
 
 /// Seen on a Kueue 0.19.2 so slow that a batch came before it had dealt with the last exit.
@@ -106,10 +109,10 @@ fn a_batch_of_requeueing_may_race_with_an_exit() {
     history.extend([Submitted("default/four".into()), Evicted(two()), Evicted(three())]);
     history.extend([Gone(three()), Gone(two()), admitted(three()), Evicted(three())]);
     history.extend([Gone(three()), admitted(two()), admitted(three()), Rested]);
-    assert_eq!(departure(&cohort, Rules::Kueue0_19, &history), None);
+    assert_eq!(departure(&cohort, KUEUE, &history), None);
     history.insert(9, Rested);
     history.insert(10, admitted(slot("default/four", 0)));
-    assert_eq!(departure(&cohort, Rules::Kueue0_19, &history), Some(10));
+    assert_eq!(departure(&cohort, KUEUE, &history), Some(10));
 }
 
 /// Seen on Volcano 1.15.1. The queue is full, so `allocate` passes over the small pod, and its
@@ -127,7 +130,7 @@ fn a_pod_of_a_full_queue_preempts_again_in_spite_of_its_nomination() {
     history.extend([Submitted(small.into()), Enqueued(small.into()), Created(slot(small, 0))]);
     history.extend([Evicted(slot(large, 0)), Gone(slot(large, 0)), Created(slot(large, 0))]);
     history.extend([bound(large, 0, "host0"), Evicted(slot(large, 1))]);
-    assert_eq!(departure(&cluster, Rules::Volcano1_15, &history), None);
+    assert_eq!(departure(&cluster, VOLCANO, &history), None);
     let unchecked = cluster.replace("{name: predicates}, ", "");
-    assert_eq!(departure(&unchecked, Rules::Volcano1_15, &history), Some(14));
+    assert_eq!(departure(&unchecked, VOLCANO, &history), Some(14));
 }

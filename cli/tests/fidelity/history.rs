@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use quiesce_api::{Event, Key, Object, Pod};
 use quiesce_conformance::{ClusterEvent, History, Observed};
-use quiesce_model::analysis::{Observation, Slot};
+use quiesce_model::analysis::{Observation, ObservedPod};
 
 /// In a history that was cut off, the rounds of this last stretch may lack some of their writes.
 const RAGGED_MS: u64 = 2000;
 
-fn slot(pod: &Pod) -> Option<Slot> {
-    Some(Slot { workload: pod.gang()?.clone(), role: pod.role.clone(), index: pod.index? })
+fn slot(pod: &Pod) -> Option<ObservedPod> {
+    Some(ObservedPod { workload: pod.gang()?.clone(), role: pod.role.clone(), index: pod.index? })
 }
 
 pub fn is_write(seen: &Observation) -> bool {

@@ -12,6 +12,7 @@ use std::sync::Mutex;
 
 use clap::Parser;
 use miette::{IntoDiagnostic, Result, bail};
+use quiesce_api::manifest::Dialect;
 use quiesce_model::analysis::Rules;
 
 use crate::draw::Feature;
@@ -75,7 +76,7 @@ fn main() -> Result<ExitCode> {
 }
 
 fn replay(sample: &Sample, kubeconfig: &Path, jobs: usize, quiesce: &Path) -> Result<()> {
-    let profile = if sample.rules()? == Rules::Kueue0_19 { "kueue" } else { "volcano" };
+    let profile = if sample.rules()?.dialect() == Dialect::Kueue { "kueue" } else { "volcano" };
     if profile == "volcano" && jobs > 1 {
         bail!("traces that share a Volcano would change each other's shares");
     }

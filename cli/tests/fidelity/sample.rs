@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
-use quiesce_api::manifest::{Manifests, Source};
+use quiesce_api::manifest::{Dialect, Manifests, Source};
 use quiesce_api::{Quantity, ResourceName, Resources};
 use quiesce_conformance::{History, Production, Trace};
-use quiesce_model::analysis::{self, Answer, Finding, Outlook, Question, Rules};
+use quiesce_model::analysis::{self, Evictions, Finding, Request, Rules};
 use quiesce_model::scenario::{Arrival, Change};
 use quiesce_model::{Options, Property, Verdict};
 use rand::SeedableRng;
@@ -77,8 +77,8 @@ impl Sample {
         write(&folder.join("config.yaml"), &config.text)?;
         let mut options = Options::default();
         (options.cross_check, options.most_states) = (false, MOST_STATES);
-        let mut question = Question::new(rules);
-        question.makes_up = false;
+        let mut request = Request::new(rules);
+        request.makes_up = false;
         let (version, cases, folder) = (VERSION, Vec::new(), folder.to_owned());
         let mut sample =
             Self { version, rules: rules.to_string(), seed, drawn: 0, undecided: 0, cases, folder };
@@ -90,20 +90,20 @@ impl Sample {
             // Each draw has its own stream, so that a change of the rules moves no other case.
             let mut dice = Dice(ChaCha8Rng::seed_from_u64(seed));
             dice.0.set_stream(sample.drawn as u64);
-            let items = match rules {
-                Rules::Kueue0_19 => dice.kueue(features),
+            let items = match rules.dialect() {
+                Dialect::Kueue => dice.kueue(features),
                 _ => dice.volcano(&config.text),
             };
             let name = format!("case-{}", sample.drawn);
             let text = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
             let sources = [config.clone(), Source { name: name.clone(), text: text.clone() }];
             let manifests = Manifests::read(&sources).into_diagnostic()?;
-            match analysis::outlook(&manifests, rules).into_diagnostic()? {
-                Outlook::Suspect if loops.len() < count / 2 => {}
-                Outlook::Settles if clean.len() < count => {}
+            match analysis::search_without_lag(&manifests, rules).into_diagnostic()? {
+                Evictions::MaybeEndless if loops.len() < count / 2 => {}
+                Evictions::Finite if clean.len() < count => {}
                 _ => continue,
             }
-            let review = analysis::review(&manifests, &question, &Production::new(), &options);
+            let review = analysis::review(&manifests, &request, &Production::new(), &options);
             let finding = &review.into_diagnostic()?.findings[0];
             let Some(prediction) = predict(finding)? else {
                 sample.undecided += 1;
@@ -118,7 +118,7 @@ impl Sample {
                     split_node(&mut trace, &mut dice);
                 }
             }
-            if rules != Rules::Kueue0_19 {
+            if rules.dialect() != Dialect::Kueue {
                 dice.stage_volcano(&manifests, &mut trace);
             }
             let kind = match prediction {
@@ -174,11 +174,11 @@ impl Sample {
 }
 
 fn predict(finding: &Finding) -> Result<Option<Prediction>> {
-    Ok(match (&finding.answer, finding.search.as_ref().map(|report| &report.verdict)) {
-        (Answer::Holds, _) => Some(Prediction::Clean),
+    Ok(match (&finding.verdict, finding.search.as_ref().map(|report| &report.verdict)) {
+        (Verdict::Holds, _) => Some(Prediction::Clean),
         (answer, Some(Verdict::Violated(found))) => match answer {
             _ if found.violation.property != Property::NoLivelock => bail!("{found}"),
-            Answer::Violated => Some(Prediction::SteadyLoop),
+            Verdict::Violated(()) => Some(Prediction::SteadyLoop),
             _ => Some(Prediction::FragileLoop),
         },
         _ => None,
@@ -188,7 +188,7 @@ fn predict(finding: &Finding) -> Result<Option<Prediction>> {
 /// A pass holds for any timing, so each is put to another.
 fn time_at_random(trace: &mut Trace, rules: Rules, dice: &mut Dice) {
     let (scenario, staging) = (&mut trace.scenario, trace.cluster.get_or_insert_default());
-    if rules != Rules::Kueue0_19 {
+    if rules.dialect() != Dialect::Kueue {
         scenario.queues.shuffle(&mut dice.0);
     }
     scenario.gangs.shuffle(&mut dice.0);
@@ -196,7 +196,7 @@ fn time_at_random(trace: &mut Trace, rules: Rules, dice: &mut Dice) {
         gang.arrives = Arrival::AtStart;
         scenario.script.push(Change::Submit(gang.name.clone()));
         staging.exit_ms.insert(gang.name.clone(), dice.pick(&[0, 300, 700, 1300, 2300]));
-        if rules != Rules::Kueue0_19 {
+        if rules.dialect() != Dialect::Kueue {
             staging.gap_ms.insert(gang.name.clone(), dice.pick(&[0, 0, 1000]));
         }
     }
@@ -206,7 +206,9 @@ fn time_at_random(trace: &mut Trace, rules: Rules, dice: &mut Dice) {
 /// gives Kueue a topology. The first keeps room for any one workload, or few would ever evict.
 fn split_node(trace: &mut Trace, dice: &mut Dice) {
     let mut largest = Resources::NONE;
-    trace.scenario.gangs.iter().for_each(|gang| largest.raise_to(&gang.members[0].requests));
+    for gang in &trace.scenario.gangs {
+        largest.raise_to(&gang.members[0].requests);
+    }
     let nodes = &mut trace.scenario.nodes;
     let mut second = nodes[0].clone();
     let quarters = dice.pick(&[1, 2]);

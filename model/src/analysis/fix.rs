@@ -2,104 +2,100 @@
 
 use quiesce_api::manifest::Manifests;
 
-use super::finding::{Answer, Fix};
-use super::missing::Unusable;
-use super::name::Rules;
-use super::part::Set;
-use super::reviewer::{Reviewer, Wanted};
-use super::screen::Outlook;
-use super::{kueue, volcano};
-use crate::Subject;
+use super::analyzer::{Analyzer, Loops};
+use super::{Evictions, Fix, Unusable};
+use crate::Verdict;
+use crate::schedulers::workload_sets::WorkloadSet;
 
 /// How many changes a fix may have.
 const MOST_CHANGES: usize = 3;
 
 /// What is left of the trouble after a change.
-enum Left {
+enum Remainder {
     Nothing,
-    Culprits(Set),
-    Doubt,
+    Violation(WorkloadSet),
+    Inconclusive,
 }
 
-struct Search<'a, S> {
-    reviewer: &'a Reviewer<'a, S>,
+struct FixSearch<'a> {
+    analyzer: &'a Analyzer<'a>,
     name: &'a str,
     /// The sets that have defeated some change. They are tried before a whole check is spent.
-    known: Vec<Set>,
+    counterexamples: Vec<WorkloadSet>,
 }
 
-fn with(manifests: &Manifests, workloads: &Set) -> Manifests {
+fn with(manifests: &Manifests, workloads: &WorkloadSet) -> Manifests {
     let mut manifests = manifests.clone();
     manifests.workloads.clone_from(workloads);
     manifests
 }
 
-impl<S: Subject> Reviewer<'_, S> {
-    /// `culprits` are the workloads that break a property, which may be made up.
+impl Analyzer<'_> {
+    /// `violators` are the workloads that break a property, which may be made up.
     pub(super) fn fix(
         &self,
         name: &str,
         input: &Manifests,
-        culprits: &Set,
+        violators: &WorkloadSet,
     ) -> Result<Option<Fix>, Unusable> {
-        Search { reviewer: self, name, known: Vec::new() }.mend(input, culprits, MOST_CHANGES)
+        FixSearch { analyzer: self, name, counterexamples: Vec::new() }.find(
+            input,
+            violators,
+            MOST_CHANGES,
+        )
     }
 }
 
-impl<S: Subject> Search<'_, S> {
+impl FixSearch<'_> {
     /// If no single change will do, the mildest that ends this loop is kept, and a fix is sought
     /// for the loop that is left.
-    fn mend(
+    fn find(
         &mut self,
         input: &Manifests,
-        culprits: &Set,
+        violators: &WorkloadSet,
         most_changes: usize,
     ) -> Result<Option<Fix>, Unusable> {
-        let reviewer = self.reviewer;
-        let changes = match reviewer.rules {
-            Rules::Quiesce => Vec::new(),
-            Rules::Kueue0_19 => kueue::changes(&with(input, culprits)),
-            Rules::Volcano1_10 | Rules::Volcano1_15 => volcano::changes(&with(input, culprits)),
-        };
+        let analyzer = self.analyzer;
+        let changes = analyzer.rules.scheduler.fixes(&with(input, violators));
         let mut partial = None;
-        for change in changes.into_iter().take_while(|_| reviewer.out_of_time().is_none()) {
+        for change in changes.into_iter().take_while(|_| analyzer.out_of_time().is_none()) {
             let mut changed = input.clone();
             (change.apply)(&mut changed);
-            if self.may_loop(&changed, culprits)? {
+            if self.may_loop(&changed, violators)? {
                 continue;
             }
             let fix = Fix { origin: change.origin, change: change.text };
-            match self.left(&changed)? {
-                Left::Nothing => return Ok(Some(fix)),
-                Left::Culprits(others) => _ = partial.get_or_insert((fix, changed, others)),
-                Left::Doubt => {}
+            match self.remainder(&changed)? {
+                Remainder::Nothing => return Ok(Some(fix)),
+                Remainder::Violation(others) => _ = partial.get_or_insert((fix, changed, others)),
+                Remainder::Inconclusive => {}
             }
         }
         let Some((first, changed, others)) = partial.filter(|_| most_changes > 1) else {
             return Ok(None);
         };
-        let rest = self.mend(&changed, &others, most_changes - 1)?;
+        let rest = self.find(&changed, &others, most_changes - 1)?;
         Ok(rest.map(|rest| Fix { origin: None, change: format!("{first}; and {rest}") }))
     }
 
-    fn left(&mut self, changed: &Manifests) -> Result<Left, Unusable> {
-        for set in &self.known {
+    fn remainder(&mut self, changed: &Manifests) -> Result<Remainder, Unusable> {
+        for set in &self.counterexamples {
             if self.may_loop(changed, set)? {
-                return Ok(Left::Culprits(set.clone()));
+                return Ok(Remainder::Violation(set.clone()));
             }
         }
-        let outcome = self.reviewer.judge(self.name, changed, &[], Wanted::Any)?;
-        Ok(match outcome.shown.filter(|shown| shown.violation().is_some()) {
-            _ if outcome.answer == Answer::Holds => Left::Nothing,
-            Some(shown) => {
-                self.known.push(shown.manifests.workloads.clone());
-                Left::Culprits(shown.manifests.workloads)
+        let outcome = self.analyzer.check_all_workloads(self.name, changed, &[], Loops::Any)?;
+        Ok(match outcome.search.filter(|search| search.violation().is_some()) {
+            _ if outcome.verdict == Verdict::Holds => Remainder::Nothing,
+            Some(search) => {
+                self.counterexamples.push(search.manifests.workloads.clone());
+                Remainder::Violation(search.manifests.workloads)
             }
-            None => Left::Doubt,
+            None => Remainder::Inconclusive,
         })
     }
 
-    fn may_loop(&self, manifests: &Manifests, set: &Set) -> Result<bool, Unusable> {
-        Ok(self.reviewer.screen(&with(manifests, set))?.0 == Outlook::Suspect)
+    fn may_loop(&self, manifests: &Manifests, set: &WorkloadSet) -> Result<bool, Unusable> {
+        Ok(self.analyzer.search_without_lag(&with(manifests, set))?.0 == Evictions::MaybeEndless)
     }
 }

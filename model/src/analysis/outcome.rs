@@ -1,32 +1,32 @@
-//! What a search of one part came to.
+//! What the searches of one partition came to.
 
 use std::collections::BTreeSet;
 
-use quiesce_api::GangId;
 use quiesce_api::manifest::Manifests;
 
-use super::finding::Answer;
-use super::timeline::Moment;
-use super::timing::Timing;
+use super::verdict::{self, Evidence};
+use super::{TimelineEntry, Timing};
 use crate::{Counterexample, Property, Report, Verdict};
 
 pub(super) struct Outcome {
-    pub answer: Answer,
+    /// It does not yet allow for settings that are not modelled.
+    pub verdict: Verdict<()>,
     pub covered: String,
     pub states: usize,
-    pub shown: Option<Shown>,
+    /// The one search that is worth showing.
+    pub search: Option<Search>,
     pub timing: Option<Timing>,
 }
 
-/// The one search that is worth showing.
-pub(super) struct Shown {
+/// One run of the checker.
+pub(super) struct Search {
     pub manifests: Manifests,
     pub is_made_up: bool,
     pub report: Report,
-    pub timeline: Vec<Moment>,
+    pub timeline: Vec<TimelineEntry>,
 }
 
-impl Shown {
+impl Search {
     pub fn violation(&self) -> Option<&Counterexample> {
         if let Verdict::Violated(found) = &self.report.verdict { Some(found) } else { None }
     }
@@ -34,40 +34,38 @@ impl Shown {
 
 impl Outcome {
     pub fn holds(covered: String, states: usize) -> Self {
-        Self { answer: Answer::Holds, covered, states, shown: None, timing: None }
+        Self { verdict: Verdict::Holds, covered, states, search: None, timing: None }
     }
 
-    pub fn is_inconclusive(&self) -> bool {
-        matches!(self.answer, Answer::Inconclusive { .. })
-    }
-
-    /// What was found, whatever the answer makes of it.
+    /// What was found, whatever the verdict makes of it.
     pub fn violation(&self) -> Option<&Counterexample> {
-        self.shown.as_ref()?.violation()
+        self.search.as_ref()?.violation()
     }
 
     pub fn is_loop(&self) -> bool {
         self.violation().is_some_and(|found| found.violation.property == Property::NoLivelock)
     }
 
-    /// The input's workloads that take part in the violation.
-    pub fn cast(&self) -> Vec<&GangId> {
-        let moments = self.shown.iter().filter(|it| !it.is_made_up).flat_map(|it| &it.timeline);
-        let names: BTreeSet<_> = moments.flat_map(|moment| moment.holdings.keys()).collect();
-        names.into_iter().collect()
+    pub fn evidence(&self) -> Evidence<'_> {
+        let Some(search) = self.search.as_ref().filter(|it| it.violation().is_some()) else {
+            return Evidence::NoViolation;
+        };
+        let entries = if search.is_made_up { &[][..] } else { &search.timeline };
+        let names: BTreeSet<_> = entries.iter().flat_map(|entry| entry.holdings.keys()).collect();
+        Evidence::Violation { participants: names.into_iter().collect() }
     }
 
-    /// The first that has something to tell, or else both together.
+    /// The first that has a violation, or else both together.
     pub fn and(self, other: Self) -> Self {
         let states = self.states + other.states;
         match (self.violation(), other.violation()) {
             (Some(_), _) => Self { states, ..self },
             (None, Some(_)) => Self { states, ..other },
             (None, None) => Self {
-                answer: self.answer.max(other.answer),
+                verdict: verdict::worse(self.verdict, other.verdict),
                 covered: format!("{}; and {}", self.covered, other.covered),
                 states,
-                shown: self.shown.or(other.shown),
+                search: self.search.or(other.search),
                 timing: None,
             },
         }

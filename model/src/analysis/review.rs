@@ -1,30 +1,26 @@
-//! Checks manifests part by part: with their own workloads and made-up ones, and then for a fix.
+//! Checks manifests partition by partition: with their own workloads and made-up ones, and then for
+//! a fix.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Instant;
 
-use quiesce_api::manifest::{Dialect, Manifests, Origin, Scope};
+use quiesce_api::manifest::{Manifests, Scope};
 
-use super::audit::{self, Observation};
-use super::finding::{Actor, Answer, Finding, Quotas, Review};
-use super::gap::Gap;
-use super::missing::Unusable;
-use super::name::Rules;
-use super::outcome::Outcome;
-use super::part::Part;
-use super::reviewer::{Reviewer, Wanted};
-use super::screen::{Outlook, Screen};
-use super::trial::{self, Trial};
-use super::{guarantees, kueue, own, volcano, why};
+use super::analyzer::{Analyzer, Loops};
+use super::outcome::{Outcome, Search};
+use super::problem::{self, Problem};
+use super::report::{Finding, QueueSummary, Review, WorkloadSummary, explanation};
+use super::verdict::{self, Evidence};
+use super::{Evictions, Rules, Unmodelled, Unusable, lints};
+use crate::schedulers::derived::Checkable;
+use crate::schedulers::partition::Partition;
 use crate::{Options, Subject};
-
-/// The input's workloads are checked first if they are no more than this, which takes moments.
-const FEW: usize = 6;
 
 /// What a review is asked.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Question {
+pub struct Request {
     /// Whose rules.
     pub rules: Rules,
     /// Whether made-up workloads are tried besides the input's, under another scheduler's rules.
@@ -33,45 +29,32 @@ pub struct Question {
     pub began: Instant,
 }
 
-impl Question {
+impl Request {
     /// About the input's workloads and made-up ones, from now on.
     pub fn new(rules: Rules) -> Self {
         Self { rules, makes_up: true, began: Instant::now() }
     }
 }
 
-/// Checks manifests. `engine` is the scheduler that [`Rules::Quiesce`] stands for. The time limit
+/// Checks manifests. `engine` is the scheduler that [`Rules::QUIESCE`] stands for. The time limit
 /// of `options` is for everything together; its properties are not used.
 pub fn review<S: Subject>(
     manifests: &Manifests,
-    question: &Question,
+    request: &Request,
     engine: &S,
     options: &Options,
 ) -> Result<Review, Unusable> {
-    let Question { rules, makes_up, began } = *question;
-    let parts = parts(manifests, rules)?;
-    let is_of_workloads = |scope: &Scope| !matches!(scope, Scope::Cluster | Scope::Queue(_));
-    if !makes_up
-        && manifests.workloads.is_empty()
-        && !manifests.unread.iter().any(|unread| is_of_workloads(&unread.scope))
-    {
+    let Request { rules, makes_up, began } = *request;
+    let partitions = rules.partitions(manifests)?;
+    if !makes_up && !may_have_workloads(manifests) {
         return Err(Unusable::because("the input has no workload, and none is to be made up"));
     }
-    let makes_up = makes_up && rules != Rules::Quiesce;
-    let reviewer = Reviewer { rules, makes_up, engine, options, began };
-    let dialect = if rules == Rules::Kueue0_19 { Dialect::Kueue } else { Dialect::Volcano };
-    let is_final = !manifests.may_be_rewritten(dialect);
-    let findings = parts.into_iter().map(|part| reviewer.finding(part, is_final));
-    Ok(Review {
-        rules,
-        findings: findings.collect::<Result<_, _>>()?,
-        warnings: guarantees::overdrawn(manifests, rules),
-        inventory: manifests.inventory.iter().map(Into::into).collect(),
-    })
+    let (makes_up, engine) = (makes_up && rules != Rules::QUIESCE, Arc::new(engine.clone()));
+    Analyzer { rules, makes_up, engine, options, began }.review(manifests, partitions)
 }
 
-/// Serves Stateright's Explorer for the first part of the manifests that has workloads. `ready`
-/// is called once the input has been found usable.
+/// Serves Stateright's Explorer for the first set of queues that has workloads. `ready` is called
+/// once the input has been found usable.
 pub fn explore<S: Subject>(
     manifests: &Manifests,
     rules: Rules,
@@ -79,124 +62,104 @@ pub fn explore<S: Subject>(
     address: SocketAddr,
     ready: impl FnOnce(&str),
 ) -> Result<(), Unusable> {
-    let part = first_busy_part(manifests, rules)?;
-    let trial = Trial::new(&part.name, &part.manifests, rules, engine)?;
-    ready(&part.name);
-    trial.explore(address)
+    let Partition { name, manifests, .. } = first_busy_partition(manifests, rules)?;
+    let engine: Arc<dyn Checkable> = Arc::new(engine.clone());
+    let problem = Problem::new(&name, &manifests, rules, &engine)?;
+    ready(&name);
+    problem.explore(address)
 }
 
-/// Screens the first part of the manifests that has workloads, under another scheduler's rules.
-/// It takes a small part of the time of a [`review`].
-pub fn outlook(manifests: &Manifests, rules: Rules) -> Result<Outlook, Unusable> {
-    let part = first_busy_part(manifests, rules)?;
-    Ok(rules.study(&part.manifests, None, Screen::FULL)?.0)
+/// What becomes of evictions in the first set of queues that has workloads, under another
+/// scheduler's rules. It takes a small part of the time of a [`review`].
+pub fn search_without_lag(manifests: &Manifests, rules: Rules) -> Result<Evictions, Unusable> {
+    let partition = first_busy_partition(manifests, rules)?;
+    Ok(rules.model(&partition.manifests, None)?.search(usize::MAX).0)
 }
 
-/// Holds another scheduler's rules to what it was seen to do with the first part of the manifests
-/// that has workloads. Returns the position of the first observation that they do not allow.
-pub fn audit(
-    manifests: &Manifests,
-    rules: Rules,
-    history: &[Observation],
-) -> Result<Option<usize>, Unusable> {
-    audit::first_departure(first_busy_part(manifests, rules)?.manifests, rules, history)
-}
-
-fn first_busy_part(manifests: &Manifests, rules: Rules) -> Result<Part, Unusable> {
-    let part =
-        parts(manifests, rules)?.into_iter().find(|part| !part.manifests.workloads.is_empty());
-    let part = part.ok_or_else(|| Unusable::because("the input has no workload to explore"))?;
-    trial::too_large(&part.manifests, rules).map_or(Ok(part), |why| Err(Unusable::because(why)))
-}
-
-fn parts(manifests: &Manifests, rules: Rules) -> Result<Vec<Part>, Unusable> {
-    match (rules, rules.volcano()) {
-        (_, Some(version)) => Ok(vec![volcano::part(manifests, version)?]),
-        (Rules::Kueue0_19, _) => kueue::parts(manifests),
-        _ => Ok(vec![own::part(manifests)?]),
+pub(super) fn first_busy_partition(input: &Manifests, rules: Rules) -> Result<Partition, Unusable> {
+    let busy = rules.partitions(input)?.into_iter().find(|it| !it.manifests.workloads.is_empty());
+    let busy = busy.ok_or_else(|| Unusable::because("the input has no workload to explore"))?;
+    match problem::too_large(&busy.manifests, rules) {
+        Some(reason) => Err(Unusable::because(reason)),
+        None => Ok(busy),
     }
 }
 
-fn first_origin(part: &Manifests, rules: Rules) -> Option<&Origin> {
-    let queue = match rules {
-        Rules::Quiesce => part.queues.first().map(|queue| &queue.origin),
-        Rules::Kueue0_19 => part.kueue.queues.first().map(|queue| &queue.origin),
-        _ => part.volcano.config.as_ref().map(|config| &config.origin),
-    };
-    queue.or(part.workloads.first().map(|workload| &workload.origin))
+fn may_have_workloads(input: &Manifests) -> bool {
+    let is_of_workloads = |scope: &Scope| !matches!(scope, Scope::Cluster | Scope::Queue(_));
+    !input.workloads.is_empty() || input.unread.iter().any(|it| is_of_workloads(&it.scope))
 }
 
-impl<S: Subject> Reviewer<'_, S> {
-    /// `is_final` tells that nothing unread may add queues or change their settings.
-    fn finding(&self, part: Part, is_final: bool) -> Result<Finding, Unusable> {
-        let Part { name, manifests, mut gaps, peaceful } = part;
-        let mut outcome = match peaceful {
-            Some(reason) => {
-                gaps.iter_mut().for_each(|gap| gap.decisive &= !is_final);
-                Outcome::holds(format!("no-livelock for any workloads, since {reason}"), 0)
-            }
-            None => self.judge(&name, &manifests, &gaps, Wanted::Steady)?,
+impl Analyzer<'_> {
+    fn review(&self, input: &Manifests, partitions: Vec<Partition>) -> Result<Review, Unusable> {
+        let findings = partitions.iter().map(|partition| self.finding(input, partition));
+        Ok(Review {
+            rules: self.rules,
+            findings: findings.collect::<Result<_, _>>()?,
+            warnings: lints::overcommitted_guarantees(input, self.rules),
+            inventory: input.inventory.iter().map(Into::into).collect(),
+        })
+    }
+
+    fn finding(&self, input: &Manifests, partition: &Partition) -> Result<Finding, Unusable> {
+        let Partition { name, manifests, unmodelled, never_evicts } = partition;
+        let outcome = match never_evicts {
+            Some(why) => Outcome::holds(format!("no-livelock for any workloads, since {why}"), 0),
+            None => self.check_all_workloads(name, manifests, unmodelled, Loops::Steady)?,
         };
-        let is_shown = outcome.violation().is_some();
-        let cast = outcome.cast();
-        let is_decisive = |gap: &Gap| if is_shown { gap.may_undo(&cast) } else { gap.may_hide() };
-        gaps.iter_mut().for_each(|gap| gap.decisive = is_decisive(gap));
-        gaps.sort();
-        gaps.dedup_by(|a, b| (&a.origin, &a.setting) == (&b.origin, &b.setting));
-        if gaps.iter().any(|gap| gap.decisive) && !outcome.is_inconclusive() {
-            let found = if is_shown { "a violation" } else { "no violation" };
-            let because =
-                format!("{found} was found, but settings that are not modelled could change that");
-            outcome.answer = Answer::Inconclusive { because };
-        }
+        let evidence = match never_evicts {
+            Some(_) if !input.may_be_rewritten(self.rules.dialect()) => Evidence::NothingEvicts,
+            _ => outcome.evidence(),
+        };
+        let verdict = verdict::decide(&outcome.verdict, &evidence, unmodelled);
+        let not_modelled = listed(unmodelled, &evidence);
 
-        let Outcome { answer, covered, states, shown, timing } = outcome;
-        let origin = first_origin(&manifests, self.rules).cloned();
-        let mut finding =
-            Finding { origin, timing, ..Finding::new(name, answer, covered, states, gaps) };
-        let Some(shown) = shown else { return Ok(finding) };
-        let (played, rules) = (&shown.manifests, self.rules);
-        let trial = Trial::new(&finding.name, played, rules, self.engine)?;
-        if let Some(found) = shown.violation() {
-            finding.why = Some(why::sentence(&trial, found, played, rules)?);
-            finding.fix = self.fix(&finding.name, &manifests, &played.workloads)?;
+        let Outcome { covered, states, search, timing, .. } = outcome;
+        let mut finding = Finding::new(name.clone(), verdict, covered, states, not_modelled);
+        let first_workload = manifests.workloads.first().map(|workload| &workload.origin);
+        finding.origin = self.rules.scheduler.origin(manifests).or(first_workload).cloned();
+        finding.timing = timing;
+        if let Some(search) = search {
+            self.describe(search, manifests, &mut finding)?;
         }
-        finding.queues = Quotas::of(played, rules);
-        for workload in &played.workloads {
-            let mut actor = Actor::new(workload, played, rules, &finding.queues);
-            actor.origin.take_if(|_| shown.is_made_up);
-            finding.workloads.push(actor);
-        }
-        finding.cast = shown.manifests.workloads.into_iter().map(|it| it.value).collect();
-        (finding.scenario, finding.timeline) = (Some(trial.scenario), shown.timeline);
-        Ok(Finding { search: Some(shown.report), ..finding })
+        Ok(finding)
     }
 
-    /// The input's workloads and made-up ones. A violation that no gap could undo ends it.
-    pub(super) fn judge(
+    /// Adds a search to a finding, with a sentence and a fix if it has a violation.
+    fn describe(
         &self,
-        name: &str,
-        manifests: &Manifests,
-        gaps: &[Gap],
-        wanted: Wanted,
-    ) -> Result<Outcome, Unusable> {
-        let given = || self.given(name, manifests, wanted);
-        let made_up = || self.made_up(name, manifests, wanted);
-        let (first, second): (&dyn Fn() -> _, &dyn Fn() -> _) = match manifests.workloads.len() {
-            _ if !self.makes_up => return given(),
-            0 => return made_up(),
-            1..=FEW => (&given, &made_up),
-            _ => (&made_up, &given),
-        };
-        let is_sure = |outcome: &Outcome| {
-            outcome.answer == Answer::Violated
-                && !gaps.iter().any(|it| it.may_undo(&outcome.cast()))
-        };
-        let first = first()?;
-        if is_sure(&first) {
-            return Ok(first);
+        search: Search,
+        partition: &Manifests,
+        finding: &mut Finding,
+    ) -> Result<(), Unusable> {
+        let (searched, rules) = (&search.manifests, self.rules);
+        let problem = Problem::new(&finding.name, searched, rules, &self.engine)?;
+        if let Some(found) = search.violation() {
+            finding.explanation = Some(explanation::of(&problem, found)?);
+            finding.fix = self.fix(&finding.name, partition, &searched.workloads)?;
         }
-        let second = second()?;
-        Ok(if is_sure(&second) { second } else { first.and(second) })
+        finding.scenario = Some(problem.scenario);
+        finding.queues = QueueSummary::of(searched, rules);
+        for workload in &searched.workloads {
+            let mut summary = WorkloadSummary::new(workload, searched, rules, &finding.queues);
+            if search.is_made_up {
+                summary.origin = None;
+            }
+            finding.workloads.push(summary);
+            finding.full_workloads.push(workload.value.clone());
+        }
+        (finding.search, finding.timeline) = (Some(search.report), search.timeline);
+        Ok(())
     }
+}
+
+/// Each setting once and in order, marked as decisive only if it is so for this evidence.
+fn listed(unmodelled: &[Unmodelled], evidence: &Evidence) -> Vec<Unmodelled> {
+    let mut settings = unmodelled.to_vec();
+    for setting in &mut settings {
+        setting.decisive = verdict::could_overturn(setting, evidence);
+    }
+    settings.sort();
+    settings.dedup_by(|a, b| (&a.origin, &a.setting) == (&b.origin, &b.setting));
+    settings
 }

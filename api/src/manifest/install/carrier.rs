@@ -192,7 +192,9 @@ impl Search<'_> {
         } else if key == "scheduler_config_override"
             || key.starts_with("volcano-scheduler") && key.ends_with(".conf")
         {
-            document.embedded(path, text)?.iter().try_for_each(|config| self.configure(config))?;
+            for config in &document.embedded(path, text)? {
+                self.configure(config)?;
+            }
         } else if ["volcano-admission.conf", "admission_config_override"].contains(&key) {
             if document.embedded(path, text)?.iter().any(|it| it.has("resourceGroups")) {
                 let remark = "it moves pods to other nodes and schedulers";
@@ -217,7 +219,9 @@ impl Search<'_> {
         {
             self.visit_layer(document, path, key, text)?;
         } else {
-            clues::settings(text).into_iter().for_each(|it| self.doubt(it, document, path));
+            for it in clues::settings(text) {
+                self.doubt(it, document, path);
+            }
         }
         Ok(())
     }

@@ -167,6 +167,8 @@ pub(super) fn review(manifests: &mut Manifests, has_topology: bool) {
         }));
     }
     if !super::is_on("AdmissionFairSharing", manifests) {
-        manifests.kueue.config.iter_mut().for_each(|config| config.admission_fair_sharing = false);
+        if let Some(config) = &mut manifests.kueue.config {
+            config.admission_fair_sharing = false;
+        }
     }
 }

@@ -107,7 +107,9 @@ fn collect_names<'a>(value: &'a Value, names: &mut Vec<&'a str>) {
             entry => names.push(name(entry)),
         }
     }
-    value.as_array().into_iter().flatten().for_each(|item| collect_names(item, names));
+    for item in value.as_array().into_iter().flatten() {
+        collect_names(item, names);
+    }
 }
 
 fn any_field(value: &Value, test: &impl Fn(&str, &Value) -> bool) -> bool {

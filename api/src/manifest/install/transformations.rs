@@ -86,7 +86,9 @@ impl Transformations {
             }
             let Some(Transformation { multiplier, outputs, .. }) = transformation else { continue };
             let input = given.get(multiplier).map_or(*amount, |by| times(*amount, *by));
-            outputs.iter().for_each(|(output, factor)| charge(output, times(input, *factor)));
+            for (output, factor) in outputs {
+                charge(output, times(input, *factor));
+            }
         }
         let rounded =
             charged.into_iter().filter(|(_, amount)| *amount > 0).map(|(name, amount)| {

@@ -124,7 +124,11 @@ impl Reading<'_> {
             Form::Kubeflow => self.allow(&join("spec", roles), &names.join(" ")),
             Form::RayJob => self.allow("spec.rayClusterSpec", RAY_CLUSTER),
             Form::RayService => self.allow("spec.rayClusterConfig", RAY_CLUSTER),
-            Form::VolcanoJob => items("spec.tasks").iter().for_each(|task| self.allow(task, TASK)),
+            Form::VolcanoJob => {
+                for task in items("spec.tasks") {
+                    self.allow(&task, TASK);
+                }
+            }
             Form::TrainJob => {
                 // Kueue takes its own patch back when it evicts the job.
                 for patch in items("spec.runtimePatches") {

@@ -101,7 +101,9 @@ impl Gangs {
                     == (&workload.queue, workload.priority, workload.min);
                 if sharing != Sharing::FirstForAll {
                     known.comes_back |= workload.comes_back;
-                    workload.roles.into_iter().for_each(|role| known.join(role));
+                    for role in workload.roles {
+                        known.join(role);
+                    }
                 }
                 if circle != Circle::PodGroups && !agrees {
                     let remark =

@@ -71,7 +71,9 @@ impl Surroundings {
             "LimitRange" => namespace.limits.get_or_insert_default().add(document)?,
             "PodDisruptionBudget" => {
                 let budget = document.read::<DisruptionBudget>("")?.translate();
-                budget.into_iter().for_each(|budget| namespace.budgets.add(origin.of(budget)));
+                if let Some(budget) = budget {
+                    namespace.budgets.add(origin.of(budget));
+                }
             }
             "ResourceQuota" => namespace.quotas.push(origin.of(quota(document)?)),
             _ => {

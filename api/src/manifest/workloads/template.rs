@@ -89,7 +89,9 @@ impl Reading<'_> {
         spec["overhead"] = json!(runtime.overhead);
         if stage == Stage::Pod {
             for (key, value) in &runtime.node_selector {
-                place(spec, &["nodeSelector", key]).into_iter().for_each(|it| *it = json!(value));
+                if let Some(it) = place(spec, &["nodeSelector", key]) {
+                    *it = json!(value);
+                }
             }
             let own = spec["tolerations"].as_array().into_iter().flatten();
             spec["tolerations"] = own.chain(&runtime.tolerations).cloned().collect();

@@ -108,9 +108,13 @@ impl Reading<'_> {
         let mut template = set.template.clone();
         for list in ["/spec/containers", "/spec/initContainers"] {
             let containers = template.pointer_mut(list).and_then(Value::as_array_mut);
-            containers.into_iter().flatten().for_each(drop_limits);
+            for container in containers.into_iter().flatten() {
+                drop_limits(container);
+            }
         }
-        template.get_mut("spec").into_iter().for_each(drop_limits);
+        if let Some(spec) = template.get_mut("spec") {
+            drop_limits(spec);
+        }
         let requests: Resources = self.parse(set, &template)?.1;
         let priority = self.surroundings.priorities.value(set.spec("priorityClassName"));
         Ok(Role::plain(set.name.clone(), set.count, priority.unwrap_or(0), requests))

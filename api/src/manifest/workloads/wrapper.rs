@@ -73,5 +73,7 @@ fn forget_uncopied(template: &mut Value) {
         spec.remove(field);
     }
     let inits = spec.get_mut("initContainers").and_then(Value::as_array_mut).into_iter().flatten();
-    inits.filter_map(Value::as_object_mut).for_each(|init| _ = init.remove("restartPolicy"));
+    for init in inits.filter_map(Value::as_object_mut) {
+        init.remove("restartPolicy");
+    }
 }

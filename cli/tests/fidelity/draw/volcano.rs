@@ -141,7 +141,9 @@ impl Dice {
             let group = self.pick(&["east", "east", "west"]);
             node["metadata"]["labels"] = json!({"volcano.sh/nodegroup-name": group});
         }
-        all(objects, "Queue").for_each(|leaf| leaf["spec"]["parent"] = "x".into());
+        for leaf in all(objects, "Queue") {
+            leaf["spec"]["parent"] = "x".into();
+        }
         objects.extend(["x", "root"].map(|name| queue(name, json!({}))));
         for queue in all(objects, "Queue") {
             let groups =

@@ -23,7 +23,7 @@ pub(super) fn stage(
 ) -> Option<()> {
     let busy = scenario.gangs.first()?.queue();
     scenario.queues = kueue_tree(&manifests.kueue, &busy, &mut staging.queue_specs)?;
-    kueue_flavors::stage(&manifests.kueue, &finding.cast, scenario, staging);
+    kueue_flavors::stage(&manifests.kueue, &finding.full_workloads, scenario, staging);
     Some(())
 }
 

@@ -12,7 +12,7 @@ use crate::trace::{KueueJob, Staging};
 /// Writes the quotas of the scenario's queues in Kueue's own terms, if they need that.
 pub(super) fn stage(
     objects: &Objects,
-    cast: &[Workload],
+    workloads: &[Workload],
     scenario: &mut Scenario,
     staging: &mut Staging,
 ) {
@@ -33,7 +33,7 @@ pub(super) fn stage(
     let quotas = || pools.iter().flat_map(|(_, pool)| &pool.quotas);
     let is_plain = quotas().map(|it| &it.flavor).min() == quotas().map(|it| &it.flavor).max()
         && quotas().all(|quota| quota.resource != ResourceName::PODS)
-        && cast.iter().flat_map(|workload| &workload.roles).all(|role| role.fewest.is_none());
+        && workloads.iter().flat_map(|workload| &workload.roles).all(|role| role.fewest.is_none());
     if is_plain {
         return;
     }
@@ -52,13 +52,13 @@ pub(super) fn stage(
     }
     let flavors = quotas().filter_map(|quota| objects.flavors.get_key_value(&quota.flavor));
     staging.kueue_flavors.extend(flavors.map(|(name, it)| (name.to_string(), flavor(it))));
-    staging.kueue_jobs.extend(cast.iter().filter_map(|it| Some((it.name.clone(), job(it)?))));
+    staging.kueue_jobs.extend(workloads.iter().filter_map(|it| Some((it.name.clone(), job(it)?))));
     // One amount for a resource would misstate quotas by flavor, and a part of a workload.
     for queue in &mut scenario.queues {
         (queue.guaranteed, queue.reserved, queue.limit) = Default::default();
     }
     // A gang's one pod has all that it asks for, even if Kueue admits a part.
-    let asked: Vec<_> = cast.iter().map(Workload::requests).collect();
+    let asked: Vec<_> = workloads.iter().map(Workload::requests).collect();
     scenario.nodes[0].allocatable.raise_to(&asked.iter().sum());
 }
 

@@ -5,16 +5,22 @@ mod kueue_flavors;
 mod volcano;
 
 use quiesce_api::Queue;
-use quiesce_api::manifest::Manifests;
+use quiesce_api::manifest::{Dialect, Manifests};
 use quiesce_model::Verdict;
-use quiesce_model::analysis::{Cue, Finding, Rules};
+use quiesce_model::analysis::{ExternalEvent, Finding, Rules};
 use quiesce_model::scenario::{Arrival, Change};
 
 use super::{Feature, Staging, Trace};
 
 impl Trace {
+    /// Whether it is known how to set up this scheduler's queues for a replay.
+    pub fn is_writable_for(rules: Rules) -> bool {
+        matches!(rules.dialect(), Dialect::Quiesce | Dialect::Kueue | Dialect::Volcano)
+    }
+
     /// The workloads of a finding, if it shows any, with their queues' settings. A loop is given
-    /// the timing under which it lasts, or else the order of its counterexample.
+    /// the timing under which it lasts, or else the order of its counterexample. There is none
+    /// unless one [is writable](Self::is_writable_for) for the rules.
     pub fn from_finding(finding: &Finding, manifests: &Manifests, rules: Rules) -> Option<Self> {
         let scenario = finding.scenario.as_ref()?;
         let mut trace = match &finding.search.as_ref()?.verdict {
@@ -24,31 +30,34 @@ impl Trace {
             _ => Self::from_scenario(scenario),
         };
         let (scenario, mut staging) = (&mut trace.scenario, Staging::default());
-        match rules {
-            Rules::Quiesce => return Some(trace),
-            Rules::Kueue0_19 => kueue::stage(manifests, finding, scenario, &mut staging)?,
-            _ => volcano::stage(manifests, scenario, &mut staging),
+        match rules.dialect() {
+            Dialect::Quiesce => return Some(trace),
+            Dialect::Kueue => kueue::stage(manifests, finding, scenario, &mut staging)?,
+            Dialect::Volcano => volcano::stage(manifests, scenario, &mut staging),
+            _ => return None,
         }
         if let Some(timing) = &finding.timing {
             let age = |queue: &Queue| timing.queues.iter().position(|name| *name == queue.name);
             scenario.queues.sort_by_key(age);
-            scenario.gangs.iter_mut().for_each(|gang| gang.arrives = Arrival::AtStart);
-            for cue in &timing.cues {
-                let change = match cue {
-                    Cue::Submit { workload, late_pods } => {
+            for gang in &mut scenario.gangs {
+                gang.arrives = Arrival::AtStart;
+            }
+            for event in &timing.events {
+                let change = match event {
+                    ExternalEvent::Submit { workload, late_pods } => {
                         let gang = scenario.gangs.iter_mut().find(|gang| gang.name == *workload)?;
                         gang.later = *late_pods;
                         Change::Submit(workload.clone())
                     }
-                    Cue::Complete { workload } => Change::Grow(workload.clone()),
+                    ExternalEvent::Complete { workload } => Change::Grow(workload.clone()),
                 };
                 scenario.script.extend([change, Change::Settle]);
             }
             staging.uid_order.clone_from(&timing.uid_order);
-            for habits in &timing.habits {
-                let gang = &habits.workload;
-                staging.exit_ms.insert(gang.clone(), habits.exit_ms);
-                staging.gap_ms.extend((habits.gap_ms > 0).then(|| (gang.clone(), habits.gap_ms)));
+            for delays in &timing.delays {
+                let gang = &delays.workload;
+                staging.exit_ms.insert(gang.clone(), delays.exit_ms);
+                staging.gap_ms.extend((delays.gap_ms > 0).then(|| (gang.clone(), delays.gap_ms)));
             }
         }
         trace.needs = Feature::used_by(scenario);

@@ -42,8 +42,9 @@ pub(super) fn stage(manifests: &Manifests, scenario: &mut Scenario, staging: &mu
             staging.queue_annotations.insert(queue.name.clone(), notes.into());
         }
     }
-    let is_cast = |name| scenario.gangs.iter().any(|gang| gang.name == name);
-    for workload in manifests.workloads.iter().filter(|workload| is_cast(workload.name.clone())) {
+    let takes_part = |name| scenario.gangs.iter().any(|gang| gang.name == name);
+    for workload in manifests.workloads.iter().filter(|workload| takes_part(workload.name.clone()))
+    {
         let waits = [
             ("sla-waiting-time", workload.has_waiting_time),
             ("volcano.sh/cooldown-time", workload.roles.iter().any(|role| role.has_cooldown)),
