@@ -2,4 +2,5 @@
 
 mod cluster_histories;
 mod formats;
+mod released;
 mod schedulers;
