@@ -13,20 +13,48 @@ fn complaint(verdict: Verdict) -> Option<String> {
     }
 }
 
+/// The built-in scenarios with more than half a million states.
+const LARGEST: [&str; 3] =
+    ["preemption-in-batches", "preemption-under-two-faults", "reclaim-under-every-fault"];
+/// How many of the quick sweeps, from the first on, have the most clusters.
+const WIDEST: usize = 2;
+
 #[test]
-fn the_engine_passes_the_suite() {
+fn the_engine_passes_the_suite_without_its_largest_scenarios() {
+    assert_scenarios_hold(|name| !LARGEST.contains(&name));
+}
+
+#[test]
+#[ignore = "slow: .ci/run runs it"]
+fn the_engine_passes_the_largest_scenarios() {
+    assert_scenarios_hold(|name| LARGEST.contains(&name));
+}
+
+#[test]
+fn the_engine_passes_the_narrower_quick_sweeps() {
+    assert_sweeps_hold(&Sweep::quick()[WIDEST..]);
+}
+
+#[test]
+#[ignore = "slow: .ci/run runs it"]
+fn the_engine_passes_the_widest_quick_sweeps() {
+    assert_sweeps_hold(&Sweep::quick()[..WIDEST]);
+}
+
+fn assert_scenarios_hold(is_chosen: impl Fn(&str) -> bool) {
     let mut failures = Vec::new();
-    for scenario in suite() {
+    for scenario in suite().into_iter().filter(|scenario| is_chosen(&scenario.name)) {
         let report = check(&scenario, &Production::new(), &Options::default()).unwrap();
         println!("{}: {} states, {:?}", scenario.name, report.states, report.elapsed);
-        failures.extend(complaint(report.verdict).map(|why| format!("{}: {why}", scenario.name)));
+        if let Some(why) = complaint(report.verdict) {
+            failures.push(format!("{}: {why}", scenario.name));
+        }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-#[test]
-fn the_engine_passes_the_quick_sweep() {
-    for sweep in Sweep::quick() {
+fn assert_sweeps_hold(sweeps: &[Sweep]) {
+    for sweep in sweeps {
         let report = sweep.check(&Production::recounted(), &Options::default());
         println!("{} clusters, {} states", report.covered, report.states);
         if let Some(why) = complaint(report.verdict) {
