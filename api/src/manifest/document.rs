@@ -5,11 +5,11 @@ use std::fmt::Display;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::tree::{self, Lines};
-use super::{ManifestError, Origin, Source, clues};
+use super::yaml::{self, Lines};
+use super::{ManifestError, Origin, Source, keywords};
 
 #[derive(Clone)]
-pub(super) struct Document {
+pub(crate) struct Document {
     pub value: Value,
     lines: Lines,
     file: Origin,
@@ -30,7 +30,7 @@ impl Document {
                 .error(format!("{}: if it is a template, check its output", error.cause)),
             false => error,
         };
-        for (value, lines) in tree::parse(&source.text, &file).map_err(explain)? {
+        for (value, lines) in yaml::parse(&source.text, &file).map_err(explain)? {
             Self { value, lines, file: file.clone() }.flatten_into(&mut documents);
         }
         Ok(documents)
@@ -49,7 +49,7 @@ impl Document {
                 (items, lines.unwrap_or_default().1)
             }
             Value::Object(_) => return documents.push(self),
-            Value::String(text) if clues::any(text) => return documents.push(self),
+            Value::String(text) if keywords::any(text) => return documents.push(self),
             _ => return,
         };
         for (mut value, (_, lines)) in items.into_iter().zip(lines.parts) {
@@ -69,7 +69,7 @@ impl Document {
         let is_block = outer.content > outer.line;
         let place =
             |line: u64| if is_block { outer.content + line.saturating_sub(1) } else { outer.line };
-        let documents = tree::parse(text, &self.file).map_err(|error| {
+        let documents = yaml::parse(text, &self.file).map_err(|error| {
             let cause = format!("{}: {}", path.trim_start_matches("data."), error.cause);
             self.file.at(place(error.origin.line.unwrap_or(1))).error(cause)
         })?;
@@ -158,18 +158,22 @@ impl Document {
     pub fn read<T: DeserializeOwned + Default>(&self, path: &str) -> Result<T, ManifestError> {
         match self.get(path) {
             Value::Null => Ok(T::default()),
-            value => serde_path_to_error::deserialize(value).map_err(|error| {
-                let cause = error.inner().to_string();
-                let hint = match cause.contains("expected a string")
-                    && !cause.contains("sequence")
-                    && !cause.contains("map")
-                {
-                    true => ": put the value in quotes",
-                    false => "",
-                };
-                self.error(&join(path, &error.path().to_string()), format!("{cause}{hint}"))
-            }),
+            value => serde_path_to_error::deserialize(value).map_err(|it| self.mismatch(path, &it)),
         }
+    }
+
+    /// It stands apart so as to be compiled once, and not for each type that is read.
+    fn mismatch(
+        &self,
+        path: &str,
+        error: &serde_path_to_error::Error<serde_json::Error>,
+    ) -> ManifestError {
+        let cause = error.inner().to_string();
+        let is_unquoted = cause.contains("expected a string")
+            && !cause.contains("sequence")
+            && !cause.contains("map");
+        let hint = if is_unquoted { ": put the value in quotes" } else { "" };
+        self.error(&join(path, &error.path().to_string()), format!("{cause}{hint}"))
     }
 
     pub fn origin(&self, path: &str) -> Origin {

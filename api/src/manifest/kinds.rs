@@ -3,113 +3,103 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::account::Fate;
 use super::document::Document;
+use super::inventory::Disposition;
+use super::kueue::BETAS;
+use super::volcano::API_GROUP as VOLCANO;
 use super::workloads::Form;
-use super::{ManifestError, harmless};
+use super::{Dialect, ManifestError, READERS, ignored_kinds};
 
 pub(super) const KUEUE_CONFIG: &str = "config.kueue.x-k8s.io";
 /// How the configuration of Volcano's agent scheduler is named. That scheduler never evicts.
 pub(super) const AGENT_CONF: &str = "agent-scheduler";
 const KUEUE: &str = "kueue.x-k8s.io";
 const TRAINER: &str = "trainer.kubeflow.org";
-const VOLCANO: &str = "scheduling.volcano.sh";
 
 /// What an object is to the reader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Known {
+pub(crate) enum Category {
     Node,
     Namespace,
     /// It changes the pods that refer to it, or those of its namespace.
-    Surrounding,
+    PodPolicy,
     Workload(Form),
-    Queue,
-    VolcanoQueue,
-    KueueObject,
+    /// A queue or another object that this scheduler's [reader](super::reader::Reader) takes.
+    Setting(Dialect),
     /// The configuration of Kueue's controller or Volcano's scheduler.
     Configuration,
     /// It may hold a configuration, as a ConfigMap or a chart's values do.
-    Carrier,
+    MayEmbedSettings,
     /// The object of OpenShift's Kueue operator.
     Operator,
-    Kai,
     Kustomization,
     /// A file from which another program makes objects.
     Template,
     /// Nothing is known about its kind.
-    Stranger,
+    Unknown,
     /// It is passed over without a look.
-    Idle(Fate),
+    Ignored(Disposition),
 }
 
-const BETAS: &[&str] = &["v1beta2", "v1beta1"];
-
-/// Group, kind and versions. Another version of one of these is a mistake.
-const KINDS: &[(&str, &str, &[&str], Known)] = &[
-    ("", "Node", &["v1"], Known::Node),
-    ("", "Namespace", &["v1"], Known::Namespace),
-    ("", "ConfigMap", &["v1"], Known::Carrier),
-    ("", "LimitRange", &["v1"], Known::Surrounding),
-    ("", "Pod", &["v1"], Known::Workload(Form::Pod)),
-    ("apps", "Deployment", &["v1"], Known::Workload(Form::Deployment)),
-    ("apps", "ReplicaSet", &["v1"], Known::Workload(Form::ReplicaSet)),
-    ("apps", "StatefulSet", &["v1"], Known::Workload(Form::StatefulSet)),
-    ("batch", "Job", &["v1"], Known::Workload(Form::Job)),
-    ("policy", "PodDisruptionBudget", &["v1", "v1beta1"], Known::Surrounding),
-    ("scheduling.k8s.io", "PriorityClass", &["v1", "v1beta1"], Known::Surrounding),
-    ("jobset.x-k8s.io", "JobSet", &["v1alpha2"], Known::Workload(Form::JobSet)),
-    ("quiesce.dev", "Queue", &["v1alpha1"], Known::Queue),
-    ("scheduling.x-k8s.io", "PodGroup", &["v1alpha1"], Known::Workload(Form::Coscheduling)),
-    (VOLCANO, "Queue", &["v1beta1"], Known::VolcanoQueue),
-    (VOLCANO, "PodGroup", &["v1beta1"], Known::Workload(Form::VolcanoGroup)),
-    ("batch.volcano.sh", "Job", &["v1alpha1"], Known::Workload(Form::VolcanoJob)),
-    (KUEUE, "ClusterQueue", BETAS, Known::KueueObject),
-    (KUEUE, "Cohort", &["v1beta2", "v1beta1", "v1alpha1"], Known::KueueObject),
-    (KUEUE, "LocalQueue", BETAS, Known::KueueObject),
-    (KUEUE, "ResourceFlavor", BETAS, Known::KueueObject),
-    (KUEUE, "WorkloadPriorityClass", BETAS, Known::KueueObject),
-    (KUEUE, "Workload", BETAS, Known::Workload(Form::Workload)),
-    (KUEUE_CONFIG, "Configuration", BETAS, Known::Configuration),
-    ("scheduling.run.ai", "Queue", &["v2"], Known::Kai),
+/// Group, kind and versions, besides those of each scheduler's reader. Another version of one of
+/// these is a mistake.
+const KINDS: &[(&str, &str, &[&str], Category)] = &[
+    ("", "Node", &["v1"], Category::Node),
+    ("", "Namespace", &["v1"], Category::Namespace),
+    ("", "ConfigMap", &["v1"], Category::MayEmbedSettings),
+    ("", "LimitRange", &["v1"], Category::PodPolicy),
+    ("", "Pod", &["v1"], Category::Workload(Form::Pod)),
+    ("apps", "Deployment", &["v1"], Category::Workload(Form::Deployment)),
+    ("apps", "ReplicaSet", &["v1"], Category::Workload(Form::ReplicaSet)),
+    ("apps", "StatefulSet", &["v1"], Category::Workload(Form::StatefulSet)),
+    ("batch", "Job", &["v1"], Category::Workload(Form::Job)),
+    ("policy", "PodDisruptionBudget", &["v1", "v1beta1"], Category::PodPolicy),
+    ("scheduling.k8s.io", "PriorityClass", &["v1", "v1beta1"], Category::PodPolicy),
+    ("jobset.x-k8s.io", "JobSet", &["v1alpha2"], Category::Workload(Form::JobSet)),
+    ("scheduling.x-k8s.io", "PodGroup", &["v1alpha1"], Category::Workload(Form::Coscheduling)),
+    (VOLCANO, "PodGroup", &["v1beta1"], Category::Workload(Form::VolcanoGroup)),
+    ("batch.volcano.sh", "Job", &["v1alpha1"], Category::Workload(Form::VolcanoJob)),
+    (KUEUE, "Workload", BETAS, Category::Workload(Form::Workload)),
+    (KUEUE_CONFIG, "Configuration", BETAS, Category::Configuration),
 ];
 
 /// The same for kinds of which other versions are in use. If none is listed, any is read.
-const FURTHER_KINDS: &[(&str, &str, &[&str], Known)] = &[
-    ("", "ResourceQuota", &[], Known::Surrounding),
-    ("node.k8s.io", "RuntimeClass", &[], Known::Surrounding),
-    ("apps", "DaemonSet", &["v1"], Known::Workload(Form::DaemonSet)),
-    ("batch", "CronJob", &["v1", "v1beta1"], Known::Workload(Form::CronJob)),
-    ("batch.volcano.sh", "CronJob", &["v1alpha1"], Known::Workload(Form::CronJob)),
-    ("kubeflow.org", "JAXJob", &["v1"], Known::Workload(Form::Kubeflow)),
-    ("kubeflow.org", "MPIJob", &["v2beta1"], Known::Workload(Form::Kubeflow)),
-    ("kubeflow.org", "PaddleJob", &["v1"], Known::Workload(Form::Kubeflow)),
-    ("kubeflow.org", "PyTorchJob", &["v1"], Known::Workload(Form::Kubeflow)),
-    ("kubeflow.org", "TFJob", &["v1"], Known::Workload(Form::Kubeflow)),
-    ("kubeflow.org", "XGBoostJob", &["v1"], Known::Workload(Form::Kubeflow)),
-    (TRAINER, "TrainJob", &["v1alpha1"], Known::Workload(Form::TrainJob)),
-    (TRAINER, "TrainingRuntime", &["v1alpha1"], Known::Surrounding),
-    (TRAINER, "ClusterTrainingRuntime", &["v1alpha1"], Known::Surrounding),
-    ("ray.io", "RayCluster", &["v1"], Known::Workload(Form::RayCluster)),
-    ("ray.io", "RayJob", &["v1"], Known::Workload(Form::RayJob)),
-    ("ray.io", "RayService", &["v1"], Known::Workload(Form::RayService)),
+const FURTHER_KINDS: &[(&str, &str, &[&str], Category)] = &[
+    ("", "ResourceQuota", &[], Category::PodPolicy),
+    ("node.k8s.io", "RuntimeClass", &[], Category::PodPolicy),
+    ("apps", "DaemonSet", &["v1"], Category::Workload(Form::DaemonSet)),
+    ("batch", "CronJob", &["v1", "v1beta1"], Category::Workload(Form::CronJob)),
+    ("batch.volcano.sh", "CronJob", &["v1alpha1"], Category::Workload(Form::CronJob)),
+    ("kubeflow.org", "JAXJob", &["v1"], Category::Workload(Form::Kubeflow)),
+    ("kubeflow.org", "MPIJob", &["v2beta1"], Category::Workload(Form::Kubeflow)),
+    ("kubeflow.org", "PaddleJob", &["v1"], Category::Workload(Form::Kubeflow)),
+    ("kubeflow.org", "PyTorchJob", &["v1"], Category::Workload(Form::Kubeflow)),
+    ("kubeflow.org", "TFJob", &["v1"], Category::Workload(Form::Kubeflow)),
+    ("kubeflow.org", "XGBoostJob", &["v1"], Category::Workload(Form::Kubeflow)),
+    (TRAINER, "TrainJob", &["v1alpha1"], Category::Workload(Form::TrainJob)),
+    (TRAINER, "TrainingRuntime", &["v1alpha1"], Category::PodPolicy),
+    (TRAINER, "ClusterTrainingRuntime", &["v1alpha1"], Category::PodPolicy),
+    ("ray.io", "RayCluster", &["v1"], Category::Workload(Form::RayCluster)),
+    ("ray.io", "RayJob", &["v1"], Category::Workload(Form::RayJob)),
+    ("ray.io", "RayService", &["v1"], Category::Workload(Form::RayService)),
     (
         "leaderworkerset.x-k8s.io",
         "LeaderWorkerSet",
         &["v1"],
-        Known::Workload(Form::LeaderWorkerSet),
+        Category::Workload(Form::LeaderWorkerSet),
     ),
-    ("workload.codeflare.dev", "AppWrapper", &["v1beta2"], Known::Workload(Form::AppWrapper)),
-    ("autoscaling", "HorizontalPodAutoscaler", &[], Known::Workload(Form::Scaler)),
-    ("autoscaling.k8s.io", "VerticalPodAutoscaler", &[], Known::Workload(Form::Scaler)),
-    ("keda.sh", "ScaledObject", &[], Known::Workload(Form::Scaler)),
-    ("", "Secret", &[], Known::Carrier),
-    ("argoproj.io", "Application", &[], Known::Carrier),
-    ("argoproj.io", "ApplicationSet", &[], Known::Carrier),
-    ("helm.cattle.io", "HelmChart", &[], Known::Carrier),
-    ("helm.cattle.io", "HelmChartConfig", &[], Known::Carrier),
-    ("helm.toolkit.fluxcd.io", "HelmRelease", &[], Known::Carrier),
-    ("kustomize.toolkit.fluxcd.io", "Kustomization", &[], Known::Carrier),
-    ("kueue.openshift.io", "Kueue", &["v1"], Known::Operator),
+    ("workload.codeflare.dev", "AppWrapper", &["v1beta2"], Category::Workload(Form::AppWrapper)),
+    ("autoscaling", "HorizontalPodAutoscaler", &[], Category::Workload(Form::Scaler)),
+    ("autoscaling.k8s.io", "VerticalPodAutoscaler", &[], Category::Workload(Form::Scaler)),
+    ("keda.sh", "ScaledObject", &[], Category::Workload(Form::Scaler)),
+    ("", "Secret", &[], Category::MayEmbedSettings),
+    ("argoproj.io", "Application", &[], Category::MayEmbedSettings),
+    ("argoproj.io", "ApplicationSet", &[], Category::MayEmbedSettings),
+    ("helm.cattle.io", "HelmChart", &[], Category::MayEmbedSettings),
+    ("helm.cattle.io", "HelmChartConfig", &[], Category::MayEmbedSettings),
+    ("helm.toolkit.fluxcd.io", "HelmRelease", &[], Category::MayEmbedSettings),
+    ("kustomize.toolkit.fluxcd.io", "Kustomization", &[], Category::MayEmbedSettings),
+    ("kueue.openshift.io", "Kueue", &["v1"], Category::Operator),
 ];
 
 /// The kinds that are read and belong to no namespace.
@@ -131,16 +121,16 @@ const OBSOLETE: [&str; 2] = ["scheduling.incubator.k8s.io", "scheduling.sigs.dev
 
 /// What each object is. One that only just misses a kind is refused, since passing over it would
 /// give a verdict on the wrong cluster.
-pub(super) fn recognise(documents: &[Document]) -> Result<Vec<Known>, ManifestError> {
+pub(super) fn recognise(documents: &[Document]) -> Result<Vec<Category>, ManifestError> {
     let mut kinds = documents.iter().map(classify).collect::<Result<Vec<_>, _>>()?;
     mark_repeats(&mut kinds, documents)?;
     Ok(kinds)
 }
 
-fn classify(document: &Document) -> Result<Known, ManifestError> {
+fn classify(document: &Document) -> Result<Category, ManifestError> {
     let ((group, version), kind) = (document.api(), document.kind());
     if document.value.is_string() {
-        return Ok(Known::Template);
+        return Ok(Category::Template);
     }
     if OBSOLETE.contains(&group) {
         let cause =
@@ -150,26 +140,34 @@ fn classify(document: &Document) -> Result<Known, ManifestError> {
     let is_conf = document.has("tiers") || document.file_name().ends_with(".conf");
     if kind.is_empty() && document.has("actions") && is_conf {
         return Ok(match document.file_name().starts_with(AGENT_CONF) {
-            true => Known::Idle(Fate::HARMLESS),
-            false => Known::Configuration,
+            true => Category::Ignored(Disposition::IRRELEVANT),
+            false => Category::Configuration,
         });
     }
-    let mut namesakes = KINDS.iter().filter(|(_, name, ..)| name.eq_ignore_ascii_case(kind));
+    let settings = READERS.iter().flat_map(|reader| {
+        let category = Category::Setting(reader.dialect);
+        reader.kinds.iter().map(move |&(group, kind, versions)| (group, kind, versions, category))
+    });
+    let mut namesakes = KINDS
+        .iter()
+        .copied()
+        .chain(settings)
+        .filter(|(_, name, ..)| name.eq_ignore_ascii_case(kind));
     if version.is_empty() && namesakes.clone().next().is_some() {
         return Err(document.error("apiVersion", "is missing"));
     }
     if kind.is_empty() && document.has("apiVersion") && document.has("metadata") {
         return Err(document.error("kind", "is missing"));
     }
-    let Some((wanted_group, name, versions, known)) =
+    let Some((wanted_group, name, versions, category)) =
         namesakes.find(|(g, ..)| g.eq_ignore_ascii_case(group))
     else {
         return Ok(classify_further(document));
     };
-    if kind != *name {
+    if kind != name {
         return Err(document.error("kind", format!("write {name}")));
     }
-    if group != *wanted_group || !versions.contains(&version) {
+    if group != wanted_group || !versions.contains(&version) {
         let wanted = format!("{wanted_group}/{}", versions[0]);
         let cause = format!(
             "{} is not read: write {}",
@@ -182,30 +180,30 @@ fn classify(document: &Document) -> Result<Known, ManifestError> {
         document.read::<String>("metadata.name")?;
         return Err(document.error("metadata.name", "is missing"));
     }
-    Ok(*known)
+    Ok(category)
 }
 
-fn classify_further(document: &Document) -> Known {
+fn classify_further(document: &Document) -> Category {
     let ((group, version), kind) = (document.api(), document.kind());
     if group == "kustomize.config.k8s.io"
         || kind.is_empty() && document.file_name().to_lowercase().starts_with("kustomization.")
     {
-        return Known::Kustomization;
+        return Category::Kustomization;
     }
     if kind.is_empty() {
-        return Known::Carrier;
+        return Category::MayEmbedSettings;
     }
     let further = FURTHER_KINDS.iter().find(|(its_group, name, versions, _)| {
         (*its_group, *name) == (group, kind) && (versions.is_empty() || versions.contains(&version))
     });
-    let idle = || harmless::fate(group, kind).map(Known::Idle);
-    further.map(|(.., known)| *known).or_else(idle).unwrap_or(Known::Stranger)
+    let ignored = || ignored_kinds::disposition(group, kind).map(Category::Ignored);
+    further.map(|(.., category)| *category).or_else(ignored).unwrap_or(Category::Unknown)
 }
 
 /// An object that is given twice counts once, unless the two differ and are read.
-fn mark_repeats(kinds: &mut [Known], documents: &[Document]) -> Result<(), ManifestError> {
+fn mark_repeats(kinds: &mut [Category], documents: &[Document]) -> Result<(), ManifestError> {
     let mut first = BTreeMap::new();
-    for (known, document) in kinds.iter_mut().zip(documents) {
+    for (category, document) in kinds.iter_mut().zip(documents) {
         let name = document.text("metadata.name");
         // The API server drops the namespace of an object that belongs to none.
         let namespace = Some(document.namespace()).filter(|_| !GLOBAL.contains(&document.kind()));
@@ -213,13 +211,16 @@ fn mark_repeats(kinds: &mut [Known], documents: &[Document]) -> Result<(), Manif
             Entry::Vacant(entry) => _ = entry.insert(document),
             Entry::Occupied(_) if name.is_empty() => {}
             Entry::Occupied(earlier) if earlier.get().value == document.value => {
-                *known = Known::Idle(Fate::REPEATED);
+                *category = Category::Ignored(Disposition::REPEATED);
             }
             // Two configurations that differ are refused where they are found.
             Entry::Occupied(_)
                 if matches!(
-                    known,
-                    Known::Idle(_) | Known::Stranger | Known::Carrier | Known::Kustomization
+                    category,
+                    Category::Ignored(_)
+                        | Category::Unknown
+                        | Category::MayEmbedSettings
+                        | Category::Kustomization
                 ) => {}
             Entry::Occupied(earlier) => {
                 let cause = format!("is defined differently at {}", earlier.get().origin(""));

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{self, Component, Path, PathBuf};
 
-use super::account::Fate;
 use super::document::Document;
+use super::inventory::Disposition;
 use super::{Manifests, Scope, Source};
 
 /// The fields that name further files, folders and addresses.
 const LISTS: [&str; 3] = ["resources", "bases", "components"];
 
 /// The fields that change nothing that is read.
-const IDLE: [&str; 9] = [
+const IRRELEVANT: [&str; 9] = [
     "apiVersion",
     "kind",
     "metadata",
@@ -27,7 +27,7 @@ const IDLE: [&str; 9] = [
 const MARKS: [&str; 4] = ["namespace", "labels", "commonLabels", "commonAnnotations"];
 
 /// Words of the addresses from which the schedulers are installed with their defaults.
-const STOCK: [[&str; 2]; 3] = [
+const UPSTREAM: [[&str; 2]; 3] = [
     ["/kubernetes-sigs/kueue/", "/manifests.yaml"],
     ["/kubernetes-sigs/kueue/", "/config/default"],
     ["/volcano-sh/volcano/", "/installer/"],
@@ -59,24 +59,34 @@ fn normal(path: &Path) -> PathBuf {
     normal
 }
 
-pub(super) fn add(document: &Document, files: &Files, manifests: &mut Manifests) -> Fate {
-    let doubts = manifests.unread.len();
-    let changes = document.other_fields("", &[&LISTS[..], &IDLE].concat());
+pub(super) fn add(document: &Document, files: &Files, manifests: &mut Manifests) -> Disposition {
+    let unread_before = manifests.unread.len();
+    let changes = document.other_fields("", &[&LISTS[..], &IRRELEVANT].concat());
     for path in changes.iter().filter(|path| document.has(path)) {
         let remark = "not applied: check the output of `kustomize build`";
         if MARKS.contains(&path.as_str()) {
-            manifests.doubt(None, Scope::Workloads, document, path, remark);
+            manifests.note_unread(None, Scope::Workloads, document, path, remark);
         } else {
-            manifests.distrust(None, document, path, remark);
+            manifests.note_possible_rewrite(None, document, path, remark);
         }
     }
     let file = document.origin("").file;
     for path in LISTS.iter().flat_map(|list| document.items(list).unwrap_or_default()) {
         let listed = document.text(&path);
-        let is_stock = STOCK.iter().any(|words| words.iter().all(|word| listed.contains(word)));
-        if !is_stock && !files.cover(&Path::new(&*file).with_file_name("").join(listed)) {
-            manifests.distrust(None, document, &path, &format!("{listed} is not in the input"));
+        let is_upstream =
+            UPSTREAM.iter().any(|words| words.iter().all(|word| listed.contains(word)));
+        if !is_upstream && !files.cover(&Path::new(&*file).with_file_name("").join(listed)) {
+            manifests.note_possible_rewrite(
+                None,
+                document,
+                &path,
+                &format!("{listed} is not in the input"),
+            );
         }
     }
-    if manifests.unread.len() == doubts { Fate::HARMLESS } else { Fate::NOT_UNDERSTOOD }
+    if manifests.unread.len() == unread_before {
+        Disposition::IRRELEVANT
+    } else {
+        Disposition::NOT_UNDERSTOOD
+    }
 }

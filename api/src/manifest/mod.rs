@@ -13,40 +13,55 @@
 //! assert_eq!(manifests.volcano.queues[0].origin.to_string(), "a.yaml:1");
 //! # Ok::<(), quiesce_api::manifest::ManifestError>(())
 //! ```
+//!
+//! # Adding a scheduler
+//!
+//! 1. Add a file or a folder here with a `READER`, whose fields `reader.rs` explains. `kai.rs` is
+//!    the smallest, and `quiesce.rs` reads queues and pods.
+//! 2. In this file, list it in `READERS`, and give it a [`Dialect`] and a field of [`Manifests`].
 
-mod account;
-mod clues;
 mod document;
-mod harmless;
+mod ignored_kinds;
 mod install;
+mod inventory;
+mod kai;
+mod keywords;
 mod kinds;
+#[doc(hidden)]
 pub mod kueue;
 mod kustomization;
 mod origin;
 mod parents;
+mod quiesce;
+mod reader;
 mod source;
-mod strangers;
 #[cfg(test)]
 mod tests;
-mod tree;
+mod unknown_kinds;
 pub mod volcano;
 mod workload;
 mod workloads;
+mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use account::Fate;
-pub use account::{Listed, Scope, Unread};
 use document::Document;
 use install::{Installation, Place};
-use kinds::Known;
+use inventory::Disposition;
+pub use inventory::Listed;
+#[doc(hidden)]
+pub use inventory::{Scope, Unread};
+use kinds::Category;
 use kustomization::Files;
 pub use origin::{Located, ManifestError, Origin};
+#[doc(hidden)]
 pub use parents::own_ancestor;
+use reader::Reader;
 pub use source::Source;
+#[doc(hidden)]
 pub use workload::{Reaction, Role, Workload};
-use workloads::Surroundings;
+use workloads::PodPolicies;
 
 use crate::kubernetes;
 use crate::{Labels, Node, NodeName, Quantity, Queue, ResourceName, Resources, Text};
@@ -54,9 +69,8 @@ use crate::{Labels, Node, NodeName, Quantity, Queue, ResourceName, Resources, Te
 /// The kubelet's default, for nodes that are written by hand.
 const POD_SLOTS: Quantity = Quantity(110);
 
-/// Annotations whose amounts Volcano adds to a node's.
-const OVERSUBSCRIPTION: [&str; 2] =
-    ["volcano.sh/oversubscription-cpu", "volcano.sh/oversubscription-memory"];
+/// One for each [`Dialect`].
+const READERS: &[Reader] = &[kueue::READER, volcano::READER, quiesce::READER, kai::READER];
 
 /// Everything in the input that bears on scheduling, in the order in which it was written.
 #[derive(Clone, Debug, Default)]
@@ -65,23 +79,28 @@ pub struct Manifests {
     /// The nodes.
     pub nodes: Vec<Located<Node>>,
     /// What the bound pods of other schedulers take from each node.
+    #[doc(hidden)]
     pub foreign: BTreeMap<NodeName, Resources>,
     /// The labels of each namespace.
+    #[doc(hidden)]
     pub namespaces: BTreeMap<Text, Labels>,
     /// Quiesce's own queues.
     pub queues: Vec<Located<Queue>>,
     /// Volcano's queues and configuration.
     pub volcano: volcano::Objects,
     /// Kueue's queues and configuration.
+    #[doc(hidden)]
     pub kueue: kueue::Objects,
-    /// The workloads of all three.
+    /// The workloads of all schedulers.
+    #[doc(hidden)]
     pub workloads: Vec<Located<Workload>>,
     /// Settings that were seen but are not represented here.
+    #[doc(hidden)]
     pub unread: Vec<Located<Unread>>,
     /// Every object, whether it was read or passed over.
     pub inventory: Vec<Located<Listed>>,
     /// The schedulers whose settings something unread may change. `None` stands for all.
-    distrusted: BTreeSet<Option<Dialect>>,
+    rewritable: BTreeSet<Option<Dialect>>,
 }
 
 /// The scheduler that an object is written for.
@@ -100,12 +119,7 @@ pub enum Dialect {
 
 impl fmt::Display for Dialect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Quiesce => "Quiesce",
-            Self::Volcano => "Volcano",
-            Self::Kueue => "Kueue",
-            Self::Kai => "KAI Scheduler",
-        })
+        f.write_str(Reader::of(*self).name)
     }
 }
 
@@ -119,29 +133,30 @@ impl Manifests {
         let kinds = kinds::recognise(&documents)?;
 
         let mut manifests = Self::default();
-        let (mut installation, mut surroundings) = Default::default();
-        let (files, mut fates) = (Files::of(sources), Vec::new());
-        for (known, document) in kinds.iter().zip(&documents) {
-            clues::note_placeholders(document, &mut manifests);
-            fates.push(manifests.add(
-                *known,
+        let (mut installation, mut pod_policies) = Default::default();
+        let (files, mut dispositions) = (Files::of(sources), Vec::new());
+        for (category, document) in kinds.iter().zip(&documents) {
+            keywords::note_placeholders(document, &mut manifests);
+            dispositions.push(manifests.add(
+                *category,
                 document,
                 &files,
                 &mut installation,
-                &mut surroundings,
+                &mut pod_policies,
             )?);
         }
         installation.finish(sources, &mut manifests)?;
         parents::refuse_cycles(&manifests)?;
         let found =
-            workloads::collect(&kinds, &documents, &installation, &surroundings, &mut manifests)?;
-        for (at, fate) in found {
-            fates[at] = fate;
+            workloads::collect(&kinds, &documents, &installation, &pod_policies, &mut manifests)?;
+        for (at, disposition) in found {
+            dispositions[at] = disposition;
         }
 
-        let list =
-            |(document, fate): (&Document, _)| document.origin("").of(Listed::new(document, fate));
-        manifests.inventory = documents.iter().zip(fates).map(list).collect();
+        let list = |(document, disposition): (&Document, _)| {
+            document.origin("").of(Listed::new(document, disposition))
+        };
+        manifests.inventory = documents.iter().zip(dispositions).map(list).collect();
         Ok(manifests)
     }
 
@@ -154,58 +169,40 @@ impl Manifests {
 
     fn add(
         &mut self,
-        known: Known,
+        category: Category,
         document: &Document,
         files: &Files,
         installation: &mut Installation,
-        surroundings: &mut Surroundings,
-    ) -> Result<Fate, ManifestError> {
-        match known {
-            Known::Node => {
+        pod_policies: &mut PodPolicies,
+    ) -> Result<Disposition, ManifestError> {
+        match category {
+            Category::Node => {
                 self.nodes.push(document.origin("").of(node(document)?));
-                for key in OVERSUBSCRIPTION {
-                    let amount = &document.get("metadata.annotations")[key];
-                    if !amount.is_null() && amount != "0" {
-                        self.skip(
-                            Some(Dialect::Volcano),
-                            document,
-                            &format!("metadata.annotations.{key}"),
-                        );
-                    }
-                }
+                volcano::note_oversubscription(document, self);
             }
-            Known::Namespace => {
+            Category::Namespace => {
                 self.namespaces.insert(document.name().into(), document.read("metadata.labels")?);
-                surroundings.add(document)?;
+                pod_policies.add(document)?;
             }
-            Known::Surrounding => surroundings.add(document)?,
-            Known::Queue => self.queues.push(document.origin("").of(own_queue(document)?)),
-            Known::VolcanoQueue => volcano::add_queue(document, self)?,
-            Known::KueueObject => {
-                installation.has_topology |= document.has("spec.topologyName");
-                kueue::add(document, self)?;
-            }
-            Known::Configuration => installation.configure(document, Place::Rendered, self)?,
-            Known::Carrier => return installation.search(document, self),
-            Known::Operator => installation.add_operator(document, self)?,
+            Category::PodPolicy => pod_policies.add(document)?,
+            Category::Setting(dialect) => return (Reader::of(dialect).read)(document, self),
+            Category::Configuration => installation.configure(document, Place::Rendered, self)?,
+            Category::MayEmbedSettings => return installation.search(document, self),
+            Category::Operator => installation.add_operator(document, self)?,
             // It is read as a workload once everything else is known.
-            Known::Workload(_) => {
+            Category::Workload(_) => {
                 installation.read_flags(document, self);
-                clues::note_hook(document, self);
+                keywords::note_hook(document, self);
             }
-            Known::Kai => {
-                self.skip(Some(Dialect::Kai), document, "");
-                return Ok(Fate::NOT_UNDERSTOOD);
+            Category::Template => {
+                keywords::note(document.value.as_str().unwrap_or_default(), document, "", self);
+                return Ok(Disposition::NOT_UNDERSTOOD);
             }
-            Known::Template => {
-                clues::note(document.value.as_str().unwrap_or_default(), document, "", self);
-                return Ok(Fate::NOT_UNDERSTOOD);
-            }
-            Known::Kustomization => return Ok(kustomization::add(document, files, self)),
-            Known::Stranger => return Ok(strangers::add(document, self)),
-            Known::Idle(fate) => return Ok(fate),
+            Category::Kustomization => return Ok(kustomization::add(document, files, self)),
+            Category::Unknown => return Ok(unknown_kinds::add(document, self)),
+            Category::Ignored(disposition) => return Ok(disposition),
         }
-        Ok(Fate::Read)
+        Ok(Disposition::Read)
     }
 }
 
@@ -220,23 +217,4 @@ fn node(document: &Document) -> Result<Node, ManifestError> {
         node.allocatable.set(&ResourceName::PODS, POD_SLOTS);
     }
     Ok(node)
-}
-
-fn own_queue(document: &Document) -> Result<Queue, ManifestError> {
-    let fields =
-        ["parent", "weight", "reserved", "guaranteed", "limit", "reclaimable", "allowedNamespaces"];
-    if let Some(path) = document.other_fields("spec", &fields).first() {
-        return Err(
-            document.error(path, format!("unknown field; a Queue has {}", fields.join(", ")))
-        );
-    }
-    let queue = document.read::<kubernetes::Queue>("")?.translate();
-    let above =
-        queue.limit.iter().find(|(resource, limit)| queue.guaranteed.get(resource) > *limit);
-    match above {
-        Some((resource, _)) => {
-            Err(document.error("spec.limit", format!("{resource} is below the guarantee")))
-        }
-        None => Ok(queue.clone()),
-    }
 }

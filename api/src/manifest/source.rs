@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::{ManifestError, Origin, clues};
+use super::{ManifestError, Origin, keywords};
 
 const MOST_BYTES: u64 = 64 << 20;
 /// How much of a `.conf` file or a template is looked at to tell whose it is.
@@ -54,7 +54,7 @@ impl Source {
     pub(super) fn is_template(&self) -> bool {
         (has_extension(Path::new(&self.name), TEMPLATES)
             || YTT.iter().any(|it| self.text.contains(it)))
-            && clues::any(&self.text)
+            && keywords::any(&self.text)
     }
 
     fn read(path: &Path, left: &mut u64) -> Result<Self, ManifestError> {
@@ -125,7 +125,7 @@ fn is_wanted(path: &Path) -> Result<bool, ManifestError> {
     }
     Ok(path.is_file()
         && (has_extension(path, "conf") && lists_actions(&peek(path)?)
-            || has_extension(path, TEMPLATES) && clues::any(&peek(path)?)))
+            || has_extension(path, TEMPLATES) && keywords::any(&peek(path)?)))
 }
 
 fn has_extension(path: &Path, among: &str) -> bool {

@@ -2,59 +2,11 @@
 
 use serde_json::Value;
 
+use super::Installation;
 use super::references::Wanted;
-use super::{Installation, set_gate};
 use crate::manifest::document::Document;
-use crate::manifest::{Dialect, Manifests, Scope};
-
-/// The flags of Volcano's scheduler that change no decision, or only which of the nodes that fit
-/// it takes. One that ends in a dash stands for all that start so.
-const IDLE_FLAGS: &[&str] = &[
-    "add-dir-header",
-    "alsologtostderr",
-    "ca-cert-file",
-    "cache-",
-    "csi-storage",
-    "default-queue",
-    "enable-healthz",
-    "enable-metrics",
-    "enable-pprof",
-    "gate-removal-worker-num",
-    "healthz-address",
-    "ignored-provisioners",
-    "kube-api-",
-    "kubeconfig",
-    "leader-elect",
-    "leader-elect-",
-    "listen-address",
-    "lock-object-namespace",
-    "log-",
-    "logtostderr",
-    "master",
-    "minimum-",
-    "node-worker-threads",
-    "percentage-nodes-to-find",
-    "resource-sync-timeout",
-    "resync-period",
-    "schedule-period",
-    "scheduler-sharding-name",
-    "stderrthreshold",
-    "tls-",
-    "v",
-    "vmodule",
-    "disable-default-scheduler-config",
-];
-
-/// The feature gates of Volcano that bear on scheduling, with their defaults.
-const VOLCANO_GATES: [(&str, bool); 5] = [
-    ("PodDisruptionBudgetsSupport", true),
-    ("PriorityClass", true),
-    ("SchedulingGatesQueueAdmission", false),
-    ("VolcanoJobSupport", true),
-    ("WorkLoadSupport", true),
-];
-const IDLE_VOLCANO_GATES: [&str; 4] =
-    ["CSIStorage", "CronVolcanoJobSupport", "QueueCommandSync", "ResourceTopology"];
+use crate::manifest::kueue::gates;
+use crate::manifest::{Dialect, Manifests};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Program {
@@ -103,54 +55,12 @@ impl Installation {
         // Of a flag that is given twice, the last mention counts.
         let last =
             |name: &str| flags.iter().rfind(|(flag, _)| flag == name).map(|(_, value)| *value);
-        for (gate, on) in gates(last("feature-gates").unwrap_or_default()) {
-            set_gate(gate, document.origin(path).of(on), manifests);
+        for (gate, on) in gate_list(last("feature-gates").unwrap_or_default()) {
+            gates::set(gate, document.origin(path).of(on), manifests);
         }
         if last("config").is_some() && document.name().ends_with("controller-manager") {
             self.references.add(Dialect::Kueue, Wanted::Configuration, document, path);
         }
-    }
-
-    pub(super) fn read_volcano_flag(
-        &mut self,
-        flag: &str,
-        value: &str,
-        document: &Document,
-        path: &str,
-        manifests: &mut Manifests,
-    ) {
-        let is_idle = |idle: &&str| flag == *idle || idle.ends_with('-') && flag.starts_with(idle);
-        let scope = match flag {
-            "scheduler-name" => return self.volcano_names.extend(value.split(',').map(Into::into)),
-            "enabled-admission" => {
-                return self.moves_groups = Some(value.contains("/podgroups/mutate"));
-            }
-            // Volcano's rules need the configuration in any case.
-            "scheduler-conf" => return,
-            "feature-gates" if gates(value).all(is_ordinary) => return,
-            "priority-class" | "inherit-owner-annotations"
-                if value.is_empty() || is_true(value) =>
-            {
-                return;
-            }
-            "scheduler-sharding-mode" if ["", "none"].contains(&value) => return,
-            "plugins-dir" if value.is_empty() => return,
-            "controllers"
-                if !["-job-controller", "-pg-controller"].iter().any(|off| value.contains(off)) =>
-            {
-                return;
-            }
-            "controllers" | "inherit-owner-annotations" => Scope::Workloads,
-            _ if IDLE_FLAGS.iter().any(is_idle) => return,
-            _ => Scope::Cluster,
-        };
-        manifests.doubt(
-            Some(Dialect::Volcano),
-            scope,
-            document,
-            path,
-            &format!("--{flag}={value}"),
-        );
     }
 }
 
@@ -200,16 +110,12 @@ fn flags(list: &Value) -> Vec<(String, &str)> {
     flags
 }
 
-pub(super) fn gates(list: &str) -> impl Iterator<Item = (&str, bool)> {
+pub(crate) fn gate_list(list: &str) -> impl Iterator<Item = (&str, bool)> {
     list.split(',')
         .filter_map(|gate| gate.split_once('='))
         .map(|(gate, on)| (gate.trim(), is_true(on)))
 }
 
-fn is_ordinary((gate, on): (&str, bool)) -> bool {
-    VOLCANO_GATES.contains(&(gate, on)) || IDLE_VOLCANO_GATES.contains(&gate)
-}
-
-fn is_true(value: &str) -> bool {
+pub(crate) fn is_true(value: &str) -> bool {
     ["1", "t", "true"].contains(&value.trim().to_lowercase().as_str())
 }

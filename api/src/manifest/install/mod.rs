@@ -1,46 +1,41 @@
 //! How the schedulers are installed: their configuration wherever it is kept, and their flags.
 
-mod carrier;
-mod flags;
-mod gates;
-mod intake;
-mod openshift;
+mod embedded;
+pub(super) mod flags;
 mod references;
 mod release;
-mod transformations;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(super) use gates::set as set_gate;
-pub(super) use intake::Intake;
 use references::References;
 use serde_json::Value;
 
 use super::document::Document;
 use super::kinds::KUEUE_CONFIG;
+use super::kueue::gates;
+use super::kueue::managed_jobs::ManagedJobs;
 use super::{Dialect, ManifestError, Manifests, Source, kueue, volcano};
 
 /// What the input says about the installed schedulers, beyond what their rules need.
 #[derive(Default)]
-pub(super) struct Installation {
+pub(crate) struct Installation {
     /// Which workloads Kueue takes, and how it counts them.
-    pub kueue: Intake,
+    pub kueue: ManagedJobs,
     /// The `--scheduler-name`s of Volcano.
-    volcano_names: BTreeSet<String>,
+    pub volcano_names: BTreeSet<String>,
     /// Whether Volcano's webhook `/podgroups/mutate` is on, if the input says.
     pub moves_groups: Option<bool>,
-    /// A ResourceFlavor names a topology.
-    pub has_topology: bool,
+
     /// The configurations as they were written. One that is found again counts once.
     configured: BTreeMap<Dialect, Value>,
     /// The Configuration that OpenShift's operator would write.
-    operated: Option<Document>,
+    pub operated: Option<Document>,
     references: References,
 }
 
 /// Where a configuration stands.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Place {
+pub(crate) enum Place {
     /// Where the scheduler reads it.
     Rendered,
     /// Among a chart's values, which others may override.
@@ -64,7 +59,7 @@ impl Installation {
         self.configured.insert(dialect, document.value.clone());
         if is_kueues {
             kueue::add(document, manifests)?;
-            self.kueue = Intake::read(document, manifests)?;
+            self.kueue = ManagedJobs::read(document, manifests)?;
             Ok(())
         } else {
             volcano::add_config(document, manifests)
@@ -78,7 +73,7 @@ impl Installation {
         manifests: &mut Manifests,
     ) -> Result<(), ManifestError> {
         self.apply_operator(manifests)?;
-        gates::review(manifests, self.has_topology);
+        gates::review(manifests);
         self.kueue.finish(manifests);
         self.resolve_references(sources, manifests);
         Ok(())
@@ -88,9 +83,4 @@ impl Installation {
     pub fn is_volcano(&self, scheduler: &str) -> bool {
         scheduler.contains("volcano") || self.volcano_names.contains(scheduler)
     }
-}
-
-/// Whether one of Kueue's feature gates is on.
-pub(super) fn is_on(gate: &str, manifests: &Manifests) -> bool {
-    manifests.kueue.gates.get(gate).map(|on| on.value).or(gates::default(gate)).unwrap_or(false)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Installation;
 use crate::manifest::document::Document;
-use crate::manifest::strangers::named_schedulers;
+use crate::manifest::unknown_kinds::named_schedulers;
 use crate::manifest::{Dialect, Located, Manifests, Scope, Source, Unread};
 
 #[derive(Default)]
@@ -96,7 +96,7 @@ impl Installation {
             if !is_there {
                 let unread = Unread { dialect: Some(dialect), setting, scope: Scope::Cluster };
                 manifests.unread.push(origin.of(unread));
-                manifests.distrusted.insert(Some(dialect));
+                manifests.rewritable.insert(Some(dialect));
             }
         }
     }

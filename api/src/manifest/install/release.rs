@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Installation;
 use super::references::Wanted;
 use crate::manifest::document::Document;
-use crate::manifest::strangers::{has_key, named_schedulers};
+use crate::manifest::unknown_kinds::{has_key, named_schedulers};
 use crate::manifest::{Dialect, Manifests};
 
 const KINDS: [&str; 6] = [
@@ -49,10 +49,10 @@ impl Installation {
             for dialect in named {
                 if has_key(spec, &PATCHES) || sets_parameter(spec) {
                     let remark = "its patches or parameters are not applied: check what it renders";
-                    manifests.distrust(Some(dialect), document, &path, remark);
+                    manifests.note_possible_rewrite(Some(dialect), document, &path, remark);
                 } else if dialect != Dialect::Quiesce {
                     // A chart that wraps the scheduler's has values of its own, and may add queues.
-                    if !found && !is_stock(spec) {
+                    if !found && !is_upstream(spec) {
                         let wanted = Wanted::Contents(folder(spec));
                         self.references.add(dialect, wanted, document, &path);
                     }
@@ -122,7 +122,7 @@ fn any_field(value: &Value, test: &impl Fn(&str, &Value) -> bool) -> bool {
     }
 }
 
-fn is_stock(spec: &Value) -> bool {
+fn is_upstream(spec: &Value) -> bool {
     let names_one = |text: &str| CHARTS.contains(&text.rsplit('/').next().unwrap_or_default());
     any_field(spec, &|key, value| key == "chart" && value.as_str().is_some_and(names_one))
         || spec["chartRef"]["name"].as_str().is_some_and(names_one)

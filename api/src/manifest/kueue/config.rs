@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::gates;
 use crate::manifest::document::Document;
-use crate::manifest::install::set_gate;
 use crate::manifest::{Dialect, ManifestError, Manifests};
 
 /// The fields that are read, here or with the workloads, or that bear on no decision to evict.
@@ -110,10 +110,14 @@ pub(super) fn add_config(
     };
     for (gate, on) in document.read::<BTreeMap<String, bool>>("featureGates")? {
         let origin = document.origin(&format!("featureGates.{gate}"));
-        set_gate(&gate, origin.of(on), manifests);
+        gates::set(&gate, origin.of(on), manifests);
     }
     for (path, fields) in FIELDS {
-        manifests.skip_any(Dialect::Kueue, document, &document.other_fields(path, fields));
+        manifests.note_unread_fields(
+            Dialect::Kueue,
+            document,
+            &document.other_fields(path, fields),
+        );
     }
     let admission_fair_sharing = !document.get("admissionFairSharing").is_null();
     manifests.kueue.config =

@@ -38,14 +38,14 @@ pub struct Fungibility {
 /// A taint or a toleration.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Mark {
+struct TaintOrToleration {
     key: Text,
     operator: Text,
     value: Text,
     effect: Text,
 }
 
-impl Mark {
+impl TaintOrToleration {
     fn effect(&self) -> Option<Effect> {
         match self.effect.as_str() {
             "NoSchedule" => Some(Effect::NoSchedule),
@@ -69,13 +69,13 @@ impl Mark {
 
 pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Result<(), ManifestError> {
     let fields = ["nodeLabels", "nodeTaints", "tolerations", "topologyName"];
-    manifests.skip_any(Dialect::Kueue, document, &document.other_fields("spec", &fields));
-    let marks = |path| document.read::<Vec<Mark>>(path).map(Vec::into_iter);
+    manifests.note_unread_fields(Dialect::Kueue, document, &document.other_fields("spec", &fields));
+    let marks = |path| document.read::<Vec<TaintOrToleration>>(path).map(Vec::into_iter);
     let has_topology = document.has("spec.topologyName");
     let flavor = Flavor {
         labels: document.read("spec.nodeLabels")?,
-        taints: marks("spec.nodeTaints")?.filter_map(Mark::taint).collect(),
-        tolerations: marks("spec.tolerations")?.filter_map(Mark::toleration).collect(),
+        taints: marks("spec.nodeTaints")?.filter_map(TaintOrToleration::taint).collect(),
+        tolerations: marks("spec.tolerations")?.filter_map(TaintOrToleration::toleration).collect(),
         has_topology,
         may_lack_room: has_topology,
     };

@@ -1,7 +1,14 @@
-//! Kueue's queues, cohorts and configuration, in versions `v1beta1` and `v1beta2`.
+//! Kueue's queues, cohorts, configuration and workloads, in versions `v1beta1` and `v1beta2`.
 
 mod config;
 mod flavor;
+pub(super) mod gates;
+pub(super) mod managed_jobs;
+mod openshift;
+mod priority;
+mod topology;
+mod transformations;
+mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,9 +18,60 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::document::Document;
+use super::inventory::Disposition;
+use super::reader::{Keywords, Reader};
 use super::{Dialect, Located, ManifestError, Manifests};
 use crate::kubernetes::LabelSelector;
 use crate::{Quantity, QueueName, ResourceName, Selector, Text};
+
+const GROUP: &str = "kueue.x-k8s.io";
+pub(super) const BETAS: &[&str] = &["v1beta2", "v1beta1"];
+
+pub(super) const READER: Reader = Reader {
+    dialect: Dialect::Kueue,
+    name: "Kueue",
+    kinds: &[
+        (GROUP, "ClusterQueue", BETAS),
+        (GROUP, "Cohort", &["v1beta2", "v1beta1", "v1alpha1"]),
+        (GROUP, "LocalQueue", BETAS),
+        (GROUP, "ResourceFlavor", BETAS),
+        (GROUP, "WorkloadPriorityClass", BETAS),
+    ],
+    read: |document, manifests| add(document, manifests).map(|()| Disposition::Read),
+    pods: None,
+    keywords: Keywords {
+        names: &["kueue", "fairsharing", "clusterqueue", "nominalquota"],
+        settings: &[
+            &["kueue.x-k8s.io/v1"],
+            &["fairSharing"],
+            &["nominalQuota"],
+            &["WithinCohort"],
+            &["withinClusterQueue"],
+            &["kueue", "featureGates"],
+        ],
+        workloads: &[&["kueue.x-k8s.io/queue-name"]],
+        keys: &[
+            "admissionFairSharing",
+            "borrowingLimit",
+            "clusterQueues",
+            "cohort",
+            "cohortName",
+            "coveredResources",
+            "excludeResourcePrefixes",
+            "fairSharing",
+            "flavorFungibility",
+            "lendingLimit",
+            "managedJobsNamespaceSelector",
+            "manageJobsWithoutQueueName",
+            "nominalQuota",
+            "preemptionStrategies",
+            "reclaimWithinCohort",
+            "borrowWithinCohort",
+            "withinClusterQueue",
+        ],
+        is_own_group: |group| group.ends_with(GROUP),
+    },
+};
 
 /// Kueue's part of the input, workloads aside.
 #[derive(Clone, Debug, Default)]
@@ -118,7 +176,7 @@ pub struct LocalQueue {
 pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Result<(), ManifestError> {
     let (origin, name) = (document.origin(""), Text::from(document.name()));
     if !["Configuration", "WorkloadPriorityClass"].contains(&document.kind()) {
-        manifests.skip_any(Dialect::Kueue, document, &document.stray_fields());
+        manifests.note_unread_fields(Dialect::Kueue, document, &document.stray_fields());
     }
     match document.kind() {
         "ClusterQueue" => {
@@ -130,12 +188,16 @@ pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Result<(), 
             let mut unknown =
                 document.other_fields("spec", &[parent, "resourceGroups", "fairSharing"]);
             unknown.extend(unknown_in_pool(document)?);
-            manifests.skip_any(Dialect::Kueue, document, &unknown);
+            manifests.note_unread_fields(Dialect::Kueue, document, &unknown);
             manifests.kueue.cohorts.push(origin.of(pool(document, parent)?));
         }
         "LocalQueue" => {
             let fields = ["clusterQueue", "stopPolicy", "fairSharing"];
-            manifests.skip_any(Dialect::Kueue, document, &document.other_fields("spec", &fields));
+            manifests.note_unread_fields(
+                Dialect::Kueue,
+                document,
+                &document.other_fields("spec", &fields),
+            );
             let queue = LocalQueue {
                 queue: document.read("spec.clusterQueue")?,
                 stopped: is_stopped(document)?,
@@ -203,9 +265,13 @@ fn cluster_queue(
         ("spec.preemption.borrowWithinCohort", &["policy", "maxPriorityThreshold"]),
     ];
     for (path, fields) in known {
-        manifests.skip_of_queue(Dialect::Kueue, document, &document.other_fields(path, fields));
+        manifests.note_unread_queue_fields(
+            Dialect::Kueue,
+            document,
+            &document.other_fields(path, fields),
+        );
     }
-    manifests.skip_of_queue(Dialect::Kueue, document, &unknown_in_pool(document)?);
+    manifests.note_unread_queue_fields(Dialect::Kueue, document, &unknown_in_pool(document)?);
 
     let policy = |field: &str, options: &[&str]| {
         let path = format!("spec.preemption.{field}");

@@ -1,5 +1,5 @@
-mod account;
 mod install;
+mod inventory;
 mod workloads;
 
 use super::*;

@@ -6,7 +6,7 @@ use crate::manifest::Located;
 use crate::{Budget, Labels, Operator, Text};
 
 #[derive(Default)]
-pub(super) struct Budgets {
+pub(crate) struct Budgets {
     all: Vec<Located<Budget>>,
     /// The budgets that need a label to have a value, so that a pod meets only those that may
     /// select it. The others are under no label.

@@ -6,7 +6,7 @@ use super::pod_sets::{PodSet, kubeflow_roles};
 use super::reading::Reading;
 use crate::manifest::Dialect;
 use crate::manifest::document::join;
-use crate::manifest::install::is_on;
+use crate::manifest::kueue::gates::is_on;
 
 const POD: &str = "activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig \
     dnsPolicy enableServiceLinks ephemeralContainers hostAliases hostIPC hostNetwork hostPID \
@@ -133,7 +133,7 @@ impl Reading<'_> {
                 // Kueue takes its own patch back when it evicts the job.
                 for patch in items("spec.runtimePatches") {
                     if self.document.text(&join(&patch, "manager")) != "kueue.x-k8s.io/manager" {
-                        self.doubt(&patch, "");
+                        self.note_unread(&patch, "");
                     }
                 }
             }
@@ -164,7 +164,7 @@ impl Reading<'_> {
             _ => false,
         };
         if is_ordered && !is_kueues {
-            self.doubt("spec", "some of its pods are created only once others run");
+            self.note_unread("spec", "some of its pods are created only once others run");
         }
     }
 
@@ -177,7 +177,7 @@ impl Reading<'_> {
                 || value.as_array().is_some_and(Vec::is_empty)
                 || value.as_object().is_some_and(|it| it.is_empty());
             if !is_empty {
-                self.doubt(&join(path, key), "");
+                self.note_unread(&join(path, key), "");
             }
         }
     }
@@ -204,7 +204,7 @@ impl Reading<'_> {
                     _ => true,
                 };
                 if !is_known {
-                    self.doubt(&format!("{metadata}.{part}.{key}"), "");
+                    self.note_unread(&format!("{metadata}.{part}.{key}"), "");
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 /// A kind of workload, or several that are read alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::manifest) enum Form {
+pub(crate) enum Form {
     Pod,
     Deployment,
     ReplicaSet,
@@ -33,7 +33,7 @@ pub(in crate::manifest) enum Form {
 impl Form {
     /// Owners are read before what they own, so that an export of both counts each pod once, and
     /// groups before the pods that join them.
-    pub(super) fn stage(self) -> u8 {
+    pub(crate) fn stage(self) -> u8 {
         match self {
             Self::AppWrapper => 0,
             Self::CronJob | Self::TrainJob | Self::RayJob | Self::RayService => 1,
@@ -48,7 +48,7 @@ impl Form {
     }
 
     /// Whether its pods are just what its templates say, so that a scheduler of pods sees those.
-    pub(super) fn is_plain(self) -> bool {
+    pub(crate) fn is_plain(self) -> bool {
         use Form::{Deployment, Job, JobSet, Pod, ReplicaSet, StatefulSet};
         matches!(self, Pod | Deployment | ReplicaSet | StatefulSet | Job | JobSet)
     }

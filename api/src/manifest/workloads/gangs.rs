@@ -11,11 +11,11 @@ use crate::{GangId, RoleName};
 const MOST_COPIES: u32 = 10_000;
 
 #[derive(Default)]
-pub(super) struct Gangs {
+pub(crate) struct Gangs {
     /// The position of each among the workloads.
     positions: BTreeMap<GangId, usize>,
     /// The position of each that further pods may join, by the name that those give.
-    shared: BTreeMap<(GangId, Circle), usize>,
+    shared: BTreeMap<(GangId, NameScope), usize>,
     /// The `minTaskMember` of each PodGroup, by position.
     role_minimums: BTreeMap<usize, BTreeMap<RoleName, u32>>,
     copies: u32,
@@ -23,7 +23,7 @@ pub(super) struct Gangs {
 
 /// Gangs of one name are the same only within a circle.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Circle {
+enum NameScope {
     PodGroups,
     Pods(Dialect),
 }
@@ -39,7 +39,7 @@ impl Gangs {
         document: &Document,
         manifests: &mut Manifests,
     ) -> Result<(), ManifestError> {
-        let Outcome { gangs, doubts, unread, .. } = outcome;
+        let Outcome { gangs, unread_settings, unread, .. } = outcome;
         manifests.unread.extend(unread);
         self.copies = self.copies.saturating_add(gangs.len().saturating_sub(1) as u32);
         let mut positions = Vec::new();
@@ -55,14 +55,14 @@ impl Gangs {
         } else {
             Scope::Workloads
         };
-        for doubt in doubts {
+        for setting in unread_settings {
             for dialect in readers(first) {
                 let unread = Unread {
                     dialect: Some(*dialect),
-                    setting: doubt.value.clone(),
+                    setting: setting.value.clone(),
                     scope: scope.clone(),
                 };
-                manifests.unread.push(doubt.origin.of(unread));
+                manifests.unread.push(setting.origin.of(unread));
             }
         }
         Ok(())
@@ -76,12 +76,12 @@ impl Gangs {
         manifests: &mut Manifests,
     ) -> Result<usize, ManifestError> {
         let Gang { workload, sharing } = gang;
-        let circle = match sharing {
+        let name_scope = match sharing {
             Sharing::Alone => return Ok(self.declare(workload, document, manifests)),
-            Sharing::Group | Sharing::Member(_) => Circle::PodGroups,
-            Sharing::ByName | Sharing::FirstForAll => Circle::Pods(workload.dialect),
+            Sharing::Group | Sharing::Member(_) => NameScope::PodGroups,
+            Sharing::ByName | Sharing::FirstForAll => NameScope::Pods(workload.dialect),
         };
-        let key = (workload.name.clone(), circle);
+        let key = (workload.name.clone(), name_scope);
         match (self.shared.get(&key).copied(), sharing) {
             (None, Sharing::Member(path)) => {
                 let cause = format!("the PodGroup {} is missing from the input", workload.name);
@@ -105,11 +105,11 @@ impl Gangs {
                         known.join(role);
                     }
                 }
-                if circle != Circle::PodGroups && !agrees {
+                if name_scope != NameScope::PodGroups && !agrees {
                     let remark =
                         "its queue, priority or minimum differs from the rest of its group";
                     let scope = Scope::Workload(known.name.clone());
-                    manifests.doubt(Some(workload.dialect), scope, document, "", remark);
+                    manifests.note_unread(Some(workload.dialect), scope, document, "", remark);
                 }
                 Ok(at)
             }
@@ -140,7 +140,7 @@ impl Gangs {
             let minimums = self.role_minimums.get(&at);
             let is_clear = minimums.is_none_or(|it| set_minimums(workload, it));
             let is_kueues_group =
-                self.shared.get(&(name.clone(), Circle::Pods(Dialect::Kueue))) == Some(&at);
+                self.shared.get(&(name.clone(), NameScope::Pods(Dialect::Kueue))) == Some(&at);
             let (setting, scope) = if size < min.into() {
                 (
                     format!("the missing pods of {name}: the input has {size} of at least {min}"),
@@ -169,10 +169,10 @@ impl Gangs {
 }
 
 /// The schedulers whose rules get a workload. Quiesce and Volcano can be given each other's.
-fn readers(workload: &Workload) -> &'static [Dialect] {
+fn readers(workload: &Workload) -> &[Dialect] {
     match workload.dialect {
-        Dialect::Kueue => &[Dialect::Kueue],
-        _ => &[Dialect::Volcano, Dialect::Quiesce],
+        Dialect::Volcano | Dialect::Quiesce => &[Dialect::Volcano, Dialect::Quiesce],
+        _ => std::slice::from_ref(&workload.dialect),
     }
 }
 

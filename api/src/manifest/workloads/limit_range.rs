@@ -11,7 +11,7 @@ const MOST_RESOURCES: usize = 256;
 
 /// All LimitRanges of one namespace.
 #[derive(Default)]
-pub(super) struct LimitRanges {
+pub(crate) struct LimitRanges {
     limits: Resources,
     requests: Resources,
     container: Range,
@@ -93,7 +93,7 @@ impl Range {
     }
 }
 
-pub(super) fn exceeds(amounts: &Resources, bounds: &Resources) -> bool {
+pub(crate) fn exceeds(amounts: &Resources, bounds: &Resources) -> bool {
     bounds.iter().any(|(name, bound)| amounts.get(name) > bound)
 }
 
@@ -104,7 +104,7 @@ fn first_of(lists: &[&Resources]) -> Resources {
 }
 
 /// Adds to the `limits` or `requests` of a container or pod those amounts that it lacks.
-pub(super) fn fill(holder: &mut Value, part: &str, defaults: &Value) {
+pub(crate) fn fill(holder: &mut Value, part: &str, defaults: &Value) {
     for (name, amount) in defaults.as_object().into_iter().flatten() {
         if let Some(own) = place(holder, &["resources", part, name]).filter(|own| own.is_null()) {
             *own = amount.clone();

@@ -1,35 +1,29 @@
 //! Gathers pods and pod templates into gangs, as the schedulers' webhooks and controllers do.
 
+mod app_wrapper;
 mod budgets;
 mod fields;
 mod form;
 mod gangs;
-mod kueue;
-mod kueue_priority;
 mod limit_range;
-mod own;
-mod pod_sets;
+mod pod_policies;
+pub(super) mod pod_sets;
 mod ray;
-mod reading;
-mod surroundings;
-mod template;
-mod topology;
+pub(super) mod reading;
+pub(super) mod template;
 mod trainer;
-mod volcano;
-mod volcano_job;
-mod wrapper;
 
 use std::collections::BTreeSet;
 
-pub(super) use form::Form;
+pub(crate) use form::Form;
 use gangs::Gangs;
+pub(crate) use pod_policies::PodPolicies;
 use reading::Reading;
-pub(super) use surroundings::Surroundings;
 
-use super::account::Fate;
 use super::document::Document;
 use super::install::Installation;
-use super::kinds::Known;
+use super::inventory::Disposition;
+use super::kinds::Category;
 use super::{ManifestError, Manifests, Scope};
 use crate::{Phase, kubernetes};
 
@@ -38,7 +32,7 @@ type Identity<'a> = (&'a str, &'a str, &'a str);
 
 struct Collector<'a> {
     installation: &'a Installation,
-    surroundings: &'a Surroundings,
+    pod_policies: &'a PodPolicies,
     gangs: Gangs,
     /// Every object that may be a workload.
     present: BTreeSet<Identity<'a>>,
@@ -47,33 +41,33 @@ struct Collector<'a> {
 }
 
 /// Adds the workloads, and returns the position and fate of each object that may be one.
-pub(super) fn collect(
-    kinds: &[Known],
+pub(crate) fn collect(
+    kinds: &[Category],
     documents: &[Document],
     installation: &Installation,
-    surroundings: &Surroundings,
+    pod_policies: &PodPolicies,
     manifests: &mut Manifests,
-) -> Result<Vec<(usize, Fate)>, ManifestError> {
-    let form = |(at, known): (usize, &Known)| match known {
-        Known::Workload(form) => Some((at, *form)),
+) -> Result<Vec<(usize, Disposition)>, ManifestError> {
+    let form = |(at, category): (usize, &Category)| match category {
+        Category::Workload(form) => Some((at, *form)),
         _ => None,
     };
     let mut objects: Vec<_> = kinds.iter().enumerate().filter_map(form).collect();
     objects.sort_by_key(|(_, form)| form.stage());
     let mut collector = Collector {
         installation,
-        surroundings,
+        pod_policies,
         gangs: Gangs::default(),
         present: objects.iter().map(|(at, _)| identity(&documents[*at])).collect(),
         accounted: BTreeSet::new(),
     };
-    let mut fates = Vec::new();
+    let mut dispositions = Vec::new();
     for (at, form) in objects {
-        fates.push((at, collector.add(form, &documents[at], manifests)?));
+        dispositions.push((at, collector.add(form, &documents[at], manifests)?));
     }
     collector.gangs.finish(manifests);
-    surroundings.apply_quotas(manifests);
-    Ok(fates)
+    pod_policies.apply_quotas(manifests);
+    Ok(dispositions)
 }
 
 impl<'a> Collector<'a> {
@@ -82,16 +76,16 @@ impl<'a> Collector<'a> {
         form: Form,
         document: &'a Document,
         manifests: &mut Manifests,
-    ) -> Result<Fate, ManifestError> {
+    ) -> Result<Disposition, ManifestError> {
         if form == Form::Scaler {
             return Ok(self.add_scaler(document, manifests));
         }
-        let fate = if owners(document).any(|owner| self.accounted.contains(&owner)) {
-            Fate::PassedOver("counted with its owner")
+        let disposition = if owners(document).any(|owner| self.accounted.contains(&owner)) {
+            Disposition::PassedOver("counted with its owner")
         } else if has_ended(document) {
-            Fate::PassedOver("finished or inactive")
+            Disposition::PassedOver("finished or inactive")
         } else if self.is_derived(form, document) {
-            return Ok(Fate::PassedOver("counted with its owner"));
+            return Ok(Disposition::PassedOver("counted with its owner"));
         } else {
             let job = (form == Form::CronJob).then(|| pod_sets::scheduled_job(document));
             let (form, read) = job.as_ref().map_or((form, document), |(form, job)| (*form, job));
@@ -99,27 +93,29 @@ impl<'a> Collector<'a> {
             let read = labelled.as_ref().unwrap_or(read);
             let spare = self.gangs.spare_copies();
             let mut reading =
-                Reading::new(form, read, self.installation, self.surroundings, manifests, spare);
+                Reading::new(form, read, self.installation, self.pod_policies, manifests, spare);
             reading.run()?;
             if job.is_some() {
                 reading.note_further_jobs(document);
             }
             let outcome = reading.outcome;
-            let fate = outcome.fate();
+            let disposition = outcome.disposition();
             self.gangs.add(outcome, read, manifests)?;
-            if ![Fate::Read, Fate::PassedOver(reading::NO_PODS)].contains(&fate) {
+            if ![Disposition::Read, Disposition::PassedOver(reading::NO_PODS)]
+                .contains(&disposition)
+            {
                 if form == Form::Pod {
                     take_room(document, manifests)?;
                 }
-                return Ok(fate);
+                return Ok(disposition);
             }
             if matches!(form, Form::VolcanoGroup | Form::Coscheduling) {
-                return Ok(fate);
+                return Ok(disposition);
             }
-            fate
+            disposition
         };
         self.accounted.insert(identity(document));
-        Ok(fate)
+        Ok(disposition)
     }
 
     /// Whether Volcano's controller made this PodGroup for a workload, from which it follows.
@@ -131,23 +127,23 @@ impl<'a> Collector<'a> {
             && owners(group).filter(makes_pods).any(|owner| self.present.contains(&owner))
     }
 
-    fn add_scaler(&self, scaler: &Document, manifests: &mut Manifests) -> Fate {
+    fn add_scaler(&self, scaler: &Document, manifests: &mut Manifests) -> Disposition {
         let path =
             if scaler.has("spec.targetRef") { "spec.targetRef" } else { "spec.scaleTargetRef" };
         let target = scaler.get(path);
         let (kind, name) = (target["kind"].as_str(), target["name"].as_str());
         let target = (scaler.namespace(), kind.unwrap_or("Deployment"), name.unwrap_or_default());
         if !self.accounted.contains(&target) {
-            return Fate::PassedOver("scales no workload that is read");
+            return Disposition::PassedOver("scales no workload that is read");
         }
-        manifests.doubt(
+        manifests.note_unread(
             None,
             Scope::LeftOut,
             scaler,
             path,
             "only the size that is written is checked",
         );
-        Fate::NOT_UNDERSTOOD
+        Disposition::NOT_UNDERSTOOD
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Form, ray, wrapper};
+use super::{Form, app_wrapper, ray};
 use crate::manifest::ManifestError;
 use crate::manifest::document::{Document, join};
 use crate::{RoleName, kubernetes};
@@ -22,7 +22,7 @@ const KUBEFLOW: [(&str, &str, &[&str]); 6] = [
 
 /// Pods of one template.
 #[derive(Clone)]
-pub(super) struct PodSet {
+pub(crate) struct PodSet {
     pub name: RoleName,
     /// Where the template is written.
     pub path: String,
@@ -83,23 +83,23 @@ impl PodSet {
     }
 }
 
-pub(super) fn mark<'a>(metadata: &'a Value, part: &str, key: &str) -> Option<&'a str> {
+pub(crate) fn mark<'a>(metadata: &'a Value, part: &str, key: &str) -> Option<&'a str> {
     metadata[part][key].as_str().filter(|value| !value.is_empty())
 }
 
 /// The value below these keys, with maps made on the way.
-pub(super) fn place<'a>(value: &'a mut Value, steps: &[&str]) -> Option<&'a mut Value> {
+pub(crate) fn place<'a>(value: &'a mut Value, steps: &[&str]) -> Option<&'a mut Value> {
     steps.iter().try_fold(value, |value, step| {
         (value.is_object() || value.is_null()).then(|| &mut value[*step])
     })
 }
 
-pub(super) fn count(document: &Document, path: &str, default: u32) -> Result<u32, ManifestError> {
+pub(crate) fn count(document: &Document, path: &str, default: u32) -> Result<u32, ManifestError> {
     Ok(document.read::<Option<u32>>(path)?.unwrap_or(default))
 }
 
 /// The pod sets of an object, or of one that stands at `root` within it, in Kueue's order.
-pub(super) fn of(
+pub(crate) fn of(
     form: Form,
     document: &Document,
     root: &str,
@@ -171,7 +171,7 @@ pub(super) fn of(
         Form::RayCluster => ray::cluster(document, "spec"),
         Form::RayService => ray::cluster(document, "spec.rayClusterConfig"),
         Form::RayJob => ray::job(document),
-        Form::AppWrapper => wrapper::pod_sets(document),
+        Form::AppWrapper => app_wrapper::pod_sets(document),
         // These have no template of their own.
         Form::CronJob | Form::TrainJob | Form::VolcanoGroup | Form::Coscheduling | Form::Scaler => {
             Ok(Vec::new())
@@ -180,7 +180,7 @@ pub(super) fn of(
 }
 
 /// The field that holds the roles of one of Kubeflow's kinds, and those roles.
-pub(super) fn kubeflow_roles(kind: &str) -> (&'static str, &'static [&'static str]) {
+pub(crate) fn kubeflow_roles(kind: &str) -> (&'static str, &'static [&'static str]) {
     let found = KUBEFLOW.iter().find(|(name, ..)| *name == kind);
     found.map(|(_, field, roles)| (*field, *roles)).unwrap_or_default()
 }
@@ -191,7 +191,7 @@ fn parallelism(document: &Document, job: &str) -> Result<u32, ManifestError> {
 }
 
 /// The Job that a CronJob makes, under the CronJob's name.
-pub(super) fn scheduled_job(cron: &Document) -> (Form, Document) {
+pub(crate) fn scheduled_job(cron: &Document) -> (Form, Document) {
     let template = cron.get("spec.jobTemplate");
     let metadata = json!({
         "name": cron.name(),
@@ -205,7 +205,7 @@ pub(super) fn scheduled_job(cron: &Document) -> (Form, Document) {
 }
 
 /// The API server gives a Job that has no labels those of its pod template.
-pub(super) fn with_default_labels(form: Form, job: &Document) -> Option<Document> {
+pub(crate) fn with_default_labels(form: Form, job: &Document) -> Option<Document> {
     let labels = job.get("spec.template.metadata.labels");
     if form != Form::Job || job.has("metadata.labels") || !labels.is_object() {
         return None;

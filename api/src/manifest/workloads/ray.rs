@@ -7,7 +7,7 @@ use crate::manifest::ManifestError;
 use crate::manifest::document::{Document, join};
 use crate::{Quantity, ResourceName, Resources};
 
-pub(super) fn cluster(document: &Document, spec: &str) -> Result<Vec<PodSet>, ManifestError> {
+pub(crate) fn cluster(document: &Document, spec: &str) -> Result<Vec<PodSet>, ManifestError> {
     let at = |path: &str| join(spec, path);
     let mut head = PodSet::read(document, "head", &at("headGroupSpec.template"), 1)?;
     let tolerant = mark(document.get("metadata"), "annotations", "ray.io/ft-enabled");
@@ -33,7 +33,7 @@ pub(super) fn cluster(document: &Document, spec: &str) -> Result<Vec<PodSet>, Ma
     Ok(sets)
 }
 
-pub(super) fn job(document: &Document) -> Result<Vec<PodSet>, ManifestError> {
+pub(crate) fn job(document: &Document) -> Result<Vec<PodSet>, ManifestError> {
     // Such a job runs in a cluster that is there already.
     if document.has("spec.clusterSelector") {
         return Ok(Vec::new());

@@ -1,11 +1,12 @@
 //! The reading of one object: which scheduler takes it, and what it comes to.
 
 use super::pod_sets::{self, PodSet, mark};
-use super::{Form, Surroundings};
+use super::{Form, PodPolicies};
 use crate::GangId;
-use crate::manifest::account::Fate;
 use crate::manifest::document::Document;
 use crate::manifest::install::Installation;
+use crate::manifest::inventory::Disposition;
+use crate::manifest::reader::Reader;
 use crate::manifest::{
     Dialect, Located, ManifestError, Manifests, Reaction, Scope, Unread, Workload,
 };
@@ -13,13 +14,13 @@ use crate::manifest::{
 /// How many like workloads one object may stand for, as a Deployment does under Kueue.
 const MOST_COPIES: u32 = 100;
 
-pub(super) const NO_PODS: &str = "it has no pods";
+pub(crate) const NO_PODS: &str = "it has no pods";
 
-pub(super) struct Reading<'a> {
+pub(crate) struct Reading<'a> {
     pub form: Form,
     pub document: &'a Document,
     pub installation: &'a Installation,
-    pub surroundings: &'a Surroundings,
+    pub pod_policies: &'a PodPolicies,
     pub manifests: &'a Manifests,
     /// How many more copies of workloads the whole input may make.
     spare_copies: u32,
@@ -28,24 +29,24 @@ pub(super) struct Reading<'a> {
 
 /// What an object comes to.
 #[derive(Default)]
-pub(super) struct Outcome {
+pub(crate) struct Outcome {
     pub gangs: Vec<Gang>,
     /// What is not known about these gangs.
-    pub doubts: Vec<Located<String>>,
+    pub unread_settings: Vec<Located<String>>,
     /// What is not known about anything else.
     pub unread: Vec<Located<Unread>>,
     /// Why there is no gang, unless the object is simply another scheduler's.
-    pub excuse: Option<&'static str>,
+    pub skip_reason: Option<&'static str>,
 }
 
-pub(super) struct Gang {
+pub(crate) struct Gang {
     pub workload: Workload,
     pub sharing: Sharing,
 }
 
 /// Whether other objects have pods in the same gang.
 #[derive(PartialEq)]
-pub(super) enum Sharing {
+pub(crate) enum Sharing {
     Alone,
     /// The pods of every object that gives this name.
     ByName,
@@ -58,11 +59,11 @@ pub(super) enum Sharing {
 }
 
 impl Outcome {
-    pub fn fate(&self) -> Fate {
-        match self.excuse {
-            _ if !self.gangs.is_empty() => Fate::Read,
-            Some(excuse) => Fate::PassedOver(excuse),
-            None => Fate::PassedOver("its pods are for no batch scheduler"),
+    pub fn disposition(&self) -> Disposition {
+        match self.skip_reason {
+            _ if !self.gangs.is_empty() => Disposition::Read,
+            Some(skip_reason) => Disposition::PassedOver(skip_reason),
+            None => Disposition::PassedOver("its pods are for no batch scheduler"),
         }
     }
 }
@@ -72,12 +73,12 @@ impl<'a> Reading<'a> {
         form: Form,
         document: &'a Document,
         installation: &'a Installation,
-        surroundings: &'a Surroundings,
+        pod_policies: &'a PodPolicies,
         manifests: &'a Manifests,
         spare_copies: u32,
     ) -> Self {
         let outcome = Outcome::default();
-        Self { form, document, installation, surroundings, manifests, spare_copies, outcome }
+        Self { form, document, installation, pod_policies, manifests, spare_copies, outcome }
     }
 
     pub fn run(&mut self) -> Result<(), ManifestError> {
@@ -108,7 +109,7 @@ impl<'a> Reading<'a> {
         if !self.form.is_plain() && !is_volcanos && self.form != Form::Workload {
             // An operator may be started so that it gives all of its pods to a gang scheduler.
             let is_operated = !matches!(self.form, Form::DaemonSet);
-            for dialect in [Dialect::Volcano, Dialect::Quiesce] {
+            for (dialect, _) in Reader::of_pods() {
                 if is_operated || names(dialect) {
                     self.leave_out(
                         dialect,
@@ -134,10 +135,9 @@ impl<'a> Reading<'a> {
             _ => {}
         }
         for (set, scheduler) in sets.iter().zip(schedulers) {
-            match scheduler {
-                Some(_) if set.size() == 0 => self.outcome.excuse = Some(NO_PODS),
-                Some(Dialect::Quiesce) => self.read_for_quiesce(set)?,
-                Some(_) => self.read_for_volcano(set)?,
+            match scheduler.and_then(|dialect| Reader::of(dialect).pods.as_ref()) {
+                Some(_) if set.size() == 0 => self.outcome.skip_reason = Some(NO_PODS),
+                Some(reader) => (reader.read)(self, set)?,
                 None => {}
             }
         }
@@ -145,14 +145,9 @@ impl<'a> Reading<'a> {
     }
 
     fn scheduler(&self, set: &PodSet) -> Option<Dialect> {
-        let is_grouped = set.mark("annotations", super::volcano::GROUP).is_some();
-        match set.spec("schedulerName") {
-            "quiesce" => Some(Dialect::Quiesce),
-            "" | "default-scheduler" => {
-                self.installation.is_volcano("default-scheduler").then_some(Dialect::Volcano)
-            }
-            name => (is_grouped || self.installation.is_volcano(name)).then_some(Dialect::Volcano),
-        }
+        let name = set.spec("schedulerName");
+        let named = Reader::of_pods().find(|(_, pods)| pods.scheduler_name == name);
+        named.map(|(dialect, _)| dialect).or(self.is_for_volcano(set).then_some(Dialect::Volcano))
     }
 
     /// One of the object's own `labels` or `annotations`.
@@ -175,8 +170,10 @@ impl<'a> Reading<'a> {
     }
 
     /// Notes something unknown about the object's gangs.
-    pub fn doubt(&mut self, path: &str, remark: &str) {
-        self.outcome.doubts.push(self.document.origin(path).of(self.document.remark(path, remark)));
+    pub fn note_unread(&mut self, path: &str, remark: &str) {
+        self.outcome
+            .unread_settings
+            .push(self.document.origin(path).of(self.document.remark(path, remark)));
     }
 
     /// Notes that a scheduler may have workloads from this object that its rules do not get.
@@ -184,7 +181,7 @@ impl<'a> Reading<'a> {
         let setting = self.document.remark(path, remark);
         let unread = Unread { dialect: Some(dialect), setting, scope: Scope::LeftOut };
         self.outcome.unread.push(self.document.origin(path).of(unread));
-        self.outcome.excuse.get_or_insert("left out, if it is a workload of this scheduler");
+        self.outcome.skip_reason.get_or_insert("left out, if it is a workload of this scheduler");
     }
 
     /// A CronJob is read as one Job. It may have several at once, and replaces one that has ended.

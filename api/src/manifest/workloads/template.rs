@@ -12,7 +12,7 @@ use crate::{Pod, Resources, kubernetes};
 
 /// At which point a template is looked at. Defaults apply in another order at each.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Stage {
+pub(crate) enum Stage {
     /// In a Workload of Kueue, before any pod exists.
     Workload,
     /// As a pod that the API server has accepted.
@@ -32,7 +32,7 @@ impl Reading<'_> {
             return Err(self.document.error(&join(&set.path, "spec.containers"), "is missing"));
         }
         self.parse(set, &template)?;
-        let limits = self.surroundings.namespace(self.document.namespace()).limits.as_ref();
+        let limits = self.pod_policies.namespace(self.document.namespace()).limits.as_ref();
         let mut is_allowed = true;
         for list in ["containers", "initContainers"] {
             let containers = place(&mut template, &["spec", list]).and_then(Value::as_array_mut);
@@ -51,9 +51,9 @@ impl Reading<'_> {
         }
         let (pod, requests) = self.parse(set, &template)?;
         if limits.is_some_and(|limits| limits.is_unclear) {
-            self.doubt(&set.path, "its namespace's LimitRanges disagree, or bound a ratio");
+            self.note_unread(&set.path, "its namespace's LimitRanges disagree, or bound a ratio");
         } else if !is_allowed || limits.is_some_and(|limits| !limits.allows(&requests)) {
-            self.doubt(&set.path, "a LimitRange refuses these pods");
+            self.note_unread(&set.path, "a LimitRange refuses these pods");
         }
         Ok(pod)
     }
@@ -81,10 +81,10 @@ impl Reading<'_> {
         if class.is_empty() || has_overhead || self.is_stored_pod() {
             return;
         }
-        let Some(runtime) = self.surroundings.runtimes.get(class) else {
+        let Some(runtime) = self.pod_policies.runtimes.get(class) else {
             let remark =
                 format!("the RuntimeClass {class}, which may add overhead, is not in the input");
-            return self.doubt(&join(&set.path, "spec.runtimeClassName"), &remark);
+            return self.note_unread(&join(&set.path, "spec.runtimeClassName"), &remark);
         };
         spec["overhead"] = json!(runtime.overhead);
         if stage == Stage::Pod {
@@ -107,12 +107,12 @@ impl Reading<'_> {
     /// The pods of a template as a scheduler of pods meets them.
     pub fn scheduled(&mut self, set: &PodSet) -> Result<(kubernetes::Pod, Role), ManifestError> {
         let mut pod = self.complete(set, Stage::Pod)?;
-        if !self.surroundings.priorities.resolve(&mut pod.spec) {
+        if !self.pod_policies.priorities.resolve(&mut pod.spec) {
             let path = join(&set.path, "spec.priorityClassName");
             return Err(self.missing_class("PriorityClass", &pod.spec.priority_class_name, &path));
         }
         if self.form != Form::Pod && !pod.spec.node_name.is_empty() {
-            self.doubt(&join(&set.path, "spec.nodeName"), "no scheduler places these pods");
+            self.note_unread(&join(&set.path, "spec.nodeName"), "no scheduler places these pods");
         }
         if self.form == Form::Job {
             for key in ["job-name", "batch.kubernetes.io/job-name"] {
@@ -126,7 +126,7 @@ impl Reading<'_> {
             pod.metadata.labels.extend(labels);
         }
         let mut role = role(&pod, set.count);
-        let budgets = &self.surroundings.namespace(self.document.namespace()).budgets;
+        let budgets = &self.pod_policies.namespace(self.document.namespace()).budgets;
         if let Some(budget) = budgets.selecting(&pod.metadata.labels) {
             role.has_budget = true;
             let setting = format!(
@@ -151,7 +151,7 @@ fn request_limits(holder: &mut Value) {
     fill(holder, "requests", &limits);
 }
 
-pub(super) fn role(template: &kubernetes::Pod, replicas: u32) -> Role {
+pub(crate) fn role(template: &kubernetes::Pod, replicas: u32) -> Role {
     let pod = template.describe(true);
     let system = ["system-cluster-critical", "system-node-critical"];
     let mut ordinary = template.clone();

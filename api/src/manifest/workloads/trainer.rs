@@ -12,7 +12,7 @@ use crate::manifest::{Dialect, ManifestError};
 const MOST_SETS: usize = 32;
 
 /// A TrainingRuntime or ClusterTrainingRuntime.
-pub(super) struct TrainingRuntime {
+pub(crate) struct TrainingRuntime {
     /// Each with whether it is the trainer, which a TrainJob can resize.
     sets: Vec<(PodSet, bool)>,
 }
@@ -54,7 +54,7 @@ impl Reading<'_> {
             is_local.then(|| document.namespace().into()),
             document.text("spec.runtimeRef.name").into(),
         );
-        let Some(runtime) = self.surroundings.trainers.get(&key) else {
+        let Some(runtime) = self.pod_policies.trainers.get(&key) else {
             let remark = "its runtime is not in the input, or has a policy that is not read";
             self.leave_out(Dialect::Kueue, "spec.runtimeRef", remark);
             return Ok(Vec::new());

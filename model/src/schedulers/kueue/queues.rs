@@ -84,7 +84,8 @@ impl Queues {
         }
         self.grants.remove(&workload);
         self.recent[workload] = 0;
-        self.status[workload] = match twins(setup, workload).any(|it| self.is(it, Status::Parked)) {
+        self.status[workload] = match equals(setup, workload).any(|it| self.is(it, Status::Parked))
+        {
             _ if !is_new && !setup.workloads[workload].comes_back => Status::Gone,
             true => Status::Parked,
             false => Status::Queued,
@@ -97,9 +98,9 @@ impl Queues {
 
     /// Sets a workload aside, and its like with it.
     pub fn park(&mut self, setup: &Setup, workload: usize) {
-        for twin in twins(setup, workload) {
-            if self.is(twin, Status::Queued) {
-                self.status[twin] = Status::Parked;
+        for equal in equals(setup, workload) {
+            if self.is(equal, Status::Queued) {
+                self.status[equal] = Status::Parked;
             }
         }
     }
@@ -182,9 +183,10 @@ impl Queues {
 }
 
 /// The workloads that Kueue takes to be equivalent to this one, itself included.
-fn twins(setup: &Setup, workload: usize) -> impl Iterator<Item = usize> {
-    let twin = setup.workloads[workload].twin;
-    (twin..setup.workloads.len()).filter(move |other| setup.workloads[*other].twin == twin)
+fn equals(setup: &Setup, workload: usize) -> impl Iterator<Item = usize> {
+    let first_equal = setup.workloads[workload].first_equal;
+    (first_equal..setup.workloads.len())
+        .filter(move |other| setup.workloads[*other].first_equal == first_equal)
 }
 
 fn end_of_its_priority(setup: &Setup, list: &[usize], workload: usize) -> usize {

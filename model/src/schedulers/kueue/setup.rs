@@ -57,7 +57,7 @@ pub(super) struct Workload {
     pub usual: Vec<(usize, u128)>,
     pub comes_back: bool,
     /// The first workload that Kueue takes to be equivalent to it.
-    pub twin: usize,
+    pub first_equal: usize,
     /// The first workload of its LocalQueue.
     pub local_queue: usize,
 }
@@ -172,8 +172,8 @@ impl Setup {
 
     /// Equal for workloads that nothing but their history tells apart.
     pub fn class(&self, workload: usize) -> (usize, usize, bool) {
-        let Workload { twin, local_queue, comes_back, queue, .. } = self.workloads[workload];
-        (twin, if self.queues[queue].by_usage { local_queue } else { 0 }, comes_back)
+        let Workload { first_equal, local_queue, comes_back, queue, .. } = self.workloads[workload];
+        (first_equal, if self.queues[queue].by_usage { local_queue } else { 0 }, comes_back)
     }
 }
 
@@ -241,7 +241,7 @@ fn workload(
         pod_sets: written.roles.iter().map(|role| pod_set(tree, queue, role)).collect(),
         usual: Vec::new(),
         comes_back: written.comes_back,
-        twin: first(&|it| it.priority == written.priority && it.roles == written.roles),
+        first_equal: first(&|it| it.priority == written.priority && it.roles == written.roles),
         local_queue: first(&|it| it.local_queue.is_some() && it.local_queue == written.local_queue),
     })
 }

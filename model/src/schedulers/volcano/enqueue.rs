@@ -30,7 +30,8 @@ impl Session<'_> {
     fn is_crowded_out(&self, job: usize, passed_over: &[usize], choices: &mut Choices) -> bool {
         self.setup.is_ageless
             && self.setup.jobs[job].min_resources.is_some()
-            && (passed_over.iter().any(|other| self.are_twins(job, *other)) || choices.either())
+            && (passed_over.iter().any(|other| self.are_interchangeable(job, *other))
+                || choices.either())
     }
 
     fn is_enqueueable(&mut self, job: usize, choices: &mut Choices) -> bool {

@@ -240,8 +240,8 @@ impl Model for Volcano {
     }
 
     fn previous_equal(&self, job: usize) -> Option<usize> {
-        let twins = &self.0.symmetry.jobs;
-        twins[..job].iter().rposition(|first| *first == twins[job])
+        let classes = &self.0.symmetry.jobs;
+        classes[..job].iter().rposition(|first| *first == classes[job])
     }
 
     fn never_evicts(&self) -> bool {
@@ -250,10 +250,11 @@ impl Model for Volcano {
 
     /// `backfill` serves jobs by age alone, so pods that ask for nothing keep theirs.
     fn abstraction(&self) -> Option<Self> {
-        let twins = &self.0.symmetry.jobs;
+        let classes = &self.0.symmetry.jobs;
         let has_many_equals =
-            |first: &usize| twins.iter().filter(|it| *it == first).count() >= FEWEST_ABSTRACTED;
-        let is_apt = twins.iter().any(has_many_equals) && !self.0.roles().any(Role::is_best_effort);
+            |first: &usize| classes.iter().filter(|it| *it == first).count() >= FEWEST_ABSTRACTED;
+        let is_apt =
+            classes.iter().any(has_many_equals) && !self.0.roles().any(Role::is_best_effort);
         is_apt.then(|| Self(Setup { is_ageless: true, ..self.0.clone() }.with_symmetry()))
     }
 

@@ -119,7 +119,7 @@ impl Session<'_> {
         for at in own.filter(|_| self.setup.is_ageless) {
             let is_like = |other: &usize| {
                 turns[at].tasks.len() == turns[*other].tasks.len()
-                    && self.are_twins(turns[at].job, turns[*other].job)
+                    && self.are_interchangeable(turns[at].job, turns[*other].job)
             };
             if !first.iter().any(is_like) && order(&at, &first[0]).is_eq() {
                 first.push(at);

@@ -222,7 +222,7 @@ impl Session<'_> {
         Some(victim)
     }
 
-    /// The claimant's closest kin in a hierarchy go first, and then whoever would be served last.
+    /// The claimant's closest relatives in a hierarchy go first, and then whoever would be served last.
     fn victim_order(&self, claimant: usize, a: usize, b: usize) -> Ordering {
         let (job_a, job_b) = (self.tasks[a].job, self.tasks[b].job);
         let shared_ancestors =

@@ -54,8 +54,8 @@ pub(super) fn fingerprint(setup: &Setup, loads: &[&Load]) -> u64 {
         (pool.parent, pool.height).hash(&mut hasher);
     }
     for (at, load) in loads.iter().enumerate() {
-        let twin = loads.iter().position(|other| other == load);
-        (load.queue, &setup.queues[load.queue], twin == Some(at)).hash(&mut hasher);
+        let first_equal = loads.iter().position(|other| other == load);
+        (load.queue, &setup.queues[load.queue], first_equal == Some(at)).hash(&mut hasher);
         for option in &load.options {
             (option.len(), setup.needs_nodes(option)).hash(&mut hasher);
             for (slot, _) in option {

@@ -59,7 +59,7 @@ impl Groups {
         triples.filter_map(move |triple| self.group(&triple))
     }
 
-    /// The entrants' queues, unless an earlier group has the same settings.
+    /// The representatives' queues, unless an earlier group has the same settings.
     fn group(&self, representatives: &[usize]) -> Option<Vec<usize>> {
         let queues: Vec<_> = representatives.iter().map(|at| self.0[*at].queue).collect();
         let is_first = |at: &usize| {

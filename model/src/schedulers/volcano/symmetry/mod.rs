@@ -106,7 +106,7 @@ impl Setup {
         }
     }
 
-    /// Where ages are forgotten, twins of one pod differ only in the phase of their PodGroup.
+    /// Where ages are forgotten, equal jobs of one pod differ only in the phase of their PodGroup.
     fn representative(&self, jobs: &[(usize, Phase)], job: usize) -> (usize, Option<Phase>) {
         let spec = &self.jobs[job];
         let is_plain = || {
@@ -149,16 +149,16 @@ impl Setup {
         signatures
     }
 
-    /// Renames the pods, twins and nodes of a state between sessions into a standard order.
+    /// Renames the pods, jobs and nodes of a state between sessions into a standard order.
     pub fn canonicalize(&self, state: &mut State) {
         if self.symmetry.is_off {
             return;
         }
         self.sort_pods(&mut state.cluster.tasks);
-        self.sort_twins(state, false);
+        self.sort_equal_jobs(state, false);
         self.sort_nodes(state);
         self.sort_pods(&mut state.cluster.tasks);
-        self.sort_twins(state, true);
+        self.sort_equal_jobs(state, true);
     }
 
     /// Pending pods keep their order, since they are served in it and differ in their nominations.
@@ -192,8 +192,8 @@ impl Setup {
         }
     }
 
-    /// Twins that have an age differ by it. The others are sorted by how they stand.
-    fn sort_twins(&self, state: &mut State, by_node: bool) {
+    /// Equal jobs that have an age differ by it. The others are sorted by how they stand.
+    fn sort_equal_jobs(&self, state: &mut State, by_node: bool) {
         if !self.is_ageless {
             return;
         }
@@ -205,14 +205,14 @@ impl Setup {
             let signature = fingerprint(&(task.role, task.index, status, nodes));
             signatures[task.job] = signatures[task.job].wrapping_add(signature);
         }
-        let twins = &self.symmetry.jobs;
+        let classes = &self.symmetry.jobs;
         let mut sorted = state.cluster.jobs.clone();
         sorted.sort_by_key(|(job, phase)| {
-            (twins[*job], *phase, signatures[*job], state.controllers[*job])
+            (classes[*job], *phase, signatures[*job], state.controllers[*job])
         });
         let mut places: Vec<_> = sorted.iter().map(|(job, _)| *job).collect();
-        places.sort_by_key(|job| (twins[*job], *job));
-        let mut renamed: Vec<_> = (0..twins.len()).collect();
+        places.sort_by_key(|job| (classes[*job], *job));
+        let mut renamed: Vec<_> = (0..classes.len()).collect();
         for ((job, _), place) in sorted.into_iter().zip(places) {
             renamed[job] = place;
         }
@@ -246,7 +246,7 @@ impl Session<'_> {
     }
 
     /// Whether two jobs whose ages are forgotten stand alike in every way.
-    pub fn are_twins(&self, a: usize, b: usize) -> bool {
+    pub fn are_interchangeable(&self, a: usize, b: usize) -> bool {
         let tasks = |job| self.tasks[self.span(job)].iter().map(|task| Task { job: 0, ..*task });
         let phase = |job| self.jobs.iter().find(|it| it.0 == job).map(|it| it.1);
         let is_plain = |job: usize| self.setup.jobs[job].max_retry.is_none();

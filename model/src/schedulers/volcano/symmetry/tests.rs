@@ -46,8 +46,8 @@ fn draw(seed: u64) -> Setup {
     let sizes: &[&[u32]] = &[&[2, 2], &[3, 1], &[1, 1, 1], &[1, 1, 2], &[1, 1, 1, 1]];
     let mut spec = String::new();
     for (job, replicas) in sizes.choose(&mut random).unwrap().iter().enumerate() {
-        let is_twin = *replicas == 1 && (job == 1 || job == 2) && spec.contains("replicas: 1");
-        if !is_twin {
+        let is_copy = *replicas == 1 && (job == 1 || job == 2) && spec.contains("replicas: 1");
+        if !is_copy {
             spec = format!(
                 "spec: {{queue: {}, minAvailable: {}, tasks: [{{name: w, replicas: {replicas}, \
                  template: {{spec: {{containers: [{{resources: {{requests: {{cpu: {}}}}}}}]}}}}}}]}}",

@@ -1,46 +1,22 @@
 //! What a text that cannot be read as objects may turn into, going by its words.
 
 use super::document::Document;
+use super::reader::Reader;
 use super::{Dialect, Manifests, Scope};
 
-/// Each entry's words, all together, suggest queues or a configuration of its scheduler.
-const SETTINGS: [(Dialect, &[&str]); 10] = [
-    (Dialect::Kueue, &["kueue.x-k8s.io/v1"]),
-    (Dialect::Kueue, &["fairSharing"]),
-    (Dialect::Kueue, &["nominalQuota"]),
-    (Dialect::Kueue, &["WithinCohort"]),
-    (Dialect::Kueue, &["withinClusterQueue"]),
-    (Dialect::Kueue, &["kueue", "featureGates"]),
-    (Dialect::Volcano, &["scheduling.volcano.sh/v1"]),
-    (Dialect::Volcano, &["scheduler_config"]),
-    (Dialect::Volcano, &["actions", "tiers", "plugins"]),
-    (Dialect::Quiesce, &["quiesce.dev/v1"]),
-];
-
-/// The same for workloads.
-const WORKLOADS: [&[&str]; 5] = [
-    &["kueue.x-k8s.io/queue-name"],
-    &["scheduling.volcano.sh/queue-name"],
-    &["batch.volcano.sh/v1"],
-    &["schedulerName", "volcano"],
-    &["schedulerName", "quiesce"],
-];
-
-fn has_all(text: &str, words: &[&str]) -> bool {
-    words.iter().all(|word| text.contains(word))
+/// Whether the text has all words of some entry.
+fn has_any(text: &str, entries: &[&[&str]]) -> bool {
+    entries.iter().any(|words| words.iter().all(|word| text.contains(word)))
 }
 
 /// The schedulers whose queues or configuration the text may hold.
 pub(super) fn settings(text: &str) -> Vec<Dialect> {
-    let found = SETTINGS.iter().filter(|(_, words)| has_all(text, words));
-    let mut dialects: Vec<_> = found.map(|(dialect, _)| *dialect).collect();
-    dialects.dedup();
-    dialects
+    Reader::matching(|keywords| has_any(text, keywords.settings)).collect()
 }
 
 /// Whether the text may hold a workload of a batch scheduler.
-pub(super) fn has_workload(text: &str) -> bool {
-    WORKLOADS.iter().any(|words| has_all(text, words))
+fn has_workload(text: &str) -> bool {
+    Reader::matching(|keywords| has_any(text, keywords.workloads)).next().is_some()
 }
 
 /// Whether the text may hold either.
@@ -67,7 +43,7 @@ pub(super) fn note_hook(document: &Document, manifests: &mut Manifests) {
     if text.contains("kubectl") {
         for dialect in settings(&text) {
             let remark = "its script may create or change queues";
-            manifests.distrust(Some(dialect), document, "spec", remark);
+            manifests.note_possible_rewrite(Some(dialect), document, "spec", remark);
         }
     }
 }
@@ -83,7 +59,12 @@ pub(super) fn note_placeholders(document: &Document, manifests: &mut Manifests) 
         ["metadata.name", "spec.cohort", "spec.cohortName", "spec.parent", "spec.parentName"];
     if let Some(path) = names.iter().find(|path| document.text(path).contains(['$', '{', '<', '%']))
     {
-        manifests.distrust(dialect, document, path, "a placeholder: check what it is turned into");
+        manifests.note_possible_rewrite(
+            dialect,
+            document,
+            path,
+            "a placeholder: check what it is turned into",
+        );
     }
 }
 
@@ -94,10 +75,10 @@ pub(super) fn note_settings(
     manifests: &mut Manifests,
 ) {
     let remark = "settings that a template turns into objects: check its output";
-    manifests.distrust(Some(dialect), document, path, remark);
+    manifests.note_possible_rewrite(Some(dialect), document, path, remark);
 }
 
 pub(super) fn note_workload(document: &Document, path: &str, manifests: &mut Manifests) {
     let remark = "a template may turn it into a workload: check its output";
-    manifests.doubt(None, Scope::LeftOut, document, path, remark);
+    manifests.note_unread(None, Scope::LeftOut, document, path, remark);
 }

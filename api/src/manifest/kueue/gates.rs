@@ -1,12 +1,12 @@
 //! Kueue's feature gates: their defaults in release 0.19, and what each bears on.
 
-use Bearing::{Admission, Nothing, Read, Topology, Workloads};
+use Impact::{Admission, Nothing, Read, Topology, Workloads};
 
 use crate::manifest::{Dialect, Located, Manifests, Scope, Unread};
 
 /// What changes if a gate is not at its default.
 #[derive(Clone, Copy)]
-enum Bearing {
+enum Impact {
     /// Who is admitted or evicted, or when.
     Admission,
     /// How the input's workloads are counted.
@@ -20,7 +20,7 @@ enum Bearing {
     Nothing,
 }
 
-const GATES: &[(&str, bool, Bearing)] = &[
+const GATES: &[(&str, bool, Impact)] = &[
     ("AdmissionFairSharing", true, Read),
     ("AdmissionGatedBy", true, Nothing),
     ("AssignQueueLabelsForPods", true, Nothing),
@@ -124,18 +124,18 @@ const GRADUATED: &[&str] = &[
     "WorkloadResourceRequestsSummary",
 ];
 
-fn find(gate: &str) -> Option<(bool, Bearing)> {
+fn find(gate: &str) -> Option<(bool, Impact)> {
     let current =
-        GATES.iter().find(|(name, ..)| *name == gate).map(|(_, on, bearing)| (*on, *bearing));
+        GATES.iter().find(|(name, ..)| *name == gate).map(|(_, on, impact)| (*on, *impact));
     current.or(GRADUATED.contains(&gate).then_some((true, Admission)))
 }
 
-pub(super) fn default(gate: &str) -> Option<bool> {
+pub(crate) fn default(gate: &str) -> Option<bool> {
     find(gate).map(|(on, _)| on)
 }
 
 /// Notes a gate's value. If two places disagree, it is not known which of them is installed.
-pub(in crate::manifest) fn set(gate: &str, on: Located<bool>, manifests: &mut Manifests) {
+pub(crate) fn set(gate: &str, on: Located<bool>, manifests: &mut Manifests) {
     let earlier = manifests.kueue.gates.entry(gate.into()).or_insert(on.clone());
     if earlier.value != on.value && !matches!(find(gate), Some((_, Nothing))) {
         let setting =
@@ -146,7 +146,8 @@ pub(in crate::manifest) fn set(gate: &str, on: Located<bool>, manifests: &mut Ma
 }
 
 /// Keeps the gates whose value is acted on, and lists those as unread that could matter.
-pub(super) fn review(manifests: &mut Manifests, has_topology: bool) {
+pub(crate) fn review(manifests: &mut Manifests) {
+    let has_topology = manifests.kueue.flavors.values().any(|flavor| flavor.has_topology);
     for (gate, on) in std::mem::take(&mut manifests.kueue.gates) {
         let scope = match find(&gate) {
             Some((_, Read)) => {
@@ -166,9 +167,14 @@ pub(super) fn review(manifests: &mut Manifests, has_topology: bool) {
             scope,
         }));
     }
-    if !super::is_on("AdmissionFairSharing", manifests) {
+    if !is_on("AdmissionFairSharing", manifests) {
         if let Some(config) = &mut manifests.kueue.config {
             config.admission_fair_sharing = false;
         }
     }
+}
+
+/// Whether one of Kueue's feature gates is on.
+pub(crate) fn is_on(gate: &str, manifests: &Manifests) -> bool {
+    manifests.kueue.gates.get(gate).map(|on| on.value).or(default(gate)).unwrap_or(false)
 }

@@ -1,19 +1,55 @@
-//! Volcano's queues and its scheduler's configuration.
+//! Volcano's queues, its scheduler's configuration, and its workloads.
+
+mod flags;
+mod job;
+pub(super) mod workloads;
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use super::document::Document;
+use super::inventory::Disposition;
+use super::reader::{Keywords, PodReader, Reader};
 use super::{Dialect, Located, ManifestError, Manifests};
 use crate::kubernetes::{VolcanoQueue, volcano_limit};
 use crate::{QueueName, Resources, Text};
+
+pub(super) const API_GROUP: &str = "scheduling.volcano.sh";
+
+pub(super) const READER: Reader = Reader {
+    dialect: Dialect::Volcano,
+    name: "Volcano",
+    kinds: &[(API_GROUP, "Queue", &["v1beta1"])],
+    read: |document, manifests| add_queue(document, manifests).map(|()| Disposition::Read),
+    pods: Some(PodReader { scheduler_name: "volcano", read: |it, set| it.read_for_volcano(set) }),
+    keywords: Keywords {
+        names: &["volcano"],
+        settings: &[
+            &["scheduling.volcano.sh/v1"],
+            &["scheduler_config"],
+            &["actions", "tiers", "plugins"],
+        ],
+        workloads: &[
+            &["scheduling.volcano.sh/queue-name"],
+            &["batch.volcano.sh/v1"],
+            &["schedulerName", "volcano"],
+        ],
+        keys: &["deserved", "reclaimable"],
+        is_own_group: |group| group.ends_with("volcano.sh"),
+    },
+};
+
+/// Annotations whose amounts Volcano adds to a node's.
+const OVERSUBSCRIPTION: [&str; 2] =
+    ["volcano.sh/oversubscription-cpu", "volcano.sh/oversubscription-memory"];
 
 /// Volcano's part of the input, workloads aside.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Objects {
     /// The scheduler's configuration.
+    #[doc(hidden)]
     pub config: Option<Located<Config>>,
     /// The queues, without `root`.
     pub queues: Vec<Located<Queue>>,
@@ -44,15 +80,18 @@ pub struct Queue {
     /// Its state is `Open`, or it has none.
     pub open: bool,
     /// `spec.affinity`.
+    #[doc(hidden)]
     pub affinity: Option<Affinity>,
     /// The annotation `volcano.sh/hierarchy`: its path in the tree of the drf plugin, below `root`.
     /// Each step has its weight from `volcano.sh/hierarchy-weights`, in thousandths.
+    #[doc(hidden)]
     pub drf_path: Vec<(Text, u64)>,
 }
 
 /// The groups of nodes that a queue seeks and avoids.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Affinity {
     /// `nodeGroupAffinity`.
     pub near: NodeGroups,
@@ -63,6 +102,7 @@ pub struct Affinity {
 /// Values of the nodes' label [`NODE_GROUP`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct NodeGroups {
     /// `requiredDuringSchedulingIgnoredDuringExecution`.
     pub required: Vec<Text>,
@@ -71,8 +111,10 @@ pub struct NodeGroups {
 }
 
 /// The label that puts a node into a group.
+#[doc(hidden)]
 pub const NODE_GROUP: &str = "volcano.sh/nodegroup-name";
 
+#[doc(hidden)]
 impl Objects {
     /// A queue, and then those above it as far as they are there, without `root`.
     pub fn lineage<'a>(&'a self, queue: &'a Queue) -> impl Iterator<Item = &'a Queue> {
@@ -103,6 +145,7 @@ impl Objects {
 /// `volcano-scheduler.conf`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Config {
     /// The actions of a session, in order.
     pub actions: Located<Vec<String>>,
@@ -115,6 +158,7 @@ pub struct Config {
 /// An entry of a tier.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Plugin {
     /// Its name.
     pub name: String,
@@ -124,6 +168,7 @@ pub struct Plugin {
     pub arguments: BTreeMap<String, Value>,
 }
 
+#[doc(hidden)]
 impl Queue {
     /// The queue that Volcano's scheduler creates if it is not there.
     pub fn implicit() -> Self {
@@ -160,10 +205,17 @@ impl Queue {
     }
 }
 
-pub(super) fn add_queue(
-    document: &Document,
-    manifests: &mut Manifests,
-) -> Result<(), ManifestError> {
+pub(super) fn note_oversubscription(node: &Document, manifests: &mut Manifests) {
+    for key in OVERSUBSCRIPTION {
+        let amount = &node.get("metadata.annotations")[key];
+        if !amount.is_null() && amount != "0" {
+            let path = format!("metadata.annotations.{key}");
+            manifests.note_unread_field(Some(Dialect::Volcano), node, &path);
+        }
+    }
+}
+
+fn add_queue(document: &Document, manifests: &mut Manifests) -> Result<(), ManifestError> {
     let queue: VolcanoQueue = document.read("")?;
     let is_root = queue.translate().is_none();
     let root = || crate::Queue { name: document.name().into(), ..crate::Queue::default() };
@@ -207,7 +259,7 @@ pub(super) fn add_queue(
         document.other_fields("spec.affinity.nodeGroupAffinity", &terms),
         document.other_fields("spec.affinity.nodeGroupAntiAffinity", &terms),
     ];
-    manifests.skip_any(Dialect::Volcano, document, &unknown.concat());
+    manifests.note_unread_fields(Dialect::Volcano, document, &unknown.concat());
     let queue = document.origin("").of(Queue {
         name: served.name,
         parent: served.parent,
@@ -277,10 +329,14 @@ pub(super) fn add_config(
     let actions = actions.split(',').map(|action| action.trim().to_owned()).collect();
     // Only the plugin `usage` reads `metrics`.
     let unknown = document.other_fields("", &["actions", "tiers", "configurations", "metrics"]);
-    manifests.skip_any(Dialect::Volcano, document, &unknown);
+    manifests.note_unread_fields(Dialect::Volcano, document, &unknown);
     let mut tiers = Vec::new();
     for tier in document.items("tiers")? {
-        manifests.skip_any(Dialect::Volcano, document, &document.other_fields(&tier, &["plugins"]));
+        manifests.note_unread_fields(
+            Dialect::Volcano,
+            document,
+            &document.other_fields(&tier, &["plugins"]),
+        );
         let plugins = document.items(&format!("{tier}.plugins"))?;
         tiers.push(plugins.iter().map(|path| plugin(document, path)).collect::<Result<_, _>>()?);
     }

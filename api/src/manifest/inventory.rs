@@ -1,4 +1,4 @@
-//! The account of the input: what was read, what was passed over, and what was not understood.
+//! The inventory of the input: what was read, what was passed over, and what was not understood.
 
 use serde::Serialize;
 
@@ -47,28 +47,28 @@ pub struct Listed {
 
 /// What became of an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(crate) enum Disposition {
     Read,
     PassedOver(&'static str),
 }
 
-impl Fate {
-    pub const HARMLESS: Self = Self::PassedOver("no bearing on who is evicted");
+impl Disposition {
+    pub const IRRELEVANT: Self = Self::PassedOver("no bearing on who is evicted");
     /// An [`Unread`] says more.
     pub const NOT_UNDERSTOOD: Self = Self::PassedOver("not understood");
     pub const REPEATED: Self = Self::PassedOver("given twice");
 }
 
 impl Listed {
-    pub(super) fn new(document: &Document, fate: Fate) -> Self {
+    pub(super) fn new(document: &Document, disposition: Disposition) -> Self {
         let kind = match document.kind() {
             "" if document.value.is_string() => "template",
             "" => "document",
             kind => kind,
         };
-        let passed_over = match fate {
-            Fate::Read => None,
-            Fate::PassedOver(why) => Some(why),
+        let passed_over = match disposition {
+            Disposition::Read => None,
+            Disposition::PassedOver(why) => Some(why),
         };
         Self { kind: kind.into(), name: document.name().into(), passed_over }
     }
@@ -77,24 +77,25 @@ impl Listed {
 impl Manifests {
     /// Whether something unread, such as a patch or a template, may add queues for this scheduler
     /// or change the settings that were read. Then those do not even show that nothing is evicted.
+    #[doc(hidden)]
     pub fn may_be_rewritten(&self, dialect: Dialect) -> bool {
-        self.distrusted.contains(&None) || self.distrusted.contains(&Some(dialect))
+        self.rewritable.contains(&None) || self.rewritable.contains(&Some(dialect))
     }
 
     /// Lists something as unread that may add queues or change settings.
-    pub(super) fn distrust(
+    pub(super) fn note_possible_rewrite(
         &mut self,
         dialect: Option<Dialect>,
         document: &Document,
         path: &str,
         remark: &str,
     ) {
-        self.distrusted.insert(dialect);
-        self.doubt(dialect, Scope::Cluster, document, path, remark);
+        self.rewritable.insert(dialect);
+        self.note_unread(dialect, Scope::Cluster, document, path, remark);
     }
 
     /// Lists a setting as unread, with a few words on what is unknown about it.
-    pub(super) fn doubt(
+    pub(super) fn note_unread(
         &mut self,
         dialect: Option<Dialect>,
         scope: Scope,
@@ -107,31 +108,36 @@ impl Manifests {
     }
 
     /// Lists a setting as unread.
-    pub(super) fn skip(&mut self, dialect: Option<Dialect>, document: &Document, path: &str) {
-        self.doubt(dialect, Scope::Cluster, document, path, "");
+    pub(super) fn note_unread_field(
+        &mut self,
+        dialect: Option<Dialect>,
+        document: &Document,
+        path: &str,
+    ) {
+        self.note_unread(dialect, Scope::Cluster, document, path, "");
     }
 
     /// Lists those of a queue's settings as unread that are there.
-    pub(super) fn skip_of_queue(
+    pub(super) fn note_unread_queue_fields(
         &mut self,
         dialect: Dialect,
         queue: &Document,
         paths: &[impl AsRef<str>],
     ) {
         for path in paths.iter().map(AsRef::as_ref).filter(|path| queue.has(path)) {
-            self.doubt(Some(dialect), Scope::Queue(queue.name().into()), queue, path, "");
+            self.note_unread(Some(dialect), Scope::Queue(queue.name().into()), queue, path, "");
         }
     }
 
     /// Lists those of the settings as unread that are there.
-    pub(super) fn skip_any(
+    pub(super) fn note_unread_fields(
         &mut self,
         dialect: Dialect,
         document: &Document,
         paths: &[impl AsRef<str>],
     ) {
         for path in paths.iter().map(AsRef::as_ref).filter(|path| document.has(path)) {
-            self.skip(Some(dialect), document, path);
+            self.note_unread_field(Some(dialect), document, path);
         }
     }
 }

@@ -1,12 +1,12 @@
 //! The Workloads that Kueue makes of an object.
 
-use super::Form;
-use super::kueue_priority::Class;
-use super::pod_sets::{PodSet, count, mark};
-use super::reading::{NO_PODS, Reading, Sharing};
-use super::template::{Stage, role};
+use super::priority::Class;
 use crate::manifest::document::join;
-use crate::manifest::install::is_on;
+use crate::manifest::kueue::gates::is_on;
+use crate::manifest::workloads::Form;
+use crate::manifest::workloads::pod_sets::{PodSet, count, mark};
+use crate::manifest::workloads::reading::{NO_PODS, Reading, Sharing};
+use crate::manifest::workloads::template::{Stage, role};
 use crate::manifest::{Dialect, ManifestError, Workload};
 use crate::{GangId, Resources};
 
@@ -18,7 +18,7 @@ const DEFAULT: &str = "default";
 
 /// What Kueue admits of an object.
 #[derive(Clone, Copy)]
-pub(super) enum Claim<'a> {
+pub(crate) enum Claim<'a> {
     /// The object itself, through this LocalQueue.
     Whole(&'a str),
     /// Nothing: it is suspended for good, since it has no queue.
@@ -32,10 +32,10 @@ impl<'a> Reading<'a> {
         if self.form == Form::Workload {
             return Some(Claim::Whole(self.document.text("spec.queueName")));
         }
-        let intake = &self.installation.kueue;
+        let managed_jobs = &self.installation.kueue;
         let label = self.mark("labels", QUEUE);
-        if !intake.manages(self.document.namespace(), self.manifests) {
-            self.outcome.excuse = label.map(|_| "Kueue does not manage its namespace");
+        if !managed_jobs.manages(self.document.namespace(), self.manifests) {
+            self.outcome.skip_reason = label.map(|_| "Kueue does not manage its namespace");
             return None;
         }
         let has_integration = !matches!(
@@ -47,16 +47,16 @@ impl<'a> Reading<'a> {
                 | Form::VolcanoGroup
                 | Form::Coscheduling
         );
-        if has_integration && intake.integrates(self.document.kind()) {
+        if has_integration && managed_jobs.integrates(self.document.kind()) {
             match label.or(self.default_queue()) {
                 Some(queue) => return Some(Claim::Whole(queue)),
-                None if intake.holds_all && self.form != Form::Deployment => {
+                None if managed_jobs.manages_unlabelled && self.form != Form::Deployment => {
                     return Some(Claim::Held);
                 }
                 None => {}
             }
-        } else if label.is_some() && !intake.integrates(self.document.kind()) {
-            self.outcome.excuse = Some("Kueue's integration for its kind is off");
+        } else if label.is_some() && !managed_jobs.integrates(self.document.kind()) {
+            self.outcome.skip_reason = Some("Kueue's integration for its kind is off");
         }
         let is_taken = |set| self.pods_queue(set).is_some() || self.jobs_queue(set).is_some();
         sets.iter().any(is_taken).then_some(Claim::Offspring)
@@ -90,10 +90,10 @@ impl<'a> Reading<'a> {
         let prebuilt = "kueue.x-k8s.io/prebuilt-workload-name";
         match claim {
             Claim::Held | Claim::Whole("") => {
-                self.outcome.excuse = Some("Kueue holds it back: it has no queue")
+                self.outcome.skip_reason = Some("Kueue holds it back: it has no queue")
             }
             _ if sets.iter().all(|set| set.size() == 0) => {
-                _ = self.outcome.excuse.get_or_insert(NO_PODS)
+                _ = self.outcome.skip_reason.get_or_insert(NO_PODS)
             }
             Claim::Whole(_)
                 if self
@@ -143,14 +143,14 @@ impl<'a> Reading<'a> {
             return;
         }
         if self.mark("annotations", FEWEST).is_some() {
-            self.doubt("spec.parallelism", "Kueue may have lowered it");
+            self.note_unread("spec.parallelism", "Kueue may have lowered it");
         }
         let flavors = &self.manifests.kueue.flavors;
         for set in sets.iter().filter(|_| flavors.len() > 1) {
             let selector = &set.template["spec"]["nodeSelector"];
             let mut labels = flavors.values().flat_map(|flavor| flavor.labels.iter());
             if labels.any(|(key, value)| selector[key.as_str()] == value.as_str()) {
-                self.doubt(&join(&set.path, "spec.nodeSelector"), "Kueue may have added it");
+                self.note_unread(&join(&set.path, "spec.nodeSelector"), "Kueue may have added it");
             }
         }
     }
@@ -163,11 +163,11 @@ impl<'a> Reading<'a> {
             workload.name = GangId::new(format!("{}-{}", workload.name, set.name));
             self.push_copies(&workload, set.controllers);
             if mark(self.document.get(&set.owner), "annotations", FEWEST).is_some() {
-                self.doubt(&format!("{}.annotations.{FEWEST}", set.owner), "");
+                self.note_unread(&format!("{}.annotations.{FEWEST}", set.owner), "");
             }
         } else if let Some(queue) = self.pods_queue(set) {
             if self.installation.kueue.selects_pods {
-                self.doubt(&set.path, "integrations.podOptions may exclude these pods");
+                self.note_unread(&set.path, "integrations.podOptions may exclude these pods");
             }
             self.read_pods(set, queue, false)?;
         }
@@ -234,17 +234,17 @@ impl<'a> Reading<'a> {
             workload.min = workload.min.saturating_add(role.fewest.unwrap_or(role.replicas));
             workload.roles.push(role);
             if !set.template["spec"]["resourceClaims"][0].is_null() {
-                self.doubt(&join(&set.path, "spec.resourceClaims"), "");
+                self.note_unread(&join(&set.path, "spec.resourceClaims"), "");
             }
         }
         Ok(workload)
     }
 
     fn charged(&self, queue: &str, requests: &Resources) -> Resources {
-        let (intake, objects) = (&self.installation.kueue, &self.manifests.kueue);
-        let charged = intake.transformations.apply(requests);
+        let (managed_jobs, objects) = (&self.installation.kueue, &self.manifests.kueue);
+        let charged = managed_jobs.transformations.apply(requests);
         let local = objects.local_queues.get(&(self.document.namespace().into(), queue.into()));
-        let Some(declared) = local.and_then(|local| intake.declared.get(&local.queue)) else {
+        let Some(declared) = local.and_then(|local| managed_jobs.declared.get(&local.queue)) else {
             return charged;
         };
         let kept = charged.iter().filter(|(name, _)| declared.contains(*name));

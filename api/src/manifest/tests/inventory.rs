@@ -146,7 +146,7 @@ fn a_workload_among_a_charts_values_is_left_out() {
 
 #[test]
 fn what_a_kustomization_lists_must_be_in_the_input() {
-    let doubts = |listed: &str| {
+    let unread_settings = |listed: &str| {
         let sources = [
             ("./site/live/kustomization.yaml", format!("resources: ['{listed}']")),
             ("site/live/queue.yaml", QUEUE.into()),
@@ -156,8 +156,11 @@ fn what_a_kustomization_lists_must_be_in_the_input() {
         Manifests::read(&sources).unwrap().unread.len()
     };
     let stock = "https://github.com/kubernetes-sigs/kueue/releases/download/v0.19.2/manifests.yaml";
-    assert_eq!(["queue.yaml", "../base", "./../base/", stock].map(doubts), [0; 4]);
-    assert_eq!(["config.yaml", "../bas", "../teams", "https://example.com/q"].map(doubts), [1; 4]);
+    assert_eq!(["queue.yaml", "../base", "./../base/", stock].map(unread_settings), [0; 4]);
+    assert_eq!(
+        ["config.yaml", "../bas", "../teams", "https://example.com/q"].map(unread_settings),
+        [1; 4]
+    );
 }
 
 #[test]

@@ -4,16 +4,18 @@ use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
-use super::{Installation, Place, flags, gates};
-use crate::manifest::account::Fate;
+use super::{Installation, Place, flags};
 use crate::manifest::document::Document;
+use crate::manifest::inventory::Disposition;
 use crate::manifest::kinds::{AGENT_CONF, KUEUE_CONFIG};
-use crate::manifest::{Dialect, ManifestError, Manifests, Scope, clues};
+use crate::manifest::kueue::gates;
+use crate::manifest::reader::Reader;
+use crate::manifest::{Dialect, ManifestError, Manifests, Scope, keywords};
 
 /// How often YAML may hold YAML as text: values in an Application hold a Configuration.
 const MOST_LAYERS: usize = 3;
 
-/// A text with one of these words, or with [`clues`], is parsed and searched in turn.
+/// A text with one of these words, or with [`keywords`], is parsed and searched in turn.
 const KEYS: [&str; 10] = [
     "controllerManager",
     "featureGates",
@@ -26,30 +28,6 @@ const KEYS: [&str; 10] = [
     "resourceGroups",
     "tiers",
 ];
-
-/// Keys that belong in a Configuration or a ClusterQueue. Elsewhere, a template makes one of them.
-const KUEUE_KEYS: [&str; 17] = [
-    "admissionFairSharing",
-    "borrowingLimit",
-    "clusterQueues",
-    "cohort",
-    "cohortName",
-    "coveredResources",
-    "excludeResourcePrefixes",
-    "fairSharing",
-    "flavorFungibility",
-    "lendingLimit",
-    "managedJobsNamespaceSelector",
-    "manageJobsWithoutQueueName",
-    "nominalQuota",
-    "preemptionStrategies",
-    "reclaimWithinCohort",
-    "borrowWithinCohort",
-    "withinClusterQueue",
-];
-
-/// The same for a Queue of Volcano.
-const VOLCANO_KEYS: [&str; 2] = ["deserved", "reclaimable"];
 
 /// The keys under which Kueue's Configuration is kept as text.
 const KUEUE_TEXTS: [&str; 2] = ["controller_manager_config.yaml", "controllerManagerConfigYaml"];
@@ -84,20 +62,20 @@ impl Installation {
         &mut self,
         document: &Document,
         manifests: &mut Manifests,
-    ) -> Result<Fate, ManifestError> {
+    ) -> Result<Disposition, ManifestError> {
         self.references.note_searched(document);
-        let doubts = manifests.unread.len() + self.references.count();
+        let unread_before = manifests.unread.len() + self.references.count();
         let place = if document.kind() == "ConfigMap" { Place::Rendered } else { Place::Values };
         let mut search = Search { installation: self, manifests, found: false, layers: 0, place };
         search.visit(document, &mut String::new(), "", &document.value)?;
         let found = search.found;
         self.follow_release(document, found, manifests);
         Ok(match found {
-            true => Fate::Read,
-            false if manifests.unread.len() + self.references.count() > doubts => {
-                Fate::NOT_UNDERSTOOD
+            true => Disposition::Read,
+            false if manifests.unread.len() + self.references.count() > unread_before => {
+                Disposition::NOT_UNDERSTOOD
             }
-            false => Fate::PassedOver("holds no setting of a scheduler"),
+            false => Disposition::PassedOver("holds no setting of a scheduler"),
         })
     }
 }
@@ -134,12 +112,11 @@ impl Search<'_> {
                 for (field, value) in fields.iter().filter(|(field, _)| !is_bookkeeping(field)) {
                     path.extend((length > 0).then_some('.'));
                     path.push_str(field);
-                    if KUEUE_KEYS.contains(&field.as_str()) {
-                        self.doubt(Dialect::Kueue, document, path);
-                    } else if VOLCANO_KEYS.contains(&field.as_str()) {
-                        self.doubt(Dialect::Volcano, document, path);
+                    let owner = Reader::matching(|it| it.keys.contains(&field.as_str())).next();
+                    if let Some(dialect) = owner {
+                        self.note_unread(dialect, document, path);
                     } else if names_workload(field, value) {
-                        clues::note_workload(document, path, self.manifests);
+                        keywords::note_workload(document, path, self.manifests);
                     } else if field == "featureGates" && !value.is_string() {
                         self.read_gates(document, path, key, value);
                     } else if !field.starts_with(AGENT_CONF) {
@@ -165,14 +142,10 @@ impl Search<'_> {
         let tiers = fields.get("tiers").is_some_and(Value::is_array);
         if group == KUEUE_CONFIG || tiers && fields.get("actions").is_some_and(Value::is_string) {
             self.configure(&document.nested(path, fields.clone().into()))?;
-        } else if group.ends_with("kueue.x-k8s.io") {
-            self.doubt(Dialect::Kueue, document, path);
         } else if group == "batch.volcano.sh" {
-            clues::note_workload(document, path, self.manifests);
-        } else if group.ends_with("volcano.sh") {
-            self.doubt(Dialect::Volcano, document, path);
-        } else if group == "quiesce.dev" {
-            self.doubt(Dialect::Quiesce, document, path);
+            keywords::note_workload(document, path, self.manifests);
+        } else if let Some(dialect) = Reader::matching(|it| (it.is_own_group)(group)).next() {
+            self.note_unread(dialect, document, path);
         } else {
             return Ok(false);
         }
@@ -198,7 +171,7 @@ impl Search<'_> {
         } else if ["volcano-admission.conf", "admission_config_override"].contains(&key) {
             if document.embedded(path, text)?.iter().any(|it| it.has("resourceGroups")) {
                 let remark = "it moves pods to other nodes and schedulers";
-                self.manifests.doubt(
+                self.manifests.note_unread(
                     Some(Dialect::Volcano),
                     Scope::Workloads,
                     document,
@@ -208,19 +181,19 @@ impl Search<'_> {
             }
         } else if KUEUE_TEXTS.contains(&key) && !text.is_empty() && !text.contains(KUEUE_CONFIG) {
             let remark = "it is encoded, or lacks its apiVersion";
-            self.manifests.distrust(Some(Dialect::Kueue), document, path, remark);
+            self.manifests.note_possible_rewrite(Some(Dialect::Kueue), document, path, remark);
         } else if let Some(gates) = gates_in_flag(text) {
             for (gate, on) in gates {
                 self.found = true;
                 gates::set(gate, document.origin(path).of(on), self.manifests);
             }
         } else if text.contains(':')
-            && (KEYS.iter().any(|it| text.contains(it)) || clues::any(text))
+            && (KEYS.iter().any(|it| text.contains(it)) || keywords::any(text))
         {
             self.visit_layer(document, path, key, text)?;
         } else {
-            for it in clues::settings(text) {
-                self.doubt(it, document, path);
+            for it in keywords::settings(text) {
+                self.note_unread(it, document, path);
             }
         }
         Ok(())
@@ -245,7 +218,7 @@ impl Search<'_> {
             }
             Err(error) if KUEUE_TEXTS.contains(&key) => return Err(error),
             // It is a template or a script, which may well write a configuration.
-            _ => clues::note(text, document, path, self.manifests),
+            _ => keywords::note(text, document, path, self.manifests),
         }
         Ok(())
     }
@@ -267,7 +240,7 @@ impl Search<'_> {
             let path = format!("{path}.{step}");
             match on.as_bool() {
                 Some(on) => gates::set(name, document.origin(&path).of(on), self.manifests),
-                None => self.manifests.skip(Some(Dialect::Kueue), document, &path),
+                None => self.manifests.note_unread_field(Some(Dialect::Kueue), document, &path),
             }
         }
     }
@@ -277,8 +250,8 @@ impl Search<'_> {
         self.installation.configure(config, self.place, self.manifests)
     }
 
-    fn doubt(&mut self, dialect: Dialect, document: &Document, path: &str) {
-        clues::note_settings(dialect, document, path, self.manifests);
+    fn note_unread(&mut self, dialect: Dialect, document: &Document, path: &str) {
+        keywords::note_settings(dialect, document, path, self.manifests);
     }
 }
 
@@ -286,7 +259,7 @@ impl Search<'_> {
 fn names_workload(field: &str, value: &Value) -> bool {
     match field {
         "kueue.x-k8s.io/queue-name" | "scheduling.volcano.sh/queue-name" => true,
-        "schedulerName" => value == "volcano" || value == "quiesce",
+        "schedulerName" => Reader::of_pods().any(|(_, pods)| value == pods.scheduler_name),
         _ => false,
     }
 }
@@ -294,7 +267,7 @@ fn names_workload(field: &str, value: &Value) -> bool {
 /// The gates of a text such as `--feature-gates=A=true,B=false`, if any of them is Kueue's.
 fn gates_in_flag(text: &str) -> Option<Vec<(&str, bool)>> {
     let list = text.trim_start_matches('-').trim_start_matches("feature-gates=");
-    let gates: Vec<_> = flags::gates(list).collect();
+    let gates: Vec<_> = flags::gate_list(list).collect();
     (!text.contains('\n') && gates.iter().any(|(gate, _)| gates::default(gate).is_some()))
         .then_some(gates)
 }

@@ -1,17 +1,11 @@
-//! Objects of kinds that are neither read nor known to be harmless.
+//! Objects of kinds that are neither read nor known to be irrelevant.
 
 use serde_json::Value;
 
-use super::account::Fate;
 use super::document::Document;
-use super::{Dialect, Manifests, Scope, clues};
-
-/// Words that tell which scheduler an object is about.
-const NAMES: [(Dialect, &[&str]); 3] = [
-    (Dialect::Kueue, &["kueue", "fairsharing", "clusterqueue", "nominalquota"]),
-    (Dialect::Volcano, &["volcano"]),
-    (Dialect::Quiesce, &["quiesce"]),
-];
+use super::inventory::Disposition;
+use super::reader::Reader;
+use super::{Dialect, Manifests, Scope, keywords};
 
 /// Groups whose objects run pods, or make objects that do.
 const WORKLOAD_GROUPS: &[&str] = &[
@@ -28,8 +22,8 @@ const WORKLOAD_GROUPS: &[&str] = &[
     "workload.codeflare.dev",
 ];
 
-/// Lists the object as unread, with the narrowest scope that its looks allow.
-pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Fate {
+/// Lists the object as unread, with the narrowest scope that its fields allow.
+pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Disposition {
     let group = document.api().0;
     let named = named_schedulers(&document.value);
     let is_workload = WORKLOAD_GROUPS.contains(&group)
@@ -39,9 +33,9 @@ pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Fate {
             &["containers", "container", "schedulerName", "batchScheduler"],
         );
     // One that wraps other objects may have queues beside its workloads.
-    let configured = if is_workload { clues::settings(&content(document)) } else { named };
+    let configured = if is_workload { keywords::settings(&content(document)) } else { named };
     if is_workload {
-        manifests.doubt(
+        manifests.note_unread(
             None,
             Scope::LeftOut,
             document,
@@ -49,13 +43,13 @@ pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Fate {
             "a workload of a kind that is not read",
         );
     } else if configured.is_empty() {
-        manifests.doubt(None, Scope::LeftOut, document, "", "a kind that is not known");
+        manifests.note_unread(None, Scope::LeftOut, document, "", "a kind that is not known");
     }
     for dialect in configured {
         let remark = "a kind that is not known, and may configure the scheduler";
-        manifests.distrust(Some(dialect), document, "", remark);
+        manifests.note_possible_rewrite(Some(dialect), document, "", remark);
     }
-    Fate::NOT_UNDERSTOOD
+    Disposition::NOT_UNDERSTOOD
 }
 
 /// An object as text, without the parts that tell what it is and what became of it.
@@ -69,8 +63,7 @@ fn content(document: &Document) -> String {
 /// The schedulers that any key or text speaks of.
 pub(super) fn named_schedulers(value: &Value) -> Vec<Dialect> {
     let text = value.to_string().to_lowercase();
-    let named = NAMES.iter().filter(|(_, words)| words.iter().any(|word| text.contains(word)));
-    named.map(|(dialect, _)| *dialect).collect()
+    Reader::matching(|keywords| keywords.names.iter().any(|name| text.contains(name))).collect()
 }
 
 /// Whether a map at any depth has one of the keys.

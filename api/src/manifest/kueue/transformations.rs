@@ -13,7 +13,7 @@ const BILLION: u128 = 1_000_000_000;
 const MOST_RULES: usize = 256;
 
 #[derive(Default)]
-pub(in crate::manifest) struct Transformations {
+pub(crate) struct Transformations {
     excluded_prefixes: Vec<String>,
     by_input: BTreeMap<ResourceName, Transformation>,
 }
@@ -46,7 +46,7 @@ impl Transformations {
                 }
             }
             for path in unread {
-                manifests.doubt(Some(Dialect::Kueue), Scope::Workloads, config, &path, "");
+                manifests.note_unread(Some(Dialect::Kueue), Scope::Workloads, config, &path, "");
             }
             rules += outputs.len();
             let transformation = Transformation {

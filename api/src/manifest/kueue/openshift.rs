@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Installation, Place, intake};
+use super::managed_jobs;
 use crate::manifest::document::Document;
+use crate::manifest::install::{Installation, Place};
 use crate::manifest::{Dialect, ManifestError, Manifests};
 
 const FIELDS: [(&str, &[&str]); 5] = [
@@ -21,7 +22,11 @@ impl Installation {
         manifests: &mut Manifests,
     ) -> Result<(), ManifestError> {
         for (path, fields) in FIELDS {
-            manifests.skip_any(Dialect::Kueue, document, &document.other_fields(path, fields));
+            manifests.note_unread_fields(
+                Dialect::Kueue,
+                document,
+                &document.other_fields(path, fields),
+            );
         }
         let path = "spec.config.preemption.preemptionPolicy";
         let fair_sharing = match document.read::<String>(path)?.as_str() {
@@ -34,8 +39,10 @@ impl Installation {
             }
         };
         let kinds: Vec<String> = document.read("spec.config.integrations.frameworks")?;
-        let frameworks: Vec<_> =
-            kinds.iter().map(|it| intake::framework(it.trim_start_matches("Batch"))).collect();
+        let frameworks: Vec<_> = kinds
+            .iter()
+            .map(|it| managed_jobs::framework(it.trim_start_matches("Batch")))
+            .collect();
         let config = json!({
             "apiVersion": "config.kueue.x-k8s.io/v1beta2",
             "kind": "Configuration",
@@ -52,7 +59,7 @@ impl Installation {
     }
 
     /// An export has the ConfigMap that the operator wrote as well, which says more.
-    pub(super) fn apply_operator(
+    pub(crate) fn apply_operator(
         &mut self,
         manifests: &mut Manifests,
     ) -> Result<(), ManifestError> {

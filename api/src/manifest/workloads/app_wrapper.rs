@@ -8,7 +8,7 @@ use crate::RoleName;
 use crate::manifest::ManifestError;
 use crate::manifest::document::{Document, join};
 
-pub(super) fn pod_sets(document: &Document) -> Result<Vec<PodSet>, ManifestError> {
+pub(crate) fn pod_sets(document: &Document) -> Result<Vec<PodSet>, ManifestError> {
     let mut sets = Vec::new();
     for component in document.items("spec.components")? {
         let declared = document.items(&join(&component, "podSets"))?;

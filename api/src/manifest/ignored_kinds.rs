@@ -1,6 +1,6 @@
 //! The kinds that are known not to change who is evicted.
 
-use super::account::Fate;
+use super::inventory::Disposition;
 
 /// API groups of which no kind makes pods for a batch scheduler, or configures one.
 const GROUPS: &[&str] = &[
@@ -83,15 +83,15 @@ const NAMED: &[(&str, &[&str])] = &[
 ];
 
 /// Why objects of a kind are passed over, if they may be.
-pub(super) fn fate(group: &str, kind: &str) -> Option<Fate> {
+pub(super) fn disposition(group: &str, kind: &str) -> Option<Disposition> {
     let is_in = |table: &[(&str, &[&str])]| {
         table
             .iter()
             .any(|(its, kinds)| *its == group && (kinds.is_empty() || kinds.contains(&kind)))
     };
     if GROUPS.contains(&group) || is_in(KINDS) {
-        Some(Fate::HARMLESS)
+        Some(Disposition::IRRELEVANT)
     } else {
-        is_in(NAMED).then_some(Fate::PassedOver("judged by what refers to it"))
+        is_in(NAMED).then_some(Disposition::PassedOver("judged by what refers to it"))
     }
 }

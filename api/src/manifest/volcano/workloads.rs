@@ -1,20 +1,28 @@
 //! Volcano's PodGroups: those that are written, and those that its controller makes for pods.
 
-use super::Form;
-use super::pod_sets::{PodSet, mark};
-use super::reading::{Reading, Sharing};
 use crate::kubernetes::{self, Metadata, PodSpec};
 use crate::manifest::document::join;
+use crate::manifest::workloads::Form;
+use crate::manifest::workloads::pod_sets::{PodSet, mark};
+use crate::manifest::workloads::reading::{Reading, Sharing};
 use crate::manifest::{Dialect, ManifestError, Role, Scope, Unread, Workload};
 use crate::{GangId, QueueName, Resources, RoleName};
 
-pub(super) const GROUP: &str = "scheduling.k8s.io/group-name";
-pub(super) const QUEUE: &str = "scheduling.volcano.sh/queue-name";
-pub(super) const MINIMUM: &str = "scheduling.volcano.sh/group-min-member";
+pub(crate) const GROUP: &str = "scheduling.k8s.io/group-name";
+pub(crate) const QUEUE: &str = "scheduling.volcano.sh/queue-name";
+pub(crate) const MINIMUM: &str = "scheduling.volcano.sh/group-min-member";
 const WAITING_TIME: &str = "volcano.sh/sla-waiting-time";
-pub(super) const NO_MINIMUM: &str = "a minimum of 0 is not modelled";
+pub(crate) const NO_MINIMUM: &str = "a minimum of 0 is not modelled";
 
 impl<'a> Reading<'a> {
+    /// Volcano may be installed under any name.
+    pub fn is_for_volcano(&self, set: &PodSet) -> bool {
+        match set.spec("schedulerName") {
+            "" | "default-scheduler" => self.installation.is_volcano("default-scheduler"),
+            name => set.mark("annotations", GROUP).is_some() || self.installation.is_volcano(name),
+        }
+    }
+
     /// Pods of any controller but Volcano's own.
     pub fn read_for_volcano(&mut self, set: &PodSet) -> Result<(), ManifestError> {
         let (pod, role) = self.volcano_role(set)?;
@@ -34,7 +42,7 @@ impl<'a> Reading<'a> {
         // The queue is read only from the pod, and the minimum only from its owner.
         let min = self.owners_annotation(set, MINIMUM).and_then(|it| it.parse::<i32>().ok());
         if min == Some(0) {
-            self.doubt(&format!("{}.annotations.{MINIMUM}", set.owner), NO_MINIMUM);
+            self.note_unread(&format!("{}.annotations.{MINIMUM}", set.owner), NO_MINIMUM);
         }
         (gang.min, gang.undeclared) = (min.unwrap_or(1).max(1).unsigned_abs(), min.is_none());
         gang.min_resources = Some(gang.minimum_requests());
@@ -79,7 +87,7 @@ impl<'a> Reading<'a> {
         if self.form == Form::Coscheduling {
             group.dialect = Dialect::Quiesce;
         } else if min == 0 {
-            self.doubt("spec.minMember", NO_MINIMUM);
+            self.note_unread("spec.minMember", NO_MINIMUM);
         }
         let min_resources = self.document.read::<Option<Resources>>("spec.minResources")?;
         let is_real =
@@ -111,7 +119,7 @@ impl<'a> Reading<'a> {
         };
         let mut class = PodSpec::default();
         class.priority_class_name = document.read("spec.priorityClassName")?;
-        if !self.surroundings.priorities.resolve(&mut class) {
+        if !self.pod_policies.priorities.resolve(&mut class) {
             return Err(self.missing_class(
                 "PriorityClass",
                 &class.priority_class_name,
@@ -134,7 +142,7 @@ impl<'a> Reading<'a> {
     /// The webhook for this is on by default in Volcano's binary, and off in its chart. Unless the
     /// input says which holds, the annotation is believed, but no pass rests on it.
     fn move_to_namespaces_queue(&mut self, group: &mut Workload) {
-        let Some(queue) = &self.surroundings.namespace(self.document.namespace()).queue else {
+        let Some(queue) = &self.pod_policies.namespace(self.document.namespace()).queue else {
             return;
         };
         let moves = self.installation.moves_groups;

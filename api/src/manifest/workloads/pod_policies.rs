@@ -10,6 +10,7 @@ use super::pod_sets::mark;
 use super::trainer::TrainingRuntime;
 use crate::kubernetes::{DisruptionBudget, Priorities};
 use crate::manifest::document::Document;
+use crate::manifest::reader::Reader;
 use crate::manifest::{Dialect, Located, ManifestError, Manifests, Scope, Unread};
 use crate::{Labels, Resources, Text};
 
@@ -17,25 +18,25 @@ use crate::{Labels, Resources, Text};
 const MOST_ENTRIES: usize = 256;
 
 #[derive(Default)]
-pub(in crate::manifest) struct Surroundings {
-    pub(super) priorities: Priorities,
-    pub(super) runtimes: BTreeMap<Text, Runtime>,
+pub(crate) struct PodPolicies {
+    pub(crate) priorities: Priorities,
+    pub(crate) runtimes: BTreeMap<Text, Runtime>,
     /// By namespace, unless it is the cluster's, and name.
-    pub(super) trainers: BTreeMap<(Option<Text>, Text), TrainingRuntime>,
+    pub(crate) trainers: BTreeMap<(Option<Text>, Text), TrainingRuntime>,
     namespaces: BTreeMap<Text, Namespace>,
     /// Stands for a namespace of which the input says nothing.
     empty: Namespace,
 }
 
 /// A RuntimeClass.
-pub(super) struct Runtime {
+pub(crate) struct Runtime {
     pub overhead: Resources,
     pub node_selector: Labels,
     pub tolerations: Vec<Value>,
 }
 
 #[derive(Default)]
-pub(super) struct Namespace {
+pub(crate) struct Namespace {
     pub limits: Option<LimitRanges>,
     pub budgets: Budgets,
     /// What each ResourceQuota lets its pods ask for.
@@ -44,8 +45,8 @@ pub(super) struct Namespace {
     pub queue: Option<Located<Text>>,
 }
 
-impl Surroundings {
-    pub(in crate::manifest) fn add(&mut self, document: &Document) -> Result<(), ManifestError> {
+impl PodPolicies {
+    pub(crate) fn add(&mut self, document: &Document) -> Result<(), ManifestError> {
         let (kind, origin) = (document.kind(), document.origin(""));
         let namespace = if kind == "Namespace" { document.name() } else { document.namespace() };
         let namespace = self.namespaces.entry(namespace.into()).or_default();
@@ -77,7 +78,11 @@ impl Surroundings {
             }
             "ResourceQuota" => namespace.quotas.push(origin.of(quota(document)?)),
             _ => {
-                let queue = mark(document.get("metadata"), "annotations", super::volcano::QUEUE);
+                let queue = mark(
+                    document.get("metadata"),
+                    "annotations",
+                    crate::manifest::volcano::workloads::QUEUE,
+                );
                 namespace.queue =
                     queue.map(|it| document.origin("metadata.annotations").of(it.into()));
             }
@@ -85,13 +90,13 @@ impl Surroundings {
         Ok(())
     }
 
-    pub(super) fn namespace(&self, name: &str) -> &Namespace {
+    pub(crate) fn namespace(&self, name: &str) -> &Namespace {
         self.namespaces.get(name).unwrap_or(&self.empty)
     }
 
     /// Marks the workloads that a ResourceQuota covers. If it cannot hold them all, the API
     /// server may keep back part of a gang, which no rules expect. Kueue's quota is taken either way.
-    pub(super) fn apply_quotas(&self, manifests: &mut Manifests) {
+    pub(crate) fn apply_quotas(&self, manifests: &mut Manifests) {
         let mut demands: BTreeMap<Text, (Resources, bool)> = BTreeMap::new();
         for workload in &mut manifests.workloads {
             workload.has_resource_quota =
@@ -107,7 +112,7 @@ impl Surroundings {
                 let setting = format!(
                     "the ResourceQuota of {name}, which may keep back some pods of a workload"
                 );
-                for dialect in [Some(Dialect::Volcano), Some(Dialect::Quiesce)] {
+                for dialect in Reader::of_pods().map(|(dialect, _)| Some(dialect)) {
                     let unread =
                         Unread { dialect, setting: setting.clone(), scope: Scope::LeftOut };
                     manifests.unread.push(quota.origin.of(unread));

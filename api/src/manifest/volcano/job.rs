@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::pod_sets::{PodSet, count};
-use super::reading::{Reading, Sharing};
 use crate::manifest::document::join;
+use crate::manifest::workloads::pod_sets::{PodSet, count};
+use crate::manifest::workloads::reading::{Reading, Sharing};
 use crate::manifest::{ManifestError, Reaction, Role, Workload};
 use crate::{Resources, RoleName};
 
@@ -58,7 +58,7 @@ impl Reading<'_> {
             return Err(document.error("spec.minAvailable", cause));
         }
         if job.min == 0 {
-            self.doubt("spec.minAvailable", super::volcano::NO_MINIMUM);
+            self.note_unread("spec.minAvailable", super::workloads::NO_MINIMUM);
             job.min = 1;
         }
         job.min_resources = Some(Workload { roles: as_written, ..job.clone() }.minimum_requests());
@@ -116,7 +116,7 @@ impl Reading<'_> {
             drop_limits(spec);
         }
         let requests: Resources = self.parse(set, &template)?.1;
-        let priority = self.surroundings.priorities.value(set.spec("priorityClassName"));
+        let priority = self.pod_policies.priorities.value(set.spec("priorityClassName"));
         Ok(Role::plain(set.name.clone(), set.count, priority.unwrap_or(0), requests))
     }
 
@@ -126,7 +126,7 @@ impl Reading<'_> {
             name => (name, join(&set.path, "spec.schedulerName")),
         };
         if name == "default-scheduler" && !self.installation.is_volcano(name) {
-            self.doubt(&path, "another scheduler places these pods");
+            self.note_unread(&path, "another scheduler places these pods");
         }
     }
 
@@ -140,7 +140,7 @@ impl Reading<'_> {
             let has = |event: &str| events.clone().any(|it| it == event);
             let is_timed = !policy["timeout"].is_null();
             if has("Unknown") || has("PodPending") && is_timed {
-                self.doubt(&path, "a policy for a job that waits for room");
+                self.note_unread(&path, "a policy for a job that waits for room");
             }
             if !has("PodEvicted") && !has("*") {
                 continue;
@@ -152,7 +152,7 @@ impl Reading<'_> {
                 _ => None,
             };
             if reaction.is_none() || is_timed {
-                self.doubt(&path, "this reaction to an eviction is not modelled");
+                self.note_unread(&path, "this reaction to an eviction is not modelled");
             }
             first.get_or_insert(reaction.unwrap_or_default());
         }

@@ -1,9 +1,9 @@
 //! What a pod set asks of Kueue's topologies, which decides the flavors that it may have.
 
-use super::pod_sets::PodSet;
-use super::reading::Reading;
 use crate::Topology;
 use crate::manifest::kueue::Quota;
+use crate::manifest::workloads::pod_sets::PodSet;
+use crate::manifest::workloads::reading::Reading;
 
 /// Each kind of request as an annotation, after `kueue.x-k8s.io/podset-`, and as a Workload's field.
 const REQUESTS: [(&str, &str); 6] = [
@@ -18,7 +18,7 @@ const GROUP: (&str, &str) = ("group-name", "podSetGroupName");
 
 impl Reading<'_> {
     /// The rules do not know the nodes, so one kind of request is as good as another.
-    pub(super) fn read_topology(&mut self, set: &PodSet, topology: &mut Topology) {
+    pub(crate) fn read_topology(&mut self, set: &PodSet, topology: &mut Topology) {
         let holder = set.path.strip_suffix(".template").unwrap_or_default();
         let request = &self.document.get(holder)["topologyRequest"];
         let has = |(mark, field): (&str, &str)| {
@@ -32,7 +32,7 @@ impl Reading<'_> {
             |pair: &[Quota]| pair[0].group == pair[1].group && pair[0].flavor != pair[1].flavor;
         let mut queues = self.manifests.kueue.queues.iter();
         if has(GROUP) && queues.any(|queue| queue.pool.quotas.windows(2).any(is_choice)) {
-            self.doubt(&set.path, "the pod sets of a group get one flavor together");
+            self.note_unread(&set.path, "the pod sets of a group get one flavor together");
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::gates::is_on;
 use super::transformations::Transformations;
 use crate::kubernetes::LabelSelector;
 use crate::manifest::document::Document;
@@ -13,14 +14,14 @@ const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 /// The part of the Configuration that turns objects into Workloads. The default stands for a
 /// Configuration that is not in the input.
 #[derive(Default)]
-pub(in crate::manifest) struct Intake {
+pub(crate) struct ManagedJobs {
     /// The kinds that it has an integration for, in lower case; every kind if absent.
     frameworks: Option<BTreeSet<String>>,
     /// The namespaces that it manages; all but the system's and its own if absent.
     namespaces: Option<Selector>,
     home: Option<Text>,
     /// `manageJobsWithoutQueueName`.
-    pub holds_all: bool,
+    pub manages_unlabelled: bool,
     /// It has `podOptions`, whose selectors are not read.
     pub selects_pods: bool,
     /// `quotaCheckStrategy` is `IgnoreUndeclared`.
@@ -30,13 +31,13 @@ pub(in crate::manifest) struct Intake {
     pub transformations: Transformations,
 }
 
-/// How [`Intake`] spells the integration of a kind, or one of `integrations.frameworks`.
-pub(super) fn framework(name: &str) -> String {
+/// How [`ManagedJobs`] spells the integration of a kind, or one of `integrations.frameworks`.
+pub(crate) fn framework(name: &str) -> String {
     name.rsplit('/').next().unwrap_or_default().to_lowercase()
 }
 
-impl Intake {
-    pub(super) fn read(
+impl ManagedJobs {
+    pub(crate) fn read(
         config: &Document,
         manifests: &mut Manifests,
     ) -> Result<Self, ManifestError> {
@@ -49,7 +50,7 @@ impl Intake {
         let external = external.iter().filter_map(|it| it.split('.').next());
         let namespaces: Option<LabelSelector> = config.read("managedJobsNamespaceSelector")?;
         if config.has("resources.deviceClassMappings") {
-            manifests.doubt(
+            manifests.note_unread(
                 Some(Dialect::Kueue),
                 Scope::Workloads,
                 config,
@@ -63,7 +64,7 @@ impl Intake {
             ),
             namespaces: namespaces.as_ref().map(LabelSelector::translate),
             home: config.read("namespace")?,
-            holds_all: config.read("manageJobsWithoutQueueName")?,
+            manages_unlabelled: config.read("manageJobsWithoutQueueName")?,
             selects_pods: config.has("integrations.podOptions"),
             ignores_undeclared: config.text("resources.quotaCheckStrategy") == "IgnoreUndeclared",
             declared: BTreeMap::new(),
@@ -72,8 +73,8 @@ impl Intake {
     }
 
     /// Called once the queues and the feature gates are known.
-    pub(super) fn finish(&mut self, manifests: &Manifests) {
-        if self.ignores_undeclared && super::is_on("QuotaCheckStrategy", manifests) {
+    pub(crate) fn finish(&mut self, manifests: &Manifests) {
+        if self.ignores_undeclared && is_on("QuotaCheckStrategy", manifests) {
             for pool in manifests.kueue.queues.iter().map(|queue| &queue.pool) {
                 let resources = pool.quotas.iter().map(|quota| quota.resource.clone());
                 self.declared

@@ -1,17 +1,17 @@
 //! The priority that Kueue gives a Workload.
 
-use super::Form;
-use super::pod_sets::{PodSet, mark};
-use super::reading::Reading;
 use crate::kubernetes::PodSpec;
 use crate::manifest::ManifestError;
 use crate::manifest::document::join;
-use crate::manifest::install::is_on;
+use crate::manifest::kueue::gates::is_on;
+use crate::manifest::workloads::Form;
+use crate::manifest::workloads::pod_sets::{PodSet, mark};
+use crate::manifest::workloads::reading::Reading;
 
 const PRIORITY: &str = "kueue.x-k8s.io/priority-class";
 
 /// A WorkloadPriorityClass, and the path of the metadata that names it.
-pub(super) struct Class {
+pub(crate) struct Class {
     name: String,
     metadata: String,
 }
@@ -48,7 +48,7 @@ impl Reading<'_> {
         if self.form == Form::Pod {
             spec.priority = document.read("spec.priority")?;
         }
-        match self.surroundings.priorities.resolve(&mut spec) {
+        match self.pod_policies.priorities.resolve(&mut spec) {
             true => Ok(spec.priority.unwrap_or(0)),
             false => Err(self.missing_class("PriorityClass", name, &path)),
         }
@@ -72,7 +72,7 @@ impl Reading<'_> {
                 let name = self.document.text(path);
                 let value = self.manifests.kueue.priorities.get(name).copied();
                 value
-                    .or(self.surroundings.priorities.value(name))
+                    .or(self.pod_policies.priorities.value(name))
                     .ok_or_else(|| self.missing_class("WorkloadPriorityClass", name, path))
             }
         }
