@@ -1,117 +1,48 @@
 //! The engine: every scheduling decision, with no I/O, clock or thread.
 //!
-//! Events edit pods (`observe`), and each edit moves the books by its difference (`books`). A poll
-//! reviews held room (`held`), starts what can start (`start`), and does the chores that follow.
-//! Two indexes keep a poll from visiting every node and gang: `vacancies` and `register`.
+//! Each folder owns its state, and imports only those below it.
+//!
+//! | Folder | Owns | Answers |
+//! |---|---|---|
+//! | `explain` | nothing | Why does a gang wait? Who uses what? |
+//! | `cycle` | timers, writes to send | What is done in one poll? Start in `cycle/start.rs` |
+//! | `preemption` | held room | Who is evicted? Start in `preemption/victims.rs` |
+//! | `placement` | filters, free room | Which nodes take these pods? |
+//! | `queue` | the tree, charges | Does quota allow it? Who goes first? |
+//! | `cache` | pods, gangs, nodes | What is there? |
+//!
+//! Every change starts in the cache, which returns a delta. The layers above follow that.
 
-mod admission;
-mod adoption;
-mod answers;
-#[cfg(feature = "cluster")]
-mod bindings;
-mod books;
-mod chores;
-mod entry;
+mod cache;
+mod cycle;
 mod explain;
-mod filter;
-mod gang;
-mod held;
-mod line;
-mod memory;
-mod nodes;
-mod observe;
-mod pack;
-mod packer;
-mod prey;
-mod queues;
-mod rank;
-mod recount;
-mod register;
-mod release;
-mod shares;
-mod sign;
-mod sort;
-mod standing;
-mod start;
+mod placement;
+mod preemption;
+mod queue;
+mod settings;
 mod table;
-mod tree;
-mod vacancies;
-mod vacated;
-mod victims;
-mod walk;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-use std::time::Duration;
+use quiesce_api::{Action, Demand, Event, GangId, Ledger, Place, Scheduler};
 
-use quiesce_api::{
-    Action, Budget, BudgetName, Event, GangId, Kind, Ledger, NodeName, Place, Resources, Scheduler,
-    Timer, Uid,
-};
-
-use self::entry::{Entry, Horizons};
+use self::cache::Cache;
+use self::cycle::{Cycle, Step};
 pub use self::explain::{
     Blocker, Cause, Deferred, Explanation, GangStatus, Holder, Obstacle, QueueProblem, QueueStatus,
     QueueTree,
 };
 #[cfg(feature = "cluster")]
-pub(crate) use self::filter::Binding;
-use self::filter::Filters;
-pub use self::filter::Misfit;
-use self::gang::Gang;
-use self::nodes::Nodes;
-use self::queues::Queues;
-use self::register::Register;
-use self::table::{Lazy, Table};
-
-/// The engine's delays, and which evictions it may make.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Settings {
-    /// The wait before a release: of a start that failed, or of a gang whose replacements cannot be
-    /// placed while another gang could start in its room.
-    pub grace: Duration,
-    /// How long members that are gone count as demand. Victims count until they are back.
-    pub forget: Duration,
-    /// The pause before a write that failed is sent again.
-    pub retry: Duration,
-    /// The pause between dry runs of a write that was refused.
-    pub probe: Duration,
-    /// Whether a gang may evict gangs of other queues.
-    pub reclaim: bool,
-    /// Whether a gang may evict gangs of its own queue.
-    pub preemption: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            grace: Duration::from_secs(60),
-            forget: Duration::from_secs(600),
-            retry: Duration::from_millis(500),
-            probe: Duration::from_secs(5),
-            reclaim: true,
-            preemption: true,
-        }
-    }
-}
-
-/// How much has changed since the engine last decided.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Stir {
-    #[default]
-    Still,
-    /// Only what was already counted on has happened: gangs may start, and every claim stands.
-    Freed,
-    /// Anything else that bears on a decision.
-    Changed,
-}
+pub(crate) use self::placement::Binding;
+pub use self::placement::Misfit;
+use self::placement::Placement;
+use self::preemption::{Accounting, Hold};
+use self::queue::Queues;
+pub use self::settings::Settings;
 
 /// The scheduler's step function.
 ///
-/// It decides nothing until every kind in [`Kind::REQUIRED`] has been listed. Its hash is its
-/// canonical view: it keeps no write id, deadline or counter, and its ties break by name, so
-/// equal views give equal actions.
+/// It decides nothing until every kind in [`Kind::REQUIRED`](quiesce_api::Kind::REQUIRED) has been
+/// listed. Its hash is its canonical view: it keeps no write id, deadline or counter, and its ties
+/// break by name, so equal views give equal actions.
 ///
 /// ```
 /// use quiesce_api::{Event, Kind, Scheduler};
@@ -126,44 +57,11 @@ enum Stir {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Engine {
     settings: Settings,
-    listed: BTreeSet<Kind>,
-    /// It has decided at least once.
-    begun: bool,
-    pods: Table<Uid, Entry>,
-    /// Pods that an answer reported gone, until the watch agrees.
-    tombstones: BTreeSet<Uid>,
-    gangs: BTreeMap<GangId, Gang>,
-    nodes: Nodes,
+    cache: Cache,
     queues: Queues,
-    budgets: BTreeMap<BudgetName, Arc<Budget>>,
-    filters: Horizons<Filters>,
-    /// The room held for the gang at the head of the line.
-    hold: Vec<Place>,
-    timers: BTreeSet<Timer>,
-    /// The group that an owner's pods are put into after they appear.
-    adoptions: BTreeMap<GangId, GangId>,
-    /// Gangs below their minimum whose wait for a release is over.
-    overdue: BTreeSet<GangId>,
-    /// Where degraded gangs have lost members, the latest last.
-    vacated: BTreeMap<GangId, Vec<(NodeName, Resources)>>,
-    /// Groups that wait for their turn to be admitted.
-    unadmitted: BTreeSet<GangId>,
-
-    register: Lazy<Register, GangId>,
-    /// Gangs with pending members.
-    waiting: BTreeSet<GangId>,
-    /// Gangs with claimed room.
-    claimants: BTreeSet<GangId>,
-    /// Pods whose eviction has been decided and not yet seen.
-    evicting: BTreeSet<Uid>,
-    /// Other schedulers' pods that are nominated for a node.
-    nominees: BTreeSet<Uid>,
-
-    stir: Stir,
-    /// Gangs and pods whose chores are to be looked at.
-    gang_chores: BTreeSet<GangId>,
-    pod_chores: BTreeSet<Uid>,
-    outbox: Vec<Action>,
+    placement: Placement,
+    hold: Hold,
+    cycle: Cycle,
 }
 
 impl Engine {
@@ -174,80 +72,99 @@ impl Engine {
 
     /// Whether a poll has anything to look at.
     pub fn has_work(&self) -> bool {
-        let chores = self.gang_chores.len() + self.pod_chores.len() + self.outbox.len();
-        self.is_listed() && (self.stir > Stir::Still || chores > 0)
+        self.cache.is_synced() && self.cycle.has_work()
     }
 
-    fn is_listed(&self) -> bool {
-        Kind::REQUIRED.iter().all(|kind| self.listed.contains(kind))
-    }
-
-    /// Its books, as it has kept them step by step.
+    /// Its accounts, as it has kept them step by step.
     pub fn ledger(&self) -> Ledger {
         Ledger {
-            pods: self.pods.keys().cloned().collect(),
-            nodes: self.nodes.ledger(),
+            pods: self.cache.pods().keys().cloned().collect(),
+            nodes: self.cache.nodes().ledger(),
             queues: self.queues.ledger(),
         }
     }
 
     /// The members for which room is claimed, each with its node.
     pub fn claimed(&self) -> Vec<Place> {
-        self.claims().into_iter().flat_map(|(_, places)| places).collect()
+        preemption::claims(&self.cache).into_iter().flat_map(|(_, places)| places).collect()
     }
 
-    fn stir_if(&mut self, changed: bool) {
-        if changed {
-            self.stir = Stir::Changed;
-        }
+    /// The demand of gangs whose evicted members have not all come back, in order of gang. A
+    /// successor is given it as [`Event::Recalled`].
+    pub fn record(&self) -> Vec<Demand> {
+        self.cache.demand_record()
     }
 
-    fn set_timer(&mut self, timer: Timer, after: Duration) {
-        self.timers.insert(timer.clone());
-        self.outbox.push(Action::SetTimer {
-            timer,
-            after_ms: after.as_millis().try_into().unwrap_or(u64::MAX),
-        });
+    /// Whether a gang has run whole, and some member has run ever since.
+    pub fn has_run(&self, id: &GangId) -> bool {
+        self.cache.gangs().get(id).is_some_and(|gang| gang.history.has_run())
     }
 
-    fn cancel_timer(&mut self, timer: Timer) {
-        if self.timers.remove(&timer) {
-            self.outbox.push(Action::CancelTimer { timer });
-        }
+    /// Counts everything that the engine keeps up step by step afresh, and names the first part
+    /// that differs. That is always a bug. It takes as long as a restart, so it is for tests.
+    pub fn miscount(&self) -> Option<&'static str> {
+        let (recounted, delta) = self.cache.recounted();
+        (self.cache.miscount(&recounted))
+            .or_else(|| self.queues.miscount(&recounted, &delta))
+            .or_else(|| self.placement.miscount(&recounted, &delta))
+    }
+
+    /// What must happen to a pod's volume claims before it is bound there.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn bindings(&self, place: &Place) -> Result<Vec<Binding>, Misfit> {
+        self.placement.bindings(&self.cache, place)
+    }
+
+    fn step(&mut self) -> Step<'_> {
+        let accounting = Accounting::new(&mut self.cache, &mut self.queues, &mut self.placement);
+        Step::new(&self.settings, accounting, &mut self.hold, &mut self.cycle)
     }
 }
 
 impl Scheduler for Engine {
     fn handle(&mut self, event: &Event) {
-        self.observe(event);
+        self.step().handle(event);
     }
 
     fn poll(&mut self) -> Vec<Action> {
-        if !self.is_listed() {
-            return Vec::new();
-        }
-        if !std::mem::replace(&mut self.begun, true) {
-            self.restore_claims();
-        }
-        // Each start improves the ranking and each release empties a gang, so this ends.
-        loop {
-            let changed = self.stir == Stir::Changed;
-            if self.stir > Stir::Still {
-                // A release may have been waiting for a disruption budget.
-                self.gang_chores.extend(self.overdue.iter().cloned());
-            }
-            while let stir @ (Stir::Freed | Stir::Changed) = std::mem::take(&mut self.stir) {
-                if stir == Stir::Changed {
-                    self.review_claims();
-                }
-                self.bind_claimants();
-                self.review_hold();
-                self.start_waiting();
-            }
-            self.do_chores(changed);
-            if self.stir == Stir::Still {
-                return std::mem::take(&mut self.outbox);
-            }
-        }
+        if self.cache.is_synced() { self.step().poll() } else { Vec::new() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use quiesce_api::{Membership, Object, Pod, QueueName};
+
+    use super::*;
+
+    fn running_pod() -> Event {
+        let membership = Membership::Solo { gang: "g".into(), queue: QueueName::DEFAULT };
+        let requests = serde_json::from_str(r#"{"cpu": 1}"#).unwrap();
+        let pod = Pod { membership, requests, node: Some("n".into()), ..Pod::default() };
+        Event::Seen { object: Object::Pod(Arc::new(pod)) }
+    }
+
+    #[test]
+    fn a_layer_that_misses_a_delta_is_found() {
+        let mut engine = Engine::default();
+        let ((), delta) = engine.cache.update(|update| update.observe(&running_pod()));
+        assert_eq!(engine.miscount(), Some("accounts"));
+        engine.queues.follow(&engine.cache, &delta);
+        assert_eq!(engine.miscount(), Some("filters"));
+        engine.placement.follow(&delta);
+        assert_eq!(engine.miscount(), None);
+    }
+
+    #[test]
+    #[should_panic = "more is released than was charged"]
+    fn a_double_release_is_not_silent() {
+        let mut engine = Engine::default();
+        engine.handle(&running_pod());
+        let gone = Event::Gone { key: quiesce_api::Key::Pod(Pod::default().reference()) };
+        let ((), delta) = engine.cache.update(|update| update.observe(&gone));
+        engine.queues.follow(&engine.cache, &delta);
+        engine.queues.follow(&engine.cache, &delta);
     }
 }

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 /// A hash map whose own hash does not depend on the order of its storage. No decision may depend
 /// on that order either.
 #[derive(Clone, Debug)]
-pub(super) struct Table<K, V>(foldhash::HashMap<K, V>);
+pub struct Table<K, V>(foldhash::HashMap<K, V>);
 
 impl<K, V> Default for Table<K, V> {
     fn default() -> Self {
@@ -48,7 +48,7 @@ impl<K: Hash, V: Hash> Hash for Table<K, V> {
 /// Once it has caught up it follows from the rest of the engine, so it is no part of the view.
 /// [`Engine::miscount`](super::Engine::miscount) checks that.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Lazy<T, K> {
+pub struct Lazy<T, K> {
     /// Shared, so that the checker's copies of an engine copy it only when they decide.
     pub index: std::sync::Arc<T>,
     pub stale: foldhash::HashSet<K>,

@@ -195,15 +195,18 @@ impl Obstacle {
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.", self.cause)?;
-        self.blocker.iter().try_for_each(|blocker| write!(f, " {blocker}."))?;
+        if let Some(blocker) = &self.blocker {
+            write!(f, " {blocker}.")?;
+        }
         if !self.holders.is_empty() {
             let holders: Vec<_> = self.holders.iter().map(Holder::to_string).collect();
             write!(f, " Held by {}.", holders.join(", "))?;
         }
         let remedies = self.blocker.iter().map(Blocker::remedy).chain(self.cause.remedy());
-        remedies
-            .zip(["can", "can also"])
-            .try_for_each(|(how, can)| write!(f, " It {can} start {how}."))
+        for (how, can) in remedies.zip(["can", "can also"]) {
+            write!(f, " It {can} start {how}.")?;
+        }
+        Ok(())
     }
 }
 

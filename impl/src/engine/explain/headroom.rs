@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use quiesce_api::{GangId, Quantity, ResourceName, Resources};
 
 use super::cause::Cause;
-use crate::Engine;
-use crate::engine::entry::Horizon;
-use crate::engine::tree::Tree;
+use super::view::View;
+use crate::engine::cache::Horizon;
+use crate::engine::queue::Tree;
 
 pub(super) struct Headroom<'a> {
     tree: &'a Tree,
@@ -20,12 +20,12 @@ pub(super) struct Headroom<'a> {
 }
 
 impl<'a> Headroom<'a> {
-    pub fn of(engine: &'a Engine) -> Self {
-        let tree = &*engine.queues.tree;
+    pub fn of(view: View<'a>) -> Self {
+        let tree = view.tree();
         let (first, heads) = Default::default();
         let mut headroom = Self { tree, inside: tree.idle.clone(), first, heads };
-        for (queue, account) in &engine.queues.accounts {
-            headroom.add(tree.home(queue), &account.charged[Horizon::Later]);
+        for (queue, usage) in view.quota().usage() {
+            headroom.add(tree.charged_leaf(queue), &usage.charged[Horizon::Later]);
         }
         headroom
     }

@@ -5,15 +5,15 @@ mod blocker;
 mod cause;
 mod diagnose;
 mod headroom;
-mod line;
+mod protection;
 mod queues;
 mod report;
-mod shields;
 #[cfg(test)]
 mod tests;
+mod view;
+mod waits;
 mod what_if;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -24,8 +24,8 @@ pub use self::blocker::Blocker;
 pub use self::cause::{Cause, Explanation, Holder, Obstacle, QueueProblem};
 pub use self::queues::{QueueStatus, QueueTree};
 use self::report::Report;
+use self::view::View;
 use super::Engine;
-use super::standing::Standings;
 
 /// How a gang is doing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -80,15 +80,14 @@ impl GangStatus {
 impl Engine {
     /// Every gang, in order of name.
     pub fn gangs(&self) -> Vec<GangStatus> {
-        let engine = self.refreshed();
-        let mut report = Report::of(&engine);
-        self.gangs.keys().map(|id| self.status(id, &mut report)).collect()
+        let mut report = Report::of(self);
+        self.cache.gangs().keys().map(|id| self.status(id, &mut report)).collect()
     }
 
     /// One gang, if it is known. Its cause depends on the gangs ahead of it, so this costs about as
     /// much as [`Engine::gangs`].
     pub fn gang(&self, id: &GangId) -> Option<GangStatus> {
-        self.gangs.contains_key(id).then(|| self.status(id, &mut Report::of(&self.refreshed())))
+        self.cache.gangs().contains_key(id).then(|| self.status(id, &mut Report::of(self)))
     }
 
     /// Why a gang waits; nothing if it does not, or is not known.
@@ -102,28 +101,29 @@ impl Engine {
         let name = GangId::new(name);
         let (namespace, name) = (name.namespace(), name.name());
         let exact = GangId::within(namespace, name);
-        let pods = self.pods.values().map(|entry| &entry.pod);
+        let pods = self.cache.pods().values().map(|info| &info.pod);
         let mut named = pods.filter(|pod| pod.name.as_str() == exact.as_str());
-        let known = self.gangs.get_key_value(&exact).map(|(id, _)| id);
+        let known = self.cache.gangs().get_key_value(&exact).map(|(id, _)| id);
         if let Some(id) = known.or_else(|| named.find_map(|pod| pod.gang())) {
             return vec![id.clone()];
         }
         let owned =
             |id: &&GangId| id.namespace() == namespace && id.name().split(':').nth(1) == Some(name);
-        self.gangs.keys().filter(owned).cloned().collect()
+        self.cache.gangs().keys().filter(owned).cloned().collect()
     }
 
-    /// Standings are read from the register, which is behind if no decision has needed it.
-    fn refreshed(&self) -> Cow<'_, Self> {
-        let mut engine = Cow::Borrowed(self);
-        if !self.waiting.is_empty() && !self.register.stale.is_empty() {
-            engine.to_mut().refresh(&mut Standings::default());
-        }
-        engine
+    /// The queue tree, and after it the queues that are orphaned.
+    pub fn queues(&self) -> QueueTree {
+        self.view().queue_tree()
+    }
+
+    fn view(&self) -> View<'_> {
+        let Self { settings, cache, queues, placement, hold, .. } = self;
+        View { settings, cache, queues, placement, hold }
     }
 
     fn status(&self, id: &GangId, report: &mut Report<'_>) -> GangStatus {
-        let gang = &self.gangs[id];
+        let gang = self.cache.gang(id);
         let unbound =
             gang.classes.iter().flat_map(|class| class.claimed.iter().chain(&class.pending));
         let (explanation, deferred) = report.explain(id).unzip();
@@ -131,9 +131,9 @@ impl Engine {
             gang: id.clone(),
             queue: gang.queue().cloned(),
             min: gang.min(),
-            running: gang.total(|class| class.bound.len()),
-            succeeded: gang.total(|class| class.succeeded),
-            pending: unbound.map(|member| self.reference(&member.uid)).collect(),
+            running: gang.bound(),
+            succeeded: gang.succeeded(),
+            pending: unbound.map(|member| self.cache.pod(&member.uid).pod.reference()).collect(),
             wants_nodes: explanation.as_ref().is_some_and(|it| it.cause.wants_nodes()),
             explanation,
             deferred: deferred.unwrap_or_default(),
@@ -149,9 +149,12 @@ impl fmt::Display for GangStatus {
         let pending = self.pending.len();
         write!(f, "{gang}{queue}: {running} running, {pending} pending, {succeeded} succeeded")?;
         write!(f, ", minimum {min}")?;
-        self.explanation.iter().try_for_each(|explanation| write!(f, "\n{explanation}"))?;
-        self.deferred.iter().try_for_each(|Deferred { pods, explanation }| {
-            write!(f, "\nFor {} of its pods: {explanation}", pods.len())
-        })
+        if let Some(explanation) = &self.explanation {
+            write!(f, "\n{explanation}")?;
+        }
+        for Deferred { pods, explanation } in &self.deferred {
+            write!(f, "\nFor {} of its pods: {explanation}", pods.len())?;
+        }
+        Ok(())
     }
 }

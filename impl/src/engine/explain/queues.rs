@@ -6,9 +6,8 @@ use std::fmt;
 use quiesce_api::{Queue, QueueName, Resources};
 use serde::Serialize;
 
-use crate::Engine;
-use crate::engine::entry::Horizon;
-use crate::engine::gang::Gang;
+use super::view::View;
+use crate::engine::cache::{Gang, Horizon};
 
 /// The queues, each followed by those below it. It displays as a table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -45,10 +44,9 @@ pub struct QueueStatus {
     pub orphaned: bool,
 }
 
-impl Engine {
-    /// The queue tree, and after it the queues that are orphaned.
-    pub fn queues(&self) -> QueueTree {
-        let tree = &self.queues.tree;
+impl View<'_> {
+    pub fn queue_tree(self) -> QueueTree {
+        let tree = self.tree();
         let declared = |queue: &Queue| QueueStatus {
             name: queue.name.clone(),
             parent: queue.parent.clone(),
@@ -56,14 +54,14 @@ impl Engine {
             ..QueueStatus::default()
         };
         let mut rows = BTreeMap::new();
-        for branch in tree.branches.iter().filter(|branch| !branch.is_stray) {
+        for branch in tree.branches.iter().filter(|branch| !branch.holds_orphans) {
             let (depth, guaranteed) = (branch.path.len() - 1, branch.guarantee.clone());
             let status = QueueStatus { depth, guaranteed, ..declared(&branch.queue) };
             rows.insert(branch.path.as_slice(), status);
         }
         let detached = tree.declared.iter().filter(|(name, _)| tree.position(name).is_none());
         let mut orphans: BTreeMap<_, _> = detached.map(|(name, it)| (name, declared(it))).collect();
-        for gang in self.gangs.values() {
+        for gang in self.cache.gangs().values() {
             let Some(queue) = gang.queue() else { continue };
             let Some(at) = tree.position(queue) else {
                 if !gang.pods.is_empty() {
@@ -94,7 +92,7 @@ impl QueueStatus {
         let unbound = gang.counts(|class| class.pending.len() + class.claimed.len());
         self.used += &gang.taken[Horizon::Now];
         self.waiting += &gang.size(&unbound);
-        self.running_gangs += usize::from(gang.total(|class| class.bound.len()) > 0);
+        self.running_gangs += usize::from(gang.bound() > 0);
         self.waiting_gangs += usize::from(unbound.iter().any(|count| *count > 0));
     }
 }

@@ -1,4 +1,4 @@
-//! Explanations: each verdict, with who has what is lacking and why they keep it.
+//! Explanations: each wait, with who has what is lacking and why they keep it.
 
 use std::collections::BTreeMap;
 
@@ -7,36 +7,39 @@ use quiesce_api::{GangId, QueueName, ResourceName, Resources};
 use super::Deferred;
 use super::blocker::Blocker;
 use super::cause::{Cause, Explanation, Holder, Obstacle};
-use super::line::{Verdict, Verdicts};
-use super::shields::Shields;
+use super::protection::Protection;
+use super::view::View;
+use super::waits::{Wait, Waits};
 use crate::Engine;
 
 /// What is costly is worked out once, and only if some gang needs it.
 pub(super) struct Report<'a> {
     engine: &'a Engine,
-    verdicts: Verdicts<'a>,
+    view: View<'a>,
+    waits: Waits<'a>,
     holders: BTreeMap<(ResourceName, Option<QueueName>), Vec<Holder>>,
     blocked: Option<BTreeMap<GangId, Blocker>>,
-    shields: Option<Shields<'a>>,
+    protection: Option<Protection<'a>>,
 }
 
 impl<'a> Report<'a> {
     pub fn of(engine: &'a Engine) -> Self {
-        let verdicts = engine.verdicts();
-        Self { engine, verdicts, holders: BTreeMap::new(), blocked: None, shields: None }
+        let view = engine.view();
+        let waits = view.waits();
+        Self { engine, view, waits, holders: BTreeMap::new(), blocked: None, protection: None }
     }
 
     /// Why a gang waits, and which of its pods wait for something else. Ask once for each gang.
     pub fn explain(&mut self, id: &GangId) -> Option<(Explanation, Vec<Deferred>)> {
-        let mut verdicts = self.verdicts.remove(id)?;
-        let main = verdicts.iter().position(|it| it.cause.wants_nodes()).unwrap_or_default();
-        let main = verdicts.remove(main);
+        let mut waits = self.waits.remove(id)?;
+        let main = waits.iter().position(|it| it.cause.wants_nodes()).unwrap_or_default();
+        let main = waits.remove(main);
         let explanation =
             Explanation { blocker: self.blocker(id, &main), ..self.explanation(&main.cause) };
-        let others = verdicts.iter().filter(|verdict| verdict.cause != main.cause);
-        let deferred = others.map(|verdict| Deferred {
-            pods: verdict.pods.iter().map(|pod| pod.reference()).collect(),
-            explanation: self.explanation(&verdict.cause),
+        let others = waits.iter().filter(|wait| wait.cause != main.cause);
+        let deferred = others.map(|wait| Deferred {
+            pods: wait.pods.iter().map(|pod| pod.reference()).collect(),
+            explanation: self.explanation(&wait.cause),
         });
         Some((explanation, deferred.collect()))
     }
@@ -52,23 +55,23 @@ impl<'a> Report<'a> {
         };
         let holders = lacking.map(|(resource, queue)| {
             let known = self.holders.entry((resource.clone(), queue.cloned()));
-            known.or_insert_with(|| self.engine.holders(resource, queue)).clone()
+            known.or_insert_with(|| self.view.holders(resource, queue)).clone()
         });
         Explanation { cause: cause.clone(), holders: holders.unwrap_or_default(), blocker: None }
     }
 
-    fn blocker(&mut self, id: &GangId, verdict: &Verdict) -> Option<Blocker> {
-        if !verdict.cause.is_contention() {
+    fn blocker(&mut self, id: &GangId, wait: &Wait) -> Option<Blocker> {
+        if !wait.cause.is_contention() {
             return None;
         }
         let found = self.blocked.get_or_insert_with(|| self.engine.blocked()).get(id);
         // A claimant has its victims, and only one that never goes can keep it waiting.
-        let claims = verdict.cause == Cause::Claimed;
+        let claims = wait.cause == Cause::Claimed;
         if let Some(found) = found.filter(|it| !claims || matches!(it, Blocker::Stuck { .. })) {
             return Some(found.clone());
         }
         let mut quota = Resources::NONE;
-        match &verdict.cause {
+        match &wait.cause {
             Cause::NoRoom { .. } => {}
             Cause::Limit { limit, used, needed, .. } => {
                 quota += used;
@@ -77,8 +80,8 @@ impl<'a> Report<'a> {
             }
             _ => return None,
         }
-        let (rank, together) = verdict.unit.as_ref()?;
-        let shields = self.shields.get_or_insert_with(|| Shields::of(self.engine));
-        shields.blocker(rank, &verdict.pods[..*together], &quota)
+        let (rank, together) = wait.unit.as_ref()?;
+        let protection = self.protection.get_or_insert_with(|| Protection::of(self.view));
+        protection.blocker(rank, &wait.pods[..*together], &quota)
     }
 }

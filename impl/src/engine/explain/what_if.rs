@@ -9,7 +9,7 @@ use quiesce_api::{Action, Event, GangId, Key, NodeName, Place, Pod, Rule, Schedu
 
 use super::blocker::Blocker;
 use crate::Engine;
-use crate::engine::entry::{Entry, Eviction, Horizon};
+use crate::engine::cache::{Cache, Eviction, Horizon};
 
 struct WhatIf<'a> {
     engine: &'a Engine,
@@ -33,40 +33,37 @@ impl Engine {
         }
         what_if.found
     }
+}
 
-    /// What forbids these evictions. `drawn` counts those that each budget has been asked for.
-    fn forbids<'a>(
-        &'a self,
-        victims: &[Victim],
-        drawn: &mut BTreeMap<&'a quiesce_api::BudgetName, usize>,
-    ) -> Option<Blocker> {
-        let (mut overlap, mut refusal, mut touched) = (None, None, BTreeSet::new());
-        for entry in victims.iter().filter_map(|victim| self.pods.get(&victim.pod.uid)) {
-            let pod = || entry.pod.name.clone();
-            let covering = self.budgets.iter().filter(|(_, budget)| budget.covers(&entry.pod));
-            let names: Vec<_> = covering.map(|(name, _)| name).collect();
-            if let [one, other, ..] = names[..] {
-                overlap =
-                    Some(Blocker::Budgets { pod: pod(), budgets: [one.clone(), other.clone()] });
-            }
-            if entry.eviction == Eviction::Refused {
-                refusal = Some(Blocker::Refusal { pod: pod() });
-            }
-            for name in names {
-                let sent = || {
-                    let covered = |uid: &&_| self.budgets[name].covers(&self.pods[*uid].pod);
-                    self.evicting.iter().filter(covered).count()
-                };
-                *drawn.entry(name).or_insert_with(sent) += 1;
-                touched.insert(name);
-            }
+/// What forbids these evictions. `drawn` counts those that each budget has been asked for.
+fn forbids<'a>(
+    cache: &'a Cache,
+    victims: &[Victim],
+    drawn: &mut BTreeMap<&'a quiesce_api::BudgetName, usize>,
+) -> Option<Blocker> {
+    let budgets = cache.disruption_budgets();
+    let (mut overlap, mut refusal, mut touched) = (None, None, BTreeSet::new());
+    for info in victims.iter().filter_map(|victim| cache.pods().get(&victim.pod.uid)) {
+        let pod = || info.pod.name.clone();
+        let covering = budgets.iter().filter(|(_, budget)| budget.covers(&info.pod));
+        let names: Vec<_> = covering.map(|(name, _)| name).collect();
+        if let [one, other, ..] = names[..] {
+            overlap = Some(Blocker::Budgets { pod: pod(), budgets: [one.clone(), other.clone()] });
         }
-        let overdrawn = touched.into_iter().find_map(|name| {
-            let (allowed, needed) = (self.budgets[name].allowed as usize, drawn[name]);
-            (needed > allowed).then(|| Blocker::Budget { budget: name.clone(), allowed, needed })
-        });
-        overlap.or(overdrawn).or(refusal)
+        if info.eviction == Eviction::Refused {
+            refusal = Some(Blocker::Refusal { pod: pod() });
+        }
+        for name in names {
+            let sent = || cache.evictions_under(&budgets[name]);
+            *drawn.entry(name).or_insert_with(sent) += 1;
+            touched.insert(name);
+        }
     }
+    let overdrawn = touched.into_iter().find_map(|name| {
+        let (allowed, needed) = (budgets[name].allowed as usize, drawn[name]);
+        (needed > allowed).then(|| Blocker::Budget { budget: name.clone(), allowed, needed })
+    });
+    overlap.or(overdrawn).or(refusal)
 }
 
 impl WhatIf<'_> {
@@ -83,7 +80,7 @@ impl WhatIf<'_> {
             copy
         });
         change(copy);
-        copy.stir_if(true);
+        copy.cycle.wake();
         // A gang can start in the room that another's victims leave over.
         let mut latest = None;
         for action in copy.poll() {
@@ -93,7 +90,7 @@ impl WhatIf<'_> {
                 _ => continue,
             };
             latest = blame(places, victims).or(latest);
-            let pod = places.first().and_then(|place| self.engine.pods.get(&place.pod.uid));
+            let pod = places.first().and_then(|place| self.engine.cache.pods().get(&place.pod.uid));
             if let Some((id, blocker)) = pod.and_then(|it| it.pod.gang()).zip(latest.as_ref()) {
                 self.found.entry(id.clone()).or_insert_with(|| blocker.clone());
             }
@@ -101,9 +98,9 @@ impl WhatIf<'_> {
     }
 
     fn without_stuck_pods(&mut self) {
-        let entries = self.engine.pods.values().filter(|entry| entry.pod.stuck);
-        let seated = entries.filter_map(|entry| Some((entry.node(Horizon::Now)?, &*entry.pod)));
-        let mut stuck: Vec<(&NodeName, &Pod)> = seated.collect();
+        let infos = self.engine.cache.pods().values().filter(|info| info.pod.stuck);
+        let on_nodes = infos.filter_map(|info| Some((info.node(Horizon::Now)?, &*info.pod)));
+        let mut stuck: Vec<(&NodeName, &Pod)> = on_nodes.collect();
         stuck.sort_by_key(|(node, pod)| (*node, &pod.name));
         let Some(first) = stuck.first() else { return };
         let remove = |copy: &mut Engine| {
@@ -123,21 +120,23 @@ impl WhatIf<'_> {
 
     fn without_budgets(&mut self) {
         let (engine, mut drawn) = (self.engine, BTreeMap::new());
-        let refused = engine.pods.iter().filter(|(_, entry)| entry.eviction == Eviction::Refused);
+        let refused =
+            engine.cache.pods().iter().filter(|(_, info)| info.eviction == Eviction::Refused);
         let refused: BTreeSet<_> = refused.map(|(uid, _)| uid).collect();
-        if engine.budgets.is_empty() && refused.is_empty() {
+        if engine.cache.disruption_budgets().is_empty() && refused.is_empty() {
             return;
         }
         let remove = |copy: &mut Engine| {
-            for name in engine.budgets.keys() {
+            for name in engine.cache.disruption_budgets().keys() {
                 copy.handle(&Event::Gone { key: Key::Budget(name.clone()) });
             }
             for uid in refused {
-                if copy.pods.contains_key(uid) {
-                    copy.edit_members([(uid, |entry: &mut Entry| entry.eviction = Eviction::None)]);
+                if copy.cache.pods().contains_key(uid) {
+                    copy.step()
+                        .update(|it| it.edit_pod(uid, |info| info.eviction = Eviction::None));
                 }
             }
         };
-        self.lift(remove, |_, victims| engine.forbids(victims, &mut drawn));
+        self.lift(remove, |_, victims| forbids(&engine.cache, victims, &mut drawn));
     }
 }

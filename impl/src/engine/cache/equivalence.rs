@@ -1,0 +1,73 @@
+//! Pods that, given equal requests, fare alike wherever they are tried.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use quiesce_api::{Constraints, Labels, Pod, Topology};
+
+use super::Change;
+use crate::engine::table::Table;
+
+/// Whether the pod's own constraints look at other pods. Then the members of its gang are not
+/// interchangeable, and a pod that comes or goes anywhere may make it fit.
+pub fn depends_on_pods(pod: &Pod) -> bool {
+    let it = &pod.constraints;
+    !(it.affinity.is_empty()
+        && it.anti_affinity.is_empty()
+        && it.spread.is_empty()
+        && it.ports.is_empty()
+        && it.mounts.is_empty())
+}
+
+/// If a pod finds no room, then neither does another of its equivalence class and size, unless the
+/// first was kept out by other pods' anti-affinity.
+#[derive(Clone, Debug)]
+pub struct EquivalenceClass(Arc<Pod>);
+
+impl EquivalenceClass {
+    pub fn of(pod: &Arc<Pod>) -> Self {
+        Self(pod.clone())
+    }
+
+    fn key(&self) -> (&Arc<Constraints>, &Topology, bool, Option<&Labels>) {
+        let pod = &self.0;
+        let labels = depends_on_pods(pod).then_some(&pod.labels);
+        (&pod.constraints, &pod.topology, pod.never_evicts, labels)
+    }
+}
+
+impl PartialEq for EquivalenceClass {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for EquivalenceClass {}
+
+impl Hash for EquivalenceClass {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+/// How many pods there are of each equivalence class.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct EquivalenceCounts(Table<EquivalenceClass, usize>);
+
+impl EquivalenceCounts {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn count(&mut self, class: EquivalenceClass, change: Change) {
+        let count = self.0.entry(class.clone()).or_default();
+        change.number(count, 1);
+        if *count == 0 {
+            self.0.remove(&class);
+            // Most gangs run, and have no use for a table.
+            if self.0.is_empty() {
+                self.0.shrink_to_fit();
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What is in the cluster: pods, gangs and nodes, with the sums and sets that follow from them.
+//!
+//! Others only read it. Every change goes through [`Cache::update`], whose [`Delta`] tells the
+//! layers above what to follow.
+
+mod adoption;
+mod change;
+mod delta;
+mod demand;
+mod disruption;
+mod equivalence;
+mod gang;
+mod horizon;
+mod lifecycle;
+mod members;
+mod minimum;
+mod nodes;
+mod pod;
+mod recount;
+mod update;
+mod vacated;
+mod watch;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use quiesce_api::{Budget, BudgetName, GangId, Kind, NodeName, Resources, Uid};
+
+pub use self::change::Change;
+pub use self::delta::{Bill, Delta, Usage, WakeUp};
+pub use self::equivalence::{EquivalenceClass, depends_on_pods};
+pub use self::gang::{Class, Gang, Member};
+pub use self::horizon::{Horizon, Horizons};
+pub use self::lifecycle::GangPhase;
+pub use self::members::MemberSet;
+pub use self::nodes::{NodeInfo, Nodes};
+pub use self::pod::{Assignment, Eviction, PodInfo, Sequel};
+pub use self::update::Update;
+use super::table::Table;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Cache {
+    listed: BTreeSet<Kind>,
+    /// The engine has polled. What it saw before that was there when it started.
+    has_decided: bool,
+    pods: Table<Uid, PodInfo>,
+    /// Pods that an answer reported gone, until the watch agrees.
+    tombstones: BTreeSet<Uid>,
+    gangs: BTreeMap<GangId, Gang>,
+    nodes: Nodes,
+    budgets: BTreeMap<BudgetName, Arc<Budget>>,
+    /// The group that an owner's pods are put into after they appear.
+    adoptions: BTreeMap<GangId, GangId>,
+    /// Where degraded gangs have lost members, the latest last.
+    vacated: BTreeMap<GangId, Vec<(NodeName, Resources)>>,
+    sets: Sets,
+}
+
+/// The pods and gangs that a poll looks at, so that it need not visit the others.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+struct Sets {
+    waiting: BTreeSet<GangId>,
+    claimants: BTreeSet<GangId>,
+    evicting: BTreeSet<Uid>,
+    nominees: BTreeSet<Uid>,
+}
+
+impl Cache {
+    /// Whether every kind that decisions depend on has been listed.
+    pub fn is_synced(&self) -> bool {
+        Kind::REQUIRED.iter().all(|kind| self.listed.contains(kind))
+    }
+
+    pub fn has_decided(&self) -> bool {
+        self.has_decided
+    }
+
+    pub fn pods(&self) -> &Table<Uid, PodInfo> {
+        &self.pods
+    }
+
+    /// A pod that is known to be there.
+    pub fn pod(&self, uid: &Uid) -> &PodInfo {
+        &self.pods[uid]
+    }
+
+    pub fn gangs(&self) -> &BTreeMap<GangId, Gang> {
+        &self.gangs
+    }
+
+    /// A gang that is known to be there.
+    pub fn gang(&self, id: &GangId) -> &Gang {
+        &self.gangs[id]
+    }
+
+    pub fn nodes(&self) -> &Nodes {
+        &self.nodes
+    }
+
+    pub fn disruption_budgets(&self) -> &BTreeMap<BudgetName, Arc<Budget>> {
+        &self.budgets
+    }
+
+    /// The gangs with pending members.
+    pub fn waiting(&self) -> &BTreeSet<GangId> {
+        &self.sets.waiting
+    }
+
+    /// The gangs with claimed room.
+    pub fn claimants(&self) -> &BTreeSet<GangId> {
+        &self.sets.claimants
+    }
+}

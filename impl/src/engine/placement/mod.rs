@@ -1,0 +1,116 @@
+//! Placement: which nodes take some members. Quota is not looked at.
+//!
+//! `filter` has the hard constraints, `free_room` keeps nodes in order of what is free, and `packer`
+//! searches among the nodes that pass. `pack` says which room each kind of search may use.
+
+mod filter;
+mod free_room;
+mod pack;
+mod packer;
+
+use std::sync::Arc;
+
+use quiesce_api::{Event, NodeName, Pod, Resources};
+
+#[cfg(feature = "cluster")]
+pub use self::filter::Binding;
+pub use self::filter::{Filters, Misfit};
+use self::free_room::FreeRoom;
+pub use self::pack::{KeepOff, Room, keeps_domains};
+use super::cache::{Cache, Delta, Horizon, Horizons, depends_on_pods};
+use super::table::Lazy;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Placement {
+    filters: Horizons<Filters>,
+    free_room: Lazy<FreeRoom, NodeName>,
+}
+
+/// Whether one pod fits wherever the other does.
+pub fn interchangeable(a: &Pod, b: &Pod) -> bool {
+    (&a.requests, &a.constraints, &a.topology) == (&b.requests, &b.constraints, &b.topology)
+        && !depends_on_pods(a)
+}
+
+impl Placement {
+    /// Takes note of nodes, namespaces and storage. Says whether a waiting pod may now fit.
+    pub fn observe(&mut self, event: &Event) -> bool {
+        let mut has_changed = false;
+        for horizon in Horizon::BOTH {
+            has_changed |= self.filters[horizon].handle(event);
+        }
+        has_changed
+    }
+
+    /// Follows the update of the cache that gave this delta.
+    pub fn follow(&mut self, delta: &Delta) {
+        for it in &delta.moves {
+            self.filters[it.horizon].count_pod(&it.pod, &it.node, it.change);
+        }
+        for node in &delta.nodes {
+            self.free_room.outdate(node);
+        }
+    }
+
+    pub fn filters(&self, horizon: Horizon) -> &Filters {
+        &self.filters[horizon]
+    }
+
+    /// By how much `size` exceeds all that will be free later.
+    pub fn deficit(&mut self, cache: &Cache, size: &Resources) -> Resources {
+        let mut deficit = size.clone();
+        deficit -= &self.free_room(cache).free;
+        deficit
+    }
+
+    /// Whether some node will have enough of the scarcest resource free for one pod.
+    pub fn could_take(&mut self, cache: &Cache, requests: &Resources) -> bool {
+        let (resource, amount) = cache.nodes().scarcest(requests);
+        let free_room = self.free_room(cache);
+        free_room.keep(&[(None, resource.clone())].into());
+        let mut domains = free_room.order(None, resource).domains.values();
+        domains.any(|domain| domain.nodes.last().is_some_and(|(free, _)| *free >= amount))
+    }
+
+    /// What must happen to the pod's claims before it is bound there. Nothing has to for a pod
+    /// that is gone: its bind is withdrawn.
+    #[cfg(feature = "cluster")]
+    pub fn bindings(
+        &self,
+        cache: &Cache,
+        place: &quiesce_api::Place,
+    ) -> Result<Vec<Binding>, Misfit> {
+        let pod = cache.pods().get(&place.pod.uid).map(|info| &info.pod);
+        let Some(pod) = pod.filter(|pod| !pod.constraints.mounts.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let gone = || Misfit::VolumeElsewhere(pod.constraints.mounts[0].claim.clone());
+        let (node, _) = cache.nodes().get(&place.node).ok_or_else(gone)?;
+        self.filters[Horizon::Later].bindings(pod, node)
+    }
+
+    /// The first part that differs from what follows from a [recount](Cache::recounted).
+    pub fn miscount(&self, cache: &Cache, everything: &Delta) -> Option<&'static str> {
+        let filters = Horizons::from_fn(|horizon| self.filters[horizon].emptied());
+        let (mut fresh, mut kept) = (Self { filters, free_room: Lazy::default() }, self.clone());
+        fresh.follow(everything);
+        if fresh.filters != self.filters {
+            return Some("filters");
+        }
+        fresh.free_room(cache).keep(&self.free_room.index.criteria());
+        (fresh.free_room(cache) != kept.free_room(cache)).then_some("free room")
+    }
+
+    /// Brings the index of free room up to date before anybody waits for that.
+    pub fn catch_up(&mut self, cache: &Cache) {
+        for name in std::mem::take(&mut self.free_room.stale) {
+            let info = cache.nodes().get(&name).map(|(_, info)| info);
+            Arc::make_mut(&mut self.free_room.index).replace(&name, info);
+        }
+    }
+
+    fn free_room(&mut self, cache: &Cache) -> &mut Arc<FreeRoom> {
+        self.catch_up(cache);
+        &mut self.free_room.index
+    }
+}

@@ -1,0 +1,200 @@
+//! Finding nodes for members that are placed together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quiesce_api::Place;
+
+use super::Placement;
+use super::free_room::Criterion;
+use super::packer::{Held, Packer, Scope, Shared};
+use crate::engine::cache::{Cache, Horizon, MemberSet};
+use crate::engine::queue::Packing;
+
+/// What room is looked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Room {
+    /// Free now, and claimed by nobody.
+    Free,
+    /// Free once the leaving pods are gone.
+    Freeing,
+    /// Free if all of our other gangs finished.
+    Eventual,
+}
+
+/// Room that is free or freeing, and that the members must leave alone all the same.
+#[derive(Clone, Copy, Debug)]
+pub struct KeepOff<'a> {
+    /// What is held for the gang at the head of the line.
+    pub hold: &'a [Place],
+    /// Whether that goes for the places of other gangs' lost members too.
+    pub vacated: bool,
+}
+
+impl KeepOff<'_> {
+    pub const NOTHING: Self = Self { hold: &[], vacated: false };
+}
+
+impl Placement {
+    /// Nodes for members that have no room yet.
+    pub fn pack(
+        &mut self,
+        cache: &Cache,
+        members: &MemberSet,
+        room: Room,
+        keep_off: KeepOff,
+    ) -> Option<Vec<Place>> {
+        let within = |(name, amount)| amount <= cache.nodes().supply().get(name);
+        if !members.size.iter().all(within)
+            || room != Room::Eventual && !self.deficit(cache, &members.size).is_empty()
+        {
+            return None;
+        }
+        let scopes = shared_scopes(cache, members);
+        self.free_room(cache).keep(&criteria(cache, members, &scopes));
+
+        let mut packer = self.packer(cache, members, room, keep_off);
+        let places = packer.search(&scopes, &members.size).then(|| {
+            let chosen = packer.pods.iter().zip(&packer.chosen);
+            chosen
+                .map(|(pod, node)| Place { pod: pod.reference(), node: node.name.clone() })
+                .collect()
+        });
+        packer.finish();
+        places
+    }
+
+    /// Whether pods that have no room yet fit these very places, taken in order.
+    pub fn fits_at(
+        &mut self,
+        cache: &Cache,
+        places: &[Place],
+        room: Room,
+        keep_off: KeepOff,
+    ) -> bool {
+        let members = cache.members_at(places);
+        let Some(members) = members.filter(|it| keeps_domains(cache, it, places)) else {
+            return false;
+        };
+        let mut packer = self.packer(cache, &members, room, keep_off);
+        for (place, pod) in places.iter().zip(&members.pods) {
+            match packer.nodes.get(&place.node) {
+                Some((node, info)) if packer.capacity(pod, (node, info)) > 0 => packer.push(node),
+                _ => break,
+            }
+        }
+        let fits = packer.chosen.len() == places.len();
+        packer.finish();
+        fits
+    }
+
+    fn packer<'a>(
+        &'a mut self,
+        cache: &'a Cache,
+        members: &'a MemberSet,
+        room: Room,
+        keep_off: KeepOff,
+    ) -> Packer<'a> {
+        let held = match room {
+            Room::Free | Room::Freeing => kept_off(cache, members, keep_off),
+            Room::Eventual => taken_by_own_gang(cache, members),
+        };
+        let (free_room, nominated) = (&self.free_room.index, cache.nominated_against(members));
+        Packer::new(cache.nodes(), free_room, &mut self.filters, members, room, held, nominated)
+    }
+}
+
+impl Packing for Placement {
+    fn fits_eventually(&mut self, cache: &Cache, members: &MemberSet) -> bool {
+        self.pack(cache, members, Room::Eventual, KeepOff::NOTHING).is_some()
+    }
+
+    fn fits_soon(&mut self, cache: &Cache, members: &MemberSet) -> bool {
+        self.pack(cache, members, Room::Freeing, KeepOff::NOTHING).is_some()
+    }
+}
+
+/// Whether the places are in the members' required domains.
+pub fn keeps_domains(cache: &Cache, members: &MemberSet, places: &[Place]) -> bool {
+    let (scopes, mut chosen) = (shared_scopes(cache, members), BTreeMap::new());
+    places.iter().zip(&members.pods).all(|(place, pod)| {
+        Scope::of(pod).filter(|scope| scope.required).all(|scope| {
+            let node = cache.nodes().get(&place.node);
+            node.and_then(|(node, _)| node.labels.get(&scope.label)).is_some_and(|value| {
+                scopes[&scope].allowed.as_ref().is_none_or(|all| all.contains(value))
+                    && *chosen.entry(scope).or_insert(value) == value
+            })
+        })
+    })
+}
+
+/// The domains that the members share, with each other and with those that have room.
+fn shared_scopes(cache: &Cache, members: &MemberSet) -> BTreeMap<Scope, Shared> {
+    let mut scopes = BTreeMap::<Scope, Shared>::new();
+    for pod in &members.pods {
+        for scope in Scope::of(pod) {
+            scopes.entry(scope).or_default().size += &pod.requests;
+        }
+    }
+    if scopes.is_empty() {
+        return scopes;
+    }
+    for info in cache.gang(&members.gang).pods.iter().map(|uid| cache.pod(uid)) {
+        let Some(node) = info.node(Horizon::Later) else { continue };
+        for scope in Scope::of(&info.pod) {
+            let Some(shared) = scopes.get_mut(&scope) else { continue };
+            // If they are all on unknown nodes, no domain is known to be theirs and none is allowed.
+            let value = cache.nodes().get(node).and_then(|(it, _)| it.labels.get(&scope.label));
+            shared.allowed.get_or_insert_default().extend(value.cloned());
+        }
+    }
+    scopes
+}
+
+/// The orders of free room that the search will walk.
+fn criteria(
+    cache: &Cache,
+    members: &MemberSet,
+    scopes: &BTreeMap<Scope, Shared>,
+) -> BTreeSet<Criterion> {
+    let rows = members.pods.chunk_by(|a, b| a.requests == b.requests).map(|row| &row[0].requests);
+    let sizes = rows.chain(scopes.values().map(|shared| &shared.size));
+    let resources: BTreeSet<_> = sizes.map(|size| cache.nodes().scarcest(size).0).collect();
+    let mut criteria = BTreeSet::new();
+    for label in scopes.keys().map(|scope| Some(&scope.label)).chain([None]) {
+        criteria.extend(resources.iter().map(|resource| (label.cloned(), resource.clone())));
+    }
+    criteria
+}
+
+fn kept_off(cache: &Cache, members: &MemberSet, keep_off: KeepOff) -> Held {
+    let mut held = Held::new();
+    if keep_off.vacated {
+        for place in cache.places_kept_from(&members.gang) {
+            *held.entry(place.node.clone()).or_default() += place.requests;
+        }
+    }
+    let pod_at = |place: &Place| cache.pods().get(&place.pod.uid).map(|info| &info.pod);
+    let holder = keep_off.hold.first().and_then(|it| pod_at(it)?.gang()).map(|id| cache.gang(id));
+    // A stranded gang that is being evicted has no more use for its hold.
+    if holder.is_some_and(|gang| !gang.history.has_run() || gang.bound() > 0) {
+        for place in keep_off.hold {
+            if let Some(pod) = pod_at(place) {
+                *held.entry(place.node.clone()).or_default() += &pod.requests;
+            }
+        }
+    }
+    held
+}
+
+/// A gang's own members stay even once all other gangs have finished.
+fn taken_by_own_gang(cache: &Cache, members: &MemberSet) -> Held {
+    let (gang, mut held) = (cache.gang(&members.gang), Held::new());
+    if !gang.is_solo() {
+        for info in gang.bound_members().map(|uid| cache.pod(uid)) {
+            if let Some(node) = info.node(Horizon::Later) {
+                *held.entry(node.clone()).or_default() += &info.pod.requests;
+            }
+        }
+    }
+    held
+}

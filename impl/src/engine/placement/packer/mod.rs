@@ -1,0 +1,223 @@
+//! The search for a node for each member.
+//!
+//! `domains` chooses a domain for each set of members. Within those, best fit comes first, largest
+//! member first, which is exact for equal members. Where it fails, `shapes` and `counts` search
+//! over how many members of each shape a node takes. What they cannot decide is searched pod by
+//! pod, if they are few.
+
+mod counts;
+mod domains;
+mod shapes;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use quiesce_api::{Node, NodeName, Pod, Resources};
+
+use self::counts::Outcome;
+use self::domains::Domains;
+pub(super) use self::domains::{Scope, Shared};
+use super::free_room::{FreeRoom, emptiest_first};
+use super::{Filters, Room, interchangeable};
+use crate::engine::cache::{Horizon, Horizons, MemberSet, NodeInfo, Nodes, depends_on_pods};
+
+/// Unequal members are searched with backtracking if there are at most this many of them, and for
+/// at most this many tries.
+const MOST_TO_BACKTRACK: usize = 16;
+const MOST_TRIES: usize = 4096;
+
+type NodeRef<'a> = (&'a Node, &'a NodeInfo);
+
+/// Room by node.
+pub(super) type Held = BTreeMap<NodeName, Resources>;
+
+pub(super) struct Packer<'a> {
+    pub nodes: &'a Nodes,
+    free_room: &'a FreeRoom,
+    filters: &'a mut Horizons<Filters>,
+    room: Room,
+    /// In the order in which they are placed.
+    pub pods: Vec<&'a Arc<Pod>>,
+    /// Some member's constraints look at other pods, so tried places go into the filters.
+    is_inter_pod: bool,
+    held: Held,
+    nominated: Held,
+    tried: BTreeMap<&'a NodeName, Resources>,
+    /// The nodes of the members that are placed so far.
+    pub chosen: Vec<&'a Node>,
+    domains: Domains<'a>,
+    /// The work done so far: places tried in backtracking, steps of the search over counts, and
+    /// nodes and pods that were looked at.
+    tries: usize,
+    steps: usize,
+    visits: usize,
+}
+
+impl<'a> Packer<'a> {
+    /// `held` is room that has to be left alone later, and `nominated` from now on.
+    pub fn new(
+        nodes: &'a Nodes,
+        free_room: &'a FreeRoom,
+        filters: &'a mut Horizons<Filters>,
+        members: &'a MemberSet,
+        room: Room,
+        held: Held,
+        nominated: Held,
+    ) -> Self {
+        Self {
+            nodes,
+            free_room,
+            filters,
+            room,
+            pods: members.pods.iter().collect(),
+            is_inter_pod: members.pods.iter().any(|pod| depends_on_pods(pod)),
+            held,
+            nominated,
+            tried: BTreeMap::new(),
+            chosen: Vec::new(),
+            domains: Domains::default(),
+            tries: 0,
+            steps: 0,
+            visits: 0,
+        }
+    }
+
+    /// How many such pods the node takes.
+    pub fn capacity(&self, pod: &Pod, (node, info): NodeRef<'a>) -> usize {
+        let (held, tried) = (self.held.get(&node.name), self.tried.get(&node.name));
+        let counts = pod.requests.positive().map(|(name, amount)| {
+            let of = |sum: Option<&Resources>| sum.map(|sum| sum.get(name)).unwrap_or_default();
+            let later = info.taken[Horizon::Later].get(name) + of(held);
+            let nominated = of(self.nominated.get(&node.name));
+            let taken = match self.room {
+                Room::Free => later.max(info.taken[Horizon::Now].get(name)) + nominated,
+                Room::Freeing => later + nominated,
+                Room::Eventual => info.foreign.get(name) + info.stuck.get(name) + of(held),
+            };
+            node.allocatable.get(name).saturating_sub(taken + of(tried)).0 / amount.0
+        });
+        let count = counts.min().and_then(|count| count.try_into().ok()).unwrap_or(usize::MAX);
+        if count > 0 && self.suits(pod, node) { count } else { 0 }
+    }
+
+    fn suits(&self, pod: &Pod, node: &Node) -> bool {
+        let later = &self.filters[Horizon::Later];
+        self.domains.of(pod).all(|(label, value)| node.labels.get(&label) == Some(value))
+            && match self.room {
+                // As in Kubernetes, affinity is to the pods that are there, terminating or not.
+                Room::Free => {
+                    self.filters[Horizon::Now].admits(pod, node).is_ok()
+                        && !later.clashes(pod, node)
+                }
+                Room::Freeing => later.admits(pod, node).is_ok(),
+                Room::Eventual => later.admits_alone(pod, node).is_ok(),
+            }
+    }
+
+    /// Other pods' anti-affinity, that of fellow members too, can tell equal members apart.
+    fn alike(&self, a: &Pod, b: &Pod) -> bool {
+        interchangeable(a, b)
+            && (!self.is_inter_pod || a.labels == b.labels)
+            && self.filters[Horizon::Later].repels_alike(a, b)
+    }
+
+    /// Places the next member.
+    pub fn push(&mut self, node: &'a Node) {
+        let pod = self.pods[self.chosen.len()];
+        *self.tried.entry(&node.name).or_default() += &pod.requests;
+        self.chosen.push(node);
+        self.visits += 1;
+        if self.is_inter_pod {
+            for horizon in Horizon::BOTH {
+                self.filters[horizon].insert(pod, &node.name);
+            }
+        }
+    }
+
+    /// Takes the tried places out of the filters again.
+    pub fn finish(mut self) {
+        if self.is_inter_pod {
+            self.truncate(0);
+        }
+    }
+
+    fn truncate(&mut self, len: usize) {
+        while self.chosen.len() > len {
+            let Some(node) = self.chosen.pop() else { break };
+            let pod = self.pods[self.chosen.len()];
+            *self.tried.entry(&node.name).or_default() -= &pod.requests;
+            if self.is_inter_pod {
+                for horizon in Horizon::BOTH {
+                    self.filters[horizon].remove(pod, &node.name);
+                }
+            }
+        }
+    }
+
+    /// The nodes of the pod's domain that could take it, the tightest first. Room is held where
+    /// most is free, since that is likely to come soonest.
+    fn candidates(&self, pod: &Pod) -> Box<dyn Iterator<Item = NodeRef<'a>> + 'a> {
+        let (nodes, (resource, amount)) = (self.nodes, self.nodes.scarcest(&pod.requests));
+        let (label, value) = self.domains.of(pod).last().unzip();
+        let order = self.free_room.order(label.as_ref(), resource);
+        let value = value.cloned().unwrap_or_default();
+        let Some(domain) = order.domains.get(&value) else { return Box::new(std::iter::empty()) };
+        let node_ref = |(_, name): &(_, NodeName)| nodes.get(name);
+        match self.room {
+            Room::Eventual => Box::new(emptiest_first(&domain.nodes).filter_map(node_ref)),
+            _ => Box::new(domain.nodes.range((amount, NodeName::default())..).filter_map(node_ref)),
+        }
+    }
+
+    /// Equal members go on from the node where the one before them stopped.
+    fn greedy(&mut self, end: usize) -> bool {
+        let pods = self.pods[self.chosen.len()..end].to_vec();
+        let runs: Vec<_> = pods.chunk_by(|a, b| self.alike(a, b)).collect();
+        for run in runs {
+            let (first, mut candidates) = (self.chosen.len(), self.candidates(run[0]));
+            while let left @ 1.. = first + run.len() - self.chosen.len() {
+                let Some(node_ref) = candidates.next() else { return false };
+                self.visits += 1;
+                for _ in 0..self.capacity(run[0], node_ref).min(left) {
+                    self.push(node_ref.0);
+                }
+            }
+            // Ranks follow the hosts' order.
+            self.chosen[first..].sort_by_key(|node| &node.name);
+        }
+        true
+    }
+
+    fn backtrack(&mut self, end: usize) -> bool {
+        let at = self.chosen.len();
+        let Some(pod) = self.pods[..end].get(at).copied() else { return true };
+        for node_ref in self.candidates(pod) {
+            if self.tries >= MOST_TRIES {
+                break;
+            }
+            if self.capacity(pod, node_ref) > 0 {
+                self.tries += 1;
+                self.push(node_ref.0);
+                if self.backtrack(end) {
+                    return true;
+                }
+                self.truncate(at);
+            }
+        }
+        false
+    }
+
+    /// Places all of the members before `end` that have no node yet, or none of them.
+    fn place(&mut self, end: usize) -> bool {
+        let from = self.chosen.len();
+        if self.greedy(end) {
+            return true;
+        }
+        self.truncate(from);
+        match self.place_by_shape(end) {
+            Outcome::Found(()) => true,
+            Outcome::Impossible => false,
+            Outcome::Unknown => end - from <= MOST_TO_BACKTRACK && self.backtrack(end),
+        }
+    }
+}

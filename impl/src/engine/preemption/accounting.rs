@@ -1,0 +1,105 @@
+//! The cache and the two layers that follow it, borrowed together so that they change together.
+
+use quiesce_api::{Event, Place, Resources};
+
+use super::Contender;
+use crate::engine::cache::{Cache, Delta, Horizon, MemberSet, Update, WakeUp};
+use crate::engine::placement::{Filters, KeepOff, Placement, Room};
+use crate::engine::queue::{Queues, Quota, Rank, Ranking, Standings};
+
+pub struct Accounting<'a> {
+    cache: &'a mut Cache,
+    queues: &'a mut Queues,
+    placement: &'a mut Placement,
+}
+
+/// Changing.
+impl<'a> Accounting<'a> {
+    pub fn new(cache: &'a mut Cache, queues: &'a mut Queues, placement: &'a mut Placement) -> Self {
+        Self { cache, queues, placement }
+    }
+
+    /// Updates the cache, and has the layers follow. The delta is returned for the cycle's part.
+    pub fn update<R>(&mut self, change: impl FnOnce(&mut Update) -> R) -> (R, Delta) {
+        let (result, delta) = self.cache.update(change);
+        self.queues.follow(self.cache, &delta);
+        self.placement.follow(&delta);
+        (result, delta)
+    }
+
+    /// Takes in an event of a watch.
+    pub fn observe(&mut self, event: &Event) -> Delta {
+        let changes_filters = self.placement.observe(event);
+        let ((), mut delta) = self.update(|update| update.observe(event));
+        let changes_tree = self.queues.observe(self.cache, event);
+        if changes_tree {
+            delta.touched.extend(self.cache.gangs().keys().cloned());
+        }
+        if changes_filters || changes_tree {
+            delta.wake_up.raise(WakeUp::Changed);
+        }
+        delta
+    }
+}
+
+/// Asking. Some of these take `&mut self` only so that an index can catch up.
+impl Accounting<'_> {
+    pub fn cache(&self) -> &Cache {
+        self.cache
+    }
+
+    pub fn quota(&self) -> Quota<'_> {
+        self.queues.quota(self.cache)
+    }
+
+    pub fn ranking<'r>(&'r mut self, standings: &'r mut Standings) -> Ranking<'r> {
+        self.queues.ranking(self.cache, standings)
+    }
+
+    pub fn contender(
+        &mut self,
+        standings: &mut Standings,
+        rank: &Rank,
+        members: MemberSet,
+    ) -> Contender {
+        let terms = self.queues.terms(self.cache, standings, self.placement, rank, &members);
+        Contender { rank: rank.clone(), members, terms }
+    }
+
+    pub fn admits(&self, contender: &Contender, horizon: Horizon) -> bool {
+        self.quota().admits(&contender.members, &contender.terms, horizon)
+    }
+
+    pub fn filters(&self, horizon: Horizon) -> &Filters {
+        self.placement.filters(horizon)
+    }
+
+    pub fn pack(
+        &mut self,
+        members: &MemberSet,
+        room: Room,
+        keep_off: KeepOff,
+    ) -> Option<Vec<Place>> {
+        self.placement.pack(self.cache, members, room, keep_off)
+    }
+
+    pub fn fits(&mut self, members: &MemberSet, room: Room) -> bool {
+        self.pack(members, room, KeepOff::NOTHING).is_some()
+    }
+
+    pub fn fits_at(&mut self, places: &[Place], room: Room, keep_off: KeepOff) -> bool {
+        self.placement.fits_at(self.cache, places, room, keep_off)
+    }
+
+    pub fn catch_up(&mut self) {
+        self.placement.catch_up(self.cache);
+    }
+
+    pub fn deficit(&mut self, size: &Resources) -> Resources {
+        self.placement.deficit(self.cache, size)
+    }
+
+    pub fn could_take(&mut self, requests: &Resources) -> bool {
+        self.placement.could_take(self.cache, requests)
+    }
+}

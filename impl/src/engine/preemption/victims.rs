@@ -1,0 +1,172 @@
+//! Choosing victims: the cheapest candidates that make room, with none to spare.
+//!
+//! As in kube-scheduler, candidates are removed until the claimant fits, and then as many as
+//! possible are reprieved, the dearest first.
+
+use std::collections::BTreeSet;
+
+use quiesce_api::{Budget, NodeName, Place, Resources};
+
+use super::candidates::Candidate;
+use super::transaction::{Removal, Transaction};
+use super::{Accounting, Contender};
+use crate::engine::cache::{Cache, Horizon};
+use crate::engine::placement::{KeepOff, Room};
+use crate::engine::table::Table;
+
+/// How many victim sets are tried before the disruption budgets are taken to forbid them all.
+const MOST_ATTEMPTS: usize = 64;
+
+/// The search for one claimant's victims.
+pub struct Search<'a> {
+    pub claimant: &'a Contender,
+    pub keep_off: KeepOff<'a>,
+}
+
+/// The claimant's places, and the units that make way for it.
+pub type Choice<'c> = (Vec<Place>, Vec<&'c Candidate>);
+
+impl Search<'_> {
+    /// Chooses victims within the disruption budgets, and removes them from the accounts. If there
+    /// are none that do, nothing is changed.
+    pub fn choose<'c>(
+        &self,
+        accounting: &mut Accounting,
+        candidates: &'c [Candidate],
+    ) -> Option<Choice<'c>> {
+        let mut attempts = vec![self.on_useful_nodes(accounting, candidates)];
+        for _ in 0..MOST_ATTEMPTS {
+            let candidates = attempts.pop()?;
+            let choice = accounting.transaction(|transaction| {
+                let (places, victims) = self.make_room(transaction, &candidates)?;
+                let overdrawing = overdrawing(transaction.cache(), &victims);
+                // A set within the budget lacks one of these.
+                for unit in overdrawing.iter().rev().take(MOST_ATTEMPTS) {
+                    attempts.push(without(&candidates, unit));
+                }
+                overdrawing.is_empty().then_some((places, victims))
+            });
+            if choice.is_some() {
+                return choice;
+            }
+        }
+        None
+    }
+
+    fn make_room<'c>(
+        &self,
+        transaction: &mut Transaction,
+        candidates: &[&'c Candidate],
+    ) -> Option<Choice<'c>> {
+        let (mut places, removed) = self.remove_until_it_fits(transaction, candidates)?;
+
+        // A reprieve only ever makes the next one harder, so one pass leaves none to spare.
+        let (mut victims, mut ended) = (Vec::new(), BTreeSet::new());
+        for (unit, removal) in removed.into_iter().rev() {
+            // A gang's surplus goes with its minimum.
+            if !ended.contains(&unit.rank.gang) {
+                transaction.undo(removal);
+                if self.still_fits(transaction, &mut places) {
+                    continue;
+                }
+                transaction.remove(&unit.pods);
+            }
+            if unit.rank.is_minimum() {
+                ended.insert(&unit.rank.gang);
+            }
+            victims.push(unit);
+        }
+        Some((places, victims))
+    }
+
+    /// Packing costs more than removing, so each batch is half as large as all before it.
+    fn remove_until_it_fits<'c>(
+        &self,
+        transaction: &mut Transaction,
+        candidates: &[&'c Candidate],
+    ) -> Option<(Vec<Place>, Vec<(&'c Candidate, Removal)>)> {
+        let mut removed = Vec::new();
+        loop {
+            if transaction.admits(self.claimant, Horizon::Later)
+                && let Some(places) = self.pack(transaction)
+            {
+                return Some((places, removed));
+            }
+            let rest = Some(&candidates[removed.len()..]).filter(|rest| !rest.is_empty())?;
+            for unit in rest.iter().take(1 + removed.len() / 2) {
+                removed.push((*unit, transaction.remove(&unit.pods)));
+            }
+        }
+    }
+
+    /// Whether the claimant fits after a reprieve. If it has to move for that, `places` is updated.
+    fn still_fits(&self, accounting: &mut Accounting, places: &mut Vec<Place>) -> bool {
+        if !accounting.deficit(&self.claimant.members.size).is_empty()
+            || !accounting.admits(self.claimant, Horizon::Later)
+        {
+            return false;
+        }
+        if !accounting.fits_at(places, Room::Freeing, self.keep_off) {
+            let Some(elsewhere) = self.pack(accounting) else { return false };
+            *places = elsewhere;
+        }
+        true
+    }
+
+    fn pack(&self, accounting: &mut Accounting) -> Option<Vec<Place>> {
+        accounting.pack(&self.claimant.members, Room::Freeing, self.keep_off)
+    }
+
+    /// The candidates without those that are only on nodes where no member would fit even if all of
+    /// them went. Trying a unit is costly, and earlier claims leave many such behind.
+    fn on_useful_nodes<'c>(
+        &self,
+        accounting: &Accounting,
+        candidates: &'c [Candidate],
+    ) -> Vec<&'c Candidate> {
+        let (cache, pods) = (accounting.cache(), &self.claimant.members.pods);
+        if !accounting.admits(self.claimant, Horizon::Later)
+            || pods.iter().any(|pod| accounting.filters(Horizon::Later).looks_beyond_node(pod))
+        {
+            return candidates.iter().collect();
+        }
+        let room = |unit: &'c Candidate| {
+            let infos = unit.pods.iter().map(|uid| cache.pod(uid));
+            infos.filter_map(|info| Some((info.node(Horizon::Later)?, &info.pod.requests)))
+        };
+        let mut freed = Table::<&NodeName, Resources>::default();
+        for (node, requests) in candidates.iter().flat_map(room) {
+            *freed.entry(node).or_default() += requests;
+        }
+        let sizes: BTreeSet<_> = pods.iter().map(|pod| &pod.requests).collect();
+        freed.retain(|node, freed| {
+            let Some((_, info)) = cache.nodes().get(node) else { return false };
+            let fits = |(name, amount)| amount <= info.free(name) + freed.get(name);
+            sizes.iter().any(|size| size.positive().all(fits))
+        });
+        let helps = |unit: &'c Candidate| room(unit).any(|(node, _)| freed.contains_key(node));
+        // A minimum goes only with its surplus, wherever that is.
+        let minimums = candidates.iter().filter(|unit| unit.rank.is_minimum() && helps(unit));
+        let whole: BTreeSet<_> = minimums.map(|unit| &unit.rank.gang).collect();
+        candidates.iter().filter(|unit| helps(unit) || whole.contains(&unit.rank.gang)).collect()
+    }
+}
+
+/// Those of the victims that draw on the first disruption budget that is overdrawn.
+fn overdrawing<'c>(cache: &Cache, victims: &[&'c Candidate]) -> Vec<&'c Candidate> {
+    let drawing_on = |budget: &Budget| {
+        let mut units = victims.to_vec();
+        units.retain(|unit| unit.evicted.iter().any(|uid| budget.covers(&cache.pod(uid).pod)));
+        let is_overdrawn = || cache.evictions_under(budget) > budget.allowed as usize;
+        (!units.is_empty() && is_overdrawn()).then_some(units)
+    };
+    cache.disruption_budgets().values().find_map(|budget| drawing_on(budget)).unwrap_or_default()
+}
+
+/// The candidates without one, and without its gang's minimum, which cannot go while it stays.
+fn without<'c>(candidates: &[&'c Candidate], spared: &Candidate) -> Vec<&'c Candidate> {
+    let stays = |unit: &Candidate| {
+        std::ptr::eq(unit, spared) || unit.rank.is_minimum() && unit.rank.gang == spared.rank.gang
+    };
+    candidates.iter().copied().filter(|unit| !stays(unit)).collect()
+}
