@@ -18,7 +18,8 @@ fn writes(actions: &[Action]) -> Vec<Write> {
     actions.iter().flat_map(Action::writes).collect()
 }
 
-/// A gang arrives and is bound, and each bind is answered and echoed.
+/// A gang arrives and is bound, and each bind is answered and echoed. The first gang that names a
+/// `domain` label builds its index, in the warm-up.
 pub fn place(cluster: &mut Cluster, size: usize, domain: Option<&str>) -> Duration {
     let gang = cluster.newcomer(queue_name(0), size, domain);
     let (deciding, actions) = timed(cluster, &gang.arrival());
@@ -37,9 +38,11 @@ pub fn place(cluster: &mut Cluster, size: usize, domain: Option<&str>) -> Durati
 
 pub fn scan(scan: &mut Scan, gang: &Gang) -> Duration {
     let start = Instant::now();
-    let seats: Option<Vec<_>> = gang.pods.iter().map(|pod| scan.place(pod)).collect();
+    let nodes: Option<Vec<_>> = gang.pods.iter().map(|pod| scan.place(pod)).collect();
     let elapsed = start.elapsed();
-    gang.pods.iter().zip(seats.expect("there is room")).for_each(|(pod, at)| scan.remove(pod, at));
+    for (pod, at) in gang.pods.iter().zip(nodes.expect("there is room")) {
+        scan.remove(pod, at);
+    }
     elapsed
 }
 

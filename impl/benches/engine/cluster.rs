@@ -162,7 +162,9 @@ impl Cluster {
     }
 
     pub fn step(&mut self, events: &[Event]) -> Vec<Action> {
-        events.iter().for_each(|event| self.engine.handle(event));
+        for event in events {
+            self.engine.handle(event);
+        }
         self.engine.poll()
     }
 }

@@ -226,7 +226,8 @@ impl View<'_> {
             .unwrap_or(Cause::Refused)
     }
 
-    /// Puts the pods on the first nodes that take them, and says what stops the next one.
+    /// Puts the pods on the first nodes that take them, and says what stops the next one. For
+    /// unequal members, fewer may fit that way than in the best packing.
     pub(super) fn shortage(self, pods: &[Arc<Pod>]) -> Option<Cause> {
         let is_inter_pod = pods.len() > 1 && pods.iter().any(|pod| depends_on_pods(pod));
         let mut own = is_inter_pod.then(|| self.filters().clone());
@@ -241,8 +242,8 @@ impl View<'_> {
                 let mut asked = pod.requests.positive();
                 asked.find(|(name, amount)| taken(name) + *amount > info.free(name))
             };
-            let obstacle = |node_ref @ (node, _): &(&Node, &NodeInfo)| {
-                let lacks = lacks(node_ref)
+            let obstacle = |pair @ (node, _): &(&Node, &NodeInfo)| {
+                let lacks = lacks(pair)
                     .map(|(name, amount)| [(name.clone(), amount)].into_iter().collect());
                 let misfit = |tried: Result<(), _>| tried.err().map(Obstacle::Misfit);
                 misfit(filters.admits_alone(pod, node))
@@ -254,7 +255,7 @@ impl View<'_> {
             if pods[..fit].last().is_some_and(|last| last.requests != pod.requests) {
                 full = 0;
             }
-            full += nodes[full..].iter().take_while(|node_ref| lacks(node_ref).is_some()).count();
+            full += nodes[full..].iter().take_while(|pair| lacks(pair).is_some()).count();
             if !pods[..fit].last().is_some_and(alike) {
                 from = full;
             }

@@ -168,7 +168,8 @@ impl<'a> Claimant<'a> {
     /// The units that it may take, cheapest first: stranded gangs and claimed room, which cost no
     /// work, and then from the worst standing up. A gang's surplus always comes before its minimum.
     ///
-    /// The list ends once it has `least` units and they take `deficit`.
+    /// The list ends once it has `least` units and they take `deficit`. It includes the units that
+    /// earlier claims of the same poll passed over, so n claims can cost n².
     pub fn candidates(
         &self,
         ranking: &mut Ranking,

@@ -9,12 +9,13 @@ use super::{Filters, Objects};
 
 impl Filters {
     pub(super) fn sole_use(&self, pod: &Pod) -> Result<(), Misfit> {
-        pod.constraints.mounts.iter().try_for_each(|Mount { claim, .. }| {
+        for Mount { claim, .. } in &pod.constraints.mounts {
             let known = self.objects.claims.get(claim);
             let sole = known.is_some_and(|it| it.wants.access.contains(&Access::ReadWriteOncePod));
             let in_use = self.placed.mounts.of(claim).next().is_some();
-            ensure(!(sole && in_use), || Misfit::ClaimInUse(claim.clone()))
-        })
+            ensure(!(sole && in_use), || Misfit::ClaimInUse(claim.clone()))?;
+        }
+        Ok(())
     }
 
     pub(super) fn attach_limits(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
@@ -29,11 +30,12 @@ impl Filters {
         let attached = objects.index.attached.of(&node.name);
         disks.extend(attached.filter_map(|volume| objects.volumes.get(volume)?.disk.clone()));
         disks.extend(new.iter().cloned());
-        new.iter().try_for_each(|Disk { driver, .. }| {
+        for Disk { driver, .. } in &new {
             let count = disks.iter().filter(|disk| disk.driver == *driver).count();
             let fits = limits.limits.get(driver).is_none_or(|limit| count <= *limit as usize);
-            ensure(fits, || Misfit::AttachLimit(driver.clone()))
-        })
+            ensure(fits, || Misfit::AttachLimit(driver.clone()))?;
+        }
+        Ok(())
     }
 }
 

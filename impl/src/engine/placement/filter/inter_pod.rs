@@ -52,10 +52,11 @@ impl Filters {
     }
 
     pub(super) fn ports(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
-        pod.constraints.ports.iter().try_for_each(|wanted| {
+        for wanted in &pod.constraints.ports {
             let mut taken = self.pods_on(&node.name).flat_map(|other| &other.constraints.ports);
-            ensure(!taken.any(|taken| overlap(wanted, taken)), || Misfit::HostPort(wanted.port))
-        })
+            ensure(!taken.any(|taken| overlap(wanted, taken)), || Misfit::HostPort(wanted.port))?;
+        }
+        Ok(())
     }
 
     pub(super) fn affinity(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
@@ -66,9 +67,10 @@ impl Filters {
         self.selected(terms, |selected| {
             // Pods that seek each other could never start if the first had to find one.
             let first = selected.domains.is_empty() && self.objects.all_select(terms, pod);
-            terms.iter().map(|term| &term.topology_key).try_for_each(|key| {
-                ensure(first || selected.is_near(key, node), || Misfit::Affinity(key.clone()))
-            })
+            for key in terms.iter().map(|term| &term.topology_key) {
+                ensure(first || selected.is_near(key, node), || Misfit::Affinity(key.clone()))?;
+            }
+            Ok(())
         })
     }
 
@@ -78,11 +80,12 @@ impl Filters {
             let near = self.selected(slice::from_ref(term), |found| found.is_near(key, node));
             ensure(!near, || Misfit::AntiAffinity(key.clone()))?;
         }
-        self.placed.anti_affinity.domains.iter().try_for_each(|(key, domains)| {
+        for (key, domains) in &self.placed.anti_affinity.domains {
             let mut terms = node.labels.get(key).into_iter().flat_map(|value| domains.of(value));
             let repelled = terms.any(|term| self.objects.selects(term, pod));
-            ensure(!repelled, || Misfit::Repelled(key.clone()))
-        })
+            ensure(!repelled, || Misfit::Repelled(key.clone()))?;
+        }
+        Ok(())
     }
 
     fn selected<R>(&self, terms: &[PodTerm], read: impl FnOnce(&Selected) -> R) -> R {

@@ -41,18 +41,19 @@ enum Source<'a> {
 impl Filters {
     pub(super) fn volumes_alone(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
         let objects = &*self.objects;
-        pod.constraints.mounts.iter().try_for_each(|mount| {
+        for mount in &pod.constraints.mounts {
             let elsewhere = || Misfit::VolumeElsewhere(mount.claim.clone());
             match objects.source(objects.mounted(pod, mount)?)? {
-                Source::Fixed(volume) => ensure(reaches(node, volume), elsewhere),
+                Source::Fixed(volume) => ensure(reaches(node, volume), elsewhere)?,
                 Source::Open(claim) => {
                     ensure(!is_pinned_away(claim, node), elsewhere)?;
                     let found = objects.can_make(claim, node)
                         || objects.suitable(claim).any(|volume| reaches(node, volume));
-                    ensure(found, || Misfit::NoVolume(claim.name.clone()))
+                    ensure(found, || Misfit::NoVolume(claim.name.clone()))?;
                 }
             }
-        })
+        }
+        Ok(())
     }
 
     /// The pod's unbound claims must make do with what those of placed pods leave.

@@ -26,7 +26,7 @@ use crate::engine::cache::{Horizon, Horizons, MemberSet, NodeInfo, Nodes, depend
 const MOST_TO_BACKTRACK: usize = 16;
 const MOST_TRIES: usize = 4096;
 
-type NodeRef<'a> = (&'a Node, &'a NodeInfo);
+type Candidate<'a> = (&'a Node, &'a NodeInfo);
 
 /// Room by node.
 pub(super) type Held = BTreeMap<NodeName, Resources>;
@@ -83,7 +83,7 @@ impl<'a> Packer<'a> {
     }
 
     /// How many such pods the node takes.
-    pub fn capacity(&self, pod: &Pod, (node, info): NodeRef<'a>) -> usize {
+    pub fn capacity(&self, pod: &Pod, (node, info): Candidate<'a>) -> usize {
         let (held, tried) = (self.held.get(&node.name), self.tried.get(&node.name));
         let counts = pod.requests.positive().map(|(name, amount)| {
             let of = |sum: Option<&Resources>| sum.map(|sum| sum.get(name)).unwrap_or_default();
@@ -156,16 +156,18 @@ impl<'a> Packer<'a> {
 
     /// The nodes of the pod's domain that could take it, the tightest first. Room is held where
     /// most is free, since that is likely to come soonest.
-    fn candidates(&self, pod: &Pod) -> Box<dyn Iterator<Item = NodeRef<'a>> + 'a> {
+    fn candidates(&self, pod: &Pod) -> Box<dyn Iterator<Item = Candidate<'a>> + 'a> {
         let (nodes, (resource, amount)) = (self.nodes, self.nodes.scarcest(&pod.requests));
         let (label, value) = self.domains.of(pod).last().unzip();
         let order = self.free_room.order(label.as_ref(), resource);
         let value = value.cloned().unwrap_or_default();
         let Some(domain) = order.domains.get(&value) else { return Box::new(std::iter::empty()) };
-        let node_ref = |(_, name): &(_, NodeName)| nodes.get(name);
+        let candidate = |(_, name): &(_, NodeName)| nodes.get(name);
         match self.room {
-            Room::Eventual => Box::new(emptiest_first(&domain.nodes).filter_map(node_ref)),
-            _ => Box::new(domain.nodes.range((amount, NodeName::default())..).filter_map(node_ref)),
+            Room::Eventual => Box::new(emptiest_first(&domain.nodes).filter_map(candidate)),
+            _ => {
+                Box::new(domain.nodes.range((amount, NodeName::default())..).filter_map(candidate))
+            }
         }
     }
 
@@ -176,10 +178,10 @@ impl<'a> Packer<'a> {
         for run in runs {
             let (first, mut candidates) = (self.chosen.len(), self.candidates(run[0]));
             while let left @ 1.. = first + run.len() - self.chosen.len() {
-                let Some(node_ref) = candidates.next() else { return false };
+                let Some(candidate) = candidates.next() else { return false };
                 self.visits += 1;
-                for _ in 0..self.capacity(run[0], node_ref).min(left) {
-                    self.push(node_ref.0);
+                for _ in 0..self.capacity(run[0], candidate).min(left) {
+                    self.push(candidate.0);
                 }
             }
             // Ranks follow the hosts' order.
@@ -191,13 +193,13 @@ impl<'a> Packer<'a> {
     fn backtrack(&mut self, end: usize) -> bool {
         let at = self.chosen.len();
         let Some(pod) = self.pods[..end].get(at).copied() else { return true };
-        for node_ref in self.candidates(pod) {
+        for candidate in self.candidates(pod) {
             if self.tries >= MOST_TRIES {
                 break;
             }
-            if self.capacity(pod, node_ref) > 0 {
+            if self.capacity(pod, candidate) > 0 {
                 self.tries += 1;
-                self.push(node_ref.0);
+                self.push(candidate.0);
                 if self.backtrack(end) {
                     return true;
                 }

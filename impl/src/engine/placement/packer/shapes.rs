@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use quiesce_api::{Node, Pod, Quantity, ResourceName};
 
 use super::counts::{self, Bin, Outcome, Shape};
-use super::{NodeRef, Packer};
+use super::{Candidate, Packer};
 use crate::engine::cache::Horizon;
 
 /// The search grows exponentially with the number of shapes.
@@ -32,12 +32,12 @@ impl<'a> Packer<'a> {
         };
         match outcome {
             Outcome::Found(nodes) => {
-                for (at, node_ref) in nodes {
-                    if self.capacity(self.pods[at], node_ref) == 0 {
+                for (at, candidate) in nodes {
+                    if self.capacity(self.pods[at], candidate) == 0 {
                         self.truncate(from);
                         return Outcome::Unknown;
                     }
-                    self.push(node_ref.0);
+                    self.push(candidate.0);
                 }
                 Outcome::Found(())
             }
@@ -65,7 +65,7 @@ impl<'a> Packer<'a> {
     }
 
     /// A node for each member, by its position.
-    fn plan(&mut self, members: &[Members]) -> Outcome<BTreeMap<usize, NodeRef<'a>>> {
+    fn plan(&mut self, members: &[Members]) -> Outcome<BTreeMap<usize, Candidate<'a>>> {
         let pods: Vec<&Pod> = members.iter().map(|shape| &**self.pods[shape[0]]).collect();
         let Some((nodes, most)) = self.usable(members) else { return Outcome::Impossible };
         let asked = pods.iter().flat_map(|pod| pod.requests.positive()).map(|(name, _)| name);
@@ -78,10 +78,10 @@ impl<'a> Packer<'a> {
         };
         let units = |pod: &&Pod| resources.iter().map(|name| unit(pod, name)).collect();
         let units: Vec<Vec<Pod>> = pods.iter().map(units).collect();
-        let bin = |(node_ref, most): (&NodeRef<'a>, Vec<usize>)| {
+        let bin = |(candidate, most): (&Candidate<'a>, Vec<usize>)| {
             let units = &units[most.iter().position(|most| *most > 0).unwrap_or_default()];
             Bin {
-                free: units.iter().map(|it| self.capacity(it, *node_ref) as u128).collect(),
+                free: units.iter().map(|it| self.capacity(it, *candidate) as u128).collect(),
                 most,
             }
         };
@@ -113,7 +113,7 @@ impl<'a> Packer<'a> {
             let nodes_of = |shape: usize| {
                 hosts
                     .iter()
-                    .flat_map(move |(node_ref, all)| std::iter::repeat_n(*node_ref, all[shape]))
+                    .flat_map(move |(candidate, all)| std::iter::repeat_n(*candidate, all[shape]))
             };
             let shapes = members.iter().enumerate();
             shapes.flat_map(|(shape, all)| all.iter().copied().zip(nodes_of(shape))).collect()
@@ -122,15 +122,15 @@ impl<'a> Packer<'a> {
 
     /// The nodes that take some member, as the last shape prefers them, and how many of each shape
     /// they take. Nothing if some shape does not fit even by itself.
-    fn usable(&mut self, members: &[Members]) -> Option<(Vec<NodeRef<'a>>, Vec<Vec<usize>>)> {
+    fn usable(&mut self, members: &[Members]) -> Option<(Vec<Candidate<'a>>, Vec<Vec<usize>>)> {
         let (mut nodes, mut most, mut known) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (shape, all) in members.iter().enumerate().rev() {
             let (pod, mut total) = (self.pods[all[0]], 0);
-            for node_ref in self.candidates(pod) {
+            for candidate in self.candidates(pod) {
                 self.visits += 1;
-                let count @ 1.. = self.capacity(pod, node_ref).min(all.len()) else { continue };
-                let at = *known.entry(&node_ref.0.name).or_insert_with(|| {
-                    nodes.push(node_ref);
+                let count @ 1.. = self.capacity(pod, candidate).min(all.len()) else { continue };
+                let at = *known.entry(&candidate.0.name).or_insert_with(|| {
+                    nodes.push(candidate);
                     most.push(vec![0; members.len()]);
                     nodes.len() - 1
                 });
