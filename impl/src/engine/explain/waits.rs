@@ -173,7 +173,7 @@ impl<'a> Line<'a> {
     /// Members that are not in line must not ask for nodes along with their gang.
     fn set_aside(&mut self) {
         for id in self.given.keys() {
-            let (gang, mut aside) = (self.view.cache.gang(*id), Vec::<Wait>::new());
+            let (gang, mut aside) = (self.view.cache.gang(id), Vec::<Wait>::new());
             let members = gang.classes.iter().flat_map(|it| it.claimed.iter().chain(&it.pending));
             for info in members.map(|member| self.view.cache.pod(&member.uid)) {
                 let cause = match &info.pod.constraints.unsupported {

@@ -26,6 +26,8 @@ pub struct Search<'a> {
 /// The claimant's places, and the units that make way for it.
 pub type Choice<'c> = (Vec<Place>, Vec<&'c Candidate>);
 
+type Removed<'c> = (&'c Candidate, Removal);
+
 impl Search<'_> {
     /// Chooses victims within the disruption budgets, and removes them from the accounts. If there
     /// are none that do, nothing is changed.
@@ -84,7 +86,7 @@ impl Search<'_> {
         &self,
         transaction: &mut Transaction,
         candidates: &[&'c Candidate],
-    ) -> Option<(Vec<Place>, Vec<(&'c Candidate, Removal)>)> {
+    ) -> Option<(Vec<Place>, Vec<Removed<'c>>)> {
         let mut removed = Vec::new();
         loop {
             if transaction.admits(self.claimant, Horizon::Later)
