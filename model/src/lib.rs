@@ -14,8 +14,9 @@ mod schedulers;
 mod spec;
 mod subject;
 
-pub use checker::check::{Options, Report, check, explore};
+pub use checker::check::{Report, check, explore};
 pub use checker::counterexample::Counterexample;
+pub use checker::options::Options;
 pub use checker::run::Run;
 pub use checker::sweep::{Sweep, SweepReport};
 pub use checker::system::Exchange;
@@ -24,6 +25,6 @@ pub use environment::{Origin, PodId, Step, World, tell_action};
 pub use reference::{Defect, Machines};
 pub use scenario::suite::suite;
 pub use scenario::{Scenario, ScenarioError};
-pub use spec::judge::Judge;
+pub use spec::property::judge::Judge;
 pub use spec::property::{Property, Violation};
 pub use subject::Subject;

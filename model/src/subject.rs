@@ -1,8 +1,8 @@
 //! What the checker needs of a scheduler.
 
-use std::fmt::{self, Debug};
+use std::any::Any;
+use std::fmt::Debug;
 use std::hash::{BuildHasher, Hash};
-use std::sync::Arc;
 
 use quiesce_api::{Action, Demand, Event, Ledger};
 
@@ -18,7 +18,7 @@ pub trait Subject: Clone + Debug + Hash + Send + Sync + 'static {
     /// each one, until it offers none.
     fn decisions(&self) -> Vec<(Self, Vec<Action>)>;
 
-    /// Its books, if it opens them. Without them `cache-converges` is not judged.
+    /// What it charges to each node and queue, if it shows that. Otherwise `cache-converges` is not judged.
     fn ledger(&self) -> Option<Ledger> {
         None
     }
@@ -47,72 +47,60 @@ pub trait Subject: Clone + Debug + Hash + Send + Sync + 'static {
     }
 }
 
-/// A subject after a decision, and that decision.
-pub(crate) type Choice = (Box<dyn AnySubject>, Vec<Action>);
-
-/// A [`Subject`] of any type, so that the search is compiled once.
-pub(crate) trait AnySubject: Debug + Send + Sync {
-    fn boxed(&self) -> Box<dyn AnySubject>;
-    fn hear(&mut self, event: &Event);
-    fn choices(&self) -> Vec<Choice>;
-    fn books(&self) -> Option<Ledger>;
-    /// What its successor is told first.
-    fn legacy(&self) -> Option<Event>;
-    fn restarted(&self) -> Box<dyn AnySubject>;
+/// [`Subject`] as a trait object, so that the checker is compiled once for all subjects. `Subject`
+/// cannot be one itself, since it is `Clone` and `Hash` and its methods return `Self`.
+pub(crate) trait DynSubject: Any + Send + Sync {
+    fn clone_box(&self) -> Box<dyn DynSubject>;
     fn fingerprint(&self) -> u64;
+    fn handle(&mut self, event: &Event);
+    fn decisions(&self) -> Vec<Decision>;
+    fn ledger(&self) -> Option<Ledger>;
+    fn pins_writes(&self) -> bool;
+    fn fences(&self) -> bool;
+    fn record(&self) -> Option<Vec<Demand>>;
+    fn successor(&self, fresh: &dyn DynSubject) -> Box<dyn DynSubject>;
 }
 
-/// A subject, and the same subject as the run began.
-#[derive(Clone)]
-pub(crate) struct Erased<S> {
-    now: S,
-    fresh: Arc<S>,
-}
+/// A subject after a decision, and that decision's actions.
+pub(crate) type Decision = (Box<dyn DynSubject>, Vec<Action>);
 
-impl<S: Subject> Erased<S> {
-    pub fn new(subject: &S) -> Self {
-        Self { now: subject.clone(), fresh: Arc::new(subject.clone()) }
-    }
-
-    fn with(&self, now: S) -> Box<dyn AnySubject> {
-        Box::new(Self { now, fresh: self.fresh.clone() })
-    }
-}
-
-impl<S: Debug> Debug for Erased<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.now.fmt(f)
-    }
-}
-
-impl<S: Subject> AnySubject for Erased<S> {
-    fn boxed(&self) -> Box<dyn AnySubject> {
-        self.with(self.now.clone())
-    }
-
-    fn hear(&mut self, event: &Event) {
-        self.now.handle(event);
-    }
-
-    fn choices(&self) -> Vec<Choice> {
-        self.now.decisions().into_iter().map(|(next, actions)| (self.with(next), actions)).collect()
-    }
-
-    fn books(&self) -> Option<Ledger> {
-        self.now.ledger()
-    }
-
-    fn legacy(&self) -> Option<Event> {
-        let demands = self.now.record().filter(|demands| !demands.is_empty())?;
-        Some(Event::Recalled { demands })
-    }
-
-    fn restarted(&self) -> Box<dyn AnySubject> {
-        self.with(self.now.successor(&self.fresh))
+impl<S: Subject> DynSubject for S {
+    fn clone_box(&self) -> Box<dyn DynSubject> {
+        Box::new(self.clone())
     }
 
     fn fingerprint(&self) -> u64 {
-        fingerprint(&self.now)
+        fingerprint(self)
+    }
+
+    fn handle(&mut self, event: &Event) {
+        Subject::handle(self, event);
+    }
+
+    fn decisions(&self) -> Vec<Decision> {
+        let boxed = |(next, actions)| -> Decision { (Box::<S>::new(next), actions) };
+        Subject::decisions(self).into_iter().map(boxed).collect()
+    }
+
+    fn ledger(&self) -> Option<Ledger> {
+        Subject::ledger(self)
+    }
+
+    fn pins_writes(&self) -> bool {
+        Subject::pins_writes(self)
+    }
+
+    fn fences(&self) -> bool {
+        Subject::fences(self)
+    }
+
+    fn record(&self) -> Option<Vec<Demand>> {
+        Subject::record(self)
+    }
+
+    fn successor(&self, fresh: &dyn DynSubject) -> Box<dyn DynSubject> {
+        let fresh = (fresh as &dyn Any).downcast_ref().expect("a run has one type of subject");
+        Box::new(Subject::successor(self, fresh))
     }
 }
 

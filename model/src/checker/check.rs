@@ -2,68 +2,25 @@
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use stateright::Model;
 
 use crate::checker::counterexample::Counterexample;
 use crate::checker::judged::{Memo, Stepper};
-use crate::checker::search::breadth::{Ending, Search};
+use crate::checker::options::Options;
+use crate::checker::search::breadth_first::{Search, SearchOutcome};
 use crate::checker::search::limits::Limits;
-use crate::checker::search::stateright::{Checked, Opinion};
+use crate::checker::search::stateright::{StaterightModel, Summary};
 use crate::checker::system::{State, System};
 use crate::checker::verdict::Verdict;
 use crate::scenario::{Bounds, Scenario, ScenarioError};
 use crate::spec::property::Property;
-use crate::subject::Subject;
+use crate::subject::{DynSubject, Subject};
 
 /// Stateright gets one more thread for each so many states.
 const STATES_PER_THREAD: usize = 10_000;
-
-/// What to judge, and when to give up.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// The properties that the scheduler is held to.
-    pub properties: BTreeSet<Property>,
-    /// A search that finds more states than this is inconclusive.
-    pub most_states: usize,
-    /// A search that takes longer than this is inconclusive.
-    pub most_time: Option<Duration>,
-    /// A search is inconclusive if the whole process comes near to taking this many bytes.
-    pub most_memory: Option<usize>,
-    /// Whether Stateright repeats a complete search, and must agree.
-    pub cross_check: bool,
-    /// How many threads search. The result does not depend on it.
-    pub threads: NonZeroUsize,
-    /// Kept at the number of states found so far.
-    pub progress: Arc<AtomicU64>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self::judging(Property::all())
-    }
-}
-
-impl Options {
-    /// The default limits, for these properties.
-    pub fn judging(properties: impl IntoIterator<Item = Property>) -> Self {
-        Self {
-            properties: properties.into_iter().collect(),
-            most_states: 20_000_000,
-            most_time: None,
-            most_memory: None,
-            cross_check: true,
-            threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
-            progress: Arc::default(),
-        }
-    }
-}
 
 /// What a check found, and what it covered.
 #[derive(Clone, Debug, Serialize)]
@@ -85,15 +42,18 @@ pub struct Report {
     /// How many steps were taken between them.
     pub transitions: u64,
     /// How many distinct states the scheduler was in, counting those between two of its steps.
+    #[doc(hidden)]
     #[serde(skip)]
     pub scheduler_states: usize,
     /// How long it took.
     #[serde(skip)]
     pub elapsed: Duration,
     /// The part of that which went into finding and judging fair cycles.
+    #[doc(hidden)]
     #[serde(skip)]
     pub elapsed_on_cycles: Duration,
     /// The part of that which went into Stateright's search.
+    #[doc(hidden)]
     #[serde(skip)]
     pub elapsed_on_cross_check: Duration,
 }
@@ -120,6 +80,14 @@ pub fn check<S: Subject>(
     subject: &S,
     options: &Options,
 ) -> Result<Report, ScenarioError> {
+    check_dyn(scenario, subject, options)
+}
+
+pub(super) fn check_dyn(
+    scenario: &Scenario,
+    subject: &dyn DynSubject,
+    options: &Options,
+) -> Result<Report, ScenarioError> {
     let (system, first) = System::start(scenario, subject, &options.properties, Memo::new)?;
     Ok(search(Arc::new(system), &first, options))
 }
@@ -128,22 +96,25 @@ fn search(system: Arc<System>, first: &State, options: &Options) -> Report {
     let began = Instant::now();
     let limits = Arc::new(Limits::new(options));
     let mut search = Search::new(&system, first, options);
-    let mut ending = search.run(&limits);
+    let mut outcome = search.run(&limits);
     let (states, transitions) = (search.states(), search.transitions);
-    let (missed, elapsed_on_cycles) = (search.unreached.first().copied(), search.cycle_time);
+    let (missed, elapsed_on_cycles) = (search.unreached.iter().min().copied(), search.cycle_time);
     drop(search);
 
     let searched = began.elapsed();
-    if options.cross_check && matches!(ending, Ending::Exhausted) {
-        let own = Opinion { states, safe: true, reaches_all: missed.is_none() };
+    if options.cross_check && matches!(outcome, SearchOutcome::Exhausted) {
+        let own = Summary { states, safe: true, reaches_all: missed.is_none() };
         let threads = options.threads.get().min(1 + states / STATES_PER_THREAD);
-        let other =
-            Checked { system: system.clone(), first: first.clone(), limits: limits.clone() }
-                .opinion(threads);
-        ending = match limits.reached() {
-            _ if other == own => Ending::Exhausted,
-            Some(limit) => Ending::at_limit(limit.into()),
-            None => Ending::CutShort(format!(
+        let other = StaterightModel {
+            system: system.clone(),
+            first: first.clone(),
+            limits: limits.clone(),
+        }
+        .search(threads);
+        outcome = match limits.reached() {
+            _ if other == own => SearchOutcome::Exhausted,
+            Some(limit) => SearchOutcome::at_limit(limit.into()),
+            None => SearchOutcome::Inconclusive(format!(
                 "the two searches disagree: {own:?}, and Stateright's {other:?}"
             )),
         };
@@ -153,20 +124,22 @@ fn search(system: Arc<System>, first: &State, options: &Options) -> Report {
     let violated = |violation, steps, cycle| {
         Verdict::Violated(Counterexample::replay(&system, first, violation, steps, cycle))
     };
-    let verdict = match (ending, missed) {
-        (Ending::Found { violation, steps, cycle }, _) => violated(violation, steps, cycle),
-        (Ending::CutShort(because), _) => Verdict::Inconclusive { because },
-        (Ending::Exhausted, Some(missed)) if options.properties.contains(&Property::Progress) => {
+    let verdict = match (outcome, missed) {
+        (SearchOutcome::Found { violation, steps, cycle }, _) => violated(violation, steps, cycle),
+        (SearchOutcome::Inconclusive(because), _) => Verdict::Inconclusive { because },
+        (SearchOutcome::Exhausted, Some(missed))
+            if options.properties.contains(&Property::Progress) =>
+        {
             let because = format!("no run reaches {}", missed.words());
             violated(Property::Progress.broken(because), Vec::new(), Vec::new())
         }
-        (Ending::Exhausted, _) => Verdict::Holds,
+        (SearchOutcome::Exhausted, _) => Verdict::Holds,
     };
 
     let scenario = first.world.scenario();
     let endless = scenario.gangs.iter().any(|gang| gang.endless);
     let (not_judged, properties) = options.properties.iter().partition(|property| match property {
-        Property::CacheConverges => endless || system.stepper.books(&first.judged).is_none(),
+        Property::CacheConverges => endless || system.stepper.ledger(&first.judged).is_none(),
         Property::GangWhole | Property::NoLostWakeup | Property::GuaranteeHonoured => endless,
         _ => false,
     });
@@ -193,7 +166,7 @@ pub fn explore<S: Subject>(
     address: SocketAddr,
 ) -> Result<(), ScenarioError> {
     let (system, first) = System::start(scenario, subject, properties, Memo::new)?;
-    Checked { system: Arc::new(system), first, limits: Arc::default() }.checker().serve(address);
+    StaterightModel { system: Arc::new(system), first, limits: Arc::default() }.serve(address);
     Ok(())
 }
 
@@ -202,10 +175,10 @@ mod tests {
     use super::*;
     use crate::{Defect, Machines, suite};
 
-    fn outcome(name: &str, subject: &Machines, threads: usize, stepper: usize) -> impl Eq + use<> {
+    fn outcome(name: &str, subject: &Machines, threads: usize, capacity: usize) -> impl Eq + use<> {
         let scenario = suite().into_iter().find(|scenario| scenario.name == name).unwrap();
         let options = Options { threads: threads.try_into().unwrap(), ..Options::default() };
-        let memo = |first, scenario: &_| Memo::keeping(stepper, first, scenario);
+        let memo = |first, scenario: &_| Memo::with_capacity(capacity, first, scenario);
         let (system, first) = System::start(&scenario, subject, &options.properties, memo).unwrap();
         let report = search(Arc::new(system), &first, &options);
         assert!(!matches!(report.verdict, Verdict::Inconclusive { .. }), "{:?}", report.verdict);
@@ -213,7 +186,7 @@ mod tests {
     }
 
     #[test]
-    fn the_result_depends_neither_on_the_threads_nor_on_how_many_minds_are_kept() {
+    fn the_result_depends_neither_on_the_threads_nor_on_the_size_of_the_cache() {
         for (name, subject) in [
             ("volcano-5805", Machines::new()),
             ("kubernetes-137308", Machines::with(Defect::WarmFailover)),

@@ -1,4 +1,4 @@
-//! Counterexamples, told as stories in the user's own names.
+//! Counterexamples, described in the user's own names.
 
 use std::fmt;
 
@@ -36,21 +36,21 @@ impl Counterexample {
         // Which event came when explains a stale cache, and only clutters a loop.
         let in_full = violation.property != Property::NoLivelock;
         let mut state = first.clone();
-        let mut story: Vec<String> = system.prelude.iter().filter_map(deed).collect();
+        let mut story: Vec<String> = system.prelude.iter().filter_map(describe_action).collect();
         story.extend(narrate(system, &mut state, &steps, in_full));
         let cycle_story = narrate(system, &mut state, &cycle, in_full);
         Self { violation, steps, cycle, story, cycle_story }
     }
 }
 
-fn deed(exchange: &Exchange) -> Option<String> {
+fn describe_action(exchange: &Exchange) -> Option<String> {
     match exchange {
         Exchange::Action(action) => tell_action(action),
         _ => None,
     }
 }
 
-/// Takes the steps and tells them. Unless `in_full`, the traffic with the API server is left out.
+/// Takes the steps and describes them. Unless `in_full`, the traffic with the API server is left out.
 pub(crate) fn narrate(
     system: &System,
     state: &mut State,
@@ -67,7 +67,7 @@ pub(crate) fn narrate(
         system.advance(state, step, Some(&mut exchanges));
         story.extend(exchanges.iter().filter_map(|exchange| match exchange {
             Exchange::Event(event) if in_full => state.world.tell_event(event),
-            _ => deed(exchange),
+            _ => describe_action(exchange),
         }));
     }
     story

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use quiesce_api::Ledger;
 
-use crate::checker::judged::{Current, Direct};
+use crate::checker::judged::{InPlace, InPlaceState};
 use crate::checker::system::{Exchange, State, System};
 use crate::environment::{Step, World};
 use crate::scenario::{Scenario, ScenarioError, Situation};
-use crate::spec::judge::Judge;
+use crate::spec::property::judge::Judge;
 use crate::spec::property::{Property, Violation};
 use crate::subject::{Subject, fingerprint};
 
@@ -17,8 +17,8 @@ use crate::subject::{Subject, fingerprint};
 /// The subject is asked for its decisions once for each state that it is in, and is handed each
 /// event once. A scheduler behind a pipe can therefore take part as a subject.
 pub struct Run {
-    system: System<Direct>,
-    state: State<Current>,
+    system: System<InPlace>,
+    state: State<InPlaceState>,
     evictions: u64,
 }
 
@@ -29,8 +29,8 @@ impl Run {
         subject: &S,
         promised: &BTreeSet<Property>,
     ) -> Result<Self, ScenarioError> {
-        let hold = |judged, _: &_| (Direct, Current::from(judged));
-        let (system, state) = System::start(scenario, subject, promised, hold)?;
+        let in_place = |judged, _: &_| (InPlace, InPlaceState::from(judged));
+        let (system, state) = System::start(scenario, subject, promised, in_place)?;
         Ok(Self { system, state, evictions: 0 })
     }
 
@@ -97,7 +97,7 @@ impl Run {
         &self.state.judged.judged.judge
     }
 
-    /// The scheduler's own books, if it opens them.
+    /// The scheduler's own ledger, if it shows one.
     pub fn ledger(&self) -> Option<&Ledger> {
         self.state.judged.ledger.as_ref()
     }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use quiesce_api::{Action, Event, Ledger, Uid};
 
 use crate::checker::judged::{JudgedId, JudgedSubject, Memo, Stepper};
-use crate::environment::{Effects, Manners, Origin, PodId, Step, World};
+use crate::environment::{ClientBehaviour, Effects, Origin, PodId, Step, World};
 use crate::scenario::{Scenario, ScenarioError, Situation};
-use crate::spec::judge::Judge;
+use crate::spec::property::judge::Judge;
 use crate::spec::property::{Property, Violation};
-use crate::subject::{Erased, Subject};
+use crate::subject::DynSubject;
 
 /// Forced decisions are folded into the step that causes them, up to this many.
-const MOST_FOLDED: usize = 10_000;
+const MAX_FOLDED: usize = 10_000;
 
 /// Something that passed between the world and the scheduler during a step.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,31 +56,30 @@ pub(crate) struct System<M = Memo> {
 type Log<'a, 'b> = &'a mut Option<&'b mut Vec<Exchange>>;
 
 /// Whether any of these steps is the system's own.
-fn is_restless(steps: &[Step]) -> bool {
+fn has_system_step(steps: &[Step]) -> bool {
     steps.iter().any(|step| step.origin() == Origin::System)
 }
 
 impl<M: Stepper> System<M> {
-    /// The system and its first state. `hold` takes the scheduler before it has heard anything.
-    pub fn start<S: Subject>(
+    /// The system and its first state. `stepper` is given the scheduler before any event.
+    pub fn start(
         scenario: &Scenario,
-        subject: &S,
+        subject: &dyn DynSubject,
         promised: &BTreeSet<Property>,
-        hold: impl FnOnce(JudgedSubject, &Scenario) -> (M, M::Handle),
+        stepper: impl FnOnce(JudgedSubject, &Scenario) -> (M, M::Handle),
     ) -> Result<(Self, State<M::Handle>), ScenarioError> {
         let mut world = World::new(scenario)?;
-        world.manners = Manners {
+        world.client = ClientBehaviour {
             pins_writes: subject.pins_writes(),
             fences: subject.fences(),
             keeps_record: subject.record().is_some(),
         };
         let judge = Judge::new(promised.clone());
-        let (stepper, judged) =
-            hold(JudgedSubject { subject: Box::new(Erased::new(subject)), judge }, scenario);
+        let (stepper, judged) = stepper(JudgedSubject::new(subject, judge), scenario);
         let system = Self { stepper, promised: promised.clone(), prelude: Vec::new() };
         let (effects, mut prelude) = (world.begin(), Vec::new());
         let mut first = State { world, judged, broken: None };
-        system.absorb(&mut first, effects, &mut Some(&mut prelude));
+        system.apply_effects(&mut first, effects, &mut Some(&mut prelude));
         Ok((Self { prelude, ..system }, first))
     }
 
@@ -112,26 +111,30 @@ impl<M: Stepper> System<M> {
         if let Step::Decide(choice) = step {
             self.decide(state, *choice as usize, &mut log);
         }
-        let effects = state.world.apply(step, |pod| self.stepper.knows(&state.judged, pod));
+        let effects = state.world.apply(step, |pod| self.stepper.remembers(&state.judged, pod));
         let evicted = effects.evicted;
-        self.absorb(state, effects, &mut log);
+        self.apply_effects(state, effects, &mut log);
         evicted
     }
 
-    fn absorb(&self, state: &mut State<M::Handle>, effects: Effects, log: Log) {
-        effects.violations.into_iter().for_each(|violation| self.fail(state, violation));
+    fn apply_effects(&self, state: &mut State<M::Handle>, effects: Effects, log: Log) {
+        for violation in effects.violations {
+            self.fail(state, violation);
+        }
         if effects.restarted {
             if let Some(log) = log {
                 log.push(Exchange::Restart);
-                log.extend(self.stepper.open(&state.judged).subject.legacy().map(Exchange::Event));
+                log.extend(self.stepper.subject(&state.judged).handover().map(Exchange::Event));
             }
             self.stepper.restart(&mut state.judged);
         }
         self.fold_decisions(state, log);
         for delivery in &effects.deliveries {
-            self.stepper.hear(&mut state.judged, delivery, &state.world);
-            log.iter_mut().for_each(|log| log.push(Exchange::Event(state.world.event(delivery))));
-            if let Some(uid) = self.stepper.ghost(&state.judged) {
+            self.stepper.deliver(&mut state.judged, delivery, &state.world);
+            if let Some(log) = log {
+                log.push(Exchange::Event(state.world.event(delivery)));
+            }
+            if let Some(uid) = self.stepper.deleted_pod_kept(&state.judged) {
                 let who = name(&state.world, &uid);
                 let because =
                     format!("the scheduler keeps or queues {who}, which it knows to be deleted");
@@ -142,7 +145,7 @@ impl<M: Stepper> System<M> {
     }
 
     fn fold_decisions(&self, state: &mut State<M::Handle>, log: Log) {
-        for _ in 0..MOST_FOLDED {
+        for _ in 0..MAX_FOLDED {
             if state.broken.is_some()
                 || state.world.scenario().bounds.batching
                 || self.stepper.choices(&state.judged) != 1
@@ -155,9 +158,12 @@ impl<M: Stepper> System<M> {
 
     fn decide(&self, state: &mut State<M::Handle>, choice: usize, log: Log) {
         let verdict = self.stepper.decide(&mut state.judged, choice, |actions| {
-            actions.iter().for_each(|action| state.world.perform(action));
-            log.iter_mut()
-                .for_each(|log| log.extend(actions.iter().cloned().map(Exchange::Action)));
+            for action in actions {
+                state.world.perform(action);
+            }
+            if let Some(log) = log {
+                log.extend(actions.iter().cloned().map(Exchange::Action));
+            }
         });
         if let Err(violation) = verdict {
             self.fail(state, violation);
@@ -172,24 +178,24 @@ impl<M: Stepper> System<M> {
 
     /// Judges a state as terminal, or as part of a fair cycle without evictions.
     pub fn at_rest(&self, state: &State<M::Handle>) -> Result<(), Violation> {
-        let judged = |found: Option<Violation>| {
+        let if_promised = |found: Option<Violation>| {
             found.filter(|found| self.promised.contains(&found.property)).map_or(Ok(()), Err)
         };
         // While arrivals go on for ever nothing is at rest, and only progress can be asked for.
         if !state.world.scenario().gangs.iter().any(|gang| gang.endless) {
-            judged(
-                self.stepper.books(&state.judged).and_then(|books| drift(&state.world, &books)),
-            )?;
+            if let Some(ledger) = self.stepper.ledger(&state.judged) {
+                if_promised(ledger_mismatch(&state.world, &ledger))?;
+            }
             self.stepper.at_rest(&state.judged)?;
         }
-        judged(state.world.missed_progress())
+        if_promised(state.world.missed_progress())
     }
 
     /// Judges a state in which `steps` are enabled: as at rest, if none of them is the system's.
     pub fn verdict(&self, state: &State<M::Handle>, steps: &[Step]) -> Result<(), Violation> {
         match &state.broken {
             Some(violation) => Err(Violation::clone(violation)),
-            None if is_restless(steps) => Ok(()),
+            None if has_system_step(steps) => Ok(()),
             None => self.at_rest(state),
         }
     }
@@ -203,8 +209,8 @@ fn name(world: &World, uid: &Uid) -> String {
     PodId::of(uid).map_or_else(|| uid.to_string(), |pod| world.name_of(pod))
 }
 
-/// How the scheduler's books differ from a recount of the store.
-fn drift(world: &World, ledger: &Ledger) -> Option<Violation> {
+/// How the scheduler's ledger differs from a recount of the store.
+fn ledger_mismatch(world: &World, ledger: &Ledger) -> Option<Violation> {
     let truth = world.recount();
     let because = match ledger.pods.symmetric_difference(&truth.pods).next() {
         Some(uid) => format!(

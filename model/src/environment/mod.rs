@@ -1,15 +1,20 @@
-//! The world: an API store, lagging watches, writes in flight, kubelets, controllers and faults.
+//! The environment of a scheduler: an API store, lagging watches, writes in flight, kubelets,
+//! controllers and faults. Start with `step.rs` for what can happen, and `transition.rs` for when.
 
-mod cast;
-mod changes;
+mod api_server;
 mod controllers;
+mod describe;
+mod faults;
 mod foreign;
+mod frontier;
 mod kubelet;
-mod pantry;
+mod layout;
 mod progress;
+mod script;
 mod step;
 mod store;
-mod tell;
+mod transition;
+mod watch;
 mod writes;
 
 use std::hash::{Hash, Hasher};
@@ -17,26 +22,27 @@ use std::sync::Arc;
 
 use quiesce_api::{Event, Kind, Timer};
 
-use self::cast::Cast;
-pub(crate) use self::pantry::{Packed, Pantry};
+pub use self::describe::tell_action;
+pub(crate) use self::frontier::{PackedWorld, WorldInterner};
+use self::layout::Layout;
 pub use self::step::{Origin, Step};
 pub use self::store::PodId;
-use self::store::{GangState, NodeState, Notice, PodState};
-pub use self::tell::tell_action;
+use self::store::{GangState, NodeState, PodState};
+use self::watch::WatchEvent;
 use self::writes::Request;
 use crate::scenario::{Arrival, Fault, Scenario, ScenarioError};
 use crate::spec::property::Violation;
 
 /// Everything but the scheduler. It holds no clock and no unbounded counter.
 pub struct World {
-    cast: Arc<Cast>,
+    layout: Arc<Layout>,
     state: State,
-    pub(crate) manners: Manners,
+    pub(crate) client: ClientBehaviour,
 }
 
-/// How the scheduler deals with the API server. See [`Subject`](crate::Subject).
+/// How the scheduler deals with the API server. Each field is a method of `Subject`.
 #[derive(Clone, Copy)]
-pub(crate) struct Manners {
+pub(crate) struct ClientBehaviour {
     pub pins_writes: bool,
     pub fences: bool,
     pub keeps_record: bool,
@@ -51,14 +57,14 @@ struct State {
     /// In order of identity.
     pods: Vec<PodState>,
     /// Undelivered events, by kind and then oldest first.
-    watches: Vec<Notice>,
+    watches: Vec<WatchEvent>,
     /// The kinds whose watch is down until it lists again.
     unlisted: Vec<Kind>,
     /// In order, so that the order of sending leaves no mark.
     requests: Vec<Request>,
     timers: Vec<Timer>,
     /// How much of the script has happened.
-    played: u16,
+    script_position: u16,
     /// How often each fault has happened.
     faults: [u8; Fault::ALL.len()],
     /// Counted only if the scenario expects a number, and only to one past it.
@@ -68,9 +74,9 @@ struct State {
 /// Something on its way to the scheduler. A watch event stays compact until it is needed.
 #[derive(Clone, Debug, Hash)]
 pub(crate) enum Delivery {
-    Notice(Notice),
+    WatchEvent(WatchEvent),
     /// Every object of a kind.
-    List(Kind, Vec<Notice>),
+    List(Kind, Vec<WatchEvent>),
     Event(Event),
 }
 
@@ -78,7 +84,7 @@ pub(crate) enum Delivery {
 #[derive(Debug, Default)]
 pub(crate) struct Effects {
     pub deliveries: Vec<Delivery>,
-    /// The scheduler is replaced before it hears the deliveries.
+    /// The scheduler is replaced before it gets the deliveries.
     pub restarted: bool,
     /// An eviction landed.
     pub evicted: bool,
@@ -98,10 +104,10 @@ impl World {
             unlisted: Kind::REQUIRED.to_vec(),
             ..State::default()
         };
-        let manners = Manners { pins_writes: true, fences: true, keeps_record: false };
-        let mut world = Self { cast: Arc::new(Cast::new(scenario)), state, manners };
+        let client = ClientBehaviour { pins_writes: true, fences: true, keeps_record: false };
+        let mut world = Self { layout: Arc::new(Layout::new(scenario)), state, client };
         for (gang, spec) in scenario.gangs.iter().enumerate() {
-            if spec.arrives == Arrival::AtStart && !world.cast.scripted.contains(&gang) {
+            if spec.arrives == Arrival::AtStart && !world.layout.scripted.contains(&gang) {
                 world.submit(gang);
                 while let Some(slot) = world.next_first_slot(gang) {
                     world.create(slot, |_| false);
@@ -113,7 +119,7 @@ impl World {
 
     /// The scenario that it plays.
     pub fn scenario(&self) -> &Scenario {
-        &self.cast.scenario
+        &self.layout.scenario
     }
 
     /// The timers that are set.
@@ -129,53 +135,26 @@ impl World {
 
     pub(crate) fn event(&self, delivery: &Delivery) -> Event {
         match delivery {
-            Delivery::Notice(notice) => notice.event(&self.cast),
-            Delivery::List(kind, notices) => {
-                Event::Listed { kind: *kind, objects: self.objects(notices) }
+            Delivery::WatchEvent(event) => event.expand(&self.layout),
+            Delivery::List(kind, events) => {
+                Event::Listed { kind: *kind, objects: self.objects(events) }
             }
             Delivery::Event(event) => event.clone(),
-        }
-    }
-
-    fn relist(&mut self, kind: Kind) -> Delivery {
-        self.state.unlisted.retain(|other| *other != kind);
-        if kind == Kind::Pod && self.manners.fences {
-            self.fence_predecessor();
-        }
-        Delivery::List(kind, self.stored(kind))
-    }
-
-    fn deliver(&mut self, kind: Kind) -> Option<Delivery> {
-        let at = self.state.watches.iter().position(|notice| notice.kind() == kind)?;
-        Some(Delivery::Notice(self.state.watches.remove(at)))
-    }
-
-    /// Delivers what would put a watch further behind than the bound. Blocking the store instead
-    /// would make its steps only now and then enabled, and let unfair cycles pass as fair.
-    fn catch_up(&mut self, effects: &mut Effects) {
-        let lag = usize::from(self.scenario().bounds.lag);
-        let mut at = 0;
-        while let Some(later) = self.state.watches.get(at + lag) {
-            if self.state.watches[at].kind() == later.kind() {
-                effects.deliveries.push(Delivery::Notice(self.state.watches.remove(at)));
-            } else {
-                at += 1;
-            }
         }
     }
 }
 
 impl Clone for World {
     fn clone(&self) -> Self {
-        Self { cast: self.cast.clone(), state: self.state.clone(), manners: self.manners }
+        Self { layout: self.layout.clone(), state: self.state.clone(), client: self.client }
     }
 
     /// A search does this for every step, so it allocates nothing and leaves shared counts alone.
     fn clone_from(&mut self, source: &Self) {
-        if !Arc::ptr_eq(&self.cast, &source.cast) {
-            self.cast = source.cast.clone();
+        if !Arc::ptr_eq(&self.layout, &source.layout) {
+            self.layout = source.layout.clone();
         }
-        self.manners = source.manners;
+        self.client = source.client;
         let State {
             nodes,
             queues,
@@ -185,7 +164,7 @@ impl Clone for World {
             unlisted,
             requests,
             timers,
-            played,
+            script_position,
             faults,
             evictions,
         } = &source.state;
@@ -198,7 +177,7 @@ impl Clone for World {
         own.unlisted.clone_from(unlisted);
         own.requests.clone_from(requests);
         own.timers.clone_from(timers);
-        (own.played, own.faults, own.evictions) = (*played, *faults, *evictions);
+        (own.script_position, own.faults, own.evictions) = (*script_position, *faults, *evictions);
     }
 }
 

@@ -16,7 +16,7 @@ impl World {
 
     /// How many members of a gang are bound and neither ended nor terminating.
     pub fn running_members(&self, gang: &GangId) -> u32 {
-        self.cast.gang_index(gang).map_or(0, |gang| self.running(gang).count() as u32)
+        self.layout.gang_index(gang).map_or(0, |gang| self.running(gang).count() as u32)
     }
 
     fn is_as_scripted(&self) -> bool {
@@ -45,7 +45,7 @@ impl World {
             expect.on.iter().find_map(|(gang, nodes)| {
                 let mut used = self
                     .running(self.gang(gang))
-                    .filter_map(|pod| Some(self.cast.node_name(pod.node?)));
+                    .filter_map(|pod| Some(self.layout.node_name(pod.node?)));
                 used.find(|node| !nodes.contains(node))
                     .map(|node| format!("{gang} should not run on {node}"))
             })
@@ -73,23 +73,25 @@ impl World {
         let deleted =
             |pod: &&PodRef| PodId::of(&pod.uid).is_some_and(|pod| self.pod(pod).is_none());
         let mut requests = self.state.requests.iter();
-        let mut addressees =
-            requests.clone().filter(|r| r.stage == Stage::Sent).filter_map(|r| r.write.pod());
+        let mut targets = requests
+            .clone()
+            .filter(|request| request.stage == Stage::Sent)
+            .filter_map(|request| request.write.pod());
         Some(match situation {
             Situation::Bind => requests.any(|request| matches!(request.write, Write::Bind(_))),
             Situation::Eviction => {
                 requests.any(|request| matches!(request.write, Write::Evict { .. }))
             }
             Situation::LateWrite => requests.any(|request| request.stage.is_late()),
-            Situation::StuckPod => self.state.pods.iter().any(|pod| pod.stuck),
-            Situation::WriteToDeleted => addressees.any(|pod| deleted(&pod)),
-            Situation::WriteToNamesake => addressees.filter(deleted).any(|old| {
-                self.state.pods.iter().any(|pod| self.cast.reference(pod.id).name == old.name)
+            Situation::StuckPod => self.state.pods.iter().any(|pod| pod.is_stuck()),
+            Situation::WriteToDeleted => targets.any(|pod| deleted(&pod)),
+            Situation::WriteToNamesake => targets.filter(deleted).any(|old| {
+                self.state.pods.iter().any(|pod| self.layout.reference(pod.id).name == old.name)
             }),
             Situation::TimerOfDeleted => self.state.timers.iter().any(|timer| match timer {
                 Timer::Retry(uid) => PodId::of(uid).is_some_and(|pod| self.pod(pod).is_none()),
                 Timer::Grace(gang) | Timer::Backoff(gang) => {
-                    self.cast.gang_index(gang).is_some_and(|gang| !self.state.gangs[gang].exists)
+                    self.layout.gang_index(gang).is_some_and(|gang| !self.state.gangs[gang].exists)
                 }
                 _ => false,
             }),

@@ -1,15 +1,16 @@
-//! Seeded defects: ways for the machines to be wrong, which show that each check can fail.
+//! Seeded defects: ways for the reference scheduler to be wrong, which show that each check can
+//! fail.
 //!
 //! They live in the model alone. The production engine has no switch for any of them.
 
 use std::fmt;
 
-use crate::spec::clause::Clause;
 use crate::spec::property::Property;
+use crate::spec::property::clause::Clause;
 
 macro_rules! defects {
     ($($(#[$doc:meta])* $defect:ident $name:literal => $property:ident,)*) => {
-        /// A way for the machines to be wrong.
+        /// A way for the reference scheduler to be wrong.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         pub enum Defect {
@@ -128,6 +129,7 @@ defects! {
 
 impl Defect {
     /// The defects of the eviction rule that show without any fault, refusal or script.
+    #[doc(hidden)]
     pub const OF_THE_EVICTION_RULE: &[Self] = &[
         Self::AnyPendingPodReclaims,
         Self::StarvingOnly,

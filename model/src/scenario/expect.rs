@@ -124,7 +124,7 @@ impl Situation {
     ];
 
     /// The situation in words.
-    pub fn words(self) -> &'static str {
+    pub(crate) fn words(self) -> &'static str {
         match self {
             Self::Bind => "a bind",
             Self::Eviction => "an eviction",

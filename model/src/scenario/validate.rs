@@ -1,7 +1,9 @@
 //! Reading a scenario, and refusing one that makes no sense.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::hash::Hash;
+
+use foldhash::HashSet;
 
 use super::{Change, GangKind, GangSpec, Scenario};
 
@@ -24,21 +26,24 @@ fn require(holds: bool, cause: impl FnOnce() -> String) -> Result<(), ScenarioEr
 }
 
 /// The names of one kind of thing in a scenario.
-struct Names<'a, T>(&'static str, BTreeSet<&'a T>);
+struct Names<'a, T> {
+    kind: &'static str,
+    names: HashSet<&'a T>,
+}
 
-impl<'a, T: Ord + Display> Names<'a, T> {
+impl<'a, T: Eq + Hash + Display> Names<'a, T> {
     fn of(kind: &'static str, names: impl Iterator<Item = &'a T>) -> Result<Self, ScenarioError> {
-        let mut seen = BTreeSet::new();
+        let mut seen = HashSet::default();
         for name in names {
             require(!name.to_string().is_empty(), || format!("a {kind} has no name"))?;
             require(seen.insert(name), || format!("there are two {kind}s named `{name}`"))?;
         }
         require(seen.len() <= MOST_OF_EACH, || format!("more than {MOST_OF_EACH} {kind}s"))?;
-        Ok(Self(kind, seen))
+        Ok(Self { kind, names: seen })
     }
 
     fn has(&self, name: &T) -> Result<(), ScenarioError> {
-        require(self.1.contains(name), || format!("there is no {} `{name}`", self.0))
+        require(self.names.contains(name), || format!("there is no {} `{name}`", self.kind))
     }
 }
 
@@ -73,7 +78,9 @@ impl Scenario {
 
         for gang in &self.gangs {
             validate_gang(gang)?;
-            gang.members.iter().flat_map(|members| &members.on).try_for_each(|n| nodes.has(n))?;
+            for node in gang.members.iter().flat_map(|members| &members.on) {
+                nodes.has(node)?;
+            }
         }
         for change in &self.script {
             match change {
@@ -101,10 +108,13 @@ impl Scenario {
             }
         }
         let expect = &self.expect;
-        let mut expected =
-            expect.running.keys().chain(expect.on.keys()).chain(expect.never_above.keys());
-        expected.try_for_each(|gang| gangs.has(gang))?;
-        expect.on.values().flatten().try_for_each(|node| nodes.has(node))
+        for gang in expect.running.keys().chain(expect.on.keys()).chain(expect.never_above.keys()) {
+            gangs.has(gang)?;
+        }
+        for node in expect.on.values().flatten() {
+            nodes.has(node)?;
+        }
+        Ok(())
     }
 }
 
@@ -124,15 +134,16 @@ fn validate_gang(gang: &GangSpec) -> Result<(), ScenarioError> {
     require(gang.size() <= u64::BITS || !gang.cleans_up, || {
         format!("gang `{name}` cleans up, so it can have at most {} members", u64::BITS)
     })?;
-    let roles: BTreeSet<_> = gang.members.iter().map(|members| &members.role).collect();
+    let roles: HashSet<_> = gang.members.iter().map(|members| &members.role).collect();
     require(roles.len() == gang.members.len(), || {
         format!("gang `{name}` needs a different `role` for each set of members")
     })?;
-    gang.members.iter().try_for_each(|members| {
+    for members in &gang.members {
         let (placed, count) = (members.on.len(), members.count as usize);
         require(placed <= count, || format!("gang `{name}` has more nodes in `on` than members"))?;
         require(gang.kind != GangKind::Foreign || placed == count, || {
             format!("gang `{name}` is foreign, so `on` must name a node for each member")
-        })
-    })
+        })?;
+    }
+    Ok(())
 }

@@ -1,27 +1,33 @@
 //! The specification: what a scheduler knows, and what it is allowed to do with that.
 //!
-//! The machines are a relation, not an algorithm. They recompute everything from the cache, and
-//! say nothing about which node or which permitted victim is best.
+//! Start with `reclaim.rs`, which is the rule between queues on one screen, and `preemption.rs`,
+//! which is the rule within a queue. Both rest on the order in `standing.rs`.
+//!
+//! | Open | For |
+//! |---|---|
+//! | `property/` | The properties, and which of their clauses an action or a state at rest breaks |
+//! | `eviction.rs` | What any claim needs: its victims are permitted, suffice and are all needed |
+//! | `reclaim.rs`, `preemption.rs` | Who may evict whom |
+//! | `standing.rs` | The order behind every eviction; `unit.rs` and `round_budget.rs` are its parts |
+//! | `placement/` | Room on nodes, held room, and every way to place a gang |
+//! | `topology.rs` | Required domains |
+//! | `queue/` | The tree, fair shares, limits, the waiting line, admission |
+//! | `gang/` | A gang's phase, minimum and demand, and when it is rolled back |
+//! | `cache/` | The only state: what follows from the events and actions so far |
+//!
+//! The specification is a relation, not an algorithm. Each rule is a function of the cache that is
+//! computed from scratch, and none says which node or which permitted victim is best.
+//! `docs/properties.md` defines the words.
 
-mod admission;
-pub(crate) mod allowed;
 pub(crate) mod cache;
-mod capacity;
-pub(crate) mod clause;
-pub(crate) mod eviction;
+mod eviction;
 pub(crate) mod gang;
-pub(crate) mod held;
-pub(crate) mod judge;
-mod line;
-pub(crate) mod memory;
-pub(crate) mod options;
+pub(crate) mod placement;
 mod preemption;
 pub(crate) mod property;
-mod quota;
+mod queue;
 mod reclaim;
-mod release;
-pub(crate) mod rest;
-mod share;
-pub(crate) mod standing;
+mod round_budget;
+mod standing;
 mod topology;
-mod tree;
+mod unit;

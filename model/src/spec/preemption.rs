@@ -1,7 +1,7 @@
-//! The preemption machine: what a claimant may take from its own queue.
+//! Preemption: what a claimant may take from its own queue.
 
-use super::clause::Clause;
-use super::standing::Unit;
+use super::property::clause::Clause;
+use super::unit::Unit;
 
 /// Every reason why `claimant` may not evict `victim`, which is in its queue.
 pub(super) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {

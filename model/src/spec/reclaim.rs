@@ -1,10 +1,11 @@
-//! The reclaim machine: what a claimant may take from another queue.
+//! Reclaim: what a claimant may take from another queue.
 //!
 //! Volcano's rule is that only a starving gang reclaims. That is kept (see `eviction`), but once
 //! whole gangs can be victims it still loops, so the claimant must also outrank its victim.
 
-use super::clause::Clause;
-use super::standing::{Round, Unit};
+use super::property::clause::Clause;
+use super::standing::Round;
+use super::unit::Unit;
 
 /// Every reason why `claimant` may not evict `victim`, which is in another queue.
 pub(super) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
@@ -15,7 +16,7 @@ pub(super) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
         (Clause::Guarantee, !guarded),
         // A small gang can take the guarantee of a queue that has more than its due already.
         // Reclaiming for it would only expose its neighbours to being reclaimed in turn.
-        (Clause::Share, !(claimant.oversteps && victim.standing == Round::FairShare)),
+        (Clause::Share, !(claimant.over_share && victim.standing == Round::FairShare)),
         (Clause::Reclaimable, is_reclaimable(claimant, victim)),
     ])
 }

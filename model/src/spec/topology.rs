@@ -1,13 +1,14 @@
-//! The topology machine: members of one set that require the same label share one value of it.
+//! Topology: members of one set that require the same label share one value of it.
 
 use quiesce_api::{NodeName, Place, Text};
 
-use super::cache::{Cache, When};
+use super::cache::Cache;
+use super::cache::pod::When;
 
 impl Cache {
     /// The first place outside the domain of the places before it or, if there are none, of the
     /// members already placed. If those are all on unknown nodes, no domain is known to be right.
-    pub fn stray<'a>(&self, places: &'a [Place]) -> Option<&'a Place> {
+    pub fn outside_domain<'a>(&self, places: &'a [Place]) -> Option<&'a Place> {
         (0..places.len())
             .find(|at| !self.stays_in_domain(&places[..*at], &places[*at]))
             .map(|at| &places[at])
@@ -26,10 +27,10 @@ impl Cache {
             return domain(&first.node) == Some(own);
         }
         let members = pod.gang().into_iter().flat_map(|gang| self.pods_of(gang));
-        let mut seats = members
-            .filter(|known| shares(&known.pod.uid))
-            .filter_map(|k| k.seat(When::Later))
+        let mut nodes = members
+            .filter(|cached| shares(&cached.pod.uid))
+            .filter_map(|cached| cached.node(When::Later))
             .peekable();
-        seats.peek().is_none() || seats.any(|node| domain(node) == Some(own))
+        nodes.peek().is_none() || nodes.any(|node| domain(node) == Some(own))
     }
 }

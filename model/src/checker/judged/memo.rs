@@ -2,40 +2,37 @@
 //!
 //! Many states of the world share one state of the scheduler. Equal views give equal actions, so
 //! each step of the scheduler is taken and judged once, and a state of the system holds only a
-//! number. A state is large and is needed only for a step that is new, so few are kept. The others
-//! are rebuilt on demand, by repeating the steps that first led to them.
+//! number. A scheduler's state is large and is needed only for a step that is new, so a cache keeps
+//! some. The others are rebuilt on demand, by repeating the steps that first led to them.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use dashmap::DashMap;
 use foldhash::fast::FixedState;
 use quiesce_api::{Action, Event, Ledger, Uid};
 
-use super::state_cache::{Slot, StateCache, lock};
-use super::{JudgedSubject, Stepper, watch};
+use super::state_cache::{self, StateCache};
+use super::{JudgedSubject, Stepper};
 use crate::environment::{Delivery, PodId, World};
 use crate::scenario::{Scenario, Situation};
 use crate::spec::property::Violation;
 use crate::subject::fingerprint;
 
-/// Roughly how many bytes of states are kept.
-const SHELF_BYTES: usize = 400 << 20;
-/// Roughly what a state takes, and what each object of the scenario adds.
-const MIND_BYTES: usize = 14_000;
-const OBJECT_BYTES: usize = 400;
+/// Stands among the fingerprints of deliveries for a restart.
+const RESTART: u64 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct JudgedId(u32);
 
 /// The step by which a state was first reached.
 enum Cause {
-    Heard(Arc<Event>),
-    Decided(u32),
-    Restarted,
+    Event(Arc<Event>),
+    Decision(u32),
+    Restart,
 }
 
-struct Decision {
+struct JudgedDecision {
     next: JudgedId,
     actions: Box<[Action]>,
     violation: Option<Box<Violation>>,
@@ -44,11 +41,10 @@ struct Decision {
 /// All that is kept for good of one state.
 struct Record {
     origin: Option<(JudgedId, Cause)>,
-    slot: Slot,
-    has_ghost: bool,
+    keeps_deleted_pod: bool,
     /// Where each delivery leads, by its fingerprint.
-    heard: Mutex<Vec<(u64, JudgedId)>>,
-    decisions: OnceLock<Box<[Decision]>>,
+    successors: Mutex<Vec<(u64, JudgedId)>>,
+    decisions: OnceLock<Box<[JudgedDecision]>>,
     /// In order.
     remembered: OnceLock<Box<[PodId]>>,
     /// A bit for each situation that the scenario asks about.
@@ -56,37 +52,58 @@ struct Record {
     may_rest: OnceLock<bool>,
 }
 
+impl Record {
+    fn new(judged: &JudgedSubject, origin: Option<(JudgedId, Cause)>) -> Self {
+        Self {
+            origin,
+            keeps_deleted_pod: judged.deleted_pod_kept(judged.subject.ledger().as_ref()).is_some(),
+            successors: Mutex::default(),
+            decisions: OnceLock::new(),
+            remembered: OnceLock::new(),
+            shown: OnceLock::new(),
+            may_rest: OnceLock::new(),
+        }
+    }
+
+    /// A panic in one thread ends the whole search, so poison has nothing to add.
+    fn successors(&self) -> MutexGuard<'_, Vec<(u64, JudgedId)>> {
+        self.successors.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 pub(crate) struct Memo {
     records: boxcar::Vec<Record>,
     ids: DashMap<u64, JudgedId, FixedState>,
     events: DashMap<u64, Arc<Event>, FixedState>,
-    shelf: StateCache<JudgedId>,
+    /// Every other state can be rebuilt from this one.
+    first: Arc<JudgedSubject>,
+    state_cache: StateCache,
     situations: Vec<Situation>,
     batching: bool,
 }
 
-/// Stands among the fingerprints of deliveries for a restart.
-const RESTART: u64 = 0;
-
 impl Memo {
     /// A memo that knows only the first state, and that state's number.
     pub fn new(first: JudgedSubject, scenario: &Scenario) -> (Self, JudgedId) {
-        let pods: usize = scenario.gangs.iter().map(|gang| gang.size() as usize).sum();
-        let objects = pods + scenario.nodes.len() + scenario.queues.len() + scenario.gangs.len();
-        Self::keeping(SHELF_BYTES / (MIND_BYTES + objects * OBJECT_BYTES), first, scenario)
+        Self::with_capacity(state_cache::capacity_for(scenario), first, scenario)
     }
 
-    /// The same, with room for only `most` states.
-    pub fn keeping(most: usize, first: JudgedSubject, scenario: &Scenario) -> (Self, JudgedId) {
+    /// The same, with room in the cache for `capacity` states.
+    pub fn with_capacity(
+        capacity: usize,
+        first: JudgedSubject,
+        scenario: &Scenario,
+    ) -> (Self, JudgedId) {
         let memo = Self {
             records: boxcar::Vec::new(),
             ids: DashMap::default(),
             events: DashMap::default(),
-            shelf: StateCache::new(most),
+            first: Arc::new(first),
+            state_cache: state_cache::with_capacity(capacity),
             situations: scenario.expect.reaches.clone(),
             batching: scenario.bounds.batching,
         };
-        let (id, _) = memo.intern(first, None);
+        let (id, _) = memo.intern(&memo.first, None);
         (memo, id)
     }
 
@@ -100,21 +117,16 @@ impl Memo {
     }
 
     /// The state's number, and whether it is new.
-    fn intern(&self, judged: JudgedSubject, origin: Option<(JudgedId, Cause)>) -> (JudgedId, bool) {
+    fn intern(
+        &self,
+        judged: &JudgedSubject,
+        origin: Option<(JudgedId, Cause)>,
+    ) -> (JudgedId, bool) {
         let view = fingerprint(&(judged.subject.fingerprint(), &judged.judge.cache));
         if let Some(id) = self.ids.get(&view).map(|id| *id) {
             return (id, false);
         }
-        let record = Record {
-            origin,
-            has_ghost: judged.ghost(judged.subject.books().as_ref()).is_some(),
-            slot: Slot::holding(Arc::new(judged)),
-            heard: Mutex::default(),
-            decisions: OnceLock::new(),
-            remembered: OnceLock::new(),
-            shown: OnceLock::new(),
-            may_rest: OnceLock::new(),
-        };
+        let record = Record::new(judged, origin);
         let mut is_new = false;
         let id = *self.ids.entry(view).or_insert_with(|| {
             is_new = true;
@@ -123,111 +135,107 @@ impl Memo {
         (id, is_new)
     }
 
-    fn shelve(&self, id: JudgedId) {
-        // Every rebuilding can start from the first state, so that one stays.
-        if self.record(id).origin.is_some() {
-            self.shelf.admit(id, |id| &self.record(id).slot);
-        }
-    }
-
-    /// The state itself, rebuilt from its nearest ancestor at hand if need be.
-    fn judged(&self, id: JudgedId) -> Arc<JudgedSubject> {
-        let (mut at, mut way) = (id, Vec::new());
+    /// The state itself, rebuilt from its nearest cached ancestor if need be.
+    fn state(&self, id: JudgedId) -> Arc<JudgedSubject> {
+        let (mut at, mut path) = (id, Vec::new());
         let ancestor = loop {
-            let record = self.record(at);
-            if let Some(judged) = record.slot.get() {
+            let Some((parent, cause)) = &self.record(at).origin else { break self.first.clone() };
+            if let Some(judged) = self.state_cache.get(&at) {
                 break judged;
             }
-            let (parent, cause) = record.origin.as_ref().expect("the first judged stays");
-            way.push((at, cause));
+            path.push((at, cause));
             at = *parent;
         };
-        if way.is_empty() {
+        if path.is_empty() {
             return ancestor;
         }
         let mut judged = JudgedSubject::clone(&ancestor);
-        while let Some((at, cause)) = way.pop() {
-            match cause {
-                Cause::Heard(event) => judged.hear(event),
-                Cause::Restarted => judged = judged.restarted(),
-                Cause::Decided(choice) => {
-                    let (subject, actions) = judged.subject.choices().swap_remove(*choice as usize);
-                    actions.iter().for_each(|action| judged.judge.cache.apply(action));
-                    judged.subject = subject;
-                }
-            }
+        while let Some((at, cause)) = path.pop() {
+            cause.apply(&mut judged);
             // Its relatives are likely to be asked for next, and can then start from here.
-            if way.len() >= 4 && way.len().is_power_of_two() {
-                self.keep(at, judged.clone());
+            if path.len() >= 4 && path.len().is_power_of_two() {
+                self.state_cache.insert(at, Arc::new(judged.clone()));
             }
         }
-        self.keep(id, judged)
-    }
-
-    fn keep(&self, id: JudgedId, judged: JudgedSubject) -> Arc<JudgedSubject> {
         let judged = Arc::new(judged);
-        self.record(id).slot.fill(judged.clone());
-        self.shelve(id);
+        self.state_cache.insert(id, judged.clone());
         judged
     }
 
-    /// Moves along the step that `key` stands for, which is taken only if it is new.
-    fn follow(
-        &self,
-        id: &mut JudgedId,
-        key: u64,
-        take: impl FnOnce(&JudgedSubject) -> (JudgedSubject, Cause),
-    ) {
-        let heard = &self.record(*id).heard;
-        let known = lock(heard).iter().find(|(other, _)| *other == key).map(|(_, next)| *next);
-        *id = known.unwrap_or_else(|| {
-            let (judged, cause) = take(&self.judged(*id));
-            let (next, is_new) = self.intern(judged, Some((*id, cause)));
-            // A state whose decision is forced is passed through, and is never needed again.
-            if is_new && !self.batching && self.decisions(next).len() == 1 {
-                self.record(next).slot.take();
-            } else if is_new {
-                self.shelve(next);
-            }
-            lock(heard).push((key, next));
-            next
-        });
+    /// Where the step that `key` stands for leads. It is taken only if it is new.
+    fn follow(&self, id: JudgedId, key: u64, cause: impl FnOnce() -> Cause) -> JudgedId {
+        let known = self.record(id).successors().iter().find(|(other, _)| *other == key).copied();
+        match known {
+            Some((_, next)) => next,
+            None => self.add_successor(id, key, cause()),
+        }
     }
 
-    fn decisions(&self, id: JudgedId) -> &[Decision] {
-        self.record(id).decisions.get_or_init(|| {
-            let judged = self.judged(id);
-            let decision = |((subject, actions), choice): ((_, Vec<Action>), u32)| {
-                let mut judge = judged.judge.clone();
-                let violation = watch(&mut judge, &actions).err().map(Box::new);
-                let (next, is_new) = self
-                    .intern(JudgedSubject { subject, judge }, Some((id, Cause::Decided(choice))));
-                if is_new {
-                    self.shelve(next);
+    fn add_successor(&self, id: JudgedId, key: u64, cause: Cause) -> JudgedId {
+        let mut judged = JudgedSubject::clone(&self.state(id));
+        cause.apply(&mut judged);
+        let (next, is_new) = self.intern(&judged, Some((id, cause)));
+        if is_new {
+            let decisions =
+                || self.record(next).decisions.get_or_init(|| self.judge(next, &judged));
+            // A state whose decision is forced is passed through, and is never needed again.
+            if self.batching || decisions().len() != 1 {
+                self.state_cache.insert(next, Arc::new(judged));
+            }
+        }
+        self.record(id).successors().push((key, next));
+        next
+    }
+
+    fn decisions(&self, id: JudgedId) -> &[JudgedDecision] {
+        self.record(id).decisions.get_or_init(|| self.judge(id, &self.state(id)))
+    }
+
+    /// Takes and judges every decision of a state.
+    fn judge(&self, id: JudgedId, judged: &JudgedSubject) -> Box<[JudgedDecision]> {
+        let mut decisions = Vec::new();
+        for ((subject, actions), choice) in judged.subject.decisions().into_iter().zip(0..) {
+            let mut after = judged.with(subject);
+            let violation = after.judge_actions(&actions).err().map(Box::new);
+            let (next, is_new) = self.intern(&after, Some((id, Cause::Decision(choice))));
+            if is_new {
+                self.state_cache.insert(next, Arc::new(after));
+            }
+            decisions.push(JudgedDecision { next, actions: actions.into(), violation });
+        }
+        decisions.into()
+    }
+}
+
+impl Cause {
+    /// A decision has been judged before, so the judge only notes its actions.
+    fn apply(&self, judged: &mut JudgedSubject) {
+        match self {
+            Self::Event(event) => judged.handle(event),
+            Self::Restart => *judged = judged.restarted(),
+            Self::Decision(choice) => {
+                let (subject, actions) = judged.subject.decisions().swap_remove(*choice as usize);
+                for action in &actions {
+                    judged.judge.cache.apply(action);
                 }
-                Decision { next, actions: actions.into(), violation }
-            };
-            judged.subject.choices().into_iter().zip(0..).map(decision).collect()
-        })
+                judged.subject = subject;
+            }
+        }
     }
 }
 
 impl Stepper for Memo {
     type Handle = JudgedId;
 
-    fn hear(&self, id: &mut JudgedId, delivery: &Delivery, world: &World) {
+    fn deliver(&self, id: &mut JudgedId, delivery: &Delivery, world: &World) {
         let key = fingerprint(delivery);
-        self.follow(id, key, |judged| {
-            let event =
-                self.events.entry(key).or_insert_with(|| Arc::new(world.event(delivery))).clone();
-            let mut judged = judged.clone();
-            judged.hear(&event);
-            (judged, Cause::Heard(event))
-        });
+        let event =
+            || self.events.entry(key).or_insert_with(|| Arc::new(world.event(delivery))).clone();
+        *id = self.follow(*id, key, || Cause::Event(event()));
     }
 
     fn restart(&self, id: &mut JudgedId) {
-        self.follow(id, RESTART, |judged| (judged.restarted(), Cause::Restarted));
+        *id = self.follow(*id, RESTART, || Cause::Restart);
     }
 
     fn choices(&self, id: &JudgedId) -> usize {
@@ -246,10 +254,10 @@ impl Stepper for Memo {
         decision.violation.as_deref().cloned().map_or(Ok(()), Err)
     }
 
-    fn knows(&self, id: &JudgedId, pod: PodId) -> bool {
+    fn remembers(&self, id: &JudgedId, pod: PodId) -> bool {
         let remembered = self.record(*id).remembered.get_or_init(|| {
-            let judged = self.judged(*id);
-            let ledger = judged.subject.books();
+            let judged = self.state(*id);
+            let ledger = judged.subject.ledger();
             let mut pods: Vec<_> =
                 judged.remembered(ledger.as_ref()).filter_map(PodId::of).collect();
             pods.sort_unstable();
@@ -259,15 +267,15 @@ impl Stepper for Memo {
         remembered.binary_search(&pod).is_ok()
     }
 
-    fn ghost(&self, id: &JudgedId) -> Option<Uid> {
-        let judged = self.record(*id).has_ghost.then(|| self.judged(*id))?;
-        judged.ghost(judged.subject.books().as_ref())
+    fn deleted_pod_kept(&self, id: &JudgedId) -> Option<Uid> {
+        let judged = self.record(*id).keeps_deleted_pod.then(|| self.state(*id))?;
+        judged.deleted_pod_kept(judged.subject.ledger().as_ref())
     }
 
     fn shows(&self, id: &JudgedId, situation: Situation) -> bool {
         let bit = |situation: &Situation| 1 << *situation as u16;
         let shown = self.record(*id).shown.get_or_init(|| {
-            let judged = self.judged(*id);
+            let judged = self.state(*id);
             let shown = self.situations.iter().filter(|situation| judged.shows(**situation));
             shown.fold(0, |bits, situation| bits | bit(situation))
         });
@@ -275,7 +283,7 @@ impl Stepper for Memo {
     }
 
     fn at_rest(&self, id: &JudgedId) -> Result<(), Violation> {
-        let verdict = || self.judged(*id).judge.at_rest();
+        let verdict = || self.state(*id).judge.at_rest();
         if *self.record(*id).may_rest.get_or_init(|| verdict().is_ok()) {
             Ok(())
         } else {
@@ -283,11 +291,11 @@ impl Stepper for Memo {
         }
     }
 
-    fn open(&self, id: &JudgedId) -> impl Deref<Target = JudgedSubject> {
-        self.judged(*id)
+    fn subject(&self, id: &JudgedId) -> impl Deref<Target = JudgedSubject> {
+        self.state(*id)
     }
 
-    fn books(&self, id: &JudgedId) -> Option<Ledger> {
-        self.judged(*id).subject.books()
+    fn ledger(&self, id: &JudgedId) -> Option<Ledger> {
+        self.state(*id).subject.ledger()
     }
 }

@@ -1,99 +1,124 @@
 //! A scheduler together with its judge, and the two ways to step it: in place along a single path,
 //! or through a memo in a search.
 
-mod direct;
+mod in_place;
 mod memo;
 mod state_cache;
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use quiesce_api::{Action, Event, Ledger, Uid};
 
-pub(crate) use self::direct::{Current, Direct};
+pub(crate) use self::in_place::{InPlace, InPlaceState};
 pub(crate) use self::memo::{JudgedId, Memo};
 use crate::environment::{Delivery, PodId, World};
 use crate::scenario::Situation;
-use crate::spec::cache::Eviction;
-use crate::spec::judge::Judge;
+use crate::spec::cache::pod::Eviction;
 use crate::spec::property::Violation;
-use crate::subject::AnySubject;
+use crate::spec::property::judge::Judge;
+use crate::subject::DynSubject;
 
 /// A way to hold the states of a scheduler and to step them.
 pub(crate) trait Stepper {
     /// What a state of the system keeps of the scheduler.
     type Handle;
 
-    fn hear(&self, judged: &mut Self::Handle, delivery: &Delivery, world: &World);
+    fn deliver(&self, handle: &mut Self::Handle, delivery: &Delivery, world: &World);
 
-    fn restart(&self, judged: &mut Self::Handle);
+    fn restart(&self, handle: &mut Self::Handle);
 
     /// How many decisions are open.
-    fn choices(&self, judged: &Self::Handle) -> usize;
+    fn choices(&self, handle: &Self::Handle) -> usize;
 
     /// Takes one of them, hands its actions to `perform`, and judges it.
     fn decide(
         &self,
-        judged: &mut Self::Handle,
+        handle: &mut Self::Handle,
         choice: usize,
         perform: impl FnOnce(&[Action]),
     ) -> Result<(), Violation>;
 
     /// Whether the scheduler may still remember the pod.
-    fn knows(&self, judged: &Self::Handle, pod: PodId) -> bool;
+    fn remembers(&self, handle: &Self::Handle, pod: PodId) -> bool;
 
-    /// See [`JudgedSubject::ghost`].
-    fn ghost(&self, judged: &Self::Handle) -> Option<Uid>;
+    /// See [`JudgedSubject::deleted_pod_kept`].
+    fn deleted_pod_kept(&self, handle: &Self::Handle) -> Option<Uid>;
 
     /// See [`JudgedSubject::shows`].
-    fn shows(&self, judged: &Self::Handle, situation: Situation) -> bool;
+    fn shows(&self, handle: &Self::Handle, situation: Situation) -> bool;
 
     /// See [`Judge::at_rest`].
-    fn at_rest(&self, judged: &Self::Handle) -> Result<(), Violation>;
+    fn at_rest(&self, handle: &Self::Handle) -> Result<(), Violation>;
 
     /// The scheduler and its judge in full.
-    fn open(&self, judged: &Self::Handle) -> impl Deref<Target = JudgedSubject>;
+    fn subject(&self, handle: &Self::Handle) -> impl Deref<Target = JudgedSubject>;
 
-    /// The scheduler's own books, if it opens them.
-    fn books(&self, judged: &Self::Handle) -> Option<Ledger>;
+    /// The scheduler's own ledger, if it shows one.
+    fn ledger(&self, handle: &Self::Handle) -> Option<Ledger>;
 }
 
 pub(crate) struct JudgedSubject {
-    pub subject: Box<dyn AnySubject>,
+    pub subject: Box<dyn DynSubject>,
+    /// The subject as the run began, from which a restart starts.
+    fresh: Arc<dyn DynSubject>,
     pub judge: Judge,
 }
 
 impl Clone for JudgedSubject {
     fn clone(&self) -> Self {
-        Self { subject: self.subject.boxed(), judge: self.judge.clone() }
+        self.with(self.subject.clone_box())
     }
 }
 
 impl JudgedSubject {
-    fn hear(&mut self, event: &Event) {
-        self.subject.hear(event);
+    pub fn new(subject: &dyn DynSubject, judge: Judge) -> Self {
+        Self { subject: subject.clone_box(), fresh: subject.clone_box().into(), judge }
+    }
+
+    fn with(&self, subject: Box<dyn DynSubject>) -> Self {
+        Self { subject, fresh: self.fresh.clone(), judge: self.judge.clone() }
+    }
+
+    fn handle(&mut self, event: &Event) {
+        self.subject.handle(event);
         self.judge.hear(event);
     }
 
+    /// The first violation among the actions, all of which the judge notes.
+    fn judge_actions(&mut self, actions: &[Action]) -> Result<(), Violation> {
+        let mut verdict = Ok(());
+        for action in actions {
+            verdict = verdict.and(self.judge.watch(action));
+        }
+        verdict
+    }
+
     fn restarted(&self) -> Self {
-        let mut judge = self.judge.clone();
-        judge.restart();
-        let mut successor = Self { subject: self.subject.restarted(), judge };
-        if let Some(event) = self.subject.legacy() {
-            successor.hear(&event);
+        let mut successor = self.with(self.subject.successor(&*self.fresh));
+        successor.judge.restart();
+        if let Some(event) = self.handover() {
+            successor.handle(&event);
         }
         successor
     }
 
-    /// Every pod that the scheduler, whose books are `ledger`, may still remember.
+    /// What its successor is told first.
+    pub fn handover(&self) -> Option<Event> {
+        let demands = self.subject.record().filter(|demands| !demands.is_empty())?;
+        Some(Event::Recalled { demands })
+    }
+
+    /// Every pod that the scheduler, whose ledger is `ledger`, may still remember.
     fn remembered<'a>(&'a self, ledger: Option<&'a Ledger>) -> impl Iterator<Item = &'a Uid> {
         let cache = &self.judge.cache;
         let held = cache.hold.iter().map(|place| &place.pod.uid);
-        let booked = ledger.into_iter().flat_map(|ledger| &ledger.pods);
-        cache.pods.keys().chain(&cache.deleted).chain(held).chain(booked)
+        let in_ledger = ledger.into_iter().flat_map(|ledger| &ledger.pods);
+        cache.pods.keys().chain(&cache.deleted).chain(held).chain(in_ledger)
     }
 
     /// A pod that the scheduler still keeps although it has learnt of its deletion.
-    fn ghost(&self, ledger: Option<&Ledger>) -> Option<Uid> {
+    fn deleted_pod_kept(&self, ledger: Option<&Ledger>) -> Option<Uid> {
         let cache = &self.judge.cache;
         let ledger = ledger.filter(|_| cache.is_listed())?;
         ledger.pods.iter().find(|uid| !cache.pods.contains_key(uid)).cloned()
@@ -103,22 +128,17 @@ impl JudgedSubject {
     fn shows(&self, situation: Situation) -> bool {
         let cache = &self.judge.cache;
         match situation {
-            Situation::Claim => cache.pods.values().any(|known| known.claimed.is_some()),
+            Situation::Claim => cache.pods.values().any(|cached| cached.claimed.is_some()),
             Situation::Hold => !cache.hold.is_empty(),
             Situation::Line => cache.has_line(),
             Situation::PartialGang => cache.gangs().iter().any(|gang| gang.is_partial()),
             Situation::RefusedBind => {
-                cache.memories.values().any(|memory| memory.refused_at.is_some())
+                cache.histories.values().any(|history| history.refused_at.is_some())
             }
             Situation::RefusedEviction => {
-                cache.pods.values().any(|known| known.eviction == Eviction::Refused)
+                cache.pods.values().any(|cached| cached.eviction == Eviction::Refused)
             }
             _ => false,
         }
     }
-}
-
-/// The first violation among the actions, all of which the judge notes.
-fn watch(judge: &mut Judge, actions: &[Action]) -> Result<(), Violation> {
-    actions.iter().map(|action| judge.watch(action)).fold(Ok(()), Result::and)
 }

@@ -1,11 +1,11 @@
 //! Fair cycles in a graph.
 //!
-//! Each edge discharges a *duty*. A cycle is fair if every duty is discharged on it or is not due
-//! in one of its states: weak fairness. A strongly connected component contains a fair cycle
-//! through any given edge exactly if the cycle through all of its edges is fair, so the maximal
-//! components are all that need to be looked at.
+//! Each edge discharges an *obligation*. A cycle is fair if every obligation is discharged on it or
+//! is not due in one of its states: weak fairness. A strongly connected component contains a fair
+//! cycle through any given edge exactly if the cycle through all of its edges is fair, so the
+//! maximal components are all that need to be looked at.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 /// The target of an edge that is due but cannot be taken from its state.
 pub(super) const NOWHERE: u32 = u32::MAX;
@@ -13,16 +13,16 @@ pub(super) const NOWHERE: u32 = u32::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Edge {
     pub to: u32,
-    /// The duty, and in the lowest bit whether the edge evicts.
+    /// The obligation, and in the lowest bit whether the edge evicts.
     label: u32,
 }
 
 impl Edge {
-    pub fn new(to: u32, duty: u32, evicts: bool) -> Self {
-        Self { to, label: duty << 1 | u32::from(evicts) }
+    pub fn new(to: u32, obligation: u32, evicts: bool) -> Self {
+        Self { to, label: obligation << 1 | u32::from(evicts) }
     }
 
-    pub fn duty(self) -> u32 {
+    pub fn obligation(self) -> u32 {
         self.label >> 1
     }
 
@@ -62,16 +62,19 @@ impl Graph {
         &self.edges[state.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[state]]
     }
 
-    /// The duties that are due in all of `states` and that none of `taken` discharges.
-    fn neglected(&self, states: &[u32], taken: impl Iterator<Item = Edge>) -> BTreeSet<u32> {
-        let mut due: BTreeSet<u32> = self.edges(states[0]).iter().map(|edge| edge.duty()).collect();
-        due.retain(|duty| states.iter().all(|state| self.is_due(*state, *duty)));
-        taken.for_each(|edge| _ = due.remove(&edge.duty()));
+    /// The obligations that are due in all of `states` and that none of `taken` discharges.
+    fn neglected(&self, states: &[u32], taken: impl Iterator<Item = Edge>) -> Vec<u32> {
+        let mut due: Vec<u32> =
+            self.edges(states[0]).iter().map(|edge| edge.obligation()).collect();
+        due.retain(|obligation| states.iter().all(|state| self.is_due(*state, *obligation)));
+        for edge in taken {
+            due.retain(|obligation| *obligation != edge.obligation());
+        }
         due
     }
 
-    fn is_due(&self, state: u32, duty: u32) -> bool {
-        self.edges(state).iter().any(|edge| edge.duty() == duty)
+    fn is_due(&self, state: u32, obligation: u32) -> bool {
+        self.edges(state).iter().any(|edge| edge.obligation() == obligation)
     }
 
     /// The fair components, by their first state. This is Tarjan's algorithm without recursion,
@@ -101,7 +104,9 @@ impl Graph {
                 calls.pop();
                 if low[state] == height {
                     let members = &mut open[height as usize - 1..];
-                    members.iter().for_each(|member| low[*member as usize] = DONE);
+                    for member in &*members {
+                        low[*member as usize] = DONE;
+                    }
                     found.extend(self.if_fair(members));
                     open.truncate(height as usize - 1);
                 }
@@ -153,7 +158,7 @@ impl Component<'_> {
                 [start].into_iter().chain(cycle.iter().map(|edge| edge.to)).collect();
             let neglected = self.graph.neglected(&states, cycle.iter().copied());
             let relieves = |edge: Edge| {
-                neglected.iter().any(|d| edge.duty() == *d || !self.graph.is_due(edge.to, *d))
+                neglected.iter().any(|d| edge.obligation() == *d || !self.graph.is_due(edge.to, *d))
             };
             match (neglected.is_empty(), end(&cycle)) {
                 (true, at) if at == start => return cycle,

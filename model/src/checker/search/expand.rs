@@ -3,35 +3,39 @@
 //! The threads only read what the search knows. Their results are put back in the order of the
 //! batch, so states get the same numbers, and counterexamples are the same, on any number of cores.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use foldhash::fast::FixedState;
+use rayon::ThreadPool;
+use rayon::prelude::*;
 
 use super::cycles::NOWHERE;
 use super::limits::Limits;
 use crate::checker::judged::JudgedId;
 use crate::checker::system::{State, System};
-use crate::environment::{Origin, Packed, Pantry, Step};
+use crate::environment::{Origin, PackedWorld, Step, WorldInterner};
 use crate::scenario::Situation;
 use crate::spec::property::Violation;
 use crate::subject::fingerprint;
 
 /// The fewest and the most states that a thread takes at a time.
-const PIECE: (usize, usize) = (16, 256);
+pub(super) const MIN_CHUNK: usize = 16;
+const MAX_CHUNK: usize = 256;
 
 /// The number of each state, by its fingerprint.
 pub(super) type Ids = HashMap<u64, u32, FixedState>;
 
 /// A [`State`] that is still to be expanded.
-pub(super) struct Waiting {
-    world: Packed,
+pub(super) struct FrontierState {
+    world: PackedWorld,
     judged: JudgedId,
     broken: Option<Arc<Violation>>,
 }
 
-impl Waiting {
-    pub fn new(world: Packed, state: &State) -> Self {
+impl FrontierState {
+    pub fn new(world: PackedWorld, state: &State) -> Self {
         Self { world, judged: state.judged, broken: state.broken.clone() }
     }
 }
@@ -44,29 +48,29 @@ pub(super) enum Target {
 }
 
 /// A step of the system's own.
-pub(super) struct Arrow {
+pub(super) struct PendingEdge {
     pub to: Target,
-    /// See [`duty`].
-    pub duty: u64,
+    /// See [`obligation`].
+    pub obligation: u64,
     pub evicts: bool,
 }
 
-/// What one state added to a [`Piece`].
-pub(super) struct Share {
-    pub arrows: usize,
+/// What one state added to a [`Chunk`].
+pub(super) struct StateCounts {
+    pub edges: usize,
     pub found: usize,
     pub transitions: usize,
 }
 
 /// The successors of some consecutive states.
 #[derive(Default)]
-pub(super) struct Piece {
-    pub shares: Vec<Share>,
-    pub arrows: Vec<Arrow>,
+pub(super) struct Chunk {
+    pub counts: Vec<StateCounts>,
+    pub edges: Vec<PendingEdge>,
     /// New states with their fingerprints. Another thread may have found them too.
-    pub found: Vec<(u64, Waiting)>,
+    pub found: Vec<(u64, FrontierState)>,
     pub reached: Vec<Situation>,
-    /// Why the state after the last share was not expanded.
+    /// Why the state after the last that is counted was not expanded.
     pub stop: Option<Stop>,
 }
 
@@ -75,105 +79,91 @@ pub(super) enum Stop {
     AtLimit,
 }
 
-/// What fairness knows a step by. To decide is one duty, whichever decision is taken.
-pub(super) fn duty(step: &Step) -> u64 {
+/// What fairness knows a step by. To decide is one obligation, whichever decision is taken.
+pub(super) fn obligation(step: &Step) -> u64 {
     fingerprint(if matches!(step, Step::Decide(_)) { &Step::Decide(0) } else { step })
 }
 
 pub(super) struct Expansion<'a> {
     pub system: &'a System,
     pub first: &'a State,
-    pub pantry: &'a Pantry,
+    pub interner: &'a WorldInterner,
     pub ids: &'a Ids,
-    pub unreached: &'a BTreeSet<Situation>,
+    pub unreached: &'a [Situation],
     pub limits: &'a Limits,
 }
 
 impl Expansion<'_> {
-    /// The pieces in order, at least up to the first that stopped.
-    pub fn of(&self, batch: Vec<Waiting>, threads: usize) -> Vec<Piece> {
-        let size = (batch.len() / (8 * threads)).clamp(PIECE.0, PIECE.1);
-        let threads = threads.min(batch.len() / size);
-        let rest = Mutex::new((0.., batch.into_iter()));
-        let rest = || rest.lock().unwrap_or_else(PoisonError::into_inner);
-        let next = || {
-            let (numbers, states) = &mut *rest();
-            Some((numbers.next()?, Vec::from_iter(states.take(size))))
-                .filter(|(_, states): &(u32, _)| !states.is_empty())
-        };
-        let work = || {
-            // A thread takes pieces in order, so what it has seen is numbered before it is needed.
-            let (mut pieces, mut seen) = (Vec::new(), HashSet::default());
-            while let Some((number, states)) = next() {
-                let piece = self.piece(states, &mut seen);
-                if piece.stop.is_some() {
-                    rest().1 = Vec::new().into_iter();
-                }
-                pieces.push((number, piece));
+    /// The chunks in order, at least up to the first that stopped.
+    pub fn of(&self, batch: &[FrontierState], pool: Option<&ThreadPool>) -> Vec<Chunk> {
+        let Some(pool) = pool else { return vec![self.chunk(batch, &mut HashSet::default())] };
+        let size = (batch.len() / (8 * pool.current_num_threads())).clamp(MIN_CHUNK, MAX_CHUNK);
+        let first_stop = AtomicUsize::new(usize::MAX);
+        // Each `seen` serves consecutive chunks, so what it holds is numbered before it is needed.
+        let expand = |seen: &mut _, (number, states)| {
+            if number > first_stop.load(Ordering::Relaxed) {
+                return Chunk::default();
             }
-            pieces
-        };
-        let mut pieces = std::thread::scope(|scope| {
-            let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-            let mut pieces = work();
-            for other in others {
-                pieces
-                    .extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            let chunk = self.chunk(states, seen);
+            if chunk.stop.is_some() {
+                first_stop.fetch_min(number, Ordering::Relaxed);
             }
-            pieces
-        });
-        pieces.sort_by_key(|(number, _)| *number);
-        pieces.into_iter().map(|(_, piece)| piece).collect()
+            chunk
+        };
+        pool.install(|| {
+            batch.par_chunks(size).enumerate().map_init(HashSet::default, expand).collect()
+        })
     }
 
-    fn piece(&self, states: Vec<Waiting>, seen: &mut HashSet<u64, FixedState>) -> Piece {
-        let (system, mut piece, mut steps) = (self.system, Piece::default(), Vec::new());
+    fn chunk(&self, states: &[FrontierState], seen: &mut HashSet<u64, FixedState>) -> Chunk {
+        let (system, mut chunk, mut steps) = (self.system, Chunk::default(), Vec::new());
         // Most successors are known already, so each is built in the same buffers.
         let (mut state, mut next) = (self.first.clone(), self.first.clone());
-        for Waiting { world, judged, broken } in states {
-            self.pantry.unpack(&world, &mut state.world);
-            (state.judged, state.broken) = (judged, broken);
+        for FrontierState { world, judged, broken } in states {
+            self.interner.unpack(world, &mut state.world);
+            (state.judged, state.broken) = (*judged, broken.clone());
             if !self.limits.allow_another() {
-                return Piece { stop: Some(Stop::AtLimit), ..piece };
+                return Chunk { stop: Some(Stop::AtLimit), ..chunk };
             }
             let takeable = system.enabled(&state, &mut steps);
             if let Err(violation) = system.verdict(&state, &steps) {
-                return Piece { stop: Some(Stop::Violated(violation)), ..piece };
+                return Chunk { stop: Some(Stop::Violated(violation)), ..chunk };
             }
             for situation in self.unreached {
-                if !piece.reached.contains(situation) && system.shows(&state, *situation) {
-                    piece.reached.push(*situation);
+                if !chunk.reached.contains(situation) && system.shows(&state, *situation) {
+                    chunk.reached.push(*situation);
                 }
             }
-            let (arrows, found) = (piece.arrows.len(), piece.found.len());
+            let (edges, found) = (chunk.edges.len(), chunk.found.len());
             for (at, step) in steps.iter().enumerate() {
                 let (mut to, mut evicts) = (Target::Numbered(NOWHERE), false);
                 if at < takeable {
                     next.clone_from(&state);
                     evicts = system.advance(&mut next, step, None);
-                    let print = fingerprint(&next);
-                    to = Target::New(print);
-                    if !seen.contains(&print) {
-                        if let Some(id) = self.ids.get(&print) {
+                    let key = fingerprint(&next);
+                    to = Target::New(key);
+                    if !seen.contains(&key) {
+                        if let Some(id) = self.ids.get(&key) {
                             to = Target::Numbered(*id);
                         } else {
-                            seen.insert(print);
-                            let world = self.pantry.pack(&next.world, Some((&state.world, &world)));
-                            piece.found.push((print, Waiting::new(world, &next)));
+                            seen.insert(key);
+                            let world =
+                                self.interner.pack(&next.world, Some((&state.world, world)));
+                            chunk.found.push((key, FrontierState::new(world, &next)));
                         }
                     }
                 }
                 // Every other step draws on a budget, so it is on no cycle and nothing forces it.
                 if step.origin() == Origin::System {
-                    piece.arrows.push(Arrow { to, duty: duty(step), evicts });
+                    chunk.edges.push(PendingEdge { to, obligation: obligation(step), evicts });
                 }
             }
-            piece.shares.push(Share {
-                arrows: piece.arrows.len() - arrows,
-                found: piece.found.len() - found,
+            chunk.counts.push(StateCounts {
+                edges: chunk.edges.len() - edges,
+                found: chunk.found.len() - found,
                 transitions: takeable,
             });
         }
-        piece
+        chunk
     }
 }

@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use stateright::{Checker, Model, Property};
@@ -16,7 +17,7 @@ use crate::scenario::Situation;
 
 const SAFE: &str = "every property holds, at rest too";
 
-pub(crate) struct Checked {
+pub(crate) struct StaterightModel {
     pub system: Arc<System>,
     pub first: State,
     /// Past these nothing is within bounds, which ends the search.
@@ -25,31 +26,30 @@ pub(crate) struct Checked {
 
 /// A state that can be printed without its model, as the Explorer does.
 #[derive(Clone)]
-pub(crate) struct Shown {
+pub(crate) struct ExplorerState {
     state: State,
     system: Arc<System>,
 }
 
-impl PartialEq for Shown {
+impl PartialEq for ExplorerState {
     fn eq(&self, other: &Self) -> bool {
         self.state == other.state
     }
 }
 
-impl Hash for Shown {
+impl Hash for ExplorerState {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.state.hash(hasher);
     }
 }
 
-impl fmt::Debug for Shown {
+impl fmt::Debug for ExplorerState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let judged = self.system.stepper.open(&self.state.judged);
+        let judged = self.system.stepper.subject(&self.state.judged);
         let cache = &judged.judge.cache;
-        let claims = cache
-            .pods
-            .values()
-            .filter_map(|known| Some(format!("{} on {}", known.pod.name, known.claimed.as_ref()?)));
+        let claims = cache.pods.values().filter_map(|cached| {
+            Some(format!("{} on {}", cached.pod.name, cached.claimed.as_ref()?))
+        });
         let hold = cache.hold.iter().map(|place| format!("{} on {}", place.pod.name, place.node));
         f.debug_struct("State")
             .field("world", &self.state.world)
@@ -62,18 +62,23 @@ impl fmt::Debug for Shown {
 
 /// What Stateright found in a complete search.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Opinion {
+pub(crate) struct Summary {
     pub states: usize,
     pub safe: bool,
     pub reaches_all: bool,
 }
 
-impl Checked {
-    pub fn opinion(self, threads: usize) -> Opinion {
+impl StaterightModel {
+    /// Serves the Explorer until the process ends.
+    pub fn serve(self, address: SocketAddr) {
+        self.checker().serve(address);
+    }
+
+    pub fn search(self, threads: usize) -> Summary {
         let wanted = self.first.world.scenario().expect.reaches.clone();
         let checker = self.checker().threads(threads).spawn_bfs().join();
         let found = checker.discoveries();
-        Opinion {
+        Summary {
             states: checker.unique_state_count(),
             safe: !found.contains_key(SAFE),
             reaches_all: wanted.iter().all(|situation| found.contains_key(situation.words())),
@@ -82,11 +87,11 @@ impl Checked {
 }
 
 /// Stateright's conditions cannot capture, so each situation gets a function of its own.
-fn shows<const AT: usize>(model: &Checked, shown: &Shown) -> bool {
-    model.system.shows(&shown.state, Situation::ALL[AT])
+fn shows<const AT: usize>(model: &StaterightModel, explored: &ExplorerState) -> bool {
+    model.system.shows(&explored.state, Situation::ALL[AT])
 }
 
-type Condition = fn(&Checked, &Shown) -> bool;
+type Condition = fn(&StaterightModel, &ExplorerState) -> bool;
 
 const SHOWS: [Condition; Situation::ALL.len()] = [
     shows::<0>,
@@ -104,38 +109,38 @@ const SHOWS: [Condition; Situation::ALL.len()] = [
     shows::<12>,
 ];
 
-impl Model for Checked {
-    type State = Shown;
+impl Model for StaterightModel {
+    type State = ExplorerState;
     type Action = Step;
 
-    fn init_states(&self) -> Vec<Shown> {
-        vec![Shown { state: self.first.clone(), system: self.system.clone() }]
+    fn init_states(&self) -> Vec<ExplorerState> {
+        vec![ExplorerState { state: self.first.clone(), system: self.system.clone() }]
     }
 
-    fn actions(&self, shown: &Shown, steps: &mut Vec<Step>) {
-        let takeable = self.system.enabled(&shown.state, steps);
+    fn actions(&self, explored: &ExplorerState, steps: &mut Vec<Step>) {
+        let takeable = self.system.enabled(&explored.state, steps);
         steps.truncate(takeable);
     }
 
-    fn next_state(&self, shown: &Shown, step: Step) -> Option<Shown> {
-        let mut next = shown.clone();
+    fn next_state(&self, explored: &ExplorerState, step: Step) -> Option<ExplorerState> {
+        let mut next = explored.clone();
         self.system.advance(&mut next.state, &step, None);
         Some(next)
     }
 
-    fn within_boundary(&self, _: &Shown) -> bool {
+    fn within_boundary(&self, _: &ExplorerState) -> bool {
         self.limits.allow_another()
     }
 
-    fn format_step(&self, shown: &Shown, step: Step) -> Option<String> {
-        Some(narrate(&self.system, &mut shown.state.clone(), &[step], true).join("\n"))
+    fn format_step(&self, explored: &ExplorerState, step: Step) -> Option<String> {
+        Some(narrate(&self.system, &mut explored.state.clone(), &[step], true).join("\n"))
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
-        let safe: Condition = |model, shown| {
+        let safe: Condition = |model, explored| {
             let mut steps = Vec::new();
-            model.system.enabled(&shown.state, &mut steps);
-            model.system.verdict(&shown.state, &steps).is_ok()
+            model.system.enabled(&explored.state, &mut steps);
+            model.system.verdict(&explored.state, &steps).is_ok()
         };
         let wanted = &self.first.world.scenario().expect.reaches;
         let situations = Situation::ALL

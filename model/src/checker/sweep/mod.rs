@@ -1,8 +1,8 @@
 //! Sweeps: checking whole families of clusters that nobody thought to write down.
 
-mod every;
+mod exhaustive;
 mod sample;
-mod twist;
+mod variation;
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering;
@@ -11,12 +11,13 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use self::every::Family;
+use self::exhaustive::Family;
 use self::sample::Samples;
-use crate::checker::check::{Options, check};
+use crate::checker::check::check_dyn;
+use crate::checker::options::Options;
 use crate::checker::verdict::Verdict;
 use crate::scenario::{Bounds, Fault, Scenario};
-use crate::subject::Subject;
+use crate::subject::{DynSubject, Subject};
 
 /// A family of small clusters, each of which is checked over every interleaving.
 #[derive(Clone, Debug)]
@@ -31,15 +32,14 @@ enum Clusters {
     Sampled(Samples),
 }
 
-/// No faults.
-fn calm(lag: u8) -> Bounds {
+fn no_faults(lag: u8) -> Bounds {
     Bounds { lag, ..Bounds::default() }
 }
 
 /// Any `most` faults, of any kinds, each at any moment.
-fn faulty(most: u8, lag: u8) -> Bounds {
+fn any_faults(most: u8, lag: u8) -> Bounds {
     let faults = Fault::ALL.map(|fault| (fault, most)).into();
-    Bounds { most_faults: Some(most), faults, ..calm(lag) }
+    Bounds { most_faults: Some(most), faults, ..no_faults(lag) }
 }
 
 /// What a sweep found, and what it covered.
@@ -70,37 +70,43 @@ impl Sweep {
         Self { clusters: Clusters::Sampled(Samples { count, pods }), bounds }
     }
 
-    /// The tier that runs under `cargo test`.
+    /// The tier that the project's tests run.
     pub fn quick() -> Vec<Self> {
         vec![
-            Self::every(every::PAIRS, calm(0)),
-            Self::every(every::SINGLES, calm(0)),
-            Self::sampled(100, 5, calm(0)),
-            Self::every(every::RIVALS, faulty(1, 1)),
-            Self::every(every::TWISTED, calm(0)),
+            Self::every(exhaustive::PAIRS, no_faults(0)),
+            Self::every(exhaustive::SINGLES, no_faults(0)),
+            Self::sampled(100, 5, no_faults(0)),
+            Self::every(exhaustive::CONTENDING_PAIRS, any_faults(1, 1)),
+            Self::every(exhaustive::VARIED, no_faults(0)),
         ]
     }
 
     /// The tier behind `quiesce check --deep`. It is sized to end within half an hour on two cores.
     pub fn deep() -> Vec<Self> {
         vec![
-            Self::every(every::WIDE_PAIRS, calm(1)),
-            Self::every(every::TRIPLES, calm(0)),
-            Self::every(every::QUADS, calm(0)),
-            Self::sampled(1_000, 5, calm(0)),
-            Self::every(every::SMALL_PAIRS, faulty(1, 0)),
-            Self::every(every::RIVALS, Bounds { late_answers: true, ..faulty(2, 1) }),
-            Self::every(every::RIVALS, Bounds { batching: true, ..faulty(2, 1) }),
-            Self::every(every::RIVALS, faulty(3, 1)),
-            Self::sampled(150, 3, faulty(1, 1)),
-            Self::sampled(100, 4, faulty(1, 0)),
-            Self::sampled(100, 2, faulty(2, 1)),
-            Self::every(every::WIDE_TWISTED, calm(1)),
+            Self::every(exhaustive::WIDE_PAIRS, no_faults(1)),
+            Self::every(exhaustive::TRIPLES, no_faults(0)),
+            Self::every(exhaustive::QUADS, no_faults(0)),
+            Self::sampled(1_000, 5, no_faults(0)),
+            Self::every(exhaustive::SMALL_PAIRS, any_faults(1, 0)),
+            Self::every(
+                exhaustive::CONTENDING_PAIRS,
+                Bounds { late_answers: true, ..any_faults(2, 1) },
+            ),
+            Self::every(
+                exhaustive::CONTENDING_PAIRS,
+                Bounds { batching: true, ..any_faults(2, 1) },
+            ),
+            Self::every(exhaustive::CONTENDING_PAIRS, any_faults(3, 1)),
+            Self::sampled(150, 3, any_faults(1, 1)),
+            Self::sampled(100, 4, any_faults(1, 0)),
+            Self::sampled(100, 2, any_faults(2, 1)),
+            Self::every(exhaustive::WIDE_VARIED, no_faults(1)),
         ]
     }
 
     /// The clusters, in a fixed order.
-    pub fn scenarios(&self) -> impl ExactSizeIterator<Item = Scenario> + Send {
+    fn scenarios(&self) -> impl ExactSizeIterator<Item = Scenario> + Send {
         let count = match &self.clusters {
             Clusters::Every(family) => family.len(),
             Clusters::Sampled(samples) => samples.count,
@@ -116,6 +122,10 @@ impl Sweep {
     /// Checks the clusters side by side, until one does not hold. The limit on states is for each
     /// cluster, and that on time for them all.
     pub fn check<S: Subject>(&self, subject: &S, options: &Options) -> SweepReport {
+        self.check_dyn(subject, options)
+    }
+
+    fn check_dyn(&self, subject: &dyn DynSubject, options: &Options) -> SweepReport {
         let (began, scenarios) = (Instant::now(), self.scenarios());
         let bounds = match &self.clusters {
             Clusters::Every(family) => format!("{family}; {}", self.bounds),
@@ -142,8 +152,8 @@ impl Sweep {
                     progress: Arc::default(),
                     ..options.clone()
                 };
-                let found =
-                    check(&scenario, subject, &own).expect("a sweep makes only valid scenarios");
+                let found = check_dyn(&scenario, subject, &own)
+                    .expect("a sweep makes only valid scenarios");
                 let report = &mut lock().1;
                 report.states += found.states as u64;
                 options.progress.store(report.states, Ordering::Relaxed);

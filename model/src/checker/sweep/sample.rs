@@ -6,7 +6,7 @@ use quiesce_api::{Quantity, Queue, Resources};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::every::cpus;
+use super::exhaustive::cpus;
 use crate::scenario::{Arrival, Bounds, GangKind, GangSpec, MemberSpec, NodeSpec, Scenario};
 
 /// The clusters that the first seeds give.

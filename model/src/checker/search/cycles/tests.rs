@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use rand::{Rng, SeedableRng};
 use stateright::{Checker, Model, Property};
 
@@ -10,7 +12,9 @@ fn graph(states: u32, edges: &[(u32, u32, u32)]) -> Graph {
     let mut graph = Graph::default();
     for state in 0..states {
         let own = edges.iter().filter(|(from, ..)| *from == state);
-        graph.add_state(own.map(|(_, to, duty)| Edge::new(*to, *duty, *duty == EVICT)));
+        graph.add_state(
+            own.map(|(_, to, obligation)| Edge::new(*to, *obligation, *obligation == EVICT)),
+        );
     }
     graph
 }
@@ -95,7 +99,9 @@ fn the_reported_cycle_takes_a_detour_to_be_fair() {
 #[test]
 fn a_very_long_cycle_needs_no_stack() {
     let mut graph = Graph::default();
-    (1..=1_000_000).for_each(|next| graph.add_state([Edge::new(next % 1_000_000, 0, false)]));
+    for next in 1..=1_000_000 {
+        graph.add_state([Edge::new(next % 1_000_000, 0, false)]);
+    }
     assert_eq!(fair(&graph)[0].len(), 1_000_000);
 }
 
@@ -106,7 +112,9 @@ fn components_agree_with_mutual_reachability_on_seeded_graphs() {
         let edges: Vec<_> =
             (0..10).map(|_| (random.random_range(0..7), random.random_range(0..7), 0)).collect();
         let mut reaches = [[false; 7]; 7];
-        edges.iter().for_each(|(from, to, _)| reaches[*from as usize][*to as usize] = true);
+        for (from, to, _) in &edges {
+            reaches[*from as usize][*to as usize] = true;
+        }
         for (via, from, to) in (0..343).map(|n| (n / 49, n / 7 % 7, n % 7)) {
             reaches[from][to] |= reaches[from][via] && reaches[via][to];
         }

@@ -1,0 +1,6 @@
+//! Where members can go: room on nodes, room that is held, and room that victims would free.
+
+pub(crate) mod capacity;
+pub(crate) mod held_room;
+mod search;
+mod victims;

@@ -1,0 +1,133 @@
+//! The properties. This file names them, `clause.rs` lists the clauses of each, `actions.rs` and
+//! `at_rest.rs` say when a clause is broken, and `judge.rs` applies all that to a scheduler.
+
+pub(crate) mod actions;
+mod at_rest;
+pub(crate) mod clause;
+pub(crate) mod judge;
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Something that must hold. `docs/properties.md` defines each.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Property {
+    /// No fair cycle contains an eviction.
+    NoLivelock,
+    /// What the scheduler knows to be deleted is never queued, bound, given room or evicted.
+    NoDeletedScheduled,
+    /// At rest the cache equals a recount from the store.
+    CacheConverges,
+    /// No bind overfills a node, or goes to one that does not take the pod.
+    NodeCapacity,
+    /// No start passes a limit at any level, or takes what is reserved.
+    QuotaLimit,
+    /// Binding starts only with room for the whole minimum.
+    GangStart,
+    /// A gang's required domain holds.
+    Topology,
+    /// At rest no failed start holds room, nor a gang that cannot be repaired and is in another's way.
+    GangWhole,
+    /// Victims are permitted, suffice, and include none to spare.
+    EvictionJustified,
+    /// Held room stays with its gang, and only with one that could use it.
+    RoomHeld,
+    /// At rest nothing waits that could start.
+    NoLostWakeup,
+    /// At rest no gang waits that its guarantee covers and permitted victims would make room for.
+    GuaranteeHonoured,
+    /// A gang that ran whole is released only for another that needs its room, and none in part.
+    ReleaseJustified,
+    /// Admissions and starts leave a queue's quota to the gangs that are ahead of them.
+    LineKept,
+    /// Every start and claim improves the ranking on which the proof of `no-livelock` rests.
+    RankingImproves,
+    /// What the scenario expects happens.
+    Progress,
+}
+
+impl Property {
+    /// Every property, the seven universal ones first.
+    pub const ALL: [Self; 16] = [
+        Self::NoLivelock,
+        Self::NoDeletedScheduled,
+        Self::CacheConverges,
+        Self::NodeCapacity,
+        Self::QuotaLimit,
+        Self::GangStart,
+        Self::Topology,
+        Self::GangWhole,
+        Self::EvictionJustified,
+        Self::RoomHeld,
+        Self::NoLostWakeup,
+        Self::GuaranteeHonoured,
+        Self::ReleaseJustified,
+        Self::LineKept,
+        Self::RankingImproves,
+        Self::Progress,
+    ];
+
+    /// Whether it binds every scheduler, whatever that promises.
+    pub fn is_universal(self) -> bool {
+        self <= Self::Topology
+    }
+
+    /// Everything that Quiesce promises.
+    pub fn all() -> BTreeSet<Self> {
+        Self::ALL.into()
+    }
+
+    /// What binds every scheduler: the universal properties, and the scenario's progress.
+    pub fn universal() -> BTreeSet<Self> {
+        Self::ALL.into_iter().filter(|p| p.is_universal() || *p == Self::Progress).collect()
+    }
+
+    /// Its name in output and files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoLivelock => "no-livelock",
+            Self::NoDeletedScheduled => "no-deleted-scheduled",
+            Self::CacheConverges => "cache-converges",
+            Self::NodeCapacity => "node-capacity",
+            Self::QuotaLimit => "quota-limit",
+            Self::GangStart => "gang-start",
+            Self::Topology => "topology",
+            Self::GangWhole => "gang-whole",
+            Self::EvictionJustified => "eviction-justified",
+            Self::RoomHeld => "room-held",
+            Self::NoLostWakeup => "no-lost-wakeup",
+            Self::GuaranteeHonoured => "guarantee-honoured",
+            Self::ReleaseJustified => "release-justified",
+            Self::LineKept => "line-kept",
+            Self::RankingImproves => "ranking-improves",
+            Self::Progress => "progress",
+        }
+    }
+
+    pub(crate) fn broken(self, because: impl Into<String>) -> Violation {
+        Violation { property: self, because: because.into() }
+    }
+}
+
+impl fmt::Display for Property {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A broken property.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
+#[error("{property}: {because}")]
+pub struct Violation {
+    /// Which.
+    pub property: Property,
+    /// How, in the user's own names.
+    pub because: String,
+}
