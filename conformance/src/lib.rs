@@ -2,7 +2,8 @@
 //!
 //! A [`Runner`] plays a [`Trace`] to a [`Candidate`]: a scheduler [in this process](InProcess) or
 //! [behind a pipe](pipe::Child). It returns a [`Judgement`], and a [`History`] that can be judged
-//! again later. [`suite`] has the built-in traces.
+//! again later. [`suite`] has the built-in traces. The module `live` plays them to a scheduler on a
+//! cluster, and [`simulate`] replays a job trace through Quiesce's engine.
 //!
 //! ```
 //! use quiesce_api::{Action, Event, Scheduler};

@@ -27,8 +27,10 @@ pub(crate) struct Shrinker<'a> {
     failure: &'a mut Failure,
     best: Trace,
     cuts: Vec<Cut>,
-    /// The kind of cut that is being tried, and which one of that kind.
-    at: (usize, usize),
+    /// The position in `cuts` of the kind that is being tried.
+    kind: usize,
+    /// Which cut of that kind comes next.
+    nth: usize,
     /// Whether this pass over the cuts has kept one.
     shrank: bool,
     /// A run can take a minute, so none is made twice.
@@ -48,23 +50,25 @@ impl<'a> Shrinker<'a> {
             best.scenario.expect = Expect::default();
             cuts.extend([drop_gang as Cut, drop_member, drop_node, drop_change, drop_queue]);
         }
-        Self { failure, best, cuts, at: (0, 0), shrank: false, tried: Vec::new(), most_runs }
+        Self { failure, best, cuts, kind: 0, nth: 0, shrank: false, tried: Vec::new(), most_runs }
     }
 
     /// The next trace to play, unless none is left or the runs are spent.
     pub fn propose(&mut self) -> Option<Trace> {
         while self.tried.len() < self.most_runs {
-            let (kind, nth) = self.at;
-            let Some(cut) = self.cuts.get(kind) else {
-                self.at = std::mem::take(&mut self.shrank).then_some((0, 0))?;
+            let Some(cut) = self.cuts.get(self.kind) else {
+                if !self.shrank {
+                    return None;
+                }
+                (self.kind, self.nth, self.shrank) = (0, 0, false);
                 continue;
             };
             let mut smaller = self.best.clone();
-            if cut(&mut smaller, nth).is_none() {
-                self.at = (kind + 1, 0);
+            if cut(&mut smaller, self.nth).is_none() {
+                (self.kind, self.nth) = (self.kind + 1, 0);
                 continue;
             }
-            self.at.1 += 1;
+            self.nth += 1;
             if let Some(smaller) = smaller.validated().ok().filter(|it| !self.tried.contains(it)) {
                 self.tried.push(smaller.clone());
                 return Some(smaller);
@@ -81,7 +85,7 @@ impl<'a> Shrinker<'a> {
             *self.failure = Failure { minimal: Some(smaller.clone()), ..*found };
             (self.best, self.shrank) = (smaller, true);
             // The next cut of this kind has moved into this one's place.
-            self.at.1 -= 1;
+            self.nth -= 1;
         }
     }
 }

@@ -26,14 +26,14 @@ const NEVER: Duration = Duration::from_millis(u32::MAX as u64);
 
 /// What happens to one of a gang's pods. Another pod of the same gang does as well.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Transition {
+enum PodEvent {
     Bind,
     Evict,
     Exit,
     Replace,
 }
 
-type GangEvent = (Transition, GangId);
+type GangEvent = (PodEvent, GangId);
 
 /// The steps of a trace that show on a cluster, from its first eviction on.
 #[derive(Clone, Debug)]
@@ -49,36 +49,30 @@ impl EventOrder {
         let gangs = trace.scenario.gangs.iter();
         let slots: Vec<_> = gangs.flat_map(|gang| (0..gang.size()).map(move |_| gang)).collect();
         let event = |step: &Step| {
-            let (transition, slot) = match step {
-                Step::Land(Write::Bind(place)) => {
-                    (Transition::Bind, PodId::of(&place.pod.uid)?.slot)
-                }
+            let (kind, slot) = match step {
+                Step::Land(Write::Bind(place)) => (PodEvent::Bind, PodId::of(&place.pod.uid)?.slot),
                 Step::Land(Write::Evict { pod, .. }) => {
-                    (Transition::Evict, PodId::of(&pod.uid)?.slot)
+                    (PodEvent::Evict, PodId::of(&pod.uid)?.slot)
                 }
-                Step::Exit(pod) => (Transition::Exit, pod.slot),
-                Step::Create(slot) => (Transition::Replace, *slot),
+                Step::Exit(pod) => (PodEvent::Exit, pod.slot),
+                Step::Create(slot) => (PodEvent::Replace, *slot),
                 _ => return None,
             };
             let gang = slots.get(usize::from(slot)).filter(|it| it.kind != GangKind::Foreign)?;
-            Some((transition, gang.name.clone()))
+            Some((kind, gang.name.clone()))
         };
-        let once = trace
-            .order
-            .iter()
-            .filter_map(event)
-            .skip_while(|(transition, _)| *transition != Transition::Evict);
+        let once =
+            trace.order.iter().filter_map(event).skip_while(|(kind, _)| *kind != PodEvent::Evict);
         let once: Vec<_> = once.collect();
         let mut repeat: Vec<_> = trace.repeat.iter().filter_map(event).collect();
         let is_timed = |gang| trace.cluster.iter().any(|it| it.exit_ms.contains_key(gang));
-        let exits =
-            once.iter().chain(&repeat).filter(|(transition, _)| *transition == Transition::Exit);
+        let exits = once.iter().chain(&repeat).filter(|(kind, _)| *kind == PodEvent::Exit);
         let exiting = exits.map(|(_, gang)| gang).filter(|it| !is_timed(it));
         let ordered_gangs: BTreeSet<GangId> = exiting.cloned().collect();
         // Every lap lets each gang's pods go, also if the trace's loop does not, or it has none.
         for gang in &ordered_gangs {
             let mut missing =
-                vec![(Transition::Exit, gang.clone()), (Transition::Replace, gang.clone())];
+                vec![(PodEvent::Exit, gang.clone()), (PodEvent::Replace, gang.clone())];
             missing.retain(|event| !repeat.contains(event));
             repeat.extend(missing);
         }
@@ -120,19 +114,17 @@ impl Sequencer {
         };
         // The scheduler has left the trace's path, so the next pod that can go does.
         let mut has_diverged = false;
-        for (transition, gang) in once.into_iter().chain(repeat.into_iter().cycle()) {
+        for (kind, gang) in once.into_iter().chain(repeat.into_iter().cycle()) {
             drop(self.shared.subscribe().wait_for(has_held_pod).await);
-            let released = match transition {
-                Transition::Bind | Transition::Evict => {
+            let released = match kind {
+                PodEvent::Bind | PodEvent::Evict => {
                     has_diverged = has_diverged
-                        || timeout(WRITE_TIMEOUT, self.await_write((transition, gang)))
-                            .await
-                            .is_err();
+                        || timeout(WRITE_TIMEOUT, self.await_write((kind, gang))).await.is_err();
                     continue;
                 }
                 _ if !ordered_gangs.contains(&gang) => continue,
-                Transition::Exit => self.exit(&gang).await,
-                Transition::Replace => self.replace(&gang).await,
+                PodEvent::Exit => self.exit(&gang).await,
+                PodEvent::Replace => self.replace(&gang).await,
             };
             if released && std::mem::take(&mut has_diverged) {
                 self.landed.clear();
@@ -144,21 +136,20 @@ impl Sequencer {
     async fn await_write(&mut self, event: GangEvent) {
         let has_landed = |state: &State| {
             for entry in &state.record.entries()[self.entries_read..] {
-                let (transition, pod) = match &entry.event {
+                let (kind, pod) = match &entry.event {
                     ClusterEvent::Bind(Event::Seen { object: Object::Pod(pod) }) => {
-                        (Transition::Bind, pod)
+                        (PodEvent::Bind, pod)
                     }
                     ClusterEvent::Eviction(Event::Seen { object: Object::Pod(pod) }) => {
-                        (Transition::Evict, pod)
+                        (PodEvent::Evict, pod)
                     }
                     _ => continue,
                 };
                 // The order begins with the first eviction.
-                let counts = transition == Transition::Evict
-                    || self.entries_read > 0
-                    || !self.landed.is_empty();
+                let counts =
+                    kind == PodEvent::Evict || self.entries_read > 0 || !self.landed.is_empty();
                 if let Some(gang) = pod.gang().filter(|_| counts) {
-                    *self.landed.entry((transition, gang.clone())).or_default() += 1;
+                    *self.landed.entry((kind, gang.clone())).or_default() += 1;
                 }
             }
             self.entries_read = state.record.entries().len();

@@ -24,7 +24,7 @@ pub(super) fn judge(history: &History, entries: &[ClusterEntry]) -> Judgement {
     let observable = OF_ONE_BIND.into_iter().chain(OF_THE_RUN).collect();
     let judged = &history.scheduler.obligations() & &observable;
     let mut monitor = Monitor::new(&judged, history.trace.expectation(&history.scheduler));
-    let seen = entries.iter().try_for_each(|entry| monitor.handle(entry));
+    let seen = monitor.handle_all(entries);
     let verdict = match (seen, &history.cut_short) {
         (Ok(()), Some(reason)) => {
             monitor.livelock().unwrap_or_else(|| Verdict::Inconclusive { because: reason.clone() })
@@ -85,6 +85,13 @@ impl Monitor {
             states: BTreeMap::new(),
             steps: Vec::new(),
         }
+    }
+
+    fn handle_all(&mut self, entries: &[ClusterEntry]) -> Result<(), Violation> {
+        for entry in entries {
+            self.handle(entry)?;
+        }
+        Ok(())
     }
 
     fn handle(&mut self, entry: &ClusterEntry) -> Result<(), Violation> {
