@@ -14,13 +14,13 @@ pub enum GangPhase {
     /// Its minimum has room, some of which leaving pods still take.
     Claiming,
     /// Its minimum is bound or has succeeded.
-    Whole,
+    Running,
     /// Some members are bound, too few, and it has never run whole. It is rolled back after a grace.
     FailedStart,
     /// It has run whole and lost a member. Each replacement may start by itself.
     Degraded,
     /// It runs at a minimum that has since been raised. What that adds starts together.
-    MinimumRaised,
+    Growing,
 }
 
 impl Gang {
@@ -32,11 +32,11 @@ impl Gang {
         } else if self.is_degraded() {
             GangPhase::Degraded
         } else if self.is_whole() {
-            if self.claimed() > 0 { GangPhase::Claiming } else { GangPhase::Whole }
+            if self.claimed() > 0 { GangPhase::Claiming } else { GangPhase::Running }
         } else if self.bound() == 0 {
             GangPhase::Pending
         } else if self.history.has_run() {
-            GangPhase::MinimumRaised
+            GangPhase::Growing
         } else {
             GangPhase::FailedStart
         }
@@ -55,7 +55,7 @@ impl Gang {
     }
 
     /// It runs, with fewer members than it has had.
-    pub fn has_lost_a_member(&self) -> bool {
+    pub fn lost_a_member(&self) -> bool {
         let History::RanWhole { members, .. } = self.history else { return false };
         self.bound() > 0 && self.bound() + self.succeeded() < members || self.is_degraded()
     }

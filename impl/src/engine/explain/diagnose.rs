@@ -175,7 +175,7 @@ impl View<'_> {
         if let Some(field) = gang.group.as_ref().and_then(|group| group.unsupported.clone()) {
             return Some(Cause::Unsupported { field });
         }
-        if gang.has_lost_a_member() {
+        if gang.lost_a_member() {
             return None;
         }
         let problem = |queue: &QueueName, problem| Cause::Queue { queue: queue.clone(), problem };

@@ -54,7 +54,7 @@ impl View<'_> {
             ..QueueStatus::default()
         };
         let mut rows = BTreeMap::new();
-        for branch in tree.branches.iter().filter(|branch| !branch.holds_orphans) {
+        for branch in tree.branches.iter().filter(|branch| !branch.is_fallback) {
             let (depth, guaranteed) = (branch.path.len() - 1, branch.guarantee.clone());
             let status = QueueStatus { depth, guaranteed, ..declared(&branch.queue) };
             rows.insert(branch.path.as_slice(), status);

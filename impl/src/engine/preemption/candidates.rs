@@ -73,7 +73,7 @@ impl Claimant<'_> {
                 order.is_gt() || order.is_eq() && theirs.rank.surplus
             }
             Round::Guarantee => false,
-            Round::Inherited { depth, .. } => depth.0 < tree.shared_depth(own.leaf, theirs.leaf),
+            Round::Ancestor { depth, .. } => depth.0 < tree.shared_depth(own.leaf, theirs.leaf),
             Round::FairShare => !self.exceeds_share,
             Round::Spare => true,
         };

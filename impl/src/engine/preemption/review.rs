@@ -67,9 +67,9 @@ pub(super) fn could_start(quota: Quota, members: &MemberSet) -> bool {
     };
     let are_enough = || match gang.phase() {
         GangPhase::Solo => true,
-        GangPhase::Undeclared | GangPhase::Claiming | GangPhase::Whole => false,
+        GangPhase::Undeclared | GangPhase::Claiming | GangPhase::Running => false,
         GangPhase::Degraded => !gang.is_whole(),
-        GangPhase::Pending | GangPhase::FailedStart | GangPhase::MinimumRaised => {
+        GangPhase::Pending | GangPhase::FailedStart | GangPhase::Growing => {
             gang.complete(Class::placed, &gang.counts(among)).is_some()
         }
     };

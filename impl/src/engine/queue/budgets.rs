@@ -25,7 +25,7 @@ impl Basis<'_> {
         let lowest = if root.children.is_empty() { root } else { deepest };
         let depths = (root.path.len() - 1..lowest.path.len() - 1).rev().map(Reverse);
         let inherited =
-            depths.flat_map(|depth| [false, true].map(|rest| Round::Inherited { depth, rest }));
+            depths.flat_map(|depth| [false, true].map(|rest| Round::Ancestor { depth, rest }));
         // A guarantee protects against other queues. With none in sight it would only keep a gang
         // that is too big for it from preempting the smaller ones that it covers.
         let is_contested = self.demand.shares.leaves_with_demand() > 1;
@@ -44,13 +44,13 @@ pub(super) struct Budget {
     named: Option<Resources>,
     /// The highest priority at which the leaf's demand outgrows a guarantee. What a gang of that
     /// priority could preempt is passed over, or it would stand above that gang.
-    outgrown_at: Option<i32>,
+    priority_floor: Option<i32>,
 }
 
 impl Budget {
     pub fn passes_over(&self, rank: &Rank) -> bool {
         let priority = rank.priority.0;
-        self.outgrown_at.is_some_and(|at| priority < at || rank.surplus && priority == at)
+        self.priority_floor.is_some_and(|at| priority < at || rank.surplus && priority == at)
     }
 
     /// How many units of this size fit in what is left.
@@ -98,7 +98,7 @@ impl Budgets {
             {
                 let fits =
                     |(_, size, _): &(_, &Resources, _)| fair.fitting(size, &Resources::NONE) > 0;
-                budget.outgrown_at = budget.outgrown(minimums().filter(fits));
+                budget.priority_floor = budget.outgrown(minimums().filter(fits));
             }
             self.known.insert((round, leaf), budget);
         }
@@ -110,21 +110,21 @@ impl Budgets {
         let path = &tree.branches[leaf].path;
         let (guarantor, spender) = match round {
             Round::Guarantee => (path.len() - 1, path.len() - 1),
-            Round::Inherited { depth: Reverse(depth), rest } if depth + 1 < path.len() => {
+            Round::Ancestor { depth: Reverse(depth), rest } if depth + 1 < path.len() => {
                 (depth, if rest { depth } else { path.len() - 1 })
             }
             Round::FairShare => {
                 let amount = shares.divide(tree, basis.supply, path, &mut self.levels);
-                return Some(Budget { spender: leaf, amount, named: None, outgrown_at: None });
+                return Some(Budget { spender: leaf, amount, named: None, priority_floor: None });
             }
-            Round::Inherited { .. } | Round::Spare => return None,
+            Round::Ancestor { .. } | Round::Spare => return None,
         };
         let (branch, below) = (&tree.branches[path[guarantor]], &path[guarantor + 1..spender + 1]);
         (!branch.guarantee.is_empty()).then(|| Budget {
             spender: path[spender],
             amount: shares.divide(tree, &branch.guarantee, below, &mut self.levels),
             named: Some(branch.siblings.guaranteed.clone()),
-            outgrown_at: None,
+            priority_floor: None,
         })
     }
 }

@@ -38,7 +38,7 @@ impl<'a> Quota<'a> {
     pub fn open_leaf(self, id: &GangId) -> Option<usize> {
         let gang = self.cache.gangs().get(id).filter(|gang| gang.is_supported())?;
         let (tree, queue) = (self.tree(), gang.queue()?);
-        let to_replace = || gang.has_lost_a_member().then(|| tree.charged_leaf(queue));
+        let to_replace = || gang.lost_a_member().then(|| tree.charged_leaf(queue));
         tree.open_leaf(queue, id).or_else(to_replace)
     }
 
@@ -52,8 +52,8 @@ impl<'a> Quota<'a> {
             GangPhase::Pending
             | GangPhase::FailedStart
             | GangPhase::Degraded
-            | GangPhase::MinimumRaised => vec![Rank::of(id, gang, None)],
-            GangPhase::Whole | GangPhase::Solo if gang.knows_its_minimum() => {
+            | GangPhase::Growing => vec![Rank::of(id, gang, None)],
+            GangPhase::Running | GangPhase::Solo if gang.knows_its_minimum() => {
                 let classes = gang.classes.iter().enumerate();
                 let waiting = classes.filter(|(_, class)| !class.pending.is_empty());
                 waiting.map(|(at, _)| Rank::of(id, gang, Some(at))).collect()

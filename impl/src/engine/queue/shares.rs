@@ -2,7 +2,7 @@
 //!
 //! Each sibling gets what it reserves or uses of its guarantee. The rest rises like water, by
 //! weight, up to what each one could use; queues of weight zero share equally what the others leave, and the
-//! leaf for orphans has the rest.
+//! fallback leaf has the rest.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -29,7 +29,7 @@ pub(super) struct Shares {
 struct SiblingDemand {
     /// What the siblings use of their guarantees, above what they reserve.
     guaranteed: u128,
-    /// Those with a weight, those without, and the leaf for orphans.
+    /// Those with a weight, those without, and the fallback leaf.
     tiers: [Tier; 3],
 }
 
@@ -87,7 +87,7 @@ impl Branch {
     }
 
     fn tier(&self) -> usize {
-        usize::from(self.queue.weight == 0) + usize::from(self.holds_orphans)
+        usize::from(self.queue.weight == 0) + usize::from(self.is_fallback)
     }
 }
 

@@ -19,8 +19,8 @@ pub struct Branch {
     /// queue's unit spend a budget that another's draws on.
     pub guarantee_root: usize,
     pub siblings: Arc<Siblings>,
-    /// It is the leaf for gangs whose own queue is none: see [`orphans`].
-    pub holds_orphans: bool,
+    /// It is the leaf for gangs whose own queue is none: see [`fallback_leaf`].
+    pub is_fallback: bool,
 }
 
 /// Sums over the children of one parent.
@@ -46,7 +46,7 @@ fn guarantee(queue: &Queue) -> Resources {
 /// There is one of these at the top, for gangs whose queue is not in the tree, and one under each
 /// parent, for the parent's own. It starts nothing and is served last, but what runs in it is
 /// charged to the queues above it and can be reclaimed.
-fn orphans(parent: Option<&QueueName>) -> Arc<Queue> {
+fn fallback_leaf(parent: Option<&QueueName>) -> Arc<Queue> {
     let name = QueueName::new(format!("{}/", parent.map_or("", QueueName::as_str)));
     Arc::new(Queue { name, parent: parent.cloned(), weight: 0, closed: true, ..Queue::default() })
 }
@@ -57,8 +57,8 @@ pub struct Tree {
     pub declared: BTreeMap<QueueName, Arc<Queue>>,
     pub branches: Vec<Branch>,
     positions: BTreeMap<QueueName, usize>,
-    /// The leaf for orphans at the top.
-    orphans: usize,
+    /// The fallback leaf at the top.
+    fallback_leaf: usize,
     /// What all queues reserve.
     pub reserved: Resources,
     /// For each branch and lastly the cluster, what the queues below it keep while nothing runs.
@@ -94,7 +94,7 @@ impl Tree {
             let mut queues = under.remove(&parent).unwrap_or_default();
             let declared = queues.len();
             if declared > 0 || parent.is_none() {
-                queues.push(orphans(parent.as_ref()));
+                queues.push(fallback_leaf(parent.as_ref()));
             }
             let mut siblings = Siblings::default();
             for queue in &queues {
@@ -111,12 +111,12 @@ impl Tree {
                     children: Vec::new(),
                     guarantee_root: root.unwrap_or(branches.len()),
                     siblings: siblings.clone(),
-                    holds_orphans: branches.len() == first + declared,
+                    is_fallback: branches.len() == first + declared,
                 });
             }
             (first..branches.len()).collect()
         };
-        let orphans = grow(&mut branches, None, Vec::new()).len() - 1;
+        let fallback_leaf = grow(&mut branches, None, Vec::new()).len() - 1;
         let mut at = 0;
         while let Some((name, path)) =
             branches.get(at).map(|branch| (branch.queue.name.clone(), branch.path.clone()))
@@ -132,7 +132,7 @@ impl Tree {
             kept.raise_to(&branch.queue.reserved);
             idle[branch.parent().unwrap_or(branches.len())] += &kept;
         }
-        Self { declared, branches, positions, orphans, reserved, idle }
+        Self { declared, branches, positions, fallback_leaf, reserved, idle }
     }
 
     pub fn position(&self, name: &QueueName) -> Option<usize> {
@@ -147,7 +147,7 @@ impl Tree {
 
     /// The leaf that the gangs of a queue are charged to.
     pub fn charged_leaf(&self, name: &QueueName) -> usize {
-        let Some(at) = self.position(name) else { return self.orphans };
+        let Some(at) = self.position(name) else { return self.fallback_leaf };
         self.branches[at].children.last().copied().unwrap_or(at)
     }
 

@@ -20,7 +20,7 @@ pub enum Round {
     /// The queue's own guarantee.
     Guarantee,
     /// The queue's part of the guarantee of its ancestor at a depth, and then the rest of that.
-    Inherited {
+    Ancestor {
         depth: Reverse<usize>,
         rest: bool,
     },
@@ -154,7 +154,7 @@ impl Walk {
         let before = self.spans.partition_point(|other| other.position() < span.position());
         let protects = |round: &Round| match round {
             Round::Guarantee => true,
-            Round::Inherited { depth, .. } => depth.0 >= outside,
+            Round::Ancestor { depth, .. } => depth.0 >= outside,
             Round::FairShare | Round::Spare => false,
         };
         let rounds = basis.rounds(basis.tree.guarantee_root(units.leaf));
