@@ -87,14 +87,12 @@ impl Filters {
     /// Undoes [`Filters::insert`].
     pub fn remove(&mut self, pod: &Arc<Pod>, node: &NodeName) {
         let pods = &mut Arc::make_mut(&mut self.placed).pods;
-        let Some(here) = pods.get_mut(node) else { return };
-        let old = here.remove(&pod.uid);
-        if here.is_empty() {
+        let old = pods.get_mut(node).and_then(|here| here.remove(&pod.uid));
+        let old = old.expect("a pod leaves only the node on which it was counted");
+        if pods[node].is_empty() {
             pods.remove(node);
         }
-        if let Some(old) = old {
-            self.count(&old, node, Change::Remove);
-        }
+        self.count(&old, node, Change::Remove);
     }
 
     pub fn count_pod(&mut self, pod: &Arc<Pod>, node: &NodeName, change: Change) {

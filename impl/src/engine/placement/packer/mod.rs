@@ -19,7 +19,7 @@ use self::domains::Domains;
 pub(super) use self::domains::{Scope, Shared};
 use super::free_room::{FreeRoom, emptiest_first};
 use super::{Filters, Room, interchangeable};
-use crate::engine::cache::{Horizon, Horizons, MemberSet, NodeInfo, Nodes, depends_on_pods};
+use crate::engine::cache::{Change, Horizon, Horizons, MemberSet, NodeInfo, Nodes, depends_on_pods};
 
 /// Unequal members are searched with backtracking if there are at most this many of them, and for
 /// at most this many tries.
@@ -127,9 +127,13 @@ impl<'a> Packer<'a> {
         *self.tried.entry(&node.name).or_default() += &pod.requests;
         self.chosen.push(node);
         self.visits += 1;
+        self.count_in_filters(self.chosen.len() - 1, Change::Add);
+    }
+
+    fn count_in_filters(&mut self, member: usize, change: Change) {
         if self.is_inter_pod {
             for horizon in Horizon::BOTH {
-                self.filters[horizon].insert(pod, &node.name);
+                self.filters[horizon].count_pod(self.pods[member], &self.chosen[member].name, change);
             }
         }
     }
@@ -142,16 +146,12 @@ impl<'a> Packer<'a> {
     }
 
     fn truncate(&mut self, len: usize) {
-        while self.chosen.len() > len {
-            let Some(node) = self.chosen.pop() else { break };
-            let pod = self.pods[self.chosen.len()];
-            *self.tried.entry(&node.name).or_default() -= &pod.requests;
-            if self.is_inter_pod {
-                for horizon in Horizon::BOTH {
-                    self.filters[horizon].remove(pod, &node.name);
-                }
-            }
+        for at in (len..self.chosen.len()).rev() {
+            let tried = self.tried.entry(&self.chosen[at].name).or_default();
+            Change::Remove.resources(tried, &self.pods[at].requests);
+            self.count_in_filters(at, Change::Remove);
         }
+        self.chosen.truncate(len);
     }
 
     /// The nodes of the pod's domain that could take it, the tightest first. Room is held where
@@ -184,10 +184,21 @@ impl<'a> Packer<'a> {
                     self.push(candidate.0);
                 }
             }
-            // Ranks follow the hosts' order.
-            self.chosen[first..].sort_by_key(|node| &node.name);
+            self.sort_by_node(first);
         }
         true
+    }
+
+    /// Gives the equal members from `first` on their nodes in order of name, so that ranks follow
+    /// the hosts' order.
+    fn sort_by_node(&mut self, first: usize) {
+        for at in first..self.chosen.len() {
+            self.count_in_filters(at, Change::Remove);
+        }
+        self.chosen[first..].sort_by_key(|node| &node.name);
+        for at in first..self.chosen.len() {
+            self.count_in_filters(at, Change::Add);
+        }
     }
 
     fn backtrack(&mut self, end: usize) -> bool {
