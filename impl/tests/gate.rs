@@ -1,6 +1,7 @@
 //! The write gate that ships, under every interleaving that loom can produce.
 //!
 //! Each race runs as it is, and again with the guard that protects it removed, when it must fail.
+//! loom sees neither tokio nor the channel that feeds the engine; the cluster tests cover those.
 
 use std::cell::Cell;
 use std::collections::HashMap;

@@ -1,4 +1,6 @@
 //! Who takes part, and how each is started.
+//!
+//! Volcano alone gets a PodGroup for each lone pod, as its controller would make.
 
 use std::fmt;
 use std::process::Command;

@@ -54,7 +54,7 @@ pub struct Options {
     pub listen: SocketAddr,
     /// Decide and log, but write nothing, not even the Lease.
     pub dry_run: bool,
-    /// How many requests are under way at once.
+    /// How many requests are under way at once. Beyond the default, a small API server is the limit.
     pub concurrency: NonZeroUsize,
     /// The least time between two updates of status.
     pub status_interval: Duration,

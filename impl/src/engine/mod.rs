@@ -1,6 +1,7 @@
 //! The engine: every scheduling decision, with no I/O, clock or thread.
 //!
-//! Each folder owns its state, and imports only those below it.
+//! Each folder owns its state, and imports only those below it. `explain` also polls a copy of the
+//! whole engine, to learn what would happen if an obstacle were gone.
 //!
 //! | Folder | Owns | Answers |
 //! |---|---|---|
@@ -11,7 +12,8 @@
 //! | `queue` | the tree, charges | Does quota allow it? Who goes first? |
 //! | `cache` | pods, gangs, nodes | What is there? |
 //!
-//! Every change starts in the cache, which returns a delta. The layers above follow that.
+//! Every change of a pod, gang or node starts in the cache, which returns a delta. The layers above
+//! follow that.
 
 mod cache;
 mod cycle;

@@ -7,7 +7,7 @@ use super::message::Output;
 use super::{Decider, Phase};
 use crate::cluster::leader::{EvictionPlan, Recovery};
 use crate::cluster::telemetry::Measurement;
-use crate::cluster::write::{Cause, Eviction, Job, Ready};
+use crate::cluster::write::{Eviction, EvictionCause, Job, Ready};
 
 impl Decider {
     /// Records the victims of these actions, before any of them is carried out.
@@ -34,12 +34,12 @@ impl Decider {
         let victims = victims(action);
         self.demands.add_plans(EvictionPlan::of(&victims, claimant.as_ref(), &self.cache));
         for (pod, rule) in &victims {
-            self.note_victim(pod, Cause::of(claimant.clone(), *rule));
+            self.note_victim(pod, EvictionCause::of(claimant.clone(), *rule));
         }
         !victims.is_empty()
     }
 
-    fn note_victim(&mut self, pod: &PodRef, cause: Cause) {
+    fn note_victim(&mut self, pod: &PodRef, cause: EvictionCause) {
         self.demands.note_owner(pod.name.as_str(), &self.cache);
         self.evictions.decided(Eviction { pod: pod.clone(), cause, queue: self.queue_of(pod) });
     }

@@ -10,7 +10,7 @@ use quiesce_api::{GangId, Membership, Outcome, Phase, PodRef, Rule, Uid};
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::watch::Cache;
-use crate::cluster::write::Cause;
+use crate::cluster::write::EvictionCause;
 
 /// How long a successor's first decision waits for the evictions that it completes.
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -58,7 +58,7 @@ pub enum Recovery {
 
 impl Recovery {
     /// Moves on once the cluster is listed, and returns the evictions to send.
-    pub fn advance(&mut self, cache: &Cache, now: Instant) -> Vec<(PodRef, Cause)> {
+    pub fn advance(&mut self, cache: &Cache, now: Instant) -> Vec<(PodRef, EvictionCause)> {
         let mut evictions = Vec::new();
         if let Self::AwaitingSync(plans) = self
             && cache.has_synced()
@@ -88,7 +88,7 @@ impl Recovery {
 }
 
 /// The victims that remain of evictions that have begun, unless their claimant no longer waits.
-fn remaining_victims(plans: &[EvictionPlan], cache: &Cache) -> Vec<(PodRef, Cause)> {
+fn remaining_victims(plans: &[EvictionPlan], cache: &Cache) -> Vec<(PodRef, EvictionCause)> {
     if plans.is_empty() {
         return Vec::new();
     }
@@ -101,8 +101,9 @@ fn remaining_victims(plans: &[EvictionPlan], cache: &Cache) -> Vec<(PodRef, Caus
         let left: Vec<_> = victims.iter().filter_map(|uid| staying.get(uid)).collect();
         if left.len() < victims.len() && claimant.as_ref().is_none_or(|it| waiting.contains(it)) {
             let running = left.iter().filter(|pod| pod.phase == Phase::Active);
-            evictions
-                .extend(running.map(|pod| (pod.reference(), Cause::of(claimant.clone(), *rule))));
+            evictions.extend(
+                running.map(|pod| (pod.reference(), EvictionCause::of(claimant.clone(), *rule))),
+            );
         }
     }
     evictions

@@ -12,7 +12,7 @@ use quiesce_api::{Outcome, Place, PodRef, Text};
 use super::recorder::EventRecorder;
 use super::update::StatusUpdate;
 use crate::cluster::watch::{Cache, Resource};
-use crate::cluster::write::{Cause, Report};
+use crate::cluster::write::{EvictionCause, Report};
 
 /// How many reports are under way at once.
 const MAX_IN_FLIGHT: usize = 4;
@@ -38,7 +38,7 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn evicted(&mut self, pod: &PodRef, cause: &Cause) {
+    pub fn evicted(&mut self, pod: &PodRef, cause: &EvictionCause) {
         self.recorder.evicted(pod, cause);
     }
 
@@ -142,7 +142,7 @@ mod tests {
     /// An outbox with an Event that waits since `start`.
     fn deferred(start: Instant) -> Outbox {
         let mut outbox = Outbox::default();
-        outbox.evicted(&PodRef::default(), &crate::cluster::write::Cause::Release);
+        outbox.evicted(&PodRef::default(), &crate::cluster::write::EvictionCause::Release);
         outbox.defer(start);
         assert!(outbox.start(&Cache::default(), start).is_none());
         outbox

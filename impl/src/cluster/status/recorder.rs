@@ -7,7 +7,7 @@ use quiesce_api::{Outcome, Place, PodRef};
 
 use super::pod::WaitReason;
 use crate::cluster::watch::Cache;
-use crate::cluster::write::{Cause, PodEvent};
+use crate::cluster::write::{EvictionCause, PodEvent};
 
 /// Events are best effort: beyond this many, the oldest are dropped.
 const MAX_EVENTS: usize = 10_000;
@@ -24,7 +24,7 @@ pub struct EventRecorder {
 }
 
 impl EventRecorder {
-    pub fn evicted(&mut self, pod: &PodRef, cause: &Cause) {
+    pub fn evicted(&mut self, pod: &PodRef, cause: &EvictionCause) {
         push(&mut self.preempted, PodEvent::preempted(pod, cause));
     }
 

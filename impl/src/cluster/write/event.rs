@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quiesce_api::{Place, PodRef};
 use serde_json::{Value, json};
 
-use super::eviction_tracker::Cause;
+use super::eviction_tracker::EvictionCause;
 
 /// The API server refuses a longer note.
 const MAX_NOTE_BYTES: usize = 1024;
@@ -37,7 +37,7 @@ impl PodEvent {
         Self::new(pod, ["Warning", "FailedScheduling", "Scheduling"], message.into())
     }
 
-    pub fn preempted(pod: &PodRef, cause: &Cause) -> Self {
+    pub fn preempted(pod: &PodRef, cause: &EvictionCause) -> Self {
         let why = match cause.claimant() {
             Some(claimant) => format!("for gang {claimant}"),
             None => "because its gang stayed below its minimum".into(),

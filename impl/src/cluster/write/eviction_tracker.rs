@@ -6,7 +6,7 @@ use quiesce_api::{GangId, Outcome, PodRef, QueueName, Rule, Uid};
 
 /// Why a pod is evicted.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum EvictionCause {
     /// For a claimant, under a rule.
     Claim(GangId, Rule),
     /// Its gang failed to start.
@@ -15,7 +15,7 @@ pub enum Cause {
     ReleaseFor(GangId),
 }
 
-impl Cause {
+impl EvictionCause {
     pub fn of(claimant: Option<GangId>, rule: Option<Rule>) -> Self {
         match (claimant, rule) {
             (Some(claimant), Some(rule)) => Self::Claim(claimant, rule),
@@ -45,7 +45,7 @@ impl Cause {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Eviction {
     pub pod: PodRef,
-    pub cause: Cause,
+    pub cause: EvictionCause,
     /// The victim's.
     pub queue: QueueName,
 }
@@ -85,7 +85,7 @@ impl EvictionTracker {
         self.0.insert(uid, Attempt { eviction, awaits_answer: true, landed: Landed::No });
     }
 
-    pub fn cause(&self, pod: &PodRef) -> Option<&Cause> {
+    pub fn cause(&self, pod: &PodRef) -> Option<&EvictionCause> {
         Some(&self.0.get(&pod.uid)?.eviction.cause)
     }
 
@@ -138,7 +138,7 @@ mod tests {
             let mut evictions = EvictionTracker::default();
             evictions.decided(Eviction {
                 pod: pod.clone(),
-                cause: Cause::Release,
+                cause: EvictionCause::Release,
                 queue: QueueName::DEFAULT,
             });
             assert_eq!(evictions.sweep(|_| true), [], "the watch may overtake the answer");
@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn a_release_for_another_gang_names_it() {
-        let cause = Cause::of(Some("team/next".into()), None);
+        let cause = EvictionCause::of(Some("team/next".into()), None);
         assert_eq!((cause.claimant(), cause.rule()), (Some("team/next"), "release"));
         let note = &PodEvent::preempted(&PodRef::default(), &cause).to_json("")["note"];
         assert!(note.as_str().unwrap().contains("team/next"), "{note}");

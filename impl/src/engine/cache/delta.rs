@@ -71,7 +71,7 @@ pub struct Bill {
 impl Bill {
     /// Nothing, if the gang has no queue or no room.
     pub fn of(gang: &Gang) -> Option<Self> {
-        let queue = gang.queue().filter(|_| gang.has_room())?.clone();
+        let queue = gang.queue().filter(|_| gang.takes_room())?.clone();
         let charged = Horizons::from_fn(|horizon| gang.charge(horizon));
         Some(Self { queue, usage: Usage { taken: gang.taken.clone(), charged } })
     }

@@ -189,7 +189,7 @@ impl Gang {
     }
 
     /// Whether some member takes room, now or later.
-    pub fn has_room(&self) -> bool {
+    pub fn takes_room(&self) -> bool {
         Horizon::BOTH.iter().any(|horizon| self.on_nodes[*horizon] > 0)
     }
 

@@ -11,7 +11,7 @@ pub enum GangPhase {
     Solo,
     /// It is below its minimum, and no member is bound.
     Pending,
-    /// Its minimum has room, some of which leaving pods still take.
+    /// Its minimum has room, and some member's is only claimed so far.
     Claiming,
     /// Its minimum is bound or has succeeded.
     Running,

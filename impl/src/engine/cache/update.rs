@@ -107,7 +107,7 @@ impl Update<'_> {
         let gang = self.cache.gang(id);
         let is_empty = gang.group.is_none() && gang.pods.is_empty() && gang.classes.is_empty();
         if is_empty && !gang.minimum_check.is_reading() {
-            assert!(!gang.has_room(), "{id} has no pods, and is charged for some");
+            assert!(!gang.takes_room(), "{id} has no pods, and is charged for some");
             self.delta.bills.entry(id.clone()).or_insert(None);
             self.cache.gangs.remove(id);
         }

@@ -16,31 +16,39 @@ use crate::engine::queue::{Quota, Rank, Ranking, Round, Span, Tree, Units};
 pub struct Candidate {
     pub rank: Rank,
     pub rule: Rule,
-    /// Its bound pods, which would be evicted.
-    pub evicted: Vec<Uid>,
-    /// Its pods that only claim room, and would lose that.
-    pub displaced: Vec<Uid>,
-    /// Both, in the order of their gang.
     pub pods: Vec<Uid>,
+    /// Those of them that only claim room, and would lose that.
+    pub displaced: Vec<Uid>,
 }
 
 impl Candidate {
     fn new(cache: &Cache, rank: &Rank, rule: Rule, pods: Vec<Uid>) -> Self {
-        let claims = |uid: &Uid| cache.pod(uid).claim().is_some();
-        let (displaced, evicted) = pods.iter().cloned().partition(claims);
-        Self { rank: rank.clone(), rule, evicted, displaced, pods }
+        let displaced =
+            pods.iter().filter(|uid| cache.pod(uid).claim().is_some()).cloned().collect();
+        Self { rank: rank.clone(), rule, pods, displaced }
+    }
+
+    /// Its bound pods, which would be evicted.
+    pub fn evicted(&self) -> impl Iterator<Item = &Uid> {
+        // Both lists are in the same order.
+        let mut displaced = self.displaced.iter().peekable();
+        self.pods.iter().filter(move |uid| displaced.next_if_eq(uid).is_none())
+    }
+
+    fn evicts_nobody(&self) -> bool {
+        self.displaced.len() == self.pods.len()
     }
 
     /// Whether nothing about its pods forbids evicting it.
     fn is_evictable(&self, cache: &Cache) -> bool {
         self.pods.iter().all(|uid| !cache.pod(uid).pod.protected)
-            && self.evicted.iter().all(|uid| cache.could_evict(uid))
+            && self.evicted().all(|uid| cache.could_evict(uid))
     }
 
     /// A minimum goes with the members that run beside it.
     fn cost(&self, cache: &Cache) -> Cost {
-        let ends_gang = self.rank.is_minimum() && cache.gang(&self.rank.gang).bound() > 0;
-        if self.evicted.is_empty() && !ends_gang { Cost::Claim } else { Cost::Work }
+        let ends_gang = self.rank.is_whole_minimum() && cache.gang(&self.rank.gang).bound() > 0;
+        if self.evicts_nobody() && !ends_gang { Cost::Claim } else { Cost::Work }
     }
 }
 
@@ -150,7 +158,7 @@ impl<'a> Claimant<'a> {
             if *id == self.unit.rank.gang || !could_go {
                 continue;
             }
-            if span.units.rank.is_minimum() {
+            if span.units.rank.is_whole_minimum() {
                 deficit -= &cache.gang(id).taken[Horizon::Later];
             } else {
                 let mut freed = Resources::NONE;
@@ -232,9 +240,9 @@ impl<'a> Claimant<'a> {
             if unit.cost(cache) != cost {
                 continue;
             }
-            let displaces = unit.evicted.is_empty() && self.may_displace(&span.units);
+            let displaces = unit.evicts_nobody() && self.may_displace(&span.units);
             let may_take = displaces || at < evictable && unit.is_evictable(cache);
-            if !may_take || rank.is_minimum() && list.keep_surplus.contains(&rank.gang) {
+            if !may_take || rank.is_whole_minimum() && list.keep_surplus.contains(&rank.gang) {
                 list.spare(rank);
             } else if list.push(cache, unit) == Progress::Enough {
                 return Progress::Enough;

@@ -121,7 +121,7 @@ impl Claim {
         let reference = |uid| cache.pod(uid).pod.reference();
         for unit in units {
             let victim = |uid| Victim { pod: reference(uid), rule: unit.rule };
-            claim.victims.extend(unit.evicted.iter().map(victim));
+            claim.victims.extend(unit.evicted().map(victim));
             claim.displaced.extend(unit.displaced.iter().map(reference));
             claim.losers.push(unit.rank.gang.clone());
         }

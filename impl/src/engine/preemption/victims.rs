@@ -73,7 +73,7 @@ impl Search<'_> {
                 }
                 transaction.remove(&unit.pods);
             }
-            if unit.rank.is_minimum() {
+            if unit.rank.is_whole_minimum() {
                 ended.insert(&unit.rank.gang);
             }
             victims.push(unit);
@@ -148,7 +148,7 @@ impl Search<'_> {
         });
         let helps = |unit: &'c Candidate| room(unit).any(|(node, _)| freed.contains_key(node));
         // A minimum goes only with its surplus, wherever that is.
-        let minimums = candidates.iter().filter(|unit| unit.rank.is_minimum() && helps(unit));
+        let minimums = candidates.iter().filter(|unit| unit.rank.is_whole_minimum() && helps(unit));
         let whole: BTreeSet<_> = minimums.map(|unit| &unit.rank.gang).collect();
         candidates.iter().filter(|unit| helps(unit) || whole.contains(&unit.rank.gang)).collect()
     }
@@ -157,8 +157,9 @@ impl Search<'_> {
 /// Those of the victims that draw on the first disruption budget that is overdrawn.
 fn overdrawing<'c>(cache: &Cache, victims: &[&'c Candidate]) -> Vec<&'c Candidate> {
     let drawing_on = |budget: &Budget| {
-        let mut units = victims.to_vec();
-        units.retain(|unit| unit.evicted.iter().any(|uid| budget.covers(&cache.pod(uid).pod)));
+        let is_covered = |uid| budget.covers(&cache.pod(uid).pod);
+        let units: Vec<_> =
+            victims.iter().copied().filter(|it| it.evicted().any(is_covered)).collect();
         let is_overdrawn = || cache.evictions_under(budget) > budget.allowed as usize;
         (!units.is_empty() && is_overdrawn()).then_some(units)
     };
@@ -168,7 +169,8 @@ fn overdrawing<'c>(cache: &Cache, victims: &[&'c Candidate]) -> Vec<&'c Candidat
 /// The candidates without one, and without its gang's minimum, which cannot go while it stays.
 fn without<'c>(candidates: &[&'c Candidate], spared: &Candidate) -> Vec<&'c Candidate> {
     let stays = |unit: &Candidate| {
-        std::ptr::eq(unit, spared) || unit.rank.is_minimum() && unit.rank.gang == spared.rank.gang
+        std::ptr::eq(unit, spared)
+            || unit.rank.is_whole_minimum() && unit.rank.gang == spared.rank.gang
     };
     candidates.iter().copied().filter(|unit| !stays(unit)).collect()
 }

@@ -29,7 +29,7 @@ impl Rank {
     }
 
     /// Whether it is of a whole minimum, and not of a single member.
-    pub fn is_minimum(&self) -> bool {
+    pub fn is_whole_minimum(&self) -> bool {
         self.class.is_none()
     }
 

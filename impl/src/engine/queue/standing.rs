@@ -100,7 +100,7 @@ impl<'a> Ranking<'a> {
         let root = basis.tree.guarantee_root(unit.leaf);
         let is_placed = || {
             let placed = demand.placed_by(&waiter.rank.gang);
-            waiter.rank.is_minimum() && placed.iter().any(|units| units.rank == waiter.rank)
+            waiter.rank.is_whole_minimum() && placed.iter().any(|units| units.rank == waiter.rank)
         };
         if root != basis.tree.guarantee_root(waiter.leaf) || is_placed() {
             return self.standing(unit);
@@ -122,7 +122,7 @@ impl<'a> Ranking<'a> {
         let basis = self.basis();
         let (walk, budgets) = self.walk(unit.leaf);
         let mut placed = walk.spent(unit.leaf, walk.spans.len()).clone();
-        if !unit.rank.is_minimum() || walk.spans_of(&unit.rank).next().is_none() {
+        if !unit.rank.is_whole_minimum() || walk.spans_of(&unit.rank).next().is_none() {
             placed += &unit.size;
         }
         let Some(share) = budgets.of(basis, Round::FairShare, unit.leaf) else { return false };

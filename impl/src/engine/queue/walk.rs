@@ -133,7 +133,7 @@ impl Walk {
         let covers = |round: &Round| {
             let before = self.spans.partition_point(|span| {
                 let order = span.position().cmp(&(*round, &unit.rank));
-                order.is_lt() || order.is_eq() && !unit.rank.is_minimum()
+                order.is_lt() || order.is_eq() && !unit.rank.is_whole_minimum()
             });
             let budget = budgets.of(basis, *round, unit.leaf);
             budget.is_some_and(|budget| self.fitting(budget, unit, *round, before) > 0)

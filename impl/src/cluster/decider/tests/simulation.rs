@@ -1,5 +1,8 @@
 //! Runs the core in virtual time against a [`Store`]. Writes fail, conflict and land late, also
 //! after the leader that sent them has died.
+//!
+//! A restart may evict nothing extra, except a gang that a predecessor's late eviction has hit:
+//! evictions are not fenced.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant, SystemTime};

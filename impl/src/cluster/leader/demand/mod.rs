@@ -42,9 +42,9 @@ pub struct DemandRecord {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Stored<Gangs, Intents> {
+struct Stored<Gangs, Plans> {
     gangs: Gangs,
-    evictions: Intents,
+    evictions: Plans,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use super::abandonment::UNREADABLE_OWNER_TIMEOUT;
 use super::{DemandRecord, MAX_RECORD_BYTES};
 use crate::cluster::fake_store::{Store, member};
 use crate::cluster::watch::{Cache, OwnerState, Resource};
-use crate::cluster::write::{Cause, Eviction, EvictionTracker};
+use crate::cluster::write::{Eviction, EvictionCause, EvictionTracker};
 
 const INTERVAL: Duration = Duration::from_secs(30);
 
@@ -107,7 +107,7 @@ fn a_gang_is_abandoned_when_twice_in_a_row_nobody_would_create_its_pods() {
 fn demand_lasts_while_a_victim_is_evicted_or_exits() {
     let mut fixture = Fixture::new(false);
     let (pod, queue) = (fixture.victim.clone(), QueueName::DEFAULT);
-    fixture.evictions.decided(Eviction { pod, cause: Cause::Release, queue });
+    fixture.evictions.decided(Eviction { pod, cause: EvictionCause::Release, queue });
     assert_eq!(fixture.poll_owners([OwnerState::Gone; 3]), [false; 3]);
     fixture.evictions = EvictionTracker::default();
     fixture.store.terminate(&fixture.victim);

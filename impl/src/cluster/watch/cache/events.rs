@@ -26,8 +26,10 @@ impl Cache {
         let objects = match kind {
             Kind::Queue => self.queues.tree.values().cloned().map(Object::Queue).collect(),
             Kind::Group => {
-                let groups =
-                    self.member_sets.iter().filter_map(|(_, member_set)| member_set.group.clone());
+                let groups = self
+                    .group_members
+                    .iter()
+                    .filter_map(|(_, group_members)| group_members.group.clone());
                 groups.map(Object::Group).collect()
             }
             Kind::Pod => {

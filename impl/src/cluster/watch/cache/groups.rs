@@ -29,7 +29,7 @@ impl Cache {
             let evidence = if self.synced { Evidence::Witnessed } else { Evidence::Inherited };
             self.adoption.note_evidence(evidence);
         }
-        self.member_sets.get_or_create(&name);
+        self.group_members.get_or_create(&name);
         dirty.groups.insert(name);
     }
 
@@ -42,7 +42,7 @@ impl Cache {
         dirty_pods: &mut BTreeSet<Text>,
         events: &mut Vec<Event>,
     ) {
-        let Some(member_set) = self.member_sets.get_mut(name) else { return };
+        let Some(group_members) = self.group_members.get_mut(name) else { return };
         let entry = self.store.group(name);
         let declared = entry.and_then(|entry| match &entry.content {
             Content::VolcanoGroup(group, class) => Some((&**group, self.priorities.value(class))),
@@ -54,18 +54,18 @@ impl Cache {
             _ => None,
         });
         let (state, mut requeue_at) =
-            member_set.compute_state(declared.map(|it| it.0.min).zip(tasks), self.now);
-        let state_changed = std::mem::replace(&mut member_set.state, state) != state;
-        let old = member_set.group.clone();
-        member_set.restart.observe(member_set.presence(), declared.is_some(), self.now);
+            group_members.compute_state(declared.map(|it| it.0.min).zip(tasks), self.now);
+        let state_changed = std::mem::replace(&mut group_members.state, state) != state;
+        let old = group_members.group.clone();
+        group_members.restart.observe(group_members.presence(), declared.is_some(), self.now);
         if edited || state_changed || declared.is_none() {
             let new = if let Some((group, priority)) = declared {
-                let group = member_set.resolve(group, priority);
+                let group = group_members.resolve(group, priority);
                 let owner = entry.and_then(|entry| entry.owner.as_deref());
-                Some(Arc::new(member_set.restart.continued(group, owner, old.as_deref())))
+                Some(Arc::new(group_members.restart.continued(group, owner, old.as_deref())))
             } else {
                 let expected =
-                    old.as_ref().and_then(|old| member_set.restart.expected(old, self.now));
+                    old.as_ref().and_then(|old| group_members.restart.expected(old, self.now));
                 let (group, until) = expected.unzip();
                 requeue_at = requeue_at.or(until);
                 group.map(Arc::new)
@@ -75,27 +75,27 @@ impl Cache {
             let [old_for_pods, new_for_pods] = [&old, &new]
                 .map(|it| it.as_ref().map(|group| (&group.queue, mixed.then_some(group.min))));
             if state_changed || old_for_pods != new_for_pods {
-                dirty_pods.extend(member_set.pods().cloned());
+                dirty_pods.extend(group_members.pods().cloned());
             }
             if new != old {
                 events.push(match new.clone() {
                     Some(group) => Event::Seen { object: Object::Group(group) },
-                    None => Event::Gone { key: Key::Group(member_set.gang.clone()) },
+                    None => Event::Gone { key: Key::Group(group_members.gang.clone()) },
                 });
-                member_set.group = new;
+                group_members.group = new;
             }
         }
 
         // Placeholders last only while their group has no real pod, and is not replaced.
-        let [old_uid, new_uid] = [&old, &member_set.group].map(|it| Some(&it.as_ref()?.uid));
-        if old_uid != new_uid || member_set.pods().next().is_some() {
-            for name in member_set.placeholders.drain(..) {
+        let [old_uid, new_uid] = [&old, &group_members.group].map(|it| Some(&it.as_ref()?.uid));
+        if old_uid != new_uid || group_members.pods().next().is_some() {
+            for name in group_members.placeholders.drain(..) {
                 if let Some(placeholder) = self.pods.remove(&name) {
                     events.push(Event::Gone { key: Key::Pod(placeholder.pod.reference()) });
                 }
             }
         }
-        self.member_sets.remove_if_empty(name);
+        self.group_members.remove_if_empty(name);
         self.requeue(Requeue::Group(name.clone()), requeue_at);
     }
 
@@ -108,7 +108,7 @@ impl Cache {
         });
         let changed = std::mem::replace(&mut self.priorities, classes.collect()) != self.priorities;
         if changed {
-            dirty.groups.extend(self.member_sets.iter().map(|(name, _)| name.clone()));
+            dirty.groups.extend(self.group_members.iter().map(|(name, _)| name.clone()));
         }
         changed
     }

@@ -28,7 +28,7 @@ impl Cache {
         match &pod.membership {
             Membership::Foreign => None,
             Membership::Group { gang } => {
-                Some(self.member_sets.of(gang)?.1.group.as_ref()?.queue.clone())
+                Some(self.group_members.of(gang)?.1.group.as_ref()?.queue.clone())
             }
             Membership::Labelled { queue, .. } | Membership::Solo { queue, .. } => {
                 Some(queue.clone())
@@ -48,32 +48,37 @@ impl Cache {
 
     /// The pods of any scheduler that name a gang's PodGroup, or that it was made for.
     pub fn pods_of(&self, gang: &GangId) -> impl Iterator<Item = (&Pod, &Links)> {
-        let names =
-            self.member_sets.of(gang).into_iter().flat_map(|(_, member_set)| member_set.pods());
+        let names = self
+            .group_members
+            .of(gang)
+            .into_iter()
+            .flat_map(|(_, group_members)| group_members.pods());
         let pods = names.filter_map(|name| Some(&*self.pods.get(name)?.pod));
         pods.filter_map(|pod| Some((pod, self.links(pod)?)))
     }
 
     /// Whether a gang's pods are held back for a moment, while the rest of them arrive.
     pub fn awaits_members(&self, gang: &GangId) -> bool {
-        self.member_sets.of(gang).is_some_and(|(_, member_set)| member_set.state.awaits_members)
+        self.group_members
+            .of(gang)
+            .is_some_and(|(_, group_members)| group_members.state.awaits_members)
     }
 
     /// The gangs of all dialects that go by a `namespace/name`.
     pub fn namesakes(&self, name: &GangId) -> impl Iterator<Item = &GangId> {
-        self.member_sets.namesakes(name.clone()).map(|(_, member_set)| &member_set.gang)
+        self.group_members.namesakes(name.clone()).map(|(_, group_members)| &group_members.gang)
     }
 
     /// Every gang whose PodGroup has an owner, with that owner.
     pub fn owned_groups(&self) -> impl Iterator<Item = (&GangId, &Owner)> {
-        (self.member_sets.iter())
+        (self.group_members.iter())
             .filter_map(|(name, it)| Some((&it.gang, self.store.group(name)?.owner.as_deref()?)))
     }
 
     /// The entry behind the object that the engine knows by this name.
     pub fn find(&self, kind: Kind, name: &str) -> Option<(ObjectRef, &Entry)> {
         if kind == Kind::Group {
-            let (group, _) = self.member_sets.of(&name.into())?;
+            let (group, _) = self.group_members.of(&name.into())?;
             return self.store.find(group_resource(group.dialect)?, group.name.as_str());
         }
         resources_of(kind).find_map(|resource| self.store.find(resource, name))

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use quiesce_api::kubernetes::{Dialect, GroupName, Links};
 use quiesce_api::{Membership, Phase, Pod, RoleName, Uid};
 
-/// One pod's part in a member set.
+/// One pod's part in a group.
 pub struct Member {
     pub uid: Uid,
     pub status: MemberStatus,
@@ -53,7 +53,7 @@ pub fn gang_name(links: &Links) -> Option<&GroupName> {
     named.or(links.derived.as_ref())
 }
 
-/// The member sets that a pod is in, and its part in each.
+/// The groups that a pod is in, and its part in each.
 pub fn memberships<'a>(
     pod: &Pod,
     links: &'a Links,

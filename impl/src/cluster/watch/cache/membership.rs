@@ -4,22 +4,22 @@ use quiesce_api::kubernetes::Links;
 use quiesce_api::{Event, GangId, Group, Membership, Object, Pod};
 
 use super::Cache;
-use super::member_set::{Creation, MemberSet};
+use super::group_members::{Creation, GroupMembers};
 
 impl Cache {
     pub(super) fn membership(
         &self,
         pod: &Pod,
         links: &Links,
-        member_set: Option<&MemberSet>,
+        group_members: Option<&GroupMembers>,
         awaits_group: bool,
     ) -> Membership {
-        let group = member_set.and_then(|member_set| member_set.group.as_deref());
+        let group = group_members.and_then(|group_members| group_members.group.as_deref());
         if !links.served {
             return self.foreign_membership(pod, &links.scheduler, group);
         }
         let has_group = group.is_some();
-        let placed = member_set.map_or(0, |member_set| member_set.state.placed_by_others);
+        let placed = group_members.map_or(0, |group_members| group_members.state.placed_by_others);
         if let Some(group) = group.filter(|_| placed > 0) {
             let min = group.min.max(pod.min).saturating_sub(placed).max(1);
             return Membership::Labelled {
@@ -28,18 +28,18 @@ impl Cache {
                 min,
             };
         }
-        match (&pod.membership, member_set) {
-            (Membership::Group { .. }, Some(member_set)) => {
-                Membership::Group { gang: member_set.gang.clone() }
+        match (&pod.membership, group_members) {
+            (Membership::Group { .. }, Some(group_members)) => {
+                Membership::Group { gang: group_members.gang.clone() }
             }
-            (_, Some(member_set)) if links.group.is_none() && (has_group || awaits_group) => {
-                Membership::Group { gang: member_set.gang.clone() }
+            (_, Some(group_members)) if links.group.is_none() && (has_group || awaits_group) => {
+                Membership::Group { gang: group_members.gang.clone() }
             }
-            (Membership::Labelled { queue, min, .. }, Some(member_set))
+            (Membership::Labelled { queue, min, .. }, Some(group_members))
                 if links.group.is_some() =>
             {
-                let min = if member_set.state.creation == Creation::OneByOne { 1 } else { *min };
-                Membership::Labelled { gang: member_set.gang.clone(), queue: queue.clone(), min }
+                let min = if group_members.state.creation == Creation::OneByOne { 1 } else { *min };
+                Membership::Labelled { gang: group_members.gang.clone(), queue: queue.clone(), min }
             }
             (membership, _) => membership.clone(),
         }
@@ -74,10 +74,11 @@ impl Cache {
         else {
             return None;
         };
-        let derived = links.derived.as_ref().and_then(|name| self.member_sets.get(name));
+        let derived = links.derived.as_ref().and_then(|name| self.group_members.get(name));
         // The controller makes the group before it annotates the pod, whichever is seen first.
-        let is_made = |member_set: &MemberSet| member_set.group.is_some() || links.is_adopted();
-        let all_follow = self.member_sets.of(gang).is_none()
+        let is_made =
+            |group_members: &GroupMembers| group_members.group.is_some() || links.is_adopted();
+        let all_follow = self.group_members.of(gang).is_none()
             && derived.is_some_and(|it| it.gang == *group && is_made(it));
         (gang != group && !all_follow).then(|| {
             let gang = GangId::within(gang.namespace(), &format!("uid:{}", new.uid));

@@ -9,11 +9,11 @@
 
 mod adoption;
 mod events;
+mod group_members;
 mod groups;
 mod job_restart;
 mod lookup;
 mod member;
-mod member_set;
 mod membership;
 mod nodes;
 mod placeholders;
@@ -30,8 +30,8 @@ use quiesce_api::{Deadlines, Event, Kind, NodeName, Text};
 
 use self::adoption::Adoption;
 use self::events::difference;
+use self::group_members::MembersByGroup;
 use self::member::memberships;
-use self::member_set::MemberSets;
 use self::pods::ResolvedPod;
 use self::queues::Queues;
 use self::store::{Store, group_name};
@@ -43,7 +43,7 @@ use super::resource::Resource;
 #[derive(Default)]
 struct Dirty {
     /// Those whose pods have changed.
-    member_sets: BTreeSet<GroupName>,
+    group_members: BTreeSet<GroupName>,
     /// Those whose PodGroup has.
     groups: BTreeSet<GroupName>,
     pods: BTreeSet<Text>,
@@ -66,7 +66,7 @@ pub struct Cache {
     requeues: Deadlines<Requeue, UnixTime>,
     priorities: Priorities,
     queues: Queues,
-    member_sets: MemberSets,
+    group_members: MembersByGroup,
     adoption: Adoption,
     pods: BTreeMap<Text, ResolvedPod>,
     /// For each node, the pods on it whose size is not known.
@@ -115,7 +115,7 @@ impl Cache {
         while let Some(requeue) = self.requeues.pop_due(self.now) {
             match requeue {
                 Requeue::Pod(name) => dirty.pods.insert(name),
-                Requeue::Group(name) => dirty.member_sets.insert(name),
+                Requeue::Group(name) => dirty.group_members.insert(name),
             };
         }
         self.resolve(dirty)
@@ -176,7 +176,7 @@ impl Cache {
     /// Brings what is dirty up to date, and returns the changes.
     fn resolve(&mut self, mut dirty: Dirty) -> Vec<Event> {
         let mut events = Vec::new();
-        for name in dirty.groups.union(&dirty.member_sets) {
+        for name in dirty.groups.union(&dirty.group_members) {
             self.resolve_group(name, dirty.groups.contains(name), &mut dirty.pods, &mut events);
         }
         for name in dirty.pods {

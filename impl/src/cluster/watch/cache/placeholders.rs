@@ -18,17 +18,20 @@ impl Cache {
     /// Makes up the pods that a group would get, had a dry run's admission been written. They go
     /// when the group does, or gets a real one.
     pub fn add_placeholders(&mut self, gang: &GangId) -> Vec<Event> {
-        let name = self.member_sets.of(gang).map(|(name, _)| name.clone());
-        let Some(member_set) = name.and_then(|name| self.member_sets.get_mut(&name)) else {
+        let name = self.group_members.of(gang).map(|(name, _)| name.clone());
+        let Some(group_members) = name.and_then(|name| self.group_members.get_mut(&name)) else {
             return Vec::new();
         };
-        let podless = member_set.pods().next().is_none() && member_set.placeholders.is_empty();
-        let Some(group) = member_set.group.clone().filter(|_| podless) else { return Vec::new() };
+        let podless =
+            group_members.pods().next().is_none() && group_members.placeholders.is_empty();
+        let Some(group) = group_members.group.clone().filter(|_| podless) else {
+            return Vec::new();
+        };
         let nodes = self.queues.node_groups.get(&group.queue).cloned().unwrap_or_default();
         let mut events = Vec::new();
         for pod in placeholders(&group, nodes) {
             let (name, pod) = (Text::from(pod.name.as_str()), Arc::new(pod));
-            member_set.placeholders.push(name.clone());
+            group_members.placeholders.push(name.clone());
             self.pods.insert(name, ResolvedPod::new(pod.clone(), self.now));
             events.push(Event::Seen { object: Object::Pod(pod) });
         }

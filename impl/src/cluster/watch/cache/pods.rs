@@ -7,8 +7,8 @@ use quiesce_api::kubernetes::{GroupName, Links};
 use quiesce_api::{Event, Key, Membership, Object, Phase, Pod, Text};
 
 use super::adoption::Wait;
+use super::group_members::GroupMembers;
 use super::member::{gang_name, memberships};
-use super::member_set::MemberSet;
 use super::time::{UnixTime, unix_time};
 use super::{Cache, Dirty, Requeue};
 use crate::cluster::watch::entry::Entry;
@@ -32,7 +32,7 @@ impl ResolvedPod {
 }
 
 impl Cache {
-    /// Takes note that a pod's entry has changed, and that it was in these member sets.
+    /// Takes note that a pod's entry has changed, and that it was among the members of these groups.
     pub(super) fn pod_changed(
         &mut self,
         name: Text,
@@ -44,13 +44,13 @@ impl Cache {
             let arrived = self.arrival(pod);
             for (group, member) in memberships(pod, links) {
                 old_sets.retain(|it| it != group);
-                self.member_sets.get_or_create(group).insert(&name, member, arrived);
-                dirty.member_sets.insert(group.clone());
+                self.group_members.get_or_create(group).insert(&name, member, arrived);
+                dirty.group_members.insert(group.clone());
             }
         }
         for group in old_sets {
-            self.member_sets.get_or_create(&group).remove(&name);
-            dirty.member_sets.insert(group);
+            self.group_members.get_or_create(&group).remove(&name);
+            dirty.group_members.insert(group);
         }
         dirty.pods.insert(name);
     }
@@ -82,15 +82,15 @@ impl Cache {
             None => (None, self.arrival(written), Wait::NotBegun),
         };
 
-        let member_set = gang_name(links).and_then(|group| self.member_sets.get(group));
-        let unadopted = links.group.is_none() && member_set.is_some_and(|it| it.group.is_none());
+        let group_members = gang_name(links).and_then(|group| self.group_members.get(group));
+        let unadopted = links.group.is_none() && group_members.is_some_and(|it| it.group.is_none());
         let awaits_group_until = if unadopted && written.node.is_none() {
             self.adoption.wait(&links.scheduler, &mut wait, arrived, self.now)
         } else {
             None
         };
         let stuck_later = stuck_from(written, links).filter(|time| self.now < *time);
-        let pod = self.resolved_pod(written, links, member_set, awaits_group_until.is_some());
+        let pod = self.resolved_pod(written, links, group_members, awaits_group_until.is_some());
 
         if let Some(known) = &known
             && let Some(intermediate) = self.intermediate_pod(known, &pod, links)
@@ -110,14 +110,14 @@ impl Cache {
         &self,
         written: &Arc<Pod>,
         links: &Links,
-        member_set: Option<&MemberSet>,
+        group_members: Option<&GroupMembers>,
         awaits_group: bool,
     ) -> Arc<Pod> {
         let mut pod = written.clone();
-        let membership = self.membership(written, links, member_set, awaits_group);
+        let membership = self.membership(written, links, group_members, awaits_group);
         let queue = match &membership {
             Membership::Labelled { queue, .. } | Membership::Solo { queue, .. } => Some(queue),
-            _ => member_set.and_then(|member_set| Some(&member_set.group.as_ref()?.queue)),
+            _ => group_members.and_then(|group_members| Some(&group_members.group.as_ref()?.queue)),
         };
         if links.served
             && let Some(selector) = queue.and_then(|queue| self.queues.node_groups.get(queue))
@@ -125,8 +125,8 @@ impl Cache {
             let constraints = Arc::make_mut(&mut Arc::make_mut(&mut pod).constraints);
             constraints.node_selector.0.extend_from_slice(&selector.0);
         }
-        let gated =
-            written.gated || links.served && member_set.is_some_and(|it| it.state.awaits_members);
+        let gated = written.gated
+            || links.served && group_members.is_some_and(|it| it.state.awaits_members);
         let stuck = stuck_from(written, links).is_some_and(|time| time <= self.now);
         if stuck || gated != written.gated || membership != written.membership {
             let pod = Arc::make_mut(&mut pod);

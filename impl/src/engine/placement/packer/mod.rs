@@ -19,7 +19,9 @@ use self::domains::Domains;
 pub(super) use self::domains::{Scope, Shared};
 use super::free_room::{FreeRoom, emptiest_first};
 use super::{Filters, Room, interchangeable};
-use crate::engine::cache::{Change, Horizon, Horizons, MemberSet, NodeInfo, Nodes, depends_on_pods};
+use crate::engine::cache::{
+    Change, Horizon, Horizons, MemberSet, NodeInfo, Nodes, depends_on_pods,
+};
 
 /// Unequal members are searched with backtracking if there are at most this many of them, and for
 /// at most this many tries.
@@ -133,7 +135,11 @@ impl<'a> Packer<'a> {
     fn count_in_filters(&mut self, member: usize, change: Change) {
         if self.is_inter_pod {
             for horizon in Horizon::BOTH {
-                self.filters[horizon].count_pod(self.pods[member], &self.chosen[member].name, change);
+                self.filters[horizon].count_pod(
+                    self.pods[member],
+                    &self.chosen[member].name,
+                    change,
+                );
             }
         }
     }

@@ -110,7 +110,7 @@ fn namesakes_of_three_dialects_are_three_gangs_and_none_is_renamed() {
     for object in &all {
         fixture.delete(object);
     }
-    assert!(fixture.objects.is_empty() && fixture.cache.member_sets.iter().next().is_none());
+    assert!(fixture.objects.is_empty() && fixture.cache.group_members.iter().next().is_none());
 }
 
 #[test]

@@ -17,12 +17,12 @@ const CREATION_GAP: Duration = Duration::from_secs(1);
 /// The longest that an elastic group's first pods are held back for the others.
 const MAX_HOLD: Duration = Duration::from_secs(3);
 
-/// A member set for each name that a pod or a PodGroup uses.
+/// The members of each name that a pod or a PodGroup uses.
 #[derive(Default)]
-pub struct MemberSets(BTreeMap<GroupName, MemberSet>);
+pub struct MembersByGroup(BTreeMap<GroupName, GroupMembers>);
 
 #[derive(Default)]
-pub struct MemberSet {
+pub struct GroupMembers {
     /// What the engine calls the gang.
     pub gang: GangId,
     /// The PodGroup as the engine knows it.
@@ -40,7 +40,7 @@ pub struct MemberSet {
     last_arrival: UnixTime,
 }
 
-/// What a member set means for its group and its pods.
+/// What the members together mean for their group and for each of them.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct State {
     /// Pods name the group, and none of them is ours to place in it.
@@ -64,41 +64,41 @@ pub enum Creation {
     OneByOne,
 }
 
-impl MemberSets {
-    pub fn get(&self, name: &GroupName) -> Option<&MemberSet> {
+impl MembersByGroup {
+    pub fn get(&self, name: &GroupName) -> Option<&GroupMembers> {
         self.0.get(name)
     }
 
-    pub fn get_mut(&mut self, name: &GroupName) -> Option<&mut MemberSet> {
+    pub fn get_mut(&mut self, name: &GroupName) -> Option<&mut GroupMembers> {
         self.0.get_mut(name)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&GroupName, &MemberSet)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&GroupName, &GroupMembers)> {
         self.0.iter()
     }
 
-    /// The member sets of all dialects with this `namespace/name`.
-    pub fn namesakes(&self, name: GangId) -> impl Iterator<Item = (&GroupName, &MemberSet)> {
+    /// The members of the groups of all dialects with this `namespace/name`.
+    pub fn namesakes(&self, name: GangId) -> impl Iterator<Item = (&GroupName, &GroupMembers)> {
         let each = Dialect::ALL.map(|dialect| GroupName { name: name.clone(), dialect });
         each.into_iter().filter_map(|name| self.0.get_key_value(&name))
     }
 
-    /// The member set of the gang that the engine knows by this name.
-    pub fn of(&self, gang: &GangId) -> Option<(&GroupName, &MemberSet)> {
+    /// The members of the gang that the engine knows by this name.
+    pub fn of(&self, gang: &GangId) -> Option<(&GroupName, &GroupMembers)> {
         let bare = gang.name().split_once(':').map_or(gang.name(), |(_, bare)| bare);
         self.namesakes(GangId::within(gang.namespace(), bare)).find(|(_, it)| it.gang == *gang)
     }
 
     /// The first dialect to use a name keeps it, so that no gang is renamed while it runs. The
     /// others put their API group before it.
-    pub fn get_or_create(&mut self, name: &GroupName) -> &mut MemberSet {
+    pub fn get_or_create(&mut self, name: &GroupName) -> &mut GroupMembers {
         let taken = !self.0.contains_key(name) && self.of(&name.name).is_some();
         self.0.entry(name.clone()).or_insert_with(|| {
             let GroupName { name, dialect } = name;
             let qualified = || format!("{}:{}", dialect.api_group(), name.name());
             let gang =
                 if taken { GangId::within(name.namespace(), &qualified()) } else { name.clone() };
-            MemberSet { gang, ..MemberSet::default() }
+            GroupMembers { gang, ..GroupMembers::default() }
         })
     }
 
@@ -109,7 +109,7 @@ impl MemberSets {
     }
 }
 
-impl MemberSet {
+impl GroupMembers {
     pub fn pods(&self) -> impl Iterator<Item = &Text> {
         self.members.keys()
     }
