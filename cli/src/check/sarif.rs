@@ -51,8 +51,12 @@ fn results(finding: &Finding) -> Vec<Value> {
                 (INCONCLUSIVE, "warning", vec![format!("{}: {because}.", finding.name)])
             }
         };
-    said.extend(finding.explanation.clone());
-    said.extend(finding.fix.iter().map(|fix| format!("A fix: {}.", fix.change)));
+    if let Some(sentence) = &finding.explanation {
+        said.push(sentence.clone());
+    }
+    if let Some(fix) = &finding.fix {
+        said.push(format!("A fix: {}.", fix.change));
+    }
     let queues =
         finding.queues.iter().map(|it| (&it.origin, format!("{}: {}", it.name, it.quotas)));
     let workloads = finding.workloads.iter().filter_map(|workload| {
@@ -67,17 +71,18 @@ fn results(finding: &Finding) -> Vec<Value> {
 
     let mut own = result(id, level, &said.join(" "), place);
     own["relatedLocations"] = related.collect();
-    let unmodelled =
-        finding.not_modelled.iter().filter(|unmodelled| unmodelled.decisive).map(|unmodelled| {
-            let words =
-                format!("Not modelled, and could change the verdict: {}.", unmodelled.setting);
-            result(NOT_MODELLED, "warning", &words, Some(&unmodelled.origin))
-        });
+    let unmodelled = finding.not_modelled.iter().filter(|it| it.decisive).map(|it| {
+        let words = format!("Not modelled, and could change the verdict: {}.", it.setting);
+        result(NOT_MODELLED, "warning", &words, Some(&it.origin))
+    });
     [own].into_iter().chain(unmodelled).collect()
 }
 
 fn result(id: &str, level: &str, words: &str, place: Option<&Origin>) -> Value {
-    let locations = Vec::from_iter(place.map(|it| json!({"physicalLocation": location(it)})));
+    let locations = match place {
+        Some(origin) => json!([{"physicalLocation": location(origin)}]),
+        None => json!([]),
+    };
     json!({"ruleId": id, "level": level, "message": message(words), "locations": locations})
 }
 

@@ -126,9 +126,9 @@ fn finding(f: &mut Formatter<'_>, finding: &Finding, rules: Rules, leads: bool) 
         }
         None => {}
     }
-    for unmodelled in &finding.not_modelled {
-        let weight = if unmodelled.decisive { ", and could change the verdict" } else { "" };
-        writeln!(f, "  not modelled{weight}: {} ({})", unmodelled.setting, unmodelled.origin)?;
+    for it in &finding.not_modelled {
+        let weight = if it.decisive { ", and could change the verdict" } else { "" };
+        writeln!(f, "  not modelled{weight}: {} ({})", it.setting, it.origin)?;
     }
     let Some(found) = found else { return Ok(()) };
 

@@ -78,6 +78,7 @@ fn a_scenario_file_is_checked_as_it_stands() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn a_scenario_past_its_limits_is_refused_however_large() {
     let nodes = |count| (0..count).map(|at| format!("{{name: n{at}, allocatable: {{cpu: 2}}}},"));
     for (count, cause) in [(40_000, "past its limits"), (200_000, "past its limits")] {

@@ -30,6 +30,7 @@ fn a_fix_passes_with_the_made_up_workloads_too() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn a_loop_is_found_in_the_last_pair_of_many_queues() {
     let quiet = (1..=12).map(|cpu| {
         queue(&format!("q{cpu}"), cpu, RECLAIMS)

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::run;
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn each_input_gets_its_status() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/check/verdicts");
     let mut wrong = Vec::new();

@@ -73,7 +73,9 @@ impl Choices {
         for run in 1.. {
             (choices.asked, choices.is_redundant) = (0, false);
             let outcome = rule(&mut choices);
-            outcomes.extend((!choices.is_redundant).then_some(outcome));
+            if !choices.is_redundant {
+                outcomes.insert(outcome);
+            }
             while choices.script.pop_if(|(answer, count)| *answer + 1 == *count).is_some() {}
             let Some((answer, _)) = choices.script.last_mut() else { break };
             *answer += 1;

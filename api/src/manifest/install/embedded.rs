@@ -110,7 +110,9 @@ impl Search<'_> {
                 let is_bookkeeping =
                     |key: &str| length == 0 && ["metadata", "status"].contains(&key);
                 for (field, value) in fields.iter().filter(|(field, _)| !is_bookkeeping(field)) {
-                    path.extend((length > 0).then_some('.'));
+                    if length > 0 {
+                        path.push('.');
+                    }
                     path.push_str(field);
                     let owner = Reader::matching(|it| it.keys.contains(&field.as_str())).next();
                     if let Some(dialect) = owner {

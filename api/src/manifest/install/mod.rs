@@ -52,7 +52,9 @@ impl Installation {
     ) -> Result<(), ManifestError> {
         let is_kueues = document.api().0 == KUEUE_CONFIG;
         let dialect = if is_kueues { Dialect::Kueue } else { Dialect::Volcano };
-        self.references.rendered.extend((place == Place::Rendered).then_some(dialect));
+        if place == Place::Rendered {
+            self.references.rendered.insert(dialect);
+        }
         if self.configured.get(&dialect) == Some(&document.value) {
             return Ok(());
         }

@@ -167,10 +167,10 @@ pub(crate) fn review(manifests: &mut Manifests) {
             scope,
         }));
     }
-    if !is_on("AdmissionFairSharing", manifests) {
-        if let Some(config) = &mut manifests.kueue.config {
-            config.admission_fair_sharing = false;
-        }
+    if !is_on("AdmissionFairSharing", manifests)
+        && let Some(config) = &mut manifests.kueue.config
+    {
+        config.admission_fair_sharing = false;
     }
 }
 

@@ -154,18 +154,18 @@ fn a_flag_of_volcanos_scheduler_is_unread_unless_it_is_known_to_be_idle() {
 
 #[test]
 fn all_values_that_a_release_names_must_be_in_the_input() {
-    let unread_settings = |spec: &str, beside: &str| {
+    let count_unread = |spec: &str, beside: &str| {
         scopes(&(release(&format!("chart: kueue, {spec}")) + beside), Dialect::Kueue).len()
     };
     let (map, values) = (object("v1", "ConfigMap", "v", ""), format!("---\n{}", kueue_values()));
-    assert_eq!(unread_settings("valuesFrom: [{name: v}]", &map), 0);
-    assert_eq!(unread_settings("valuesFrom: [{name: v}, {name: w}]", &map), 1);
+    assert_eq!(count_unread("valuesFrom: [{name: v}]", &map), 0);
+    assert_eq!(count_unread("valuesFrom: [{name: v}, {name: w}]", &map), 1);
     assert_eq!(
-        unread_settings("valuesFrom: [{name: v}]", &object("v1", "Secret", "v", "data: {a: YQ==}")),
+        count_unread("valuesFrom: [{name: v}]", &object("v1", "Secret", "v", "data: {a: YQ==}")),
         1
     );
-    assert_eq!(unread_settings("helm: {valueFiles: [$values/f.yaml]}", &values), 0);
-    assert_eq!(unread_settings("helm: {valueFiles: [f.yaml, live.yaml]}", &values), 1);
+    assert_eq!(count_unread("helm: {valueFiles: [$values/f.yaml]}", &values), 0);
+    assert_eq!(count_unread("helm: {valueFiles: [f.yaml, live.yaml]}", &values), 1);
 }
 
 #[test]

@@ -29,13 +29,13 @@ fn the_inventory_lists_every_object_in_order() {
 
 #[test]
 fn an_unknown_kind_gets_the_narrowest_scope_that_its_looks_allow() {
-    let stranger = |rest| object("example.com/v1", "Gadget", "g", rest);
-    assert_eq!(scopes(&stranger("spec: {}"), Dialect::Kueue), [Scope::LeftOut]);
+    let unknown = |rest| object("example.com/v1", "Gadget", "g", rest);
+    assert_eq!(scopes(&unknown("spec: {}"), Dialect::Kueue), [Scope::LeftOut]);
     assert_eq!(
-        scopes(&stranger("spec: {schedulerName: volcano}"), Dialect::Volcano),
+        scopes(&unknown("spec: {schedulerName: volcano}"), Dialect::Volcano),
         [Scope::LeftOut]
     );
-    let operator = stranger("spec: {components: {kueue: {state: Managed}}}");
+    let operator = unknown("spec: {components: {kueue: {state: Managed}}}");
     assert_eq!(scopes(&operator, Dialect::Kueue), [Scope::Cluster]);
     assert_eq!(scopes(&operator, Dialect::Volcano), []);
     let old = object("kubeflow.org/v1", "MPIJob", "m", "spec: {}");
@@ -146,7 +146,7 @@ fn a_workload_among_a_charts_values_is_left_out() {
 
 #[test]
 fn what_a_kustomization_lists_must_be_in_the_input() {
-    let unread_settings = |listed: &str| {
+    let count_unread = |listed: &str| {
         let sources = [
             ("./site/live/kustomization.yaml", format!("resources: ['{listed}']")),
             ("site/live/queue.yaml", QUEUE.into()),
@@ -156,9 +156,9 @@ fn what_a_kustomization_lists_must_be_in_the_input() {
         Manifests::read(&sources).unwrap().unread.len()
     };
     let stock = "https://github.com/kubernetes-sigs/kueue/releases/download/v0.19.2/manifests.yaml";
-    assert_eq!(["queue.yaml", "../base", "./../base/", stock].map(unread_settings), [0; 4]);
+    assert_eq!(["queue.yaml", "../base", "./../base/", stock].map(count_unread), [0; 4]);
     assert_eq!(
-        ["config.yaml", "../bas", "../teams", "https://example.com/q"].map(unread_settings),
+        ["config.yaml", "../bas", "../teams", "https://example.com/q"].map(count_unread),
         [1; 4]
     );
 }

@@ -173,22 +173,18 @@ fn what_kueue_may_have_written_into_a_running_job_is_in_doubt() {
         let spec = format!("spec: {{nodeLabels: {{pool: {name}}}}}");
         object("kueue.x-k8s.io/v1beta2", "ResourceFlavor", name, &spec)
     };
-    let unread_settings = |metadata: &str, suspend: bool, selector: &str| {
+    let count_unread = |metadata: &str, suspend: bool, selector: &str| {
         let template = template("", &format!("nodeSelector: {{{selector}}}"));
         let spec = format!("spec: {{suspend: {suspend}, parallelism: 2, {template}}}");
         let job = object("batch/v1", "Job", &format!("j, {LABEL}, {metadata}"), &spec);
         scopes(&(flavor("spot") + &flavor("fixed") + &job), Dialect::Kueue).len()
     };
-    assert_eq!(unread_settings("uid: u", false, "pool: spot"), 1);
-    assert_eq!(unread_settings("uid: u", true, "pool: spot"), 0);
-    assert_eq!(unread_settings("uid: u", false, "disk: fast"), 0);
-    assert_eq!(unread_settings("", false, "pool: spot"), 0);
+    assert_eq!(count_unread("uid: u", false, "pool: spot"), 1);
+    assert_eq!(count_unread("uid: u", true, "pool: spot"), 0);
+    assert_eq!(count_unread("uid: u", false, "disk: fast"), 0);
+    assert_eq!(count_unread("", false, "pool: spot"), 0);
     assert_eq!(
-        unread_settings(
-            "uid: u, annotations: {kueue.x-k8s.io/job-min-parallelism: '1'}",
-            false,
-            ""
-        ),
+        count_unread("uid: u, annotations: {kueue.x-k8s.io/job-min-parallelism: '1'}", false, ""),
         1
     );
 }

@@ -39,7 +39,7 @@ impl Gangs {
         document: &Document,
         manifests: &mut Manifests,
     ) -> Result<(), ManifestError> {
-        let Outcome { gangs, unread_settings, unread, .. } = outcome;
+        let Outcome { gangs, unread_of_gangs, unread, .. } = outcome;
         manifests.unread.extend(unread);
         self.copies = self.copies.saturating_add(gangs.len().saturating_sub(1) as u32);
         let mut positions = Vec::new();
@@ -55,7 +55,7 @@ impl Gangs {
         } else {
             Scope::Workloads
         };
-        for setting in unread_settings {
+        for setting in unread_of_gangs {
             for dialect in readers(first) {
                 let unread = Unread {
                     dialect: Some(*dialect),

@@ -40,7 +40,7 @@ struct Collector<'a> {
     accounted: BTreeSet<Identity<'a>>,
 }
 
-/// Adds the workloads, and returns the position and fate of each object that may be one.
+/// Adds the workloads, and returns the position and disposition of each object that may be one.
 pub(crate) fn collect(
     kinds: &[Category],
     documents: &[Document],

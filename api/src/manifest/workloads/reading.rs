@@ -32,7 +32,7 @@ pub(crate) struct Reading<'a> {
 pub(crate) struct Outcome {
     pub gangs: Vec<Gang>,
     /// What is not known about these gangs.
-    pub unread_settings: Vec<Located<String>>,
+    pub unread_of_gangs: Vec<Located<String>>,
     /// What is not known about anything else.
     pub unread: Vec<Located<Unread>>,
     /// Why there is no gang, unless the object is simply another scheduler's.
@@ -172,7 +172,7 @@ impl<'a> Reading<'a> {
     /// Notes something unknown about the object's gangs.
     pub fn note_unread(&mut self, path: &str, remark: &str) {
         self.outcome
-            .unread_settings
+            .unread_of_gangs
             .push(self.document.origin(path).of(self.document.remark(path, remark)));
     }
 

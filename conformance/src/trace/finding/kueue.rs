@@ -82,9 +82,13 @@ impl Tree<'_> {
         });
         let spec = self.specs.entry(queue.pool.name.clone()).or_default();
         spec.insert("preemption".into(), preemption);
-        spec.extend(queue.strict.then(|| ("queueingStrategy".into(), "StrictFIFO".into())));
+        if queue.strict {
+            spec.insert("queueingStrategy".into(), "StrictFIFO".into());
+        }
         let scope = json!({"admissionMode": "UsageBasedAdmissionFairSharing"});
-        spec.extend(queue.by_usage.then(|| ("admissionScope".into(), scope)));
+        if queue.by_usage {
+            spec.insert("admissionScope".into(), scope);
+        }
         self.add(&queue.pool, queue.pool.name.clone(), parent, Resources::NONE)
     }
 

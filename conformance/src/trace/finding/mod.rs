@@ -57,7 +57,9 @@ impl Trace {
             for delays in &timing.delays {
                 let gang = &delays.workload;
                 staging.exit_ms.insert(gang.clone(), delays.exit_ms);
-                staging.gap_ms.extend((delays.gap_ms > 0).then(|| (gang.clone(), delays.gap_ms)));
+                if delays.gap_ms > 0 {
+                    staging.gap_ms.insert(gang.clone(), delays.gap_ms);
+                }
             }
         }
         trace.needs = Feature::used_by(scenario);

@@ -98,7 +98,9 @@ impl Queues {
     /// Returns whether the workload has flavors left to try.
     fn keep_scan(&mut self, entry: Entry) -> bool {
         let goes_on = entry.scan.iter().any(|next| *next > 0);
-        self.scans.extend(goes_on.then_some((entry.workload, entry.scan)));
+        if goes_on {
+            self.scans.insert(entry.workload, entry.scan);
+        }
         goes_on
     }
 

@@ -26,8 +26,12 @@ pub(super) fn quotas(tree: &Manifests, queue: &ClusterQueue) -> String {
     };
     let pool = &queue.pool;
     let mut parts: Vec<_> = pool.quotas.chunk_by(|a, b| a.flavor == b.flavor).map(flavor).collect();
-    parts.extend(is_fair(tree).then(|| format!("weight {}", pool.weight as f64 / 1e9)));
-    parts.extend(pool.parent.iter().map(|cohort| format!("in cohort {cohort}")));
+    if is_fair(tree) {
+        parts.push(format!("weight {}", pool.weight as f64 / 1e9));
+    }
+    if let Some(cohort) = &pool.parent {
+        parts.push(format!("in cohort {cohort}"));
+    }
     parts.join("; ")
 }
 

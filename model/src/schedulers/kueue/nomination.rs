@@ -188,7 +188,9 @@ impl Nomination<'_> {
             if self.worth(terms) < self.worth(offer.terms) {
                 offer.terms = terms;
             }
-            offer.short.extend((terms.0 != Mode::Fit).then_some(slot));
+            if terms.0 != Mode::Fit {
+                offer.short.push(slot);
+            }
             offer.borrowing = offer.borrowing.max(terms.1);
         }
         Some(offer)

@@ -1,6 +1,6 @@
 //! Volcano's scheduler, written from the behaviour of releases 1.10.2 and 1.15.1.
 //!
-//! Volcano works in sessions. Each `session` takes a snapshot and runs the configured actions on it:
+//! Each `session` of Volcano takes a snapshot and runs the configured actions on it:
 //! `enqueue`, `allocate`, `preempt` and `reclaim`. Those ask the plugins for their `order`, their
 //! `votes` and their `victims`. Whatever Go's map order or the scoring of nodes leaves open is a
 //! choice here.

@@ -66,7 +66,9 @@ impl Volcano {
         let mut states = [first_pod(arrived), first_pod(&enqueued)].concat();
         let queue = |job: usize| self.0.jobs[job].queue;
         let peers = arrived.cluster.jobs.iter().filter(|(other, _)| queue(*other) == queue(job));
-        states.extend((peers.count() == 1).then(|| arrived.clone()));
+        if peers.count() == 1 {
+            states.push(arrived.clone());
+        }
         states
     }
 

@@ -40,7 +40,9 @@ impl Session<'_> {
                 }
                 // 1.10 uses up the pending tasks of every job here, also of queues yet to come.
                 turns.retain(|turn| turn.job != job);
-                turns.extend((!tasks.is_empty() && !newer).then_some(Turn { job, tasks }));
+                if !tasks.is_empty() && !newer {
+                    turns.push(Turn { job, tasks });
+                }
             }
         }
     }

@@ -125,7 +125,9 @@ impl Session<'_> {
                 }
                 _ => self.queue_yields(plugin, claimant, task, &victims),
             };
-            victims.extend(yields.then_some(task));
+            if yields {
+                victims.push(task);
+            }
         }
         victims
     }
@@ -222,7 +224,7 @@ impl Session<'_> {
         Some(victim)
     }
 
-    /// The claimant's closest relatives in a hierarchy go first, and then whoever would be served last.
+    /// The claimant's closest relatives in a hierarchy go first, then whoever would be served last.
     fn victim_order(&self, claimant: usize, a: usize, b: usize) -> Ordering {
         let (job_a, job_b) = (self.tasks[a].job, self.tasks[b].job);
         let shared_ancestors =

@@ -61,7 +61,9 @@ pub(super) fn fingerprint(setup: &Setup, loads: &[&Load]) -> u64 {
             for (slot, _) in option {
                 let known = slots.iter().position(|other| other == slot);
                 known.hash(&mut hasher);
-                slots.extend(known.is_none().then_some(*slot));
+                if known.is_none() {
+                    slots.push(*slot);
+                }
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What the workloads of some queues ask for: one slot, two flavors of a resource, or two resources.
+//! What made-up workloads ask for: one slot, two flavors of a resource, or two resources.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;

@@ -177,8 +177,12 @@ impl<'a> Contention<'a> {
         let mut pairs = Vec::new();
         for (a, b) in crossed.chain(against_firsts).chain(against_seconds) {
             if picks(&a, &b) {
-                pairs.extend((!self.is_one_queue() || a <= b).then_some(([a, b], false)));
-                pairs.extend(self.is_one_queue().then_some(([a, b], true)));
+                if !self.is_one_queue() || a <= b {
+                    pairs.push(([a, b], false));
+                }
+                if self.is_one_queue() {
+                    pairs.push(([a, b], true));
+                }
             }
         }
         pairs.sort_by_key(|([a, b], _)| a.replicas + b.replicas);
