@@ -13,7 +13,7 @@ use loom::sync::{self, Notify};
 use loom::thread;
 use quiesce_api::Uid;
 
-use crate::gate::{Gate, Lane, Withdrawn};
+use crate::gate::{Gate, WritePriority, Withdrawn};
 
 thread_local! {
     /// loom runs all threads of a model on the thread of its test.
@@ -97,7 +97,7 @@ fn dispatch(gate: &Gate<Uid>, now: Instant, learnt: &AtomicBool, why: Withdrawn)
 
 fn against_a_queued_bind(change: fn(&Gate<Uid>), why: Withdrawn) {
     let (gate, now) = leading();
-    gate.submit(Lane::Urgent, pod());
+    gate.submit(WritePriority::Urgent, pod());
     let (learnt, other) = concurrently(&gate, change);
     dispatch(&gate, now, &learnt, why);
     other.join().unwrap();
@@ -117,7 +117,7 @@ fn relist_against_dispatch() {
 fn timer_against_delete() {
     let (gate, now) = leading();
     let (learnt, watch) = concurrently(&gate, |gate| gate.deleted(&pod()));
-    let (_, timer) = concurrently(&gate, |gate| gate.submit(Lane::Urgent, pod()));
+    let (_, timer) = concurrently(&gate, |gate| gate.submit(WritePriority::Urgent, pod()));
     gate.refresh(&pod(), "2".into());
     dispatch(&gate, now, &learnt, Withdrawn::Deleted);
     watch.join().unwrap();
@@ -136,7 +136,7 @@ fn lost_lease_against_a_write() {
 /// Time passes, as for a paused process, and nobody tells the gate.
 fn expiry_against_a_write() {
     let (gate, now) = leading();
-    gate.submit(Lane::Urgent, pod());
+    gate.submit(WritePriority::Urgent, pod());
     let (expired, time) = concurrently(&gate, |_| {});
     let job = next(&gate).unwrap();
     let too_late = raised(&expired);
@@ -149,8 +149,8 @@ fn expiry_against_a_write() {
 fn submit_against_sleep() {
     let (gate, _) = leading();
     let (_, engine) = concurrently(&gate, |gate| {
-        gate.submit(Lane::Urgent, "first".into());
-        gate.submit(Lane::Routine, "second".into());
+        gate.submit(WritePriority::Urgent, "first".into());
+        gate.submit(WritePriority::Routine, "second".into());
     });
     assert_eq!([next(&gate), next(&gate)], [Some("first".into()), Some("second".into())]);
     engine.join().unwrap();
@@ -197,8 +197,8 @@ fn decisions_overtake_status_and_carry_the_latest_version() {
     REMOVED.set("");
     loom::model(|| {
         let (gate, now) = leading();
-        gate.submit(Lane::Routine, "status".into());
-        gate.submit(Lane::Urgent, pod());
+        gate.submit(WritePriority::Routine, "status".into());
+        gate.submit(WritePriority::Urgent, pod());
         assert_eq!(next(&gate), Some(pod()));
         gate.refresh(&pod(), "10".into());
         gate.seen(pod(), "9".into());
@@ -211,12 +211,12 @@ fn binds_take_turns_with_other_decisions() {
     REMOVED.set("");
     loom::model(|| {
         let (gate, _) = leading();
-        gate.submit(Lane::Routine, "status".into());
+        gate.submit(WritePriority::Routine, "status".into());
         for job in ["evict-1", "evict-2", "evict-3"] {
-            gate.submit(Lane::Urgent, job.into());
+            gate.submit(WritePriority::Urgent, job.into());
         }
         for job in ["bind-1", "bind-2"] {
-            gate.submit(Lane::Binds, job.into());
+            gate.submit(WritePriority::Binds, job.into());
         }
         for job in ["evict-1", "bind-1", "evict-2", "bind-2", "evict-3", "status"] {
             assert_eq!(next(&gate), Some(job.into()));

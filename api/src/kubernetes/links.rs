@@ -12,7 +12,7 @@ const ONE_BY_ONE_KEYS: [&str; 2] =
 
 /// A way to name a gang. Each has its own names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Dialect {
+pub enum GroupConvention {
     /// A Volcano PodGroup.
     Volcano,
     /// A scheduler-plugins PodGroup.
@@ -27,7 +27,7 @@ pub struct GroupName {
     /// Its `namespace/name`.
     pub name: GangId,
     /// Among whose names.
-    pub dialect: Dialect,
+    pub dialect: GroupConvention,
 }
 
 /// What a pod's translation leaves out.
@@ -60,7 +60,7 @@ impl Links {
     }
 }
 
-impl Dialect {
+impl GroupConvention {
     /// All of them, in order.
     pub const ALL: [Self; 3] = [Self::Volcano, Self::Coscheduling, Self::Kueue];
 
@@ -81,13 +81,13 @@ impl Pod {
         let served = self.spec.is_served_by(schedulers);
         let group = membership::group_name(metadata, served).ok().flatten();
         let derived = served.then(|| derived(metadata)).filter(|derived| {
-            group.as_ref().is_none_or(|it| it.dialect != Dialect::Volcano || it == derived)
+            group.as_ref().is_none_or(|it| it.dialect != GroupConvention::Volcano || it == derived)
         });
         let is_set = |key: &&str| metadata.mark(key).is_some_and(|value| value == "true");
         Links {
             scheduler: self.spec.scheduler().into(),
             served,
-            gradual: group.as_ref().is_some_and(|group| group.dialect == Dialect::Kueue)
+            gradual: group.as_ref().is_some_and(|group| group.dialect == GroupConvention::Kueue)
                 && ONE_BY_ONE_KEYS.iter().any(is_set),
             group,
             derived,
@@ -111,5 +111,5 @@ pub(super) fn group_owner_uid(pod: &Metadata) -> &str {
 
 fn derived(pod: &Metadata) -> GroupName {
     let name = GangId::within(pod.namespace(), &[DERIVED_PREFIX, group_owner_uid(pod)].concat());
-    GroupName { name, dialect: Dialect::Volcano }
+    GroupName { name, dialect: GroupConvention::Volcano }
 }

@@ -3,17 +3,17 @@
 use smol_str::format_smolstr;
 
 use super::links::group_owner_uid;
-use super::{Dialect, GroupName, Metadata, Pod, derived_from};
+use super::{GroupConvention, GroupName, Metadata, Pod, derived_from};
 use crate::{GangId, Membership, QueueName, RoleName, Text, Topology};
 
 const VOLCANO_GROUP: &str = "scheduling.k8s.io/group-name";
 const VOLCANO_MIN: &str = "scheduling.volcano.sh/group-min-member";
 const KUEUE_COUNT: &str = "kueue.x-k8s.io/pod-group-total-count";
 
-const GROUP_KEYS: [(&str, Dialect); 3] = [
-    (VOLCANO_GROUP, Dialect::Volcano),
-    ("scheduling.x-k8s.io/pod-group", Dialect::Coscheduling),
-    ("kueue.x-k8s.io/pod-group-name", Dialect::Kueue),
+const GROUP_KEYS: [(&str, GroupConvention); 3] = [
+    (VOLCANO_GROUP, GroupConvention::Volcano),
+    ("scheduling.x-k8s.io/pod-group", GroupConvention::Coscheduling),
+    ("kueue.x-k8s.io/pod-group-name", GroupConvention::Kueue),
 ];
 
 /// The marks of a pod without which the rest of its gang is useless.
@@ -60,7 +60,7 @@ pub(super) fn of(pod: &Metadata, priority: i32) -> (Membership, Option<Text>) {
 /// The gang that is charged for a pod which another scheduler has bound.
 pub(super) fn charged(pod: &Metadata, priority: i32) -> Membership {
     match (group_name(pod, false), pod.named_queue()) {
-        (Ok(Some(group)), _) if group.dialect != Dialect::Kueue => {
+        (Ok(Some(group)), _) if group.dialect != GroupConvention::Kueue => {
             Membership::Group { gang: group.name }
         }
         // Its gang's minimum is the other scheduler's business.
@@ -97,7 +97,7 @@ fn declared(pod: &Metadata, priority: i32) -> Result<Option<Membership>, &'stati
         Ok(Some(Membership::Labelled { gang, queue: pod.queue(), min: min.ok_or(key)? }))
     };
     match group_name(pod, true)? {
-        Some(GroupName { name, dialect: Dialect::Kueue }) => labelled(name, KUEUE_COUNT),
+        Some(GroupName { name, dialect: GroupConvention::Kueue }) => labelled(name, KUEUE_COUNT),
         Some(group) => Ok(Some(Membership::Group { gang: group.name })),
         None if pod.mark(VOLCANO_MIN).is_some() => labelled(by_owner(pod, priority), VOLCANO_MIN),
         None => Ok(None),
@@ -108,7 +108,7 @@ fn declared(pod: &Metadata, priority: i32) -> Result<Option<Membership>, &'stati
 /// controller reads the annotation only from the owner, and would give the group a minimum of 1.
 pub(super) fn min(pod: &Metadata) -> Result<u32, Text> {
     let applies = |_: &&Text| match group_name(pod, true) {
-        Ok(Some(group)) => group.dialect == Dialect::Volcano,
+        Ok(Some(group)) => group.dialect == GroupConvention::Volcano,
         _ => true,
     };
     match pod.mark(VOLCANO_MIN).filter(applies) {

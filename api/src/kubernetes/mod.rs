@@ -35,7 +35,7 @@ mod storage;
 mod tests;
 
 pub use group::{CoschedulingGroup, VolcanoGroup};
-pub use links::{Dialect, GroupName, Links, derived_from};
+pub use links::{GroupConvention, GroupName, Links, derived_from};
 pub(crate) use meta::{LabelSelector, Metadata};
 pub use meta::{Namespace, Owner};
 pub use node::Node;

@@ -27,7 +27,7 @@ mod table;
 use quiesce_api::{Action, Demand, Event, GangId, Ledger, Place, Scheduler};
 
 use self::cache::Cache;
-use self::cycle::{Cycle, Step};
+use self::cycle::{Cycle, CycleContext};
 pub use self::explain::{
     Blocker, Cause, Deferred, Explanation, GangStatus, Holder, Obstacle, QueueProblem, QueueStatus,
     QueueTree,
@@ -117,19 +117,19 @@ impl Engine {
         self.placement.bindings(&self.cache, place)
     }
 
-    fn step(&mut self) -> Step<'_> {
+    fn context(&mut self) -> CycleContext<'_> {
         let accounting = Accounting::new(&mut self.cache, &mut self.queues, &mut self.placement);
-        Step::new(&self.settings, accounting, &mut self.hold, &mut self.cycle)
+        CycleContext::new(&self.settings, accounting, &mut self.hold, &mut self.cycle)
     }
 }
 
 impl Scheduler for Engine {
     fn handle(&mut self, event: &Event) {
-        self.step().handle(event);
+        self.context().handle(event);
     }
 
     fn poll(&mut self) -> Vec<Action> {
-        if self.cache.is_synced() { self.step().poll() } else { Vec::new() }
+        if self.cache.is_synced() { self.context().poll() } else { Vec::new() }
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Instant, SystemTime};
 use crate::cluster::leader::Revision;
 use crate::cluster::telemetry::Measurement;
 use crate::cluster::watch::{Resource, Update};
-use crate::cluster::write::{Job, Lane, Reply};
+use crate::cluster::write::{Job, WritePriority, Reply};
 
 /// One moment, on both clocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub enum Input {
 /// What the core asks for.
 #[allow(clippy::large_enum_variant, reason = "most outputs are jobs")]
 pub enum Output {
-    Job(Lane, Job),
+    Job(WritePriority, Job),
     /// Keep this record of demand for a successor, in place of any earlier one.
     Record(Revision),
     /// The engine was polled, and so many of its writes are without an answer.

@@ -21,7 +21,7 @@ use super::leader::{DemandRecord, Recovery};
 use super::status::{Outbox, Throttle};
 use super::telemetry::Measurement;
 use super::watch::{Cache, Resource, Update};
-use super::write::{EvictionQueue, EvictionTracker, Job, Lane, Nominations, Prebinder};
+use super::write::{EvictionQueue, EvictionTracker, Job, WritePriority, Nominations, Prebinder};
 use crate::Engine;
 use crate::cluster::status;
 
@@ -134,11 +134,11 @@ impl Decider {
                 self.update_status();
             }
             if let Some(owners) = self.demands.owners_to_read(now) {
-                self.outputs.push(Output::Job(Lane::Routine, Job::ReadOwners(owners)));
+                self.outputs.push(Output::Job(WritePriority::Routine, Job::ReadOwners(owners)));
             }
         }
         while let Some(report) = self.outbox.start(&self.cache, now) {
-            self.outputs.push(Output::Job(Lane::Routine, Job::Report(report)));
+            self.outputs.push(Output::Job(WritePriority::Routine, Job::Report(report)));
         }
         std::mem::take(&mut self.outputs)
     }

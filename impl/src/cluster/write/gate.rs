@@ -34,7 +34,7 @@ struct State<Job> {
 
 /// Which jobs go first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lane {
+pub enum WritePriority {
     /// Binds. They take turns with the next lane, so that a claimant whose room is free does not
     /// wait for everybody else's evictions, nor an eviction for a backlog.
     Binds,
@@ -73,12 +73,12 @@ impl<Job> Gate<Job> {
     }
 
     /// Queues a job. It never waits for a request.
-    pub fn submit(&self, lane: Lane, job: Job) {
+    pub fn submit(&self, lane: WritePriority, job: Job) {
         let mut state = self.state();
         match lane {
-            Lane::Binds => state.binds.push_back(job),
-            Lane::Urgent => state.urgent.push_back(job),
-            Lane::Routine => state.routine.push_back(job),
+            WritePriority::Binds => state.binds.push_back(job),
+            WritePriority::Urgent => state.urgent.push_back(job),
+            WritePriority::Routine => state.routine.push_back(job),
         }
         guard!(wake_on_submit, state.wake());
     }

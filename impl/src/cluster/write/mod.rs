@@ -28,7 +28,7 @@ pub use self::dispatch::dispatch;
 pub use self::event::PodEvent;
 pub use self::eviction_queue::{EvictionQueue, Ready};
 pub use self::eviction_tracker::{Eviction, EvictionCause, EvictionTracker};
-pub use self::gate::{Gate, Lane};
+pub use self::gate::{Gate, WritePriority};
 pub use self::job::{Job, Reply, Report, StatusPatch, WriteContext};
 pub use self::nominations::Nominations;
 pub use self::prebind::{PrebindStep, Prebinder};

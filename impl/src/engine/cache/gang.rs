@@ -9,7 +9,7 @@ use quiesce_api::{
 };
 
 use super::equivalence::EquivalenceCounts;
-use super::lifecycle::{Admission, History, MinimumCheck, PodCreation};
+use super::lifecycle::{Admission, RunHistory, MinimumCheck, PodCreation};
 use super::{Horizon, Horizons, PodInfo};
 
 /// A member, ordered by rank.
@@ -102,7 +102,7 @@ pub struct Gang {
     pub exiting: usize,
     /// Where a bind was refused. Until this clears, a member is placed only after a dry run.
     pub refused_at: Option<NodeName>,
-    pub history: History,
+    pub history: RunHistory,
     pub(super) minimum_check: MinimumCheck,
     pub(super) admission: Admission,
     pub(super) pod_creation: PodCreation,

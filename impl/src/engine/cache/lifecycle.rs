@@ -49,14 +49,14 @@ impl Gang {
 
     /// It has run whole, and too few members are bound for the minimum that it had then.
     pub fn is_degraded(&self) -> bool {
-        let History::RanWhole { min, .. } = self.history else { return false };
+        let RunHistory::RanWhole { min, .. } = self.history else { return false };
         let is_raised = self.min() > min && self.bound() + self.succeeded() >= min;
         self.bound() > 0 && !is_raised && self.lack(|_, class| class.bound.len()) > 0
     }
 
     /// It runs, with fewer members than it has had.
     pub fn lost_a_member(&self) -> bool {
-        let History::RanWhole { members, .. } = self.history else { return false };
+        let RunHistory::RanWhole { members, .. } = self.history else { return false };
         self.bound() > 0 && self.bound() + self.succeeded() < members || self.is_degraded()
     }
 
@@ -64,14 +64,14 @@ impl Gang {
     pub(super) fn advance_history(&mut self) {
         let running = self.total(|class| class.running);
         let runs_whole =
-            || self.history == History::Presumed || self.lack(|_, class| class.running) == 0;
+            || self.history == RunHistory::Presumed || self.lack(|_, class| class.running) == 0;
         self.history = match self.history {
-            _ if running == 0 => History::NeverWhole,
-            History::Presumed if self.is_solo() => History::NeverWhole,
+            _ if running == 0 => RunHistory::NeverWhole,
+            RunHistory::Presumed if self.is_solo() => RunHistory::NeverWhole,
             before if self.queue().is_some() && !self.is_solo() && runs_whole() => {
                 let (min, members) = (self.min(), running + self.succeeded());
-                let most = if let History::RanWhole { members, .. } = before { members } else { 0 };
-                History::RanWhole { min, members: members.max(min).max(most) }
+                let most = if let RunHistory::RanWhole { members, .. } = before { members } else { 0 };
+                RunHistory::RanWhole { min, members: members.max(min).max(most) }
             }
             before => before,
         };
@@ -80,7 +80,7 @@ impl Gang {
 
 /// Whether a gang has run whole. It starts over when no member runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum History {
+pub enum RunHistory {
     #[default]
     NeverWhole,
     /// It may have run whole unseen, and gets the benefit of the doubt once it is declared.
@@ -93,7 +93,7 @@ pub enum History {
     },
 }
 
-impl History {
+impl RunHistory {
     pub fn has_run(self) -> bool {
         matches!(self, Self::RanWhole { .. })
     }

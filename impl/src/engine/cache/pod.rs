@@ -44,7 +44,7 @@ enum Pacing {
 
 /// What an answer about a pod calls for.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Sequel {
+pub enum AfterAnswer {
     Proceed,
     BackOff,
     /// The pod has lost its room on this node, and backs off.
@@ -152,29 +152,29 @@ impl PodInfo {
         self.eviction = Eviction::Sent;
     }
 
-    pub fn bind_answered(&mut self, outcome: Outcome) -> Sequel {
-        let Assignment::Assumed(node) = self.assignment.clone() else { return Sequel::Proceed };
+    pub fn bind_answered(&mut self, outcome: Outcome) -> AfterAnswer {
+        let Assignment::Assumed(node) = self.assignment.clone() else { return AfterAnswer::Proceed };
         match outcome {
-            Outcome::Done | Outcome::Gone => Sequel::Proceed,
+            Outcome::Done | Outcome::Gone => AfterAnswer::Proceed,
             Outcome::Unknown => {
                 self.assignment = Assignment::InDoubt(node);
-                Sequel::Proceed
+                AfterAnswer::Proceed
             }
             Outcome::Failed => {
                 self.keep_room(node);
-                Sequel::BackOff
+                AfterAnswer::BackOff
             }
             Outcome::Refused => self.refuse_bind(node),
         }
     }
 
     /// A bind that was in doubt has been fenced and the pod read afresh. `Done` says that it landed.
-    pub fn settle_answered(&mut self, outcome: Outcome) -> Sequel {
+    pub fn settle_answered(&mut self, outcome: Outcome) -> AfterAnswer {
         self.end_question();
         match (self.assignment.clone(), outcome) {
             (Assignment::InDoubt(node), Outcome::Done) => {
                 self.assignment = Assignment::Assumed(node);
-                Sequel::Proceed
+                AfterAnswer::Proceed
             }
             (Assignment::InDoubt(node), Outcome::Refused) if self.has_lost_a_bind => {
                 self.refuse_bind(node)
@@ -182,40 +182,40 @@ impl PodInfo {
             (Assignment::InDoubt(node), Outcome::Refused) => {
                 self.has_lost_a_bind = true;
                 self.keep_room(node);
-                Sequel::Proceed
+                AfterAnswer::Proceed
             }
-            (_, Outcome::Done) => Sequel::Proceed,
-            _ => Sequel::BackOff,
+            (_, Outcome::Done) => AfterAnswer::Proceed,
+            _ => AfterAnswer::BackOff,
         }
     }
 
-    pub fn dry_run_bind_answered(&mut self, outcome: Outcome) -> Sequel {
+    pub fn dry_run_bind_answered(&mut self, outcome: Outcome) -> AfterAnswer {
         self.end_question();
         if outcome != Outcome::Done {
-            return Sequel::BackOff;
+            return AfterAnswer::BackOff;
         }
         self.passed_dry_run = self.is_unbound();
-        Sequel::Proceed
+        AfterAnswer::Proceed
     }
 
-    pub fn eviction_answered(&mut self, outcome: Outcome) -> Sequel {
+    pub fn eviction_answered(&mut self, outcome: Outcome) -> AfterAnswer {
         self.eviction = match (self.eviction, outcome) {
             (Eviction::Sent, Outcome::Refused) => Eviction::Refused,
             (Eviction::Sent, Outcome::Failed | Outcome::Unknown) => Eviction::Failed,
-            _ => return Sequel::Proceed,
+            _ => return AfterAnswer::Proceed,
         };
-        Sequel::BackOff
+        AfterAnswer::BackOff
     }
 
-    pub fn dry_run_eviction_answered(&mut self, outcome: Outcome) -> Sequel {
+    pub fn dry_run_eviction_answered(&mut self, outcome: Outcome) -> AfterAnswer {
         self.end_question();
         if outcome != Outcome::Done {
-            return Sequel::BackOff;
+            return AfterAnswer::BackOff;
         }
         if self.eviction == Eviction::Refused {
             self.eviction = Eviction::None;
         }
-        Sequel::Proceed
+        AfterAnswer::Proceed
     }
 
     /// The bind has certainly not landed, for a passing reason, so the room stays the pod's.
@@ -223,9 +223,9 @@ impl PodInfo {
         self.assignment = if self.stays() { Assignment::Claimed(node) } else { Assignment::None };
     }
 
-    fn refuse_bind(&mut self, node: NodeName) -> Sequel {
+    fn refuse_bind(&mut self, node: NodeName) -> AfterAnswer {
         (self.assignment, self.passed_dry_run) = (Assignment::None, false);
-        Sequel::BindRefused(node)
+        AfterAnswer::BindRefused(node)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use quiesce_api::{Event, GangId, Group, Key, Kind, Node, NodeName, Object, Pod, Uid};
 
-use super::lifecycle::{Admission, History, PodCreation};
+use super::lifecycle::{Admission, RunHistory, PodCreation};
 use super::{Assignment, Change, Horizon, PodInfo, Update, WakeUp};
 
 impl Update<'_> {
@@ -153,7 +153,7 @@ impl Update<'_> {
         self.edit_gang(id, |gang| {
             gang.minimum_check.drop_doubt();
             // Members that outlive their group are not taken for a namesake's failed start.
-            gang.history = History::Presumed;
+            gang.history = RunHistory::Presumed;
         });
         self.recount_demand(id, |_| false);
         self.forgive_refusal(id);

@@ -2,9 +2,9 @@
 
 use quiesce_api::{GangId, Timer, Write};
 
-use super::Step;
+use super::CycleContext;
 
-impl Step<'_> {
+impl CycleContext<'_> {
     /// Admits a group that has no turn to wait for. Says whether it has just begun to wait.
     pub(super) fn review_admission(&mut self, id: &GangId) -> bool {
         let (gang, tree) = (self.accounting.cache().gang(id), self.accounting.quota().tree());

@@ -5,10 +5,10 @@
 
 use quiesce_api::{GangId, Outcome, Timer, Uid, Write};
 
-use super::Step;
-use crate::engine::cache::{PodInfo, Sequel, WakeUp};
+use super::CycleContext;
+use crate::engine::cache::{PodInfo, AfterAnswer, WakeUp};
 
-impl Step<'_> {
+impl CycleContext<'_> {
     pub(super) fn answer(&mut self, write: &Write, outcome: Outcome) {
         if let Write::Admit { gang } | Write::Confirm { gang, .. } = write {
             return self.answer_about_group(gang, write, outcome);
@@ -29,14 +29,14 @@ impl Step<'_> {
         let needs_dry_run = gang.is_none_or(|(_, gang)| gang.refused_at.is_some());
         let never_ran = gang.filter(|(_, gang)| !gang.history.has_run()).map(|(id, _)| id.clone());
 
-        let sequel = self.update(|update| {
-            let sequel = update.edit_pod(uid, |info| {
-                let sequel = transition(info, write, outcome);
+        let after = self.update(|update| {
+            let after = update.edit_pod(uid, |info| {
+                let after = transition(info, write, outcome);
                 info.passed_dry_run &= needs_dry_run;
-                sequel
+                after
             });
             if let Some(id) = before.pod.gang() {
-                if let Sequel::BindRefused(node) = &sequel {
+                if let AfterAnswer::BindRefused(node) = &after {
                     update.refuse_bind(id, node.clone());
                 }
                 update.touch(id);
@@ -44,15 +44,15 @@ impl Step<'_> {
             if update.cache().pod(uid).differs_for_decisions(&before) {
                 update.wake(WakeUp::Changed);
             }
-            sequel
+            after
         });
 
         // A refused bind cancels a start whole. Lost ones can be bad luck, which is the likelier the
         // larger the gang, so they leave it its period of grace.
-        if let (Write::Bind(_), Sequel::BindRefused(_), Some(id)) = (write, &sequel, &never_ran) {
+        if let (Write::Bind(_), AfterAnswer::BindRefused(_), Some(id)) = (write, &after, &never_ran) {
             self.cycle.releases.cancel_start(id);
         }
-        if sequel != Sequel::Proceed && !before.is_backing_off() {
+        if after != AfterAnswer::Proceed && !before.is_backing_off() {
             self.back_off(uid, outcome);
         }
         self.cycle.pods_to_follow_up.insert(uid.clone());
@@ -85,13 +85,13 @@ impl Step<'_> {
     }
 }
 
-fn transition(info: &mut PodInfo, write: &Write, outcome: Outcome) -> Sequel {
+fn transition(info: &mut PodInfo, write: &Write, outcome: Outcome) -> AfterAnswer {
     match write {
         Write::Bind(_) => info.bind_answered(outcome),
         Write::Evict { .. } => info.eviction_answered(outcome),
         Write::Settle { .. } => info.settle_answered(outcome),
         Write::TryBind(_) => info.dry_run_bind_answered(outcome),
         Write::TryEvict { .. } => info.dry_run_eviction_answered(outcome),
-        _ => Sequel::Proceed,
+        _ => AfterAnswer::Proceed,
     }
 }

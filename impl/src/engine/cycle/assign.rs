@@ -2,11 +2,11 @@
 
 use quiesce_api::{Action, NodeName, Place};
 
-use super::Step;
+use super::CycleContext;
 use crate::engine::cache::{Assignment, Cache, Horizon, PodInfo, WakeUp};
 use crate::engine::preemption::Claim;
 
-impl Step<'_> {
+impl CycleContext<'_> {
     /// `wake_up` says how much this can change for other gangs.
     pub(super) fn bind(&mut self, places: Vec<Place>, wake_up: WakeUp) {
         self.assign(&places, Assignment::Assumed);

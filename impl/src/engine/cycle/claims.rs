@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use quiesce_api::{Action, Place, Pod, Uid};
 
-use super::Step;
+use super::CycleContext;
 use super::start::free_room;
 use crate::engine::cache::{Horizon, MemberSet, PodInfo, WakeUp};
 use crate::engine::placement::{KeepOff, Room};
@@ -19,7 +19,7 @@ enum Elsewhere {
     Claimed(Claim),
 }
 
-impl Step<'_> {
+impl CycleContext<'_> {
     /// The cluster is the only store: claims survive a restart as the pods' nominated nodes.
     pub(super) fn restore_claims(&mut self) {
         let (quota, mut pass) = (self.accounting.quota(), self.pass());

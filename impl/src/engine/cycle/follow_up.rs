@@ -2,10 +2,10 @@
 
 use quiesce_api::{GangId, Place, Timer, Uid, Write};
 
-use super::Step;
+use super::CycleContext;
 use crate::engine::cache::{Assignment, Class, Eviction, PodInfo, WakeUp};
 
-impl Step<'_> {
+impl CycleContext<'_> {
     /// `wake_up` is what the poll began with.
     pub(super) fn follow_up(&mut self, wake_up: WakeUp) {
         let mut may_admit = wake_up == WakeUp::Changed;

@@ -1,6 +1,6 @@
 //! The scheduling cycle: what the engine does with an event, and in a poll.
 //!
-//! [`Step::poll`] has the order. `claims` reviews and binds the room that is claimed, `start` starts
+//! [`CycleContext::poll`] has the order. `claims` reviews and binds the room that is claimed, `start` starts
 //! what waits, and `follow_up` does what is left: releases, admissions and repeated writes.
 
 mod admit;
@@ -61,14 +61,14 @@ impl Cycle {
 }
 
 /// The cycle and the layers below it, borrowed for one event or one poll.
-pub struct Step<'a> {
+pub struct CycleContext<'a> {
     settings: &'a Settings,
     accounting: Accounting<'a>,
     hold: &'a mut Hold,
     cycle: &'a mut Cycle,
 }
 
-impl<'a> Step<'a> {
+impl<'a> CycleContext<'a> {
     pub fn new(
         settings: &'a Settings,
         accounting: Accounting<'a>,

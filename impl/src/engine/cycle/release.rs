@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use quiesce_api::{Action, GangId, Timer, Uid};
 
-use super::Step;
+use super::CycleContext;
 use crate::engine::cache::{GangPhase, PodInfo, WakeUp};
 
 /// How far a gang's release has come.
@@ -58,7 +58,7 @@ impl Releases {
     }
 }
 
-impl Step<'_> {
+impl CycleContext<'_> {
     pub(super) fn review_release(&mut self, id: &GangId) {
         let cache = self.accounting.cache();
         let gang = cache.gang(id);

@@ -1,6 +1,6 @@
 //! What makes a gang start.
 //!
-//! Waiting gangs are tried in order of standing. [`Step::try_members`] is the decision: members are
+//! Waiting gangs are tried in order of standing. [`CycleContext::try_members`] is the decision: members are
 //! bound if quota and free room take them all; else a minimum claims room, evicting if it may; else
 //! room is held for it, if it is at the head of the line.
 
@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use quiesce_api::{Place, Pod};
 
-use super::Step;
+use super::CycleContext;
 use crate::engine::cache::{EquivalenceClass, Horizon, Member, MemberSet, WakeUp};
 use crate::engine::placement::{KeepOff, Room};
 use crate::engine::preemption::{self, Accounting, Contender, Hold, Pass};
@@ -19,7 +19,8 @@ use crate::engine::queue::{Lane, Rank, Ranking, Round, Units};
 /// How a contender fared.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Attempt {
-    Started,
+    /// It is bound, or has claimed room.
+    GotRoom,
     /// It has to wait, and so have all that are like it.
     Waits,
     /// Other pods' anti-affinity selects it, and may not select its like.
@@ -56,7 +57,7 @@ pub(super) fn free_room(
     hold.against(accounting, pass, &contender.rank).is_empty().then_some(places)
 }
 
-impl Step<'_> {
+impl CycleContext<'_> {
     fn try_members(
         &mut self,
         pass: &mut Pass,
@@ -68,14 +69,14 @@ impl Step<'_> {
         let contender = self.accounting.contender(&mut pass.standings, rank, members);
         if let Some(places) = free_room(&mut self.accounting, self.hold, pass, &contender) {
             self.bind(places, WakeUp::Changed);
-            return Attempt::Started;
+            return Attempt::GotRoom;
         }
         if purpose == Purpose::Minimum {
             if let Some(claim) =
                 preemption::claim(&mut self.accounting, self.hold, pass, &contender)
             {
                 self.make_claim(claim);
-                return Attempt::Started;
+                return Attempt::GotRoom;
             }
             if let Some(places) = self.hold.find_for(&mut self.accounting, &contender) {
                 self.set_hold(places);
@@ -99,7 +100,7 @@ impl Step<'_> {
         while let Some((rank, lane)) = queue.pop(&mut self.accounting.ranking(&mut pass.standings))
         {
             let attempt = self.try_contender(&mut pass, &rank);
-            if attempt == Attempt::Started {
+            if attempt == Attempt::GotRoom {
                 pass.note_decision();
             }
             let mut ranking = self.accounting.ranking(&mut pass.standings);
@@ -125,10 +126,10 @@ impl Step<'_> {
             None => Attempt::Waits,
         };
         let gang = self.accounting.cache().gang(&rank.gang);
-        if attempt != Attempt::Started && gang.is_degraded() {
+        if attempt != Attempt::GotRoom && gang.is_degraded() {
             for class in gang.replacements() {
-                if self.try_one_of(pass, rank, class, Purpose::OneMore) == Attempt::Started {
-                    return Attempt::Started;
+                if self.try_one_of(pass, rank, class, Purpose::OneMore) == Attempt::GotRoom {
+                    return Attempt::GotRoom;
                 }
             }
         }
@@ -147,7 +148,7 @@ impl Step<'_> {
         let mut tried = Tried::default();
         while let Some(pod) = tried.next(&self.accounting, rank, class) {
             match self.try_members(pass, rank, vec![pod.clone()], purpose) {
-                Attempt::Started => return Attempt::Started,
+                Attempt::GotRoom => return Attempt::GotRoom,
                 Attempt::Waits => _ = tried.waiting.insert(EquivalenceClass::of(&pod)),
                 Attempt::Repelled => tried.repelled.push(pod),
             }

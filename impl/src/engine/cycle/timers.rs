@@ -2,10 +2,10 @@
 
 use quiesce_api::{Timer, Uid};
 
-use super::Step;
+use super::CycleContext;
 use crate::engine::cache::WakeUp;
 
-impl Step<'_> {
+impl CycleContext<'_> {
     pub(super) fn fire(&mut self, timer: &Timer) {
         if !self.cycle.outbox.expire(timer) {
             return;

@@ -89,8 +89,8 @@ impl<'a> Diagnosis<'a> {
         tree.lines(self.view.quota().open_leaf(&rank.gang)?).next()?;
         let Scratch { queues, placement, standings } =
             self.scratch.get_or_insert_with(|| self.view.scratch());
-        let terms = queues.terms(self.view.cache, standings, placement, rank, members);
-        let Allowance { top, head, .. } = self.view.quota().exceeded_allowance(members, &terms)?;
+        let owed = queues.owed_to_others(self.view.cache, standings, placement, rank, members);
+        let Allowance { top, head, .. } = self.view.quota().exceeded_allowance(members, &owed)?;
         Some(match tree.branches.get(*top).map(|branch| &branch.queue) {
             Some(queue) => Cause::Queued {
                 queue: queue.name.clone(),

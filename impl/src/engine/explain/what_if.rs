@@ -132,7 +132,7 @@ impl WhatIf<'_> {
             }
             for uid in refused {
                 if copy.cache.pods().contains_key(uid) {
-                    copy.step()
+                    copy.context()
                         .update(|it| it.edit_pod(uid, |info| info.eviction = Eviction::None));
                 }
             }

@@ -62,12 +62,12 @@ impl Accounting<'_> {
         rank: &Rank,
         members: MemberSet,
     ) -> Contender {
-        let terms = self.queues.terms(self.cache, standings, self.placement, rank, &members);
-        Contender { rank: rank.clone(), members, terms }
+        let owed = self.queues.owed_to_others(self.cache, standings, self.placement, rank, &members);
+        Contender { rank: rank.clone(), members, owed }
     }
 
     pub fn admits(&self, contender: &Contender, horizon: Horizon) -> bool {
-        self.quota().admits(&contender.members, &contender.terms, horizon)
+        self.quota().admits(&contender.members, &contender.owed, horizon)
     }
 
     pub fn filters(&self, horizon: Horizon) -> &Filters {

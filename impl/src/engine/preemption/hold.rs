@@ -89,11 +89,11 @@ impl Hold {
 }
 
 /// Room is held only for a starving gang that could fit, and that is not waiting for quota.
-fn may_hold(quota: Quota, Contender { members, terms, .. }: &Contender) -> bool {
+fn may_hold(quota: Quota, Contender { members, owed, .. }: &Contender) -> bool {
     let gang = quota.cache().gang(&members.gang);
     (gang.is_solo() || gang.claimed() == 0)
         && could_start(quota, members)
         && quota.exceeded_limit(members, Horizon::Later).is_none()
         && quota.admits_alone(members)
-        && quota.exceeded_allowance(members, terms).is_none()
+        && quota.exceeded_allowance(members, owed).is_none()
 }

@@ -7,7 +7,7 @@ use quiesce_api::{NodeName, Place, Resources};
 use super::Accounting;
 use crate::engine::cache::{Cache, Class, GangPhase, Horizon, Member, MemberSet};
 use crate::engine::placement::keeps_domains;
-use crate::engine::queue::{Quota, Rank, Terms};
+use crate::engine::queue::{Quota, Rank, OwedToOthers};
 
 /// What stuck pods are taken to do. A claim that has been made counts on their going, and nothing
 /// new does.
@@ -45,13 +45,13 @@ pub fn claim_stands(accounting: &Accounting, members: &MemberSet, places: &[Plac
     could_start(accounting.quota(), members)
         && is_clear(accounting, members, places, Horizon::Later)
         && keeps_domains(accounting.cache(), members, places)
-        && accounting.quota().admits(members, &Terms::default(), Horizon::Later)
+        && accounting.quota().admits(members, &OwedToOthers::default(), Horizon::Later)
 }
 
 /// Whether a claimant can be bound where it has claimed.
 pub fn is_free(accounting: &Accounting, members: &MemberSet, places: &[Place]) -> bool {
     is_clear(accounting, members, places, Horizon::Now)
-        && accounting.quota().admits(members, &Terms::default(), Horizon::Now)
+        && accounting.quota().admits(members, &OwedToOthers::default(), Horizon::Now)
 }
 
 /// Whether members that have no room at the moment would get these places only if a stuck pod went.

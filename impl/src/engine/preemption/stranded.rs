@@ -6,7 +6,7 @@ use quiesce_api::GangId;
 use super::{Accounting, Pass};
 use crate::engine::cache::{GangPhase, Horizon, MemberSet};
 use crate::engine::placement::Room;
-use crate::engine::queue::Terms;
+use crate::engine::queue::OwedToOthers;
 
 impl Pass<'_> {
     /// The stranded gangs whose grace is over.
@@ -27,7 +27,7 @@ fn is_stranded(accounting: &mut Accounting, id: &GangId) -> bool {
     let replacements = classes.flat_map(|class| cache.representatives(gang, class));
     let each: Vec<_> = replacements.map(|pod| MemberSet::new(id, vec![pod.clone()])).collect();
     !each.iter().any(|replacement| {
-        accounting.quota().admits(replacement, &Terms::default(), Horizon::Later)
+        accounting.quota().admits(replacement, &OwedToOthers::default(), Horizon::Later)
             && accounting.fits(replacement, Room::Freeing)
     })
 }

@@ -35,7 +35,7 @@ impl Basis<'_> {
 }
 
 /// What a queue may have covered by the end of a round.
-pub(super) struct Budget {
+pub(super) struct RoundBudget {
     /// The branch whose units spend it.
     pub spender: usize,
     pub amount: Resources,
@@ -47,7 +47,7 @@ pub(super) struct Budget {
     priority_floor: Option<i32>,
 }
 
-impl Budget {
+impl RoundBudget {
     pub fn passes_over(&self, rank: &Rank) -> bool {
         let priority = rank.priority.0;
         self.priority_floor.is_some_and(|at| priority < at || rank.surplus && priority == at)
@@ -81,14 +81,14 @@ impl Budget {
 
 /// The budgets that were asked for.
 #[derive(Default)]
-pub(super) struct Budgets {
-    known: Table<(Round, usize), Option<Budget>>,
+pub(super) struct RoundBudgets {
+    known: Table<(Round, usize), Option<RoundBudget>>,
     levels: Levels,
 }
 
-impl Budgets {
+impl RoundBudgets {
     /// The budget that a leaf draws on in a round.
-    pub fn of(&mut self, basis: Basis, round: Round, leaf: usize) -> Option<&Budget> {
+    pub fn of(&mut self, basis: Basis, round: Round, leaf: usize) -> Option<&RoundBudget> {
         if !self.known.contains_key(&(round, leaf)) {
             let mut budget = self.work_out(basis, round, leaf);
             let minimums = || basis.demand.minimums(leaf);
@@ -105,7 +105,7 @@ impl Budgets {
         self.known[&(round, leaf)].as_ref()
     }
 
-    fn work_out(&mut self, basis: Basis, round: Round, leaf: usize) -> Option<Budget> {
+    fn work_out(&mut self, basis: Basis, round: Round, leaf: usize) -> Option<RoundBudget> {
         let (tree, shares) = (basis.tree, &basis.demand.shares);
         let path = &tree.branches[leaf].path;
         let (guarantor, spender) = match round {
@@ -115,12 +115,12 @@ impl Budgets {
             }
             Round::FairShare => {
                 let amount = shares.divide(tree, basis.supply, path, &mut self.levels);
-                return Some(Budget { spender: leaf, amount, named: None, priority_floor: None });
+                return Some(RoundBudget { spender: leaf, amount, named: None, priority_floor: None });
             }
             Round::Ancestor { .. } | Round::Spare => return None,
         };
         let (branch, below) = (&tree.branches[path[guarantor]], &path[guarantor + 1..spender + 1]);
-        (!branch.guarantee.is_empty()).then(|| Budget {
+        (!branch.guarantee.is_empty()).then(|| RoundBudget {
             spender: path[spender],
             amount: shares.divide(tree, &branch.guarantee, below, &mut self.levels),
             named: Some(branch.siblings.guaranteed.clone()),

@@ -26,7 +26,7 @@ pub trait Packing {
 /// What a start must leave to others beyond limits and reservations. It is settled before any victim
 /// is chosen, and a claim that has been made is free of it.
 #[derive(Clone, Debug, Default)]
-pub struct Terms {
+pub struct OwedToOthers {
     /// Its queue's fair share, if promises to running gangs could be in its way.
     pub(super) share: Option<Resources>,
     allowances: Vec<Allowance>,
@@ -57,29 +57,29 @@ impl Standings {
 }
 
 impl Queues {
-    /// The terms on which a contender may start with these members.
-    pub fn terms(
+    /// What a contender must leave to others if it starts with these members.
+    pub fn owed_to_others(
         &mut self,
         cache: &Cache,
         standings: &mut Standings,
         packing: &mut dyn Packing,
         rank: &Rank,
         members: &MemberSet,
-    ) -> Terms {
-        let (quota, mut terms) = (self.quota(cache), Terms::default());
-        let Some(leaf) = quota.open_leaf(&rank.gang) else { return terms };
+    ) -> OwedToOthers {
+        let (quota, mut owed) = (self.quota(cache), OwedToOthers::default());
+        let Some(leaf) = quota.open_leaf(&rank.gang) else { return owed };
         let takes_promised = |at| quota.takes_reserved(members, Some(at), Promises::Counted);
         let meets_promise = Horizon::BOTH.into_iter().any(takes_promised);
         if !meets_promise && quota.tree().lines(leaf).next().is_none() {
-            return terms;
+            return owed;
         }
         let mut ranking = self.ranking(cache, standings);
-        terms.share = meets_promise.then(|| ranking.fair_share(leaf));
+        owed.share = meets_promise.then(|| ranking.fair_share(leaf));
         for top in ranking.quota.tree().lines(leaf) {
-            terms.allowances.extend(ranking.allowance(packing, top, rank));
-            terms.allowances.extend(ranking.early_allowance(top, rank));
+            owed.allowances.extend(ranking.allowance(packing, top, rank));
+            owed.allowances.extend(ranking.early_allowance(top, rank));
         }
-        terms
+        owed
     }
 }
 
@@ -199,9 +199,9 @@ impl Quota<'_> {
     pub fn exceeded_allowance<'t>(
         self,
         members: &MemberSet,
-        terms: &'t Terms,
+        owed: &'t OwedToOthers,
     ) -> Option<&'t Allowance> {
-        terms.allowances.iter().find(|Allowance { top, left, .. }| {
+        owed.allowances.iter().find(|Allowance { top, left, .. }| {
             let is_cluster = *top == self.tree().cluster();
             let promises = if is_cluster { Promises::Ignored } else { Promises::Counted };
             let proposal = self.propose(members, Some(Horizon::Later), promises);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use quiesce_api::{GangId, QueueName, Resources};
 
 use super::accounts::{Accounts, Promises, Proposal};
-use super::{Rank, Terms, Tree, Units};
+use super::{Rank, OwedToOthers, Tree, Units};
 use crate::engine::cache::{Cache, Gang, GangPhase, Horizon, MemberSet, Usage};
 
 /// The queues' accounts, beside the cache that they follow.
@@ -68,12 +68,12 @@ impl<'a> Quota<'a> {
     }
 
     /// Whether quota lets the members start.
-    pub fn admits(self, members: &MemberSet, terms: &Terms, horizon: Horizon) -> bool {
+    pub fn admits(self, members: &MemberSet, owed: &OwedToOthers, horizon: Horizon) -> bool {
         let breaks_promise = |share| self.breaks_promise(members, horizon, share);
         self.exceeded_limit(members, horizon).is_none()
             && !self.takes_reserved(members, Some(horizon), Promises::Ignored)
-            && !terms.share.as_ref().is_some_and(breaks_promise)
-            && (horizon == Horizon::Now || self.exceeded_allowance(members, terms).is_none())
+            && !owed.share.as_ref().is_some_and(breaks_promise)
+            && (horizon == Horizon::Now || self.exceeded_allowance(members, owed).is_none())
     }
 
     /// Whether limits and reservations would admit the members once all other gangs have ended.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use quiesce_api::{GangId, Resources};
 
-use super::budgets::{Basis, Budgets};
+use super::budgets::{Basis, RoundBudgets};
 use super::demand::{DemandIndex, GangDemand};
 use super::line::LineMemo;
 use super::walk::Walk;
@@ -15,7 +15,7 @@ use super::{Lane, Quota, Rank, Round, Span, Units};
 /// What has been worked out during one pass over the gangs, in which demand stays as it is.
 #[derive(Default)]
 pub struct Standings {
-    budgets: Budgets,
+    budgets: RoundBudgets,
     /// By guarantee root.
     walks: BTreeMap<usize, Walk>,
     /// A gang that waits ahead of others, and the walk with it counted as placed.
@@ -207,7 +207,7 @@ impl<'a> Ranking<'a> {
         Basis { tree: self.quota.tree(), demand: self.demand, supply }
     }
 
-    fn walk(&mut self, leaf: usize) -> (&Walk, &mut Budgets) {
+    fn walk(&mut self, leaf: usize) -> (&Walk, &mut RoundBudgets) {
         let basis = self.basis();
         let (root, Standings { walks, budgets, .. }) =
             (basis.tree.guarantee_root(leaf), &mut *self.standings);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use quiesce_api::{Resources, Uid};
 
-use super::budgets::{Basis, Budget, Budgets};
+use super::budgets::{Basis, RoundBudget, RoundBudgets};
 use super::{Rank, Tree, Units};
 use crate::engine::cache::Gang;
 
@@ -69,7 +69,7 @@ impl Walk {
     /// Walks `placed`, which is in order of rank.
     pub fn of<'a>(
         basis: Basis,
-        budgets: &mut Budgets,
+        budgets: &mut RoundBudgets,
         root: usize,
         placed: impl Iterator<Item = &'a Arc<Units>>,
     ) -> Self {
@@ -129,7 +129,7 @@ impl Walk {
 
     /// Where one more unit would stand. It comes after the placed members of its class; a partial
     /// gang is a unit already, and stands where that does.
-    pub fn standing(&self, basis: Basis, budgets: &mut Budgets, unit: &Units) -> Round {
+    pub fn standing(&self, basis: Basis, budgets: &mut RoundBudgets, unit: &Units) -> Round {
         let covers = |round: &Round| {
             let before = self.spans.partition_point(|span| {
                 let order = span.position().cmp(&(*round, &unit.rank));
@@ -146,7 +146,7 @@ impl Walk {
     pub fn protected(
         &self,
         basis: Basis,
-        budgets: &mut Budgets,
+        budgets: &mut RoundBudgets,
         span: &Span,
         outside: usize,
     ) -> usize {
@@ -168,7 +168,7 @@ impl Walk {
     }
 
     /// How many of these units a round's budget covers after the first `spans` spans.
-    fn fitting(&self, budget: &Budget, units: &Units, round: Round, spans: usize) -> usize {
+    fn fitting(&self, budget: &RoundBudget, units: &Units, round: Round, spans: usize) -> usize {
         let is_covered = |minimum: &Rank| self.spans_of(minimum).any(|span| span.round <= round);
         let waits = || units.follow_minimum && !is_covered(&units.rank.of_minimum());
         if budget.passes_over(&units.rank) || waits() {

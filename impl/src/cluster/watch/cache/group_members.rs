@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quiesce_api::kubernetes::{Dialect, GroupName};
+use quiesce_api::kubernetes::{GroupConvention, GroupName};
 use quiesce_api::{GangId, Group, Resources, RoleName, Text};
 
 use super::job_restart::{JobRestart, Presence};
@@ -79,7 +79,7 @@ impl MembersByGroup {
 
     /// The members of the groups of all dialects with this `namespace/name`.
     pub fn namesakes(&self, name: GangId) -> impl Iterator<Item = (&GroupName, &GroupMembers)> {
-        let each = Dialect::ALL.map(|dialect| GroupName { name: name.clone(), dialect });
+        let each = GroupConvention::ALL.map(|dialect| GroupName { name: name.clone(), dialect });
         each.into_iter().filter_map(|name| self.0.get_key_value(&name))
     }
 

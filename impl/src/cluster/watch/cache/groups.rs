@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use quiesce_api::kubernetes::{Dialect, GroupName, derived_from};
+use quiesce_api::kubernetes::{GroupConvention, GroupName, derived_from};
 use quiesce_api::{Event, Key, Object, Text};
 
 use super::adoption::Evidence;
@@ -23,7 +23,7 @@ impl Cache {
                 .is_some_and(|uid| uid.len() == UID_LENGTH || Some(uid) == owner)
         };
         if is_new
-            && name.dialect == Dialect::Volcano
+            && name.dialect == GroupConvention::Volcano
             && self.store.group(&name).is_some_and(is_derived)
         {
             let evidence = if self.synced { Evidence::Witnessed } else { Evidence::Inherited };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quiesce_api::kubernetes::{Dialect, GroupName, Links};
+use quiesce_api::kubernetes::{GroupConvention, GroupName, Links};
 use quiesce_api::{Membership, Phase, Pod, RoleName, Uid};
 
 /// One pod's part in a group.
@@ -49,7 +49,7 @@ impl Member {
 
 /// The name of the gang that a pod is in, or is in once that PodGroup exists.
 pub fn gang_name(links: &Links) -> Option<&GroupName> {
-    let named = links.group.as_ref().filter(|it| links.served || it.dialect != Dialect::Kueue);
+    let named = links.group.as_ref().filter(|it| links.served || it.dialect != GroupConvention::Kueue);
     named.or(links.derived.as_ref())
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quiesce_api::kubernetes::{Dialect, GroupName};
+use quiesce_api::kubernetes::{GroupConvention, GroupName};
 use quiesce_api::{Kind, Text};
 
 use crate::cluster::watch::entry::{Content, Entries, Entry, Update};
@@ -70,15 +70,15 @@ pub fn resources_of(kind: Kind) -> impl Iterator<Item = Resource> {
 }
 
 pub fn group_name(resource: Resource, name: &str) -> Option<GroupName> {
-    let dialect = Dialect::ALL.into_iter().find(|it| group_resource(*it) == Some(resource))?;
+    let dialect = GroupConvention::ALL.into_iter().find(|it| group_resource(*it) == Some(resource))?;
     Some(GroupName { name: name.into(), dialect })
 }
 
 /// Where a dialect's PodGroups are.
-pub fn group_resource(dialect: Dialect) -> Option<Resource> {
+pub fn group_resource(dialect: GroupConvention) -> Option<Resource> {
     match dialect {
-        Dialect::Volcano => Some(Resource::VolcanoGroups),
-        Dialect::Coscheduling => Some(Resource::CoschedulingGroups),
-        Dialect::Kueue => None,
+        GroupConvention::Volcano => Some(Resource::VolcanoGroups),
+        GroupConvention::Coscheduling => Some(Resource::CoschedulingGroups),
+        GroupConvention::Kueue => None,
     }
 }
