@@ -13,7 +13,7 @@ use loom::sync::{self, Notify};
 use loom::thread;
 use quiesce_api::Uid;
 
-use crate::gate::{Gate, WritePriority, Withdrawn};
+use crate::gate::{Gate, Withdrawn, WritePriority};
 
 thread_local! {
     /// loom runs all threads of a model on the thread of its test.

@@ -7,7 +7,7 @@ use tracing::info;
 
 use super::Decider;
 use super::message::Output;
-use crate::cluster::write::{Job, WritePriority, PrebindStep, WriteContext};
+use crate::cluster::write::{Job, PrebindStep, WriteContext, WritePriority};
 
 impl Decider {
     pub(super) fn decide(&mut self) {
@@ -127,7 +127,10 @@ impl Decider {
 
     pub(super) fn submit(&mut self, job: Job) {
         let is_bind = matches!(job, Job::Write(Write::Bind(_), _));
-        self.outputs.push(Output::Job(if is_bind { WritePriority::Binds } else { WritePriority::Urgent }, job));
+        self.outputs.push(Output::Job(
+            if is_bind { WritePriority::Binds } else { WritePriority::Urgent },
+            job,
+        ));
         self.outbox.defer(self.now.monotonic);
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Instant, SystemTime};
 use crate::cluster::leader::Revision;
 use crate::cluster::telemetry::Measurement;
 use crate::cluster::watch::{Resource, Update};
-use crate::cluster::write::{Job, WritePriority, Reply};
+use crate::cluster::write::{Job, Reply, WritePriority};
 
 /// One moment, on both clocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -21,7 +21,7 @@ use super::leader::{DemandRecord, Recovery};
 use super::status::{Outbox, Throttle};
 use super::telemetry::Measurement;
 use super::watch::{Cache, Resource, Update};
-use super::write::{EvictionQueue, EvictionTracker, Job, WritePriority, Nominations, Prebinder};
+use super::write::{EvictionQueue, EvictionTracker, Job, Nominations, Prebinder, WritePriority};
 use crate::Engine;
 use crate::cluster::status;
 

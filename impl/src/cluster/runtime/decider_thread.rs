@@ -49,7 +49,7 @@ fn now() -> Now {
 
 fn route(output: Output, started: Instant, shared: &Shared) {
     match output {
-        Output::Job(lane, job) => shared.gate.submit(lane, job),
+        Output::Job(priority, job) => shared.gate.submit(priority, job),
         Output::Record(revision) => _ = shared.record.send_replace(Some(revision)),
         Output::Decided(pending_writes) => {
             shared.metrics.decided(started.elapsed(), pending_writes);

@@ -35,7 +35,7 @@ struct State<Job> {
 /// Which jobs go first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WritePriority {
-    /// Binds. They take turns with the next lane, so that a claimant whose room is free does not
+    /// Binds. They take turns with the next priority, so that a claimant whose room is free does not
     /// wait for everybody else's evictions, nor an eviction for a backlog.
     Binds,
     /// All other decisions.
@@ -73,9 +73,9 @@ impl<Job> Gate<Job> {
     }
 
     /// Queues a job. It never waits for a request.
-    pub fn submit(&self, lane: WritePriority, job: Job) {
+    pub fn submit(&self, priority: WritePriority, job: Job) {
         let mut state = self.state();
-        match lane {
+        match priority {
             WritePriority::Binds => state.binds.push_back(job),
             WritePriority::Urgent => state.urgent.push_back(job),
             WritePriority::Routine => state.routine.push_back(job),
@@ -164,9 +164,9 @@ impl<Job> Gate<Job> {
 impl<Job> State<Job> {
     fn next(&mut self) -> Option<Job> {
         let Self { binds, urgent, routine, binds_go_next, .. } = self;
-        let lanes =
+        let queues =
             if *binds_go_next { [binds, urgent, routine] } else { [urgent, binds, routine] };
-        let job = lanes.into_iter().find_map(VecDeque::pop_front)?;
+        let job = queues.into_iter().find_map(VecDeque::pop_front)?;
         *binds_go_next = !*binds_go_next;
         Some(job)
     }

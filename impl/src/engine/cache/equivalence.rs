@@ -11,12 +11,23 @@ use crate::engine::table::Table;
 /// Whether the pod's own constraints look at other pods. Then the members of its gang are not
 /// interchangeable, and a pod that comes or goes anywhere may make it fit.
 pub fn depends_on_pods(pod: &Pod) -> bool {
-    let it = &pod.constraints;
-    !(it.affinity.is_empty()
-        && it.anti_affinity.is_empty()
-        && it.spread.is_empty()
-        && it.ports.is_empty()
-        && it.mounts.is_empty())
+    // The pattern names every field, so a new constraint cannot be overlooked.
+    let Constraints {
+        affinity,
+        anti_affinity,
+        spread,
+        ports,
+        mounts,
+        node_selector: _,
+        node_affinity: _,
+        tolerations: _,
+        unsupported: _,
+    } = &*pod.constraints;
+    !(affinity.is_empty()
+        && anti_affinity.is_empty()
+        && spread.is_empty()
+        && ports.is_empty()
+        && mounts.is_empty())
 }
 
 /// If a pod finds no room, then neither does another of its equivalence class and size, unless the

@@ -9,7 +9,7 @@ use quiesce_api::{
 };
 
 use super::equivalence::EquivalenceCounts;
-use super::lifecycle::{Admission, RunHistory, MinimumCheck, PodCreation};
+use super::lifecycle::{Admission, MinimumCheck, PodCreation, RunHistory};
 use super::{Horizon, Horizons, PodInfo};
 
 /// A member, ordered by rank.

@@ -70,7 +70,8 @@ impl Gang {
             RunHistory::Presumed if self.is_solo() => RunHistory::NeverWhole,
             before if self.queue().is_some() && !self.is_solo() && runs_whole() => {
                 let (min, members) = (self.min(), running + self.succeeded());
-                let most = if let RunHistory::RanWhole { members, .. } = before { members } else { 0 };
+                let most =
+                    if let RunHistory::RanWhole { members, .. } = before { members } else { 0 };
                 RunHistory::RanWhole { min, members: members.max(min).max(most) }
             }
             before => before,

@@ -34,7 +34,7 @@ pub use self::horizon::{Horizon, Horizons};
 pub use self::lifecycle::GangPhase;
 pub use self::members::MemberSet;
 pub use self::nodes::{NodeInfo, Nodes};
-pub use self::pod::{Assignment, Eviction, PodInfo, AfterAnswer};
+pub use self::pod::{AfterAnswer, Assignment, Eviction, PodInfo};
 pub use self::update::Update;
 use super::table::Table;
 

@@ -153,7 +153,9 @@ impl PodInfo {
     }
 
     pub fn bind_answered(&mut self, outcome: Outcome) -> AfterAnswer {
-        let Assignment::Assumed(node) = self.assignment.clone() else { return AfterAnswer::Proceed };
+        let Assignment::Assumed(node) = self.assignment.clone() else {
+            return AfterAnswer::Proceed;
+        };
         match outcome {
             Outcome::Done | Outcome::Gone => AfterAnswer::Proceed,
             Outcome::Unknown => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use quiesce_api::{Event, GangId, Group, Key, Kind, Node, NodeName, Object, Pod, Uid};
 
-use super::lifecycle::{Admission, RunHistory, PodCreation};
+use super::lifecycle::{Admission, PodCreation, RunHistory};
 use super::{Assignment, Change, Horizon, PodInfo, Update, WakeUp};
 
 impl Update<'_> {

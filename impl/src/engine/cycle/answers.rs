@@ -6,7 +6,7 @@
 use quiesce_api::{GangId, Outcome, Timer, Uid, Write};
 
 use super::CycleContext;
-use crate::engine::cache::{PodInfo, AfterAnswer, WakeUp};
+use crate::engine::cache::{AfterAnswer, PodInfo, WakeUp};
 
 impl CycleContext<'_> {
     pub(super) fn answer(&mut self, write: &Write, outcome: Outcome) {
@@ -49,7 +49,8 @@ impl CycleContext<'_> {
 
         // A refused bind cancels a start whole. Lost ones can be bad luck, which is the likelier the
         // larger the gang, so they leave it its period of grace.
-        if let (Write::Bind(_), AfterAnswer::BindRefused(_), Some(id)) = (write, &after, &never_ran) {
+        if let (Write::Bind(_), AfterAnswer::BindRefused(_), Some(id)) = (write, &after, &never_ran)
+        {
             self.cycle.releases.cancel_start(id);
         }
         if after != AfterAnswer::Proceed && !before.is_backing_off() {

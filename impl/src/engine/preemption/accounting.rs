@@ -62,7 +62,8 @@ impl Accounting<'_> {
         rank: &Rank,
         members: MemberSet,
     ) -> Contender {
-        let owed = self.queues.owed_to_others(self.cache, standings, self.placement, rank, &members);
+        let owed =
+            self.queues.owed_to_others(self.cache, standings, self.placement, rank, &members);
         Contender { rank: rank.clone(), members, owed }
     }
 

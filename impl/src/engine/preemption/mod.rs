@@ -23,7 +23,7 @@ pub use self::hold::Hold;
 pub use self::review::{claim_stands, claims, is_free, waits_for_stuck_pod};
 use super::Settings;
 use super::cache::MemberSet;
-use super::queue::{Rank, Standings, OwedToOthers};
+use super::queue::{OwedToOthers, Rank, Standings};
 
 /// What one pass over the gangs is given, and what it works out along the way.
 pub struct Pass<'a> {

@@ -7,7 +7,7 @@ use quiesce_api::{NodeName, Place, Resources};
 use super::Accounting;
 use crate::engine::cache::{Cache, Class, GangPhase, Horizon, Member, MemberSet};
 use crate::engine::placement::keeps_domains;
-use crate::engine::queue::{Quota, Rank, OwedToOthers};
+use crate::engine::queue::{OwedToOthers, Quota, Rank};
 
 /// What stuck pods are taken to do. A claim that has been made counts on their going, and nothing
 /// new does.

@@ -115,7 +115,12 @@ impl RoundBudgets {
             }
             Round::FairShare => {
                 let amount = shares.divide(tree, basis.supply, path, &mut self.levels);
-                return Some(RoundBudget { spender: leaf, amount, named: None, priority_floor: None });
+                return Some(RoundBudget {
+                    spender: leaf,
+                    amount,
+                    named: None,
+                    priority_floor: None,
+                });
             }
             Round::Ancestor { .. } | Round::Spare => return None,
         };

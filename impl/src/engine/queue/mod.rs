@@ -25,7 +25,7 @@ pub use self::accounts::Promises;
 pub use self::admission::AdmissionWait;
 use self::demand::DemandIndex;
 pub use self::demand::Lane;
-pub use self::line::{Allowance, Packing, OwedToOthers};
+pub use self::line::{Allowance, OwedToOthers, Packing};
 pub use self::quota::Quota;
 pub use self::rank::{Rank, Units};
 pub use self::standing::{Ranking, Standings};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use quiesce_api::{GangId, QueueName, Resources};
 
 use super::accounts::{Accounts, Promises, Proposal};
-use super::{Rank, OwedToOthers, Tree, Units};
+use super::{OwedToOthers, Rank, Tree, Units};
 use crate::engine::cache::{Cache, Gang, GangPhase, Horizon, MemberSet, Usage};
 
 /// The queues' accounts, beside the cache that they follow.

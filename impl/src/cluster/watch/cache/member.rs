@@ -49,7 +49,8 @@ impl Member {
 
 /// The name of the gang that a pod is in, or is in once that PodGroup exists.
 pub fn gang_name(links: &Links) -> Option<&GroupName> {
-    let named = links.group.as_ref().filter(|it| links.served || it.dialect != GroupConvention::Kueue);
+    let named =
+        links.group.as_ref().filter(|it| links.served || it.dialect != GroupConvention::Kueue);
     named.or(links.derived.as_ref())
 }
 

@@ -70,7 +70,8 @@ pub fn resources_of(kind: Kind) -> impl Iterator<Item = Resource> {
 }
 
 pub fn group_name(resource: Resource, name: &str) -> Option<GroupName> {
-    let dialect = GroupConvention::ALL.into_iter().find(|it| group_resource(*it) == Some(resource))?;
+    let dialect =
+        GroupConvention::ALL.into_iter().find(|it| group_resource(*it) == Some(resource))?;
     Some(GroupName { name: name.into(), dialect })
 }
 
