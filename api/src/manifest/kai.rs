@@ -2,7 +2,7 @@
 
 use super::document::Document;
 use super::inventory::Disposition;
-use super::reader::{Keywords, Reader};
+use super::reader::{InstallReader, Keywords, QueueNames, Reader};
 use super::{Dialect, ManifestError, Manifests};
 
 pub(super) const READER: Reader = Reader {
@@ -10,8 +10,16 @@ pub(super) const READER: Reader = Reader {
     name: "KAI Scheduler",
     kinds: &[("scheduling.run.ai", "Queue", &["v2"])],
     read: read_queue,
+    other_kinds: &[],
+    further_kinds: &[],
+    cluster_scoped: &["Queue"],
+    // No field of a queue is read, so there is no tree to check.
+    refuse_cycles: |_| Ok(()),
+    queue_names: QueueNames { kinds: &[], paths: &[], concerns: Some(Dialect::Kai) },
+    understands_mark: |_, _, _| false,
     pods: None,
     keywords: Keywords::NONE,
+    install: InstallReader::NONE,
 };
 
 fn read_queue(queue: &Document, manifests: &mut Manifests) -> Result<Disposition, ManifestError> {

@@ -2,7 +2,7 @@
 
 use super::document::Document;
 use super::reader::Reader;
-use super::{Dialect, Manifests, Scope};
+use super::{Dialect, Manifests, READERS, Scope};
 
 /// Whether the text has all words of some entry.
 fn has_any(text: &str, entries: &[&[&str]]) -> bool {
@@ -50,21 +50,13 @@ pub(super) fn note_hook(document: &Document, manifests: &mut Manifests) {
 
 /// A queue with a placeholder in a name may stand for many, or join any cohort.
 pub(super) fn note_placeholders(document: &Document, manifests: &mut Manifests) {
-    let dialect = match (document.api().0, document.kind()) {
-        ("kueue.x-k8s.io", "ClusterQueue" | "Cohort") => Some(Dialect::Kueue),
-        ("scheduling.volcano.sh" | "quiesce.dev", "Queue") => None,
-        _ => return,
-    };
-    let names =
-        ["metadata.name", "spec.cohort", "spec.cohortName", "spec.parent", "spec.parentName"];
-    if let Some(path) = names.iter().find(|path| document.text(path).contains(['$', '{', '<', '%']))
-    {
-        manifests.note_possible_rewrite(
-            dialect,
-            document,
-            path,
-            "a placeholder: check what it is turned into",
-        );
+    let kind = (document.api().0, document.kind());
+    let mut all = READERS.iter().map(|reader| &reader.queue_names);
+    let Some(names) = all.find(|names| names.kinds.contains(&kind)) else { return };
+    let has_placeholder = |path: &&&str| document.text(path).contains(['$', '{', '<', '%']);
+    if let Some(path) = names.paths.iter().find(has_placeholder) {
+        let remark = "a placeholder: check what it is turned into";
+        manifests.note_possible_rewrite(names.concerns, document, path, remark);
     }
 }
 

@@ -5,15 +5,10 @@ use std::collections::btree_map::Entry;
 
 use super::document::Document;
 use super::inventory::Disposition;
-use super::kueue::BETAS;
-use super::volcano::API_GROUP as VOLCANO;
+use super::volcano::{AGENT_CONF, API_GROUP as VOLCANO};
 use super::workloads::Form;
 use super::{Dialect, ManifestError, READERS, ignored_kinds};
 
-pub(super) const KUEUE_CONFIG: &str = "config.kueue.x-k8s.io";
-/// How the configuration of Volcano's agent scheduler is named. That scheduler never evicts.
-pub(super) const AGENT_CONF: &str = "agent-scheduler";
-const KUEUE: &str = "kueue.x-k8s.io";
 const TRAINER: &str = "trainer.kubeflow.org";
 
 /// What an object is to the reader.
@@ -26,7 +21,7 @@ pub(crate) enum Category {
     Workload(Form),
     /// A queue or another object that this scheduler's [reader](super::reader::Reader) takes.
     Setting(Dialect),
-    /// The configuration of Kueue's controller or Volcano's scheduler.
+    /// A scheduler's configuration.
     Configuration,
     /// It may hold a configuration, as a ConfigMap or a chart's values do.
     MayEmbedSettings,
@@ -41,9 +36,11 @@ pub(crate) enum Category {
     Ignored(Disposition),
 }
 
-/// Group, kind and versions, besides those of each scheduler's reader. Another version of one of
-/// these is a mistake.
-const KINDS: &[(&str, &str, &[&str], Category)] = &[
+/// An API group, a kind, its versions, and what such an object is.
+pub(super) type Kind = (&'static str, &'static str, &'static [&'static str], Category);
+
+/// The kinds that belong to no scheduler's reader. Another version of one of these is a mistake.
+const KINDS: &[Kind] = &[
     ("", "Node", &["v1"], Category::Node),
     ("", "Namespace", &["v1"], Category::Namespace),
     ("", "ConfigMap", &["v1"], Category::MayEmbedSettings),
@@ -57,19 +54,14 @@ const KINDS: &[(&str, &str, &[&str], Category)] = &[
     ("scheduling.k8s.io", "PriorityClass", &["v1", "v1beta1"], Category::PodPolicy),
     ("jobset.x-k8s.io", "JobSet", &["v1alpha2"], Category::Workload(Form::JobSet)),
     ("scheduling.x-k8s.io", "PodGroup", &["v1alpha1"], Category::Workload(Form::Coscheduling)),
-    (VOLCANO, "PodGroup", &["v1beta1"], Category::Workload(Form::VolcanoGroup)),
-    ("batch.volcano.sh", "Job", &["v1alpha1"], Category::Workload(Form::VolcanoJob)),
-    (KUEUE, "Workload", BETAS, Category::Workload(Form::Workload)),
-    (KUEUE_CONFIG, "Configuration", BETAS, Category::Configuration),
 ];
 
 /// The same for kinds of which other versions are in use. If none is listed, any is read.
-const FURTHER_KINDS: &[(&str, &str, &[&str], Category)] = &[
+const FURTHER_KINDS: &[Kind] = &[
     ("", "ResourceQuota", &[], Category::PodPolicy),
     ("node.k8s.io", "RuntimeClass", &[], Category::PodPolicy),
     ("apps", "DaemonSet", &["v1"], Category::Workload(Form::DaemonSet)),
     ("batch", "CronJob", &["v1", "v1beta1"], Category::Workload(Form::CronJob)),
-    ("batch.volcano.sh", "CronJob", &["v1alpha1"], Category::Workload(Form::CronJob)),
     ("kubeflow.org", "JAXJob", &["v1"], Category::Workload(Form::Kubeflow)),
     ("kubeflow.org", "MPIJob", &["v2beta1"], Category::Workload(Form::Kubeflow)),
     ("kubeflow.org", "PaddleJob", &["v1"], Category::Workload(Form::Kubeflow)),
@@ -99,22 +91,11 @@ const FURTHER_KINDS: &[(&str, &str, &[&str], Category)] = &[
     ("helm.cattle.io", "HelmChartConfig", &[], Category::MayEmbedSettings),
     ("helm.toolkit.fluxcd.io", "HelmRelease", &[], Category::MayEmbedSettings),
     ("kustomize.toolkit.fluxcd.io", "Kustomization", &[], Category::MayEmbedSettings),
-    ("kueue.openshift.io", "Kueue", &["v1"], Category::Operator),
 ];
 
-/// The kinds that are read and belong to no namespace.
-const GLOBAL: [&str; 10] = [
-    "ClusterQueue",
-    "ClusterTrainingRuntime",
-    "Cohort",
-    "Namespace",
-    "Node",
-    "PriorityClass",
-    "Queue",
-    "ResourceFlavor",
-    "RuntimeClass",
-    "WorkloadPriorityClass",
-];
+/// The kinds that are read and belong to no namespace, besides those of each scheduler's reader.
+const CLUSTER_SCOPED: [&str; 5] =
+    ["ClusterTrainingRuntime", "Namespace", "Node", "PriorityClass", "RuntimeClass"];
 
 /// Groups under which Volcano's predecessors served queues and PodGroups.
 const OBSOLETE: [&str; 2] = ["scheduling.incubator.k8s.io", "scheduling.sigs.dev"];
@@ -150,6 +131,7 @@ fn classify(document: &Document) -> Result<Category, ManifestError> {
     });
     let mut namesakes = KINDS
         .iter()
+        .chain(READERS.iter().flat_map(|reader| reader.other_kinds))
         .copied()
         .chain(settings)
         .filter(|(_, name, ..)| name.eq_ignore_ascii_case(kind));
@@ -176,7 +158,7 @@ fn classify(document: &Document) -> Result<Category, ManifestError> {
         );
         return Err(document.error("apiVersion", cause));
     }
-    if document.name().is_empty() && group != KUEUE_CONFIG {
+    if document.name().is_empty() && category != Category::Configuration {
         document.read::<String>("metadata.name")?;
         return Err(document.error("metadata.name", "is missing"));
     }
@@ -193,7 +175,8 @@ fn classify_further(document: &Document) -> Category {
     if kind.is_empty() {
         return Category::MayEmbedSettings;
     }
-    let further = FURTHER_KINDS.iter().find(|(its_group, name, versions, _)| {
+    let of_readers = READERS.iter().flat_map(|reader| reader.further_kinds);
+    let further = FURTHER_KINDS.iter().chain(of_readers).find(|(its_group, name, versions, _)| {
         (*its_group, *name) == (group, kind) && (versions.is_empty() || versions.contains(&version))
     });
     let ignored = || ignored_kinds::disposition(group, kind).map(Category::Ignored);
@@ -206,7 +189,7 @@ fn mark_repeats(kinds: &mut [Category], documents: &[Document]) -> Result<(), Ma
     for (category, document) in kinds.iter_mut().zip(documents) {
         let name = document.text("metadata.name");
         // The API server drops the namespace of an object that belongs to none.
-        let namespace = Some(document.namespace()).filter(|_| !GLOBAL.contains(&document.kind()));
+        let namespace = Some(document.namespace()).filter(|_| !is_cluster_scoped(document.kind()));
         match first.entry((document.api().0, document.kind(), namespace, name)) {
             Entry::Vacant(entry) => _ = entry.insert(document),
             Entry::Occupied(_) if name.is_empty() => {}
@@ -229,4 +212,9 @@ fn mark_repeats(kinds: &mut [Category], documents: &[Document]) -> Result<(), Ma
         }
     }
     Ok(())
+}
+
+fn is_cluster_scoped(kind: &str) -> bool {
+    CLUSTER_SCOPED.contains(&kind)
+        || READERS.iter().any(|reader| reader.cluster_scoped.contains(&kind))
 }

@@ -5,6 +5,7 @@ use std::path::{self, Component, Path, PathBuf};
 
 use super::document::Document;
 use super::inventory::Disposition;
+use super::reader::InstallReader;
 use super::{Manifests, Scope, Source};
 
 /// The fields that name further files, folders and addresses.
@@ -25,13 +26,6 @@ const IRRELEVANT: [&str; 9] = [
 
 /// The fields that matter only to workloads.
 const MARKS: [&str; 4] = ["namespace", "labels", "commonLabels", "commonAnnotations"];
-
-/// Words of the addresses from which the schedulers are installed with their defaults.
-const UPSTREAM: [[&str; 2]; 3] = [
-    ["/kubernetes-sigs/kueue/", "/manifests.yaml"],
-    ["/kubernetes-sigs/kueue/", "/config/default"],
-    ["/volcano-sh/volcano/", "/installer/"],
-];
 
 /// The files of the input.
 pub(super) struct Files(BTreeSet<PathBuf>);
@@ -73,8 +67,8 @@ pub(super) fn add(document: &Document, files: &Files, manifests: &mut Manifests)
     let file = document.origin("").file;
     for path in LISTS.iter().flat_map(|list| document.items(list).unwrap_or_default()) {
         let listed = document.text(&path);
-        let is_upstream =
-            UPSTREAM.iter().any(|words| words.iter().all(|word| listed.contains(word)));
+        let is_listed = |words: &[&str; 2]| words.iter().all(|word| listed.contains(word));
+        let is_upstream = InstallReader::any(|it| it.addresses.iter().any(is_listed));
         if !is_upstream && !files.cover(&Path::new(&*file).with_file_name("").join(listed)) {
             manifests.note_possible_rewrite(
                 None,

@@ -19,6 +19,21 @@
 //! 1. Add a file or a folder here with a `READER`, whose fields `reader.rs` explains. `kai.rs` is
 //!    the smallest, and `quiesce.rs` reads queues and pods.
 //! 2. In this file, list it in `READERS`, and give it a [`Dialect`] and a field of [`Manifests`].
+//!
+//! That is all for a scheduler with queues, whose pods name it. Some need more:
+//!
+//! | If it | Edit |
+//! |---|---|
+//! | has a kind of workload or group of its own | `workloads/form.rs` for a `Form`, and `pod_sets.rs`, `fields.rs` and `reading.rs` there to read it. For a group, also `Collector::add` in `workloads/mod.rs` |
+//! | admits workloads before they have pods, or runs under any name | `workloads/reading.rs`, and the exceptions for Kueue in `fields.rs` and `pod_policies.rs` there |
+//! | takes another scheduler's workloads | `readers` in `workloads/gangs.rs` |
+//! | needs more of a workload than `Workload` and `Role` hold | `workload.rs` and `workloads/template.rs` |
+//! | heeds marks on namespaces, on nodes, or on kinds that are not read | `workloads/pod_policies.rs`, `Manifests::add`, or `unknown_kinds.rs` |
+//! | has flags or a configuration that change how workloads are read | `install/mod.rs`, for a field of `Installation` |
+//! | has a configuration without an `apiVersion` | `classify` in `kinds.rs`, `configure` in `install/mod.rs`, `takes` in `install/embedded.rs`, and `source.rs` for another file extension |
+//! | has `featureGates` among its chart's values | `visit` in `install/embedded.rs` |
+//! | has an operator that writes its configuration | `Category` in `kinds.rs`, `Manifests::add`, and `finish` in `install/mod.rs` |
+//! | has kinds that change no decision | `ignored_kinds.rs`. Otherwise they are reported as unknown |
 
 mod document;
 mod ignored_kinds;
@@ -47,7 +62,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use document::Document;
-use install::{Installation, Place};
+use install::{ConfigLocation, Installation};
 use inventory::Disposition;
 pub use inventory::Listed;
 #[doc(hidden)]
@@ -186,7 +201,9 @@ impl Manifests {
             }
             Category::PodPolicy => pod_policies.add(document)?,
             Category::Setting(dialect) => return (Reader::of(dialect).read)(document, self),
-            Category::Configuration => installation.configure(document, Place::Rendered, self)?,
+            Category::Configuration => {
+                installation.configure(document, ConfigLocation::Rendered, self)?
+            }
             Category::MayEmbedSettings => return installation.search(document, self),
             Category::Operator => installation.add_operator(document, self)?,
             // It is read as a workload once everything else is known.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ManifestError, Manifests, Origin};
+use super::{ManifestError, Manifests, Origin, READERS};
 use crate::QueueName;
 
 /// A queue that is its own ancestor, given each queue that has a parent, and that parent.
@@ -27,17 +27,12 @@ pub fn own_ancestor<'a>(
 }
 
 pub(super) fn refuse_cycles(manifests: &Manifests) -> Result<(), ManifestError> {
-    let volcanos =
-        || manifests.volcano.queues.iter().map(|it| (&it.name, (&it.parent, &it.origin)));
-    let own = manifests.queues.iter().map(|it| (&it.name, (&it.parent, &it.origin)));
-    let cohorts = manifests.kueue.cohorts.iter().map(|it| (&it.name, (&it.parent, &it.origin)));
-    refuse("Queue", &volcanos().collect())?;
-    // Quiesce serves Volcano's queues too, unless one of its own has the name.
-    refuse("Queue", &volcanos().chain(own).collect())?;
-    refuse("Cohort", &cohorts.collect())
+    // A cycle of queues is reported before one of Kueue's cohorts.
+    READERS.iter().rev().try_for_each(|reader| (reader.refuse_cycles)(manifests))
 }
 
-fn refuse(
+/// Refuses a cycle among objects of one kind, given the parent and the origin of each.
+pub(super) fn refuse(
     kind: &str,
     queues: &BTreeMap<&QueueName, (&Option<QueueName>, &Origin)>,
 ) -> Result<(), ManifestError> {

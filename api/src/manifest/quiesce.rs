@@ -2,11 +2,11 @@
 
 use super::document::{Document, join};
 use super::inventory::Disposition;
-use super::reader::{Keywords, PodReader, Reader};
+use super::reader::{InstallReader, Keywords, PodReader, QueueNames, Reader};
 use super::volcano::workloads::MINIMUM;
 use super::workloads::pod_sets::PodSet;
 use super::workloads::reading::{Reading, Sharing};
-use super::{Dialect, ManifestError, Manifests, Workload};
+use super::{Dialect, ManifestError, Manifests, Workload, parents, volcano};
 use crate::{Membership, kubernetes};
 
 pub(super) const READER: Reader = Reader {
@@ -14,15 +14,36 @@ pub(super) const READER: Reader = Reader {
     name: "Quiesce",
     kinds: &[("quiesce.dev", "Queue", &["v1alpha1"])],
     read: read_queue,
+    other_kinds: &[],
+    further_kinds: &[],
+    cluster_scoped: &["Queue"],
+    refuse_cycles,
+    queue_names: QueueNames {
+        kinds: &[("quiesce.dev", "Queue")],
+        paths: &["metadata.name", "spec.parent"],
+        concerns: None,
+    },
+    // Its pods are translated by the scheduler's own code, which reads every mark that it heeds.
+    understands_mark: |_, _, _| true,
     pods: Some(PodReader { scheduler_name: "quiesce", read: |it, set| it.read_for_quiesce(set) }),
     keywords: Keywords {
         names: &["quiesce"],
         settings: &[&["quiesce.dev/v1"]],
         workloads: &[&["schedulerName", "quiesce"]],
+        queue_marks: &[],
         keys: &[],
         is_own_group: |group| group == "quiesce.dev",
     },
+    install: InstallReader { charts: &["quiesce"], ..InstallReader::NONE },
 };
+
+/// Quiesce serves Volcano's queues too, unless one of its own has the name.
+fn refuse_cycles(manifests: &Manifests) -> Result<(), ManifestError> {
+    volcano::refuse_cycles(manifests)?;
+    let served = manifests.volcano.queues.iter().map(|it| (&it.name, (&it.parent, &it.origin)));
+    let own = manifests.queues.iter().map(|it| (&it.name, (&it.parent, &it.origin)));
+    parents::refuse("Queue", &served.chain(own).collect())
+}
 
 fn read_queue(
     document: &Document,

@@ -4,56 +4,25 @@ use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
-use super::{Installation, Place, flags};
+use super::{ConfigLocation, Installation};
 use crate::manifest::document::Document;
 use crate::manifest::inventory::Disposition;
-use crate::manifest::kinds::{AGENT_CONF, KUEUE_CONFIG};
-use crate::manifest::kueue::gates;
-use crate::manifest::reader::Reader;
-use crate::manifest::{Dialect, ManifestError, Manifests, Scope, keywords};
+use crate::manifest::reader::{InstallReader, Reader};
+use crate::manifest::volcano::AGENT_CONF;
+use crate::manifest::{Dialect, ManifestError, Manifests, READERS, keywords};
 
 /// How often YAML may hold YAML as text: values in an Application hold a Configuration.
 const MOST_LAYERS: usize = 3;
 
-/// A text with one of these words, or with [`keywords`], is parsed and searched in turn.
-const KEYS: [&str; 10] = [
-    "controllerManager",
-    "featureGates",
-    "feature-gates",
-    "clusterQueues",
-    "reclaimable",
-    "deserved",
-    "scheduler_",
-    "enabled_admissions",
-    "resourceGroups",
-    "tiers",
-];
-
-/// The keys under which Kueue's Configuration is kept as text.
-const KUEUE_TEXTS: [&str; 2] = ["controller_manager_config.yaml", "controllerManagerConfigYaml"];
-
-/// The values of the schedulers' charts that hold a configuration.
-const OVERRIDES: [&str; 2] = ["controllerManagerConfigYaml", "scheduler_config_override"];
-
-/// The values of Volcano's chart that become flags.
-const VOLCANO_VALUES: [(&str, &str); 7] = [
-    ("controller_enabled_controllers", "controllers"),
-    ("enabled_admissions", "enabled-admission"),
-    ("scheduler_feature_gates", "feature-gates"),
-    ("scheduler_name", "scheduler-name"),
-    ("scheduler_plugins_dir", "plugins-dir"),
-    ("scheduler_sharding_mode", "scheduler-sharding-mode"),
-    ("scheduler_config_file", "scheduler-conf"),
-];
-
-struct Search<'a> {
-    installation: &'a mut Installation,
-    manifests: &'a mut Manifests,
+/// A walk through one object in search of settings.
+pub(crate) struct Search<'a> {
+    pub installation: &'a mut Installation,
+    pub manifests: &'a mut Manifests,
     /// Something was read.
-    found: bool,
+    pub found: bool,
     layers: usize,
     /// Where a configuration would stand that was found now.
-    place: Place,
+    location: ConfigLocation,
 }
 
 impl Installation {
@@ -65,8 +34,13 @@ impl Installation {
     ) -> Result<Disposition, ManifestError> {
         self.references.note_searched(document);
         let unread_before = manifests.unread.len() + self.references.count();
-        let place = if document.kind() == "ConfigMap" { Place::Rendered } else { Place::Values };
-        let mut search = Search { installation: self, manifests, found: false, layers: 0, place };
+        let location = if document.kind() == "ConfigMap" {
+            ConfigLocation::Rendered
+        } else {
+            ConfigLocation::Values
+        };
+        let mut search =
+            Search { installation: self, manifests, found: false, layers: 0, location };
         search.visit(document, &mut String::new(), "", &document.value)?;
         let found = search.found;
         self.follow_release(document, found, manifests);
@@ -91,12 +65,12 @@ impl Search<'_> {
         let length = path.len();
         match value {
             Value::String(text) => {
-                let outer = self.place;
-                if OVERRIDES.contains(&key) {
-                    self.place = Place::Values;
+                let outer = self.location;
+                if InstallReader::any(|it| it.overrides.contains(&key)) {
+                    self.location = ConfigLocation::Values;
                 }
                 self.visit_text(document, path, key, text)?;
-                self.place = outer;
+                self.location = outer;
             }
             Value::Array(items) => {
                 for (at, item) in items.iter().enumerate() {
@@ -120,7 +94,7 @@ impl Search<'_> {
                     } else if names_workload(field, value) {
                         keywords::note_workload(document, path, self.manifests);
                     } else if field == "featureGates" && !value.is_string() {
-                        self.read_gates(document, path, key, value);
+                        self.read_kueue_gates(document, path, key, value);
                     } else if !field.starts_with(AGENT_CONF) {
                         self.visit(document, path, field, value)?;
                     }
@@ -142,7 +116,8 @@ impl Search<'_> {
         let api = fields.get("apiVersion").and_then(Value::as_str).unwrap_or_default();
         let group = api.split('/').next().unwrap_or_default();
         let tiers = fields.get("tiers").is_some_and(Value::is_array);
-        if group == KUEUE_CONFIG || tiers && fields.get("actions").is_some_and(Value::is_string) {
+        let is_config = InstallReader::any(|it| it.config_group == Some(group));
+        if is_config || tiers && fields.get("actions").is_some_and(Value::is_string) {
             self.configure(&document.nested(path, fields.clone().into()))?;
         } else if group == "batch.volcano.sh" {
             keywords::note_workload(document, path, self.manifests);
@@ -161,37 +136,14 @@ impl Search<'_> {
         key: &str,
         text: &str,
     ) -> Result<(), ManifestError> {
-        if let Some((_, flag)) = VOLCANO_VALUES.iter().find(|(value, _)| *value == key) {
-            self.found = true;
-            self.installation.read_volcano_flag(flag, text, document, path, self.manifests);
-        } else if key == "scheduler_config_override"
-            || key.starts_with("volcano-scheduler") && key.ends_with(".conf")
-        {
-            for config in &document.embedded(path, text)? {
-                self.configure(config)?;
+        // Kueue's reader goes by the text and not only by its key, so it is asked last.
+        for reader in READERS.iter().rev() {
+            if (reader.install.read_text)(self, document, path, key, text)? {
+                return Ok(());
             }
-        } else if ["volcano-admission.conf", "admission_config_override"].contains(&key) {
-            if document.embedded(path, text)?.iter().any(|it| it.has("resourceGroups")) {
-                let remark = "it moves pods to other nodes and schedulers";
-                self.manifests.note_unread(
-                    Some(Dialect::Volcano),
-                    Scope::Workloads,
-                    document,
-                    path,
-                    remark,
-                );
-            }
-        } else if KUEUE_TEXTS.contains(&key) && !text.is_empty() && !text.contains(KUEUE_CONFIG) {
-            let remark = "it is encoded, or lacks its apiVersion";
-            self.manifests.note_possible_rewrite(Some(Dialect::Kueue), document, path, remark);
-        } else if let Some(gates) = gates_in_flag(text) {
-            for (gate, on) in gates {
-                self.found = true;
-                gates::set(gate, document.origin(path).of(on), self.manifests);
-            }
-        } else if text.contains(':')
-            && (KEYS.iter().any(|it| text.contains(it)) || keywords::any(text))
-        {
+        }
+        let has_word = |it: &InstallReader| it.words.iter().any(|word| text.contains(word));
+        if text.contains(':') && (InstallReader::any(has_word) || keywords::any(text)) {
             self.visit_layer(document, path, key, text)?;
         } else {
             for it in keywords::settings(text) {
@@ -218,38 +170,18 @@ impl Search<'_> {
                 }
                 self.layers -= 1;
             }
-            Err(error) if KUEUE_TEXTS.contains(&key) => return Err(error),
+            Err(error) if InstallReader::any(|it| it.config_keys.contains(&key)) => {
+                return Err(error);
+            }
             // It is a template or a script, which may well write a configuration.
             _ => keywords::note(text, document, path, self.manifests),
         }
         Ok(())
     }
 
-    /// Other charts have `featureGates` too, with other names in them.
-    fn read_gates(&mut self, document: &Document, path: &str, above: &str, list: &Value) {
-        let listed = list.as_array().into_iter().flatten().enumerate().map(|(at, gate)| {
-            (at.to_string(), gate["name"].as_str().unwrap_or_default(), &gate["enabled"])
-        });
-        let mapped = list.as_object().into_iter().flatten();
-        let gates: Vec<_> =
-            listed.chain(mapped.map(|(name, on)| (name.clone(), name.as_str(), on))).collect();
-        let names_kueue =
-            [document.file_name(), path, document.name()].iter().any(|it| it.contains("kueue"));
-        let is_kueues = above == "controllerManager" && names_kueue
-            || gates.iter().any(|(_, name, _)| gates::default(name).is_some());
-        for (step, name, on) in gates.into_iter().filter(|_| is_kueues) {
-            self.found = true;
-            let path = format!("{path}.{step}");
-            match on.as_bool() {
-                Some(on) => gates::set(name, document.origin(&path).of(on), self.manifests),
-                None => self.manifests.note_unread_field(Some(Dialect::Kueue), document, &path),
-            }
-        }
-    }
-
-    fn configure(&mut self, config: &Document) -> Result<(), ManifestError> {
+    pub fn configure(&mut self, config: &Document) -> Result<(), ManifestError> {
         self.found = true;
-        self.installation.configure(config, self.place, self.manifests)
+        self.installation.configure(config, self.location, self.manifests)
     }
 
     fn note_unread(&mut self, dialect: Dialect, document: &Document, path: &str) {
@@ -260,16 +192,7 @@ impl Search<'_> {
 /// Whether a field gives pods to a batch scheduler.
 fn names_workload(field: &str, value: &Value) -> bool {
     match field {
-        "kueue.x-k8s.io/queue-name" | "scheduling.volcano.sh/queue-name" => true,
         "schedulerName" => Reader::of_pods().any(|(_, pods)| value == pods.scheduler_name),
-        _ => false,
+        _ => Reader::matching(|it| it.queue_marks.contains(&field)).next().is_some(),
     }
-}
-
-/// The gates of a text such as `--feature-gates=A=true,B=false`, if any of them is Kueue's.
-fn gates_in_flag(text: &str) -> Option<Vec<(&str, bool)>> {
-    let list = text.trim_start_matches('-').trim_start_matches("feature-gates=");
-    let gates: Vec<_> = flags::gate_list(list).collect();
-    (!text.contains('\n') && gates.iter().any(|(gate, _)| gates::default(gate).is_some()))
-        .then_some(gates)
 }

@@ -3,82 +3,39 @@
 use serde_json::Value;
 
 use super::Installation;
-use super::references::Wanted;
 use crate::manifest::document::Document;
-use crate::manifest::kueue::gates;
-use crate::manifest::{Dialect, Manifests};
+use crate::manifest::{Manifests, READERS};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Program {
-    Kueue,
-    VolcanoScheduler,
-    /// Volcano's controllers or webhooks.
-    VolcanoHelper,
+/// The `command` or the `args` of a container in a Deployment.
+pub(crate) struct CommandLine<'a> {
+    pub deployment: &'a Document,
+    pub path: &'a str,
+    /// The container's image, without its registry and its tag.
+    pub image: &'a str,
+    /// The name and the value of each flag.
+    pub flags: Vec<(String, &'a str)>,
 }
 
 impl Installation {
-    /// Reads the flags if this is the Deployment of Kueue or of a part of Volcano.
-    pub fn read_flags(&mut self, document: &Document, manifests: &mut Manifests) {
-        if document.kind() != "Deployment" {
+    /// Reads the flags if this is the Deployment of a scheduler, or of a part of one.
+    pub fn read_flags(&mut self, deployment: &Document, manifests: &mut Manifests) {
+        if deployment.kind() != "Deployment" {
             return;
         }
-        for container in document.items("spec.template.spec.containers").unwrap_or_default() {
-            let Some(program) = program(document, &container) else { continue };
-            for path in [format!("{container}.command"), format!("{container}.args")] {
-                let flags = flags(document.get(&path));
-                if program == Program::Kueue {
-                    self.read_kueue_flags(&flags, document, &path, manifests);
-                    continue;
-                }
-                let of_helpers = [
-                    "controllers",
-                    "enabled-admission",
-                    "inherit-owner-annotations",
-                    "scheduler-name",
-                ];
-                for (flag, value) in flags {
-                    if program == Program::VolcanoScheduler || of_helpers.contains(&flag.as_str()) {
-                        self.read_volcano_flag(&flag, value, document, &path, manifests);
+        for container in deployment.items("spec.template.spec.containers").unwrap_or_default() {
+            let image = deployment.text(&format!("{container}.image"));
+            let image = image.rsplit('/').next().unwrap_or_default();
+            let image = image.split([':', '@']).next().unwrap_or_default();
+            for path in &[format!("{container}.command"), format!("{container}.args")] {
+                let line =
+                    CommandLine { deployment, path, image, flags: flags(deployment.get(path)) };
+                for reader in READERS {
+                    if (reader.install.read_flags)(self, &line, manifests) {
+                        break;
                     }
                 }
             }
         }
-    }
-
-    fn read_kueue_flags(
-        &mut self,
-        flags: &[(String, &str)],
-        document: &Document,
-        path: &str,
-        manifests: &mut Manifests,
-    ) {
-        // Of a flag that is given twice, the last mention counts.
-        let last =
-            |name: &str| flags.iter().rfind(|(flag, _)| flag == name).map(|(_, value)| *value);
-        for (gate, on) in gate_list(last("feature-gates").unwrap_or_default()) {
-            gates::set(gate, document.origin(path).of(on), manifests);
-        }
-        if last("config").is_some() && document.name().ends_with("controller-manager") {
-            self.references.add(Dialect::Kueue, Wanted::Configuration, document, path);
-        }
-    }
-}
-
-fn program(document: &Document, container: &str) -> Option<Program> {
-    let image = document.text(&format!("{container}.image"));
-    let image = image.rsplit('/').next().unwrap_or_default().split([':', '@']).next()?;
-    let name = document.name();
-    let is_volcanos =
-        |part: &str| name.contains("volcano") && name.ends_with(part) && !name.contains("agent");
-    if image == "kueue" || name.contains("kueue") {
-        Some(Program::Kueue)
-    } else if image == "vc-scheduler" || is_volcanos("scheduler") {
-        Some(Program::VolcanoScheduler)
-    } else {
-        let is_helper = ["vc-controller-manager", "vc-webhook-manager"].contains(&image)
-            || is_volcanos("controllers")
-            || is_volcanos("admission");
-        is_helper.then_some(Program::VolcanoHelper)
     }
 }
 

@@ -1,20 +1,20 @@
 //! How the schedulers are installed: their configuration wherever it is kept, and their flags.
 
-mod embedded;
+pub(super) mod embedded;
 pub(super) mod flags;
 mod references;
 mod release;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use references::References;
+use references::{References, Wanted};
 use serde_json::Value;
 
 use super::document::Document;
-use super::kinds::KUEUE_CONFIG;
 use super::kueue::gates;
 use super::kueue::managed_jobs::ManagedJobs;
-use super::{Dialect, ManifestError, Manifests, Source, kueue, volcano};
+use super::reader::Reader;
+use super::{Dialect, ManifestError, Manifests, READERS, Source};
 
 /// What the input says about the installed schedulers, beyond what their rules need.
 #[derive(Default)]
@@ -35,7 +35,7 @@ pub(crate) struct Installation {
 
 /// Where a configuration stands.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Place {
+pub(crate) enum ConfigLocation {
     /// Where the scheduler reads it.
     Rendered,
     /// Among a chart's values, which others may override.
@@ -43,29 +43,30 @@ pub(crate) enum Place {
 }
 
 impl Installation {
-    /// Reads Kueue's Configuration or that of Volcano's scheduler.
+    /// Reads a scheduler's configuration.
     pub fn configure(
         &mut self,
         document: &Document,
-        place: Place,
+        location: ConfigLocation,
         manifests: &mut Manifests,
     ) -> Result<(), ManifestError> {
-        let is_kueues = document.api().0 == KUEUE_CONFIG;
-        let dialect = if is_kueues { Dialect::Kueue } else { Dialect::Volcano };
-        if place == Place::Rendered {
+        let group = Some(document.api().0);
+        let owner = READERS.iter().find(|reader| reader.install.config_group == group);
+        // Volcano's is the only one without an apiVersion.
+        let dialect = owner.map_or(Dialect::Volcano, |reader| reader.dialect);
+        if location == ConfigLocation::Rendered {
             self.references.rendered.insert(dialect);
         }
         if self.configured.get(&dialect) == Some(&document.value) {
             return Ok(());
         }
         self.configured.insert(dialect, document.value.clone());
-        if is_kueues {
-            kueue::add(document, manifests)?;
-            self.kueue = ManagedJobs::read(document, manifests)?;
-            Ok(())
-        } else {
-            volcano::add_config(document, manifests)
-        }
+        (Reader::of(dialect).install.read_config)(self, document, manifests)
+    }
+
+    /// Notes that a flag names a configuration, which must then be in the input.
+    pub fn expect_config(&mut self, dialect: Dialect, document: &Document, path: &str) {
+        self.references.add(dialect, Wanted::Configuration, document, path);
     }
 
     /// Settles what depends on several objects.

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Installation;
 use super::references::Wanted;
 use crate::manifest::document::Document;
+use crate::manifest::reader::InstallReader;
 use crate::manifest::unknown_kinds::{has_key, named_schedulers};
 use crate::manifest::{Dialect, Manifests};
 
@@ -17,9 +18,6 @@ const KINDS: [&str; 6] = [
     "Kustomization",
 ];
 
-/// The schedulers' own charts. Without values they install the default configuration.
-const CHARTS: [&str; 3] = ["kueue", "volcano", "quiesce"];
-
 /// Fields that name files or objects with further values.
 const ELSEWHERE: [&str; 6] =
     ["valuesFrom", "valuesFile", "valuesFiles", "valueFiles", "valuesSecrets", "fileParameters"];
@@ -27,10 +25,6 @@ const ELSEWHERE: [&str; 6] =
 /// Fields that patch what the chart renders.
 const PATCHES: [&str; 6] =
     ["postRenderers", "patches", "jsonPatches", "strategicMergePatches", "kustomize", "plugin"];
-
-/// Parts of the names of values that bear on eviction, as Argo CD's `parameters` spell them.
-const PARAMETERS: [&str; 4] =
-    ["featureGates", "managerConfig", "custom.scheduler_", "enabled_admissions"];
 
 impl Installation {
     /// `found` tells whether the release's own values had any setting.
@@ -123,13 +117,17 @@ fn any_field(value: &Value, test: &impl Fn(&str, &Value) -> bool) -> bool {
 }
 
 fn is_upstream(spec: &Value) -> bool {
-    let names_one = |text: &str| CHARTS.contains(&text.rsplit('/').next().unwrap_or_default());
+    let names_one = |text: &str| {
+        let chart = text.rsplit('/').next().unwrap_or_default();
+        InstallReader::any(|it| it.charts.contains(&chart))
+    };
     any_field(spec, &|key, value| key == "chart" && value.as_str().is_some_and(names_one))
         || spec["chartRef"]["name"].as_str().is_some_and(names_one)
 }
 
 fn sets_parameter(spec: &Value) -> bool {
-    let bears = |name: &str| PARAMETERS.iter().any(|part| name.contains(part));
+    let bears =
+        |name: &str| InstallReader::any(|it| it.parameters.iter().any(|part| name.contains(part)));
     any_field(spec, &|key, value| match (key, value) {
         ("parameters" | "set", Value::Array(all)) => {
             all.iter().filter_map(|it| it["name"].as_str()).any(bears)

@@ -3,7 +3,9 @@
 mod config;
 mod flavor;
 pub(super) mod gates;
+mod install;
 pub(super) mod managed_jobs;
+mod marks;
 mod openshift;
 mod priority;
 mod topology;
@@ -19,13 +21,15 @@ use serde_json::Value;
 
 use super::document::Document;
 use super::inventory::Disposition;
-use super::reader::{Keywords, Reader};
-use super::{Dialect, Located, ManifestError, Manifests};
+use super::kinds::Category;
+use super::reader::{Keywords, QueueNames, Reader};
+use super::workloads::Form;
+use super::{Dialect, Located, ManifestError, Manifests, parents};
 use crate::kubernetes::LabelSelector;
 use crate::{Quantity, QueueName, ResourceName, Selector, Text};
 
 const GROUP: &str = "kueue.x-k8s.io";
-pub(super) const BETAS: &[&str] = &["v1beta2", "v1beta1"];
+const BETAS: &[&str] = &["v1beta2", "v1beta1"];
 
 pub(super) const READER: Reader = Reader {
     dialect: Dialect::Kueue,
@@ -38,6 +42,28 @@ pub(super) const READER: Reader = Reader {
         (GROUP, "WorkloadPriorityClass", BETAS),
     ],
     read: |document, manifests| add(document, manifests).map(|()| Disposition::Read),
+    other_kinds: &[
+        (GROUP, "Workload", BETAS, Category::Workload(Form::Workload)),
+        (install::CONFIG_GROUP, "Configuration", BETAS, Category::Configuration),
+    ],
+    further_kinds: &[("kueue.openshift.io", "Kueue", &["v1"], Category::Operator)],
+    cluster_scoped: &["ClusterQueue", "Cohort", "ResourceFlavor", "WorkloadPriorityClass"],
+    refuse_cycles: |manifests| {
+        let cohorts = manifests.kueue.cohorts.iter().map(|it| (&it.name, (&it.parent, &it.origin)));
+        parents::refuse("Cohort", &cohorts.collect())
+    },
+    queue_names: QueueNames {
+        kinds: &[(GROUP, "ClusterQueue"), (GROUP, "Cohort")],
+        paths: &[
+            "metadata.name",
+            "spec.cohort",
+            "spec.cohortName",
+            "spec.parent",
+            "spec.parentName",
+        ],
+        concerns: Some(Dialect::Kueue),
+    },
+    understands_mark: marks::is_understood,
     pods: None,
     keywords: Keywords {
         names: &["kueue", "fairsharing", "clusterqueue", "nominalquota"],
@@ -50,6 +76,7 @@ pub(super) const READER: Reader = Reader {
             &["kueue", "featureGates"],
         ],
         workloads: &[&["kueue.x-k8s.io/queue-name"]],
+        queue_marks: &["kueue.x-k8s.io/queue-name"],
         keys: &[
             "admissionFairSharing",
             "borrowingLimit",
@@ -71,6 +98,7 @@ pub(super) const READER: Reader = Reader {
         ],
         is_own_group: |group| group.ends_with(GROUP),
     },
+    install: install::READER,
 };
 
 /// Kueue's part of the input, workloads aside.
@@ -173,7 +201,7 @@ pub struct LocalQueue {
     pub stopped: bool,
 }
 
-pub(super) fn add(document: &Document, manifests: &mut Manifests) -> Result<(), ManifestError> {
+fn add(document: &Document, manifests: &mut Manifests) -> Result<(), ManifestError> {
     let (origin, name) = (document.origin(""), Text::from(document.name()));
     if !["Configuration", "WorkloadPriorityClass"].contains(&document.kind()) {
         manifests.note_unread_fields(Dialect::Kueue, document, &document.stray_fields());

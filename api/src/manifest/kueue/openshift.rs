@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::managed_jobs;
 use crate::manifest::document::Document;
-use crate::manifest::install::{Installation, Place};
+use crate::manifest::install::{ConfigLocation, Installation};
 use crate::manifest::{Dialect, ManifestError, Manifests};
 
 const FIELDS: [(&str, &[&str]); 5] = [
@@ -67,7 +67,7 @@ impl Installation {
         let is_fair = operated.get("fairSharing").is_object();
         match &manifests.kueue.config {
             Some(written) if written.strategies.is_empty() != is_fair => Ok(()),
-            _ => self.configure(&operated, Place::Rendered, manifests),
+            _ => self.configure(&operated, ConfigLocation::Rendered, manifests),
         }
     }
 }

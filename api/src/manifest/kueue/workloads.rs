@@ -18,7 +18,7 @@ const DEFAULT: &str = "default";
 
 /// What Kueue admits of an object.
 #[derive(Clone, Copy)]
-pub(crate) enum Claim<'a> {
+pub(crate) enum ManagedPart<'a> {
     /// The object itself, through this LocalQueue.
     Whole(&'a str),
     /// Nothing: it is suspended for good, since it has no queue.
@@ -28,9 +28,9 @@ pub(crate) enum Claim<'a> {
 }
 
 impl<'a> Reading<'a> {
-    pub fn kueues_claim(&mut self, sets: &[PodSet]) -> Option<Claim<'a>> {
+    pub fn managed_part(&mut self, sets: &[PodSet]) -> Option<ManagedPart<'a>> {
         if self.form == Form::Workload {
-            return Some(Claim::Whole(self.document.text("spec.queueName")));
+            return Some(ManagedPart::Whole(self.document.text("spec.queueName")));
         }
         let managed_jobs = &self.installation.kueue;
         let label = self.mark("labels", QUEUE);
@@ -49,9 +49,9 @@ impl<'a> Reading<'a> {
         );
         if has_integration && managed_jobs.integrates(self.document.kind()) {
             match label.or(self.default_queue()) {
-                Some(queue) => return Some(Claim::Whole(queue)),
+                Some(queue) => return Some(ManagedPart::Whole(queue)),
                 None if managed_jobs.manages_unlabelled && self.form != Form::Deployment => {
-                    return Some(Claim::Held);
+                    return Some(ManagedPart::Held);
                 }
                 None => {}
             }
@@ -59,7 +59,7 @@ impl<'a> Reading<'a> {
             self.outcome.skip_reason = Some("Kueue's integration for its kind is off");
         }
         let is_taken = |set| self.pods_queue(set).is_some() || self.jobs_queue(set).is_some();
-        sets.iter().any(is_taken).then_some(Claim::Offspring)
+        sets.iter().any(is_taken).then_some(ManagedPart::Offspring)
     }
 
     /// The LocalQueue of a new object that names none.
@@ -86,16 +86,20 @@ impl<'a> Reading<'a> {
             .filter(|_| is_taken)
     }
 
-    pub fn read_for_kueue(&mut self, claim: Claim, sets: &[PodSet]) -> Result<(), ManifestError> {
+    pub fn read_for_kueue(
+        &mut self,
+        managed: ManagedPart,
+        sets: &[PodSet],
+    ) -> Result<(), ManifestError> {
         let prebuilt = "kueue.x-k8s.io/prebuilt-workload-name";
-        match claim {
-            Claim::Held | Claim::Whole("") => {
+        match managed {
+            ManagedPart::Held | ManagedPart::Whole("") => {
                 self.outcome.skip_reason = Some("Kueue holds it back: it has no queue")
             }
             _ if sets.iter().all(|set| set.size() == 0) => {
                 _ = self.outcome.skip_reason.get_or_insert(NO_PODS)
             }
-            Claim::Whole(_)
+            ManagedPart::Whole(_)
                 if self
                     .mark("labels", prebuilt)
                     .or(self.mark("annotations", prebuilt))
@@ -107,10 +111,10 @@ impl<'a> Reading<'a> {
                     "it runs as a Workload that is made apart",
                 );
             }
-            Claim::Whole(queue) if self.form == Form::Deployment => {
+            ManagedPart::Whole(queue) if self.form == Form::Deployment => {
                 self.read_pods(&sets[0], queue, true)?;
             }
-            Claim::Whole(queue) => {
+            ManagedPart::Whole(queue) => {
                 self.check_admitted(sets);
                 let class = self.priority_class("metadata");
                 let workload = self.workload(queue, class, sets, Stage::Workload)?;
@@ -121,10 +125,10 @@ impl<'a> Reading<'a> {
                     _ => self.push(workload, Sharing::Alone),
                 }
             }
-            Claim::Offspring if !self.form.is_plain() => {
+            ManagedPart::Offspring if !self.form.is_plain() => {
                 self.leave_out(Dialect::Kueue, "", "Kueue admits its pods one by one");
             }
-            Claim::Offspring => {
+            ManagedPart::Offspring => {
                 for set in sets.iter().filter(|set| set.size() > 0) {
                     self.read_offspring(set)?;
                 }

@@ -1,7 +1,9 @@
 //! Volcano's queues, its scheduler's configuration, and its workloads.
 
 mod flags;
+mod install;
 mod job;
+mod marks;
 pub(super) mod workloads;
 
 use std::collections::BTreeMap;
@@ -10,18 +12,37 @@ use serde_json::Value;
 
 use super::document::Document;
 use super::inventory::Disposition;
-use super::reader::{Keywords, PodReader, Reader};
-use super::{Dialect, Located, ManifestError, Manifests};
+use super::kinds::Category;
+use super::reader::{Keywords, PodReader, QueueNames, Reader};
+use super::workloads::Form;
+use super::{Dialect, Located, ManifestError, Manifests, parents};
 use crate::kubernetes::{VolcanoQueue, volcano_limit};
 use crate::{QueueName, Resources, Text};
 
 pub(super) const API_GROUP: &str = "scheduling.volcano.sh";
+const BATCH_GROUP: &str = "batch.volcano.sh";
+/// How the configuration of Volcano's agent scheduler is named. That scheduler never evicts.
+pub(super) const AGENT_CONF: &str = "agent-scheduler";
 
 pub(super) const READER: Reader = Reader {
     dialect: Dialect::Volcano,
     name: "Volcano",
     kinds: &[(API_GROUP, "Queue", &["v1beta1"])],
     read: |document, manifests| add_queue(document, manifests).map(|()| Disposition::Read),
+    other_kinds: &[
+        (API_GROUP, "PodGroup", &["v1beta1"], Category::Workload(Form::VolcanoGroup)),
+        (BATCH_GROUP, "Job", &["v1alpha1"], Category::Workload(Form::VolcanoJob)),
+    ],
+    further_kinds: &[(BATCH_GROUP, "CronJob", &["v1alpha1"], Category::Workload(Form::CronJob))],
+    cluster_scoped: &["Queue"],
+    refuse_cycles,
+    queue_names: QueueNames {
+        kinds: &[(API_GROUP, "Queue")],
+        paths: &["metadata.name", "spec.parent"],
+        // Quiesce serves these queues too.
+        concerns: None,
+    },
+    understands_mark: |key, _, manifests| marks::is_understood(key, manifests),
     pods: Some(PodReader { scheduler_name: "volcano", read: |it, set| it.read_for_volcano(set) }),
     keywords: Keywords {
         names: &["volcano"],
@@ -35,9 +56,11 @@ pub(super) const READER: Reader = Reader {
             &["batch.volcano.sh/v1"],
             &["schedulerName", "volcano"],
         ],
+        queue_marks: &[workloads::QUEUE],
         keys: &["deserved", "reclaimable"],
         is_own_group: |group| group.ends_with("volcano.sh"),
     },
+    install: install::READER,
 };
 
 /// Annotations whose amounts Volcano adds to a node's.
@@ -215,6 +238,11 @@ pub(super) fn note_oversubscription(node: &Document, manifests: &mut Manifests) 
     }
 }
 
+pub(super) fn refuse_cycles(manifests: &Manifests) -> Result<(), ManifestError> {
+    let queues = manifests.volcano.queues.iter().map(|it| (&it.name, (&it.parent, &it.origin)));
+    parents::refuse("Queue", &queues.collect())
+}
+
 fn add_queue(document: &Document, manifests: &mut Manifests) -> Result<(), ManifestError> {
     let queue: VolcanoQueue = document.read("")?;
     let is_root = queue.translate().is_none();
@@ -314,10 +342,7 @@ fn drf_path(document: &Document) -> Result<Vec<(Text, u64)>, ManifestError> {
     Ok(names.into_iter().map(Text::from).zip(weights).skip(has_root.into()).collect())
 }
 
-pub(super) fn add_config(
-    document: &Document,
-    manifests: &mut Manifests,
-) -> Result<(), ManifestError> {
+fn add_config(document: &Document, manifests: &mut Manifests) -> Result<(), ManifestError> {
     if let Some(earlier) = &manifests.volcano.config {
         let cause = format!("Volcano's scheduler is already configured at {}", earlier.origin);
         return Err(document.error("", cause));

@@ -6,7 +6,7 @@ use super::pod_sets::{PodSet, kubeflow_roles};
 use super::reading::Reading;
 use crate::manifest::Dialect;
 use crate::manifest::document::join;
-use crate::manifest::kueue::gates::is_on;
+use crate::manifest::reader::Reader;
 
 const POD: &str = "activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig \
     dnsPolicy enableServiceLinks ephemeralContainers hostAliases hostIPC hostNetwork hostPID \
@@ -30,25 +30,6 @@ const RAY_CLUSTER: &str = "authOptions autoscalerOptions enableInTreeAutoscaling
     upgradeStrategy workerGroupSpecs";
 
 const TASK: &str = "maxRetry minAvailable name policies replicas template topologyPolicy";
-
-/// After `kueue.x-k8s.io/`. The topologies go to the rules with the pod.
-const KUEUE_MARKS: &str = "cluster-queue-name component-workload-index is-group-workload \
-    job-completions-equal-parallelism job-min-parallelism job-owner-gvk job-owner-name job-uid \
-    local-queue-name managed max-exec-time-seconds pod-group-fast-admission pod-group-name \
-    pod-group-pod-index pod-group-pod-index-label pod-group-serving pod-group-total-count \
-    pod-index-offset pod-suspending-parent podset podset-group-name podset-preferred-topology \
-    podset-required-topology podset-slice-required-topology \
-    podset-slice-required-topology-constraints podset-slice-size podset-unconstrained-topology \
-    prebuilt-workload-name priority-class queue-name retriable-in-group role-hash \
-    safe-to-forcefully-delete stopping workload";
-
-/// After `volcano.sh/` or `scheduling.volcano.sh/`. Some are read only by plugins that the rules
-/// do not model, and which are reported with the configuration.
-const VOLCANO_MARKS: &str = "cooldown-time createdByJobFlow createdByJobTemplate \
-    cronjob-scheduled-timestamp group-min-member group-name jdb-max-unavailable jdb-min-available \
-    job-name job-namespace job-retry-count job-type job-version numa-topology-policy preemptable \
-    qos-level queue-name resource-strategy-scoring-type resource-strategy-weight revocable-zone \
-    sla-waiting-time task-index task-priority task-spec template-uid";
 
 impl Reading<'_> {
     pub fn check_fields(&mut self, sets: &[PodSet]) {
@@ -183,27 +164,10 @@ impl Reading<'_> {
     }
 
     fn check_marks(&mut self, metadata: &str, dialect: Dialect) {
-        let is_in = |words: &str, name| words.split_whitespace().any(|word| word == name);
         for part in ["labels", "annotations"] {
             let marks = self.document.get(metadata)[part].as_object().into_iter().flatten();
             for (key, value) in marks {
-                let is_known = match (key.split_once('/').unwrap_or_default(), dialect) {
-                    (("kueue.x-k8s.io", "priority-boost"), Dialect::Kueue) => {
-                        !is_on("PriorityBoost", self.manifests)
-                    }
-                    (("kueue.x-k8s.io", "elastic-job"), Dialect::Kueue) => value != "true",
-                    (("kueue.x-k8s.io", name), Dialect::Kueue) => is_in(KUEUE_MARKS, name),
-                    (("volcano.sh", name), Dialect::Volcano)
-                        if name.starts_with("task-topology") =>
-                    {
-                        !self.manifests.volcano.has_plugin("task-topology")
-                    }
-                    (("volcano.sh" | "scheduling.volcano.sh", name), Dialect::Volcano) => {
-                        is_in(VOLCANO_MARKS, name)
-                    }
-                    _ => true,
-                };
-                if !is_known {
+                if !(Reader::of(dialect).understands_mark)(key, value, self.manifests) {
                     self.note_unread(&format!("{metadata}.{part}.{key}"), "");
                 }
             }

@@ -86,21 +86,23 @@ impl<'a> Reading<'a> {
             Form::TrainJob => self.trainers_sets()?,
             form => pod_sets::of(form, self.document, "")?,
         };
-        let claim = self.kueues_claim(&sets);
+        let managed = self.managed_part(&sets);
         let schedulers: Vec<_> = sets.iter().map(|set| self.scheduler(set)).collect();
         let names = |dialect| schedulers.contains(&Some(dialect));
         let is_volcanos =
             matches!(self.form, Form::VolcanoJob | Form::VolcanoGroup | Form::Coscheduling);
         let is_served = is_volcanos || self.form.is_plain() && names(Dialect::Quiesce);
-        match claim {
-            Some(claim) if !is_served => {
-                self.read_for_kueue(claim, &sets)?;
-                if names(Dialect::Volcano) && self.form.is_plain() {
-                    self.leave_out(Dialect::Volcano, "", "Kueue decides when its pods start");
+        match managed {
+            Some(managed) if !is_served => {
+                self.read_for_kueue(managed, &sets)?;
+                for (dialect, _) in Reader::of_pods() {
+                    if names(dialect) && self.form.is_plain() {
+                        self.leave_out(dialect, "", "Kueue decides when its pods start");
+                    }
                 }
             }
             _ => {
-                if claim.is_some() {
+                if managed.is_some() {
                     self.leave_out(Dialect::Kueue, "", "it is read for the scheduler of its pods");
                 }
                 self.read_for_scheduler(&sets, &schedulers)?;
