@@ -10,7 +10,7 @@ use super::problem::{self, Problem};
 use super::report::timeline;
 use super::timing::{self, Timing};
 use super::{Evictions, Rules, Unusable};
-use crate::schedulers::derived::Checkable;
+use crate::schedulers::drivers::Checkable;
 use crate::schedulers::model::Granularity;
 use crate::{Options, Verdict};
 

@@ -5,7 +5,7 @@ use quiesce_api::{GangId, NodeName, QueueName, RoleName};
 
 use super::review::first_busy_partition;
 use super::{Rules, Unusable};
-use crate::schedulers::derived::history::{Change, History};
+use crate::schedulers::drivers::history::{Change, History};
 use crate::schedulers::model::{Granularity, PodIndex, Write};
 
 /// A pod's place in its workload. Where whole workloads are admitted, only the workload counts.

@@ -35,6 +35,6 @@ pub use timing::{Delays, ExternalEvent, Timing};
 
 pub use crate::schedulers::Rules;
 #[doc(hidden)]
-pub use crate::schedulers::derived::search::Evictions;
+pub use crate::schedulers::drivers::search::Evictions;
 pub use crate::schedulers::unmodelled::Unmodelled;
 pub use crate::schedulers::unusable::Unusable;

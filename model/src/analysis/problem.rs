@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use quiesce_api::manifest::Manifests;
 
 use super::{Evictions, Rules, Unusable, guided_run, scenario, timing};
-use crate::schedulers::derived::{AnyModel, Checkable, search};
+use crate::schedulers::drivers::{AnyModel, Checkable, search};
 use crate::schedulers::model::Granularity;
 use crate::{Options, Property, Report, Run, Scenario, Verdict};
 

@@ -13,7 +13,7 @@ use super::problem::{self, Problem};
 use super::report::{Finding, QueueSummary, Review, WorkloadSummary, explanation};
 use super::verdict::{self, Evidence};
 use super::{Evictions, Rules, Unmodelled, Unusable, lints};
-use crate::schedulers::derived::Checkable;
+use crate::schedulers::drivers::Checkable;
 use crate::schedulers::partition::Partition;
 use crate::{Options, Subject};
 

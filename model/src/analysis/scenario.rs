@@ -9,7 +9,7 @@ use super::Rules;
 use crate::scenario::{
     Arrival, Bounds, GangKind, GangSpec, MemberSpec, NodeSpec, OnEviction, Replacement, Scenario,
 };
-use crate::schedulers::derived::simulation::max_retry;
+use crate::schedulers::drivers::simulation::max_retry;
 use crate::schedulers::model::Granularity;
 use crate::schedulers::node_filter;
 

@@ -9,7 +9,7 @@ use quiesce_api::{GangId, QueueName};
 use serde::Serialize;
 
 use super::{Rules, Unusable};
-use crate::schedulers::derived::simulation::{Plan, RUNS};
+use crate::schedulers::drivers::simulation::{Plan, RUNS};
 
 /// Times under which a loop goes on by itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

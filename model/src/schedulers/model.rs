@@ -11,15 +11,15 @@ use super::choices::Truncation;
 /// The required methods are the scheduler itself. All others have defaults with which no loop is
 /// missed: they add a job controller or a timer, or make a search smaller.
 ///
-/// A round that depends on something which the manifests do not say, such as the order of a Go map,
+/// A cycle that depends on something which the manifests do not say, such as the order of a Go map,
 /// must list every outcome. [`Choices`](super::choices::Choices) does that for straight-line code.
-/// A round that binds pods asks [`admits`](super::node_filter::admits) which nodes they may use.
+/// A cycle that binds pods asks [`admits`](super::node_filter::admits) which nodes they may use.
 pub(crate) trait Model: Debug + Send + Sync + Sized + 'static {
     /// All that it remembers. There must be no clock or counter in it, or a loop turns into an
     /// endless path.
     type State: Clone + Debug + Ord + Hash + Send + Sync;
 
-    /// What it places. Its [`Scheduler`](super::Scheduler) must say the same.
+    /// What it places. Its [`SchedulerRelease`](super::SchedulerRelease) must say the same.
     const GRANULARITY: Granularity = Granularity::Pods;
 
     /// How many workloads there are.
@@ -43,10 +43,10 @@ pub(crate) trait Model: Debug + Send + Sync + Sized + 'static {
     /// The pods that are evicted and still there.
     fn leaving(&self, state: &Self::State) -> Vec<PodIndex>;
 
-    /// Every outcome of one round of scheduling, also one that changes nothing.
-    fn rounds(&self, state: &Self::State) -> Vec<Round<Self::State>>;
+    /// Every outcome of one scheduling cycle, also one that changes nothing.
+    fn cycle_outcomes(&self, state: &Self::State) -> Vec<CycleOutcome<Self::State>>;
 
-    /// Where a round notes that it had too many outcomes to list, so that no pass is claimed.
+    /// Where a cycle notes that it had too many outcomes to list, so that no pass is claimed.
     fn truncation(&self) -> &Truncation;
 
     // Free choices.
@@ -62,12 +62,12 @@ pub(crate) trait Model: Debug + Send + Sync + Sized + 'static {
 
     /// The outcomes that a simulation draws from. Where there are many, some drawn with the seed
     /// will do.
-    fn likely_rounds(
+    fn likely_outcomes(
         &self,
         state: &Self::State,
         _seed: &mut dyn FnMut() -> u64,
-    ) -> Vec<Round<Self::State>> {
-        self.rounds(state)
+    ) -> Vec<CycleOutcome<Self::State>> {
+        self.cycle_outcomes(state)
     }
 
     /// Whether the order of admissions that it remembers is that of these timestamps.
@@ -117,8 +117,8 @@ pub(crate) trait Model: Debug + Send + Sync + Sized + 'static {
         false
     }
 
-    /// Every outcome of the timer's firing, with the rounds just before and after it.
-    fn requeue_rounds(&self, _: &Self::State) -> Vec<Round<Self::State>> {
+    /// Every outcome of the timer's firing, with the cycles just before and after it.
+    fn requeue_outcomes(&self, _: &Self::State) -> Vec<CycleOutcome<Self::State>> {
         Vec::new()
     }
 
@@ -158,7 +158,7 @@ pub(crate) trait Model: Debug + Send + Sync + Sized + 'static {
         self
     }
 
-    /// The same, but its rounds try every one of several nodes or pods that are alike.
+    /// The same, but its cycles try every one of several nodes or pods that are alike.
     fn without_symmetry(self) -> Self {
         self
     }
@@ -181,9 +181,9 @@ pub(crate) trait Model: Debug + Send + Sync + Sized + 'static {
 /// What a scheduler places, and when it decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Granularity {
-    /// It binds pods to nodes, in a round once a second.
+    /// It binds pods to nodes, in a cycle once a second.
     Pods,
-    /// It admits whole workloads, in a round as soon as anything changes. A workload counts as one
+    /// It admits whole workloads, in a cycle as soon as anything changes. A workload counts as one
     /// pod, which exists from its submission on, and to bind that to node 0 is to admit it. When it
     /// is [gone](Update::Gone), the workload has released its quota and waits again.
     Workloads,
@@ -230,14 +230,14 @@ pub(crate) enum Write {
     Evict(PodIndex, Option<usize>),
 }
 
-/// One outcome of a round.
-pub(crate) struct Round<S> {
+/// One outcome of a scheduling cycle.
+pub(crate) struct CycleOutcome<S> {
     pub writes: Vec<Write>,
     /// The state once the writes have landed: bound pods run, and victims are leaving.
     pub after: S,
 }
 
-impl<S> Round<S> {
+impl<S> CycleOutcome<S> {
     pub fn evicts(&self) -> bool {
         self.writes.iter().any(|write| matches!(write, Write::Evict(..)))
     }

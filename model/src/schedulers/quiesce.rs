@@ -3,17 +3,17 @@
 use quiesce_api::manifest::{Dialect, Located, Manifests, Origin};
 use quiesce_api::{Queue, QueueName, Resources};
 
-use super::derived::AnyModel;
+use super::drivers::AnyModel;
 use super::node_filter;
 use super::partition::{NO_NODE, Partition};
-use super::scheduler::{Scheduler, describe_quotas, has_workload};
+use super::release::{SchedulerRelease, describe_quotas, has_workload};
 use super::unmodelled::Unmodelled;
 use super::unusable::Unusable;
 use crate::Property;
 
 pub(super) struct Quiesce;
 
-impl Scheduler for Quiesce {
+impl SchedulerRelease for Quiesce {
     fn dialect(&self) -> Dialect {
         Dialect::Quiesce
     }

@@ -7,11 +7,11 @@ use std::time::Instant;
 use quiesce_api::manifest::{Dialect, Located, Manifests, Reaction, Workload};
 use serde::{Serialize, Serializer};
 
-use super::derived::AnyModel;
+use super::drivers::AnyModel;
 use super::partition::Partition;
 use super::unmodelled::Unmodelled;
 use super::unusable::Unusable;
-use super::{Scheduler, kueue, quiesce, volcano};
+use super::{SchedulerRelease, kueue, quiesce, volcano};
 
 /// One line for each scheduler, with its newest release last.
 const RELEASES: &[&[Rules]] = &[
@@ -24,14 +24,14 @@ const RELEASES: &[&[Rules]] = &[
 #[derive(Clone, Copy)]
 pub struct Rules {
     name: &'static str,
-    pub(crate) scheduler: &'static dyn Scheduler,
+    pub(crate) scheduler: &'static dyn SchedulerRelease,
 }
 
 impl Rules {
     /// Quiesce's production engine.
     pub const QUIESCE: Self = Self::new("quiesce", &quiesce::Quiesce);
 
-    pub(crate) const fn new(name: &'static str, scheduler: &'static dyn Scheduler) -> Self {
+    pub(crate) const fn new(name: &'static str, scheduler: &'static dyn SchedulerRelease) -> Self {
         Self { name, scheduler }
     }
 
@@ -76,7 +76,7 @@ impl Rules {
         Ok(partitions)
     }
 
-    /// The model of one partition. From the deadline on, it lists one outcome of each round.
+    /// The model of one partition. From the deadline on, it lists one outcome of each cycle.
     pub(crate) fn model(
         self,
         partition: &Manifests,

@@ -8,17 +8,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use quiesce_api::manifest::{Dialect, Manifests};
 
 use super::choices::Truncation;
-use super::derived::AnyModel;
-use super::model::{Model, PodIndex, Round, Update, Write};
+use super::drivers::AnyModel;
+use super::model::{CycleOutcome, Model, PodIndex, Update, Write};
 use super::unusable::Unusable;
-use super::{Rules, Scheduler};
+use super::{Rules, SchedulerRelease};
 
 /// A real scheduler has this in `RELEASES`, and a dialect of its own.
 pub(crate) const RULES: Rules = Rules::new("toy@1", &Release);
 
 struct Release;
 
-impl Scheduler for Release {
+impl SchedulerRelease for Release {
     fn dialect(&self) -> Dialect {
         Dialect::Quiesce
     }
@@ -88,15 +88,15 @@ impl Model for Toy {
         cache.having(|status| matches!(status, Status::Leaving(_))).collect()
     }
 
-    /// A round serves the first waiting pod of the highest priority.
-    fn rounds(&self, cache: &Cache) -> Vec<Round<Cache>> {
+    /// A cycle serves the first waiting pod of the highest priority.
+    fn cycle_outcomes(&self, cache: &Cache) -> Vec<CycleOutcome<Cache>> {
         let priority = |pod: &PodIndex| self.manifests.workloads[pod.workload].priority;
-        let round = |pod, status, write| {
+        let outcome = |pod, status, write| {
             let mut after = cache.clone();
             after.pods.insert(pod, status);
-            Round { writes: vec![write], after }
+            CycleOutcome { writes: vec![write], after }
         };
-        let idle = vec![Round { writes: Vec::new(), after: cache.clone() }];
+        let idle = vec![CycleOutcome { writes: Vec::new(), after: cache.clone() }];
         let waiting = cache.having(|status| status == Status::Waiting);
         let Some(claimant) = waiting.min_by_key(|pod| -priority(pod)) else { return idle };
         if !self.leaving(cache).is_empty() {
@@ -105,11 +105,11 @@ impl Model for Toy {
         let on = |node| cache.having(move |status| status == Status::Running(node)).next();
         let nodes = 0..self.manifests.nodes.len();
         if let Some(free) = nodes.clone().find(|node| on(*node).is_none()) {
-            return vec![round(claimant, Status::Running(free), Write::Bind(claimant, free))];
+            return vec![outcome(claimant, Status::Running(free), Write::Bind(claimant, free))];
         }
         let evict = |node| {
             let victim = on(node).filter(|victim| priority(victim) <= priority(&claimant))?;
-            Some(round(
+            Some(outcome(
                 victim,
                 Status::Leaving(node),
                 Write::Evict(victim, Some(claimant.workload)),

@@ -69,7 +69,7 @@ mod tests {
     use rand_chacha::ChaCha8Rng;
 
     use super::*;
-    use crate::schedulers::derived::search::{Evictions, without_shortcuts as search};
+    use crate::schedulers::drivers::search::{Evictions, without_shortcuts as search};
     use crate::schedulers::kueue::made_up::tests::{cohort, workload};
     use crate::schedulers::kueue::{Kueue, preemption};
 

@@ -6,12 +6,13 @@
 //!
 //! # Classic preemption and fair sharing
 //!
-//! The Configuration's `fairSharing` switches from the one to the other. They differ in two places:
+//! The Configuration's `fairSharing` switches from the one to the other. They differ in two places.
+//! The last column is for comparison: `docs/eviction.md` and `spec/reclaim.rs` have Quiesce's rule.
 //!
-//! | | Classic | Fair sharing |
-//! |---|---|---|
-//! | Who goes first (`admission_order.rs`) | The head that borrows least | A tournament down the cohort tree, which the lowest share wins |
-//! | Who is evicted (`preemption/`) | `classic.rs`: borrowers, by priority. A claimant that borrows too needs `borrowWithinCohort` | `fair_sharing.rs`: workloads of the borrower with the highest share. A claimant that borrows too needs a lower share, as `preemptionStrategies` measures it |
+//! | | Classic | Fair sharing | Quiesce |
+//! |---|---|---|---|
+//! | Who goes first (`admission_order.rs`) | The head that borrows least | A tournament down the cohort tree, which the lowest share wins | The gang with the best standing (`spec/standing.rs`): covered by a guarantee, then by a fair share, then by spare room. Priority and age break ties |
+//! | Who is evicted (`preemption/`) | `classic.rs`: borrowers, by priority. A claimant that borrows too needs `borrowWithinCohort` | `fair_sharing.rs`: workloads of the borrower with the highest share. A claimant that borrows too needs a lower share, as `preemptionStrategies` measures it | Only what the claimant would outrank once placed, in that same order, and never what the guarantee of another queue covers |
 //!
 //! A share is what a queue borrows of what its cohort can lend, over its weight: `Usage::share` in
 //! `quota.rs`. *Admission* fair sharing is another feature. It orders the LocalQueues of one
@@ -41,17 +42,17 @@ use quiesce_api::{QueueName, Resources};
 
 use self::model::Kueue;
 use self::setup::Setup;
-use super::derived::AnyModel;
+use super::drivers::AnyModel;
 use super::model::{Granularity, Model};
 use super::partition::Partition;
-use super::scheduler::{CandidateFix, Scheduler, has_workload};
+use super::release::{CandidateFix, SchedulerRelease, has_workload};
 use super::unusable::Unusable;
 use super::workload_sets::WorkloadSets;
 
 /// The one release that is modelled.
 pub(super) struct V0_19;
 
-impl Scheduler for V0_19 {
+impl SchedulerRelease for V0_19 {
     fn dialect(&self) -> Dialect {
         Dialect::Kueue
     }

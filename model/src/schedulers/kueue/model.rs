@@ -7,7 +7,9 @@ use super::cycle::{Eviction, Rule};
 use super::queues::{Queues, Status};
 use super::setup::Setup;
 use crate::schedulers::choices::{Choices, Truncation};
-use crate::schedulers::model::{Granularity, Model, PodIndex, Round, Timestamp, Update, Write};
+use crate::schedulers::model::{
+    CycleOutcome, Granularity, Model, PodIndex, Timestamp, Update, Write,
+};
 
 /// From so many workloads on, their [`abstraction`] is searched first.
 const FEWEST_ABSTRACTED: usize = 5;
@@ -21,18 +23,18 @@ impl Kueue {
     }
 
     /// Every outcome of a rule.
-    fn apply(&self, rule: Rule, before: &Queues) -> Vec<Round<Queues>> {
+    fn apply(&self, rule: Rule, before: &Queues) -> Vec<CycleOutcome<Queues>> {
         let outcomes = Choices::outcomes(&self.0.truncation, |choices| {
             let mut after = before.clone();
             (rule(&mut after, &self.0, choices), after)
         });
-        let round = |(evictions, after): (Vec<Eviction>, Queues)| {
+        let outcome = |(evictions, after): (Vec<Eviction>, Queues)| {
             let admitted = after.admitted.iter().filter(|it| !before.admitted.contains(it));
             let binds = admitted.map(|workload| Write::Bind(PodIndex::whole(*workload), 0));
             let evict = |(victim, claimant)| Write::Evict(PodIndex::whole(victim), Some(claimant));
-            Round { writes: binds.chain(evictions.into_iter().map(evict)).collect(), after }
+            CycleOutcome { writes: binds.chain(evictions.into_iter().map(evict)).collect(), after }
         };
-        outcomes.into_iter().map(round).collect()
+        outcomes.into_iter().map(outcome).collect()
     }
 }
 
@@ -72,7 +74,7 @@ impl Model for Kueue {
         (0..self.workloads()).filter(evicted).map(PodIndex::whole).collect()
     }
 
-    fn rounds(&self, queues: &Queues) -> Vec<Round<Queues>> {
+    fn cycle_outcomes(&self, queues: &Queues) -> Vec<CycleOutcome<Queues>> {
         self.apply(if self.0.is_abstract { abstraction::cycle } else { Queues::cycle }, queues)
     }
 
@@ -93,7 +95,7 @@ impl Model for Kueue {
         queues.status.contains(&Status::Parked)
     }
 
-    fn requeue_rounds(&self, queues: &Queues) -> Vec<Round<Queues>> {
+    fn requeue_outcomes(&self, queues: &Queues) -> Vec<CycleOutcome<Queues>> {
         let batch = if self.0.is_abstract { abstraction::batch } else { Queues::requeue };
         if queues.released { self.apply(batch, queues) } else { Vec::new() }
     }

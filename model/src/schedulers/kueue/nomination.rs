@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use quiesce_api::manifest::kueue::Policy;
 
-use super::preemption::{self, Claim};
+use super::preemption::{self, VictimSearch};
 use super::queues::Queues;
 use super::quota::{Requests, Usage};
 use super::setup::{Demand, Policies, add_pods};
@@ -241,7 +241,16 @@ impl Nomination<'_> {
         let order = self
             .order
             .get_or_insert_with(|| preemption::order(queues, usage, claimant, self.choices));
-        Claim { setup: usage.setup, queues, usage, claimant, requests, short, obstacles, order }
-            .victims(self.choices)
+        VictimSearch {
+            setup: usage.setup,
+            queues,
+            usage,
+            claimant,
+            requests,
+            short,
+            obstacles,
+            order,
+        }
+        .victims(self.choices)
     }
 }

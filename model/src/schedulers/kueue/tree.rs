@@ -12,13 +12,13 @@ use super::quota::{Pool, potential};
 const MOST_DEPTH: usize = 32;
 
 /// One resource of one flavor.
-pub(super) type Slot<'a> = (&'a ResourceName, &'a Text);
+pub(super) type FlavorResource<'a> = (&'a ResourceName, &'a Text);
 
 /// Every pool and every slot of some objects.
 pub(super) struct Tree<'a> {
     pub objects: &'a Objects,
-    /// In order, so those of one resource are neighbours.
-    pub slots: Vec<Slot<'a>>,
+    /// In order, so those of one resource are neighbours. A *slot* is a position in this list.
+    pub slots: Vec<FlavorResource<'a>>,
     /// The ClusterQueues, then the cohorts.
     pub pools: Vec<Pool>,
 }

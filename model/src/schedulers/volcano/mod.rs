@@ -37,16 +37,16 @@ pub(super) use self::config::Version::{V1_10, V1_15};
 use self::config::{Config, Hook, Plugin, Version};
 use self::model::Volcano;
 use self::setup::{NodeScoring, Setup};
-use super::derived::AnyModel;
-use super::derived::search::{self, Evictions};
+use super::drivers::AnyModel;
+use super::drivers::search::{self, Evictions};
 use super::partition::Partition;
 use super::quiesce::Quiesce;
-use super::scheduler::{CandidateFix, Scheduler, describe_quotas, has_workload};
+use super::release::{CandidateFix, SchedulerRelease, describe_quotas, has_workload};
 use super::unusable::Unusable;
 use super::workload_sets::WorkloadSets;
 use crate::Property;
 
-impl Scheduler for Version {
+impl SchedulerRelease for Version {
     fn dialect(&self) -> Dialect {
         Dialect::Volcano
     }

@@ -4,7 +4,7 @@ use super::controller::{self, Controller};
 use super::session::{Cluster, Phase, Status, Task, set_phase};
 use super::setup::{Job, Role, Setup};
 use crate::schedulers::choices::{Choices, Truncation};
-use crate::schedulers::model::{Model, PodIndex, Round, Update, Write};
+use crate::schedulers::model::{CycleOutcome, Model, PodIndex, Update, Write};
 
 /// With more pods than this, a run against a clock draws one outcome of a session and lists none.
 const MOST_LISTED: usize = 8;
@@ -98,7 +98,7 @@ impl Volcano {
         states
     }
 
-    fn round(&self, before: &State, mut cluster: Cluster) -> Round<State> {
+    fn outcome(&self, before: &State, mut cluster: Cluster) -> CycleOutcome<State> {
         let (mut controllers, mut writes) = (before.controllers.clone(), Vec::new());
         for (job, _) in cluster.jobs.iter().filter(|(_, phase)| *phase != Phase::Pending) {
             if std::mem::take(&mut controllers[*job].awaits_admission) {
@@ -114,7 +114,7 @@ impl Volcano {
                 writes.push(Write::Evict(pod_index(task), Some(claimant)));
             }
         }
-        Round { writes, after: State { cluster, controllers, lost: before.lost.clone() } }
+        CycleOutcome { writes, after: State { cluster, controllers, lost: before.lost.clone() } }
     }
 }
 
@@ -180,9 +180,9 @@ impl Model for Volcano {
         tasks.filter(|task| matches!(task.status, Status::Releasing(_))).map(pod_index).collect()
     }
 
-    fn rounds(&self, state: &State) -> Vec<Round<State>> {
+    fn cycle_outcomes(&self, state: &State) -> Vec<CycleOutcome<State>> {
         let outcomes = self.0.sessions(state.cluster.clone()).into_iter();
-        outcomes.map(|cluster| self.round(state, cluster)).collect()
+        outcomes.map(|cluster| self.outcome(state, cluster)).collect()
     }
 
     fn truncation(&self) -> &Truncation {
@@ -199,11 +199,15 @@ impl Model for Volcano {
     }
 
     /// A scheduler that only waits for a cooldown or a waiting time to end is not at rest.
-    fn likely_rounds(&self, state: &State, seed: &mut dyn FnMut() -> u64) -> Vec<Round<State>> {
+    fn likely_outcomes(
+        &self,
+        state: &State,
+        seed: &mut dyn FnMut() -> u64,
+    ) -> Vec<CycleOutcome<State>> {
         let has_clock = self.0.roles().any(|role| role.has_cooldown)
             || self.0.jobs.iter().any(|job| job.has_waiting_time);
         if self.size() <= MOST_LISTED && !has_clock {
-            return self.rounds(state);
+            return self.cycle_outcomes(state);
         }
         let mut draw =
             |is_late| self.0.session(state.cluster.clone(), is_late, &mut Choices::drawn(seed()));
@@ -211,7 +215,7 @@ impl Model for Volcano {
         if has_clock && after == state.cluster {
             after = draw(true);
         }
-        vec![self.round(state, after)]
+        vec![self.outcome(state, after)]
     }
 
     const HAS_JOB_CONTROLLER: bool = true;

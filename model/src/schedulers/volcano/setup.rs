@@ -10,7 +10,7 @@ use super::config::{Config, Hook, Plugin, Version};
 use super::session::Task;
 use super::{node_groups, queues};
 use crate::schedulers::choices::Truncation;
-use crate::schedulers::derived::simulation;
+use crate::schedulers::drivers::simulation;
 use crate::schedulers::model::PodIndex;
 use crate::schedulers::node_filter;
 

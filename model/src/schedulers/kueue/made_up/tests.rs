@@ -8,8 +8,8 @@ use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 
 use super::*;
-use crate::schedulers::Scheduler;
-use crate::schedulers::derived::search::Evictions;
+use crate::schedulers::SchedulerRelease;
+use crate::schedulers::drivers::search::Evictions;
 use crate::schedulers::kueue::V0_19;
 use crate::schedulers::workload_sets::made_up_workload;
 

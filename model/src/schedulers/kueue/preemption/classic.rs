@@ -3,7 +3,7 @@
 //! A claimant that stays within its quota takes any borrower that its policies permit. One that
 //! borrows too takes only those of lower priority, and only with `borrowWithinCohort`.
 
-use super::Claim;
+use super::VictimSearch;
 
 /// Why a workload may be evicted, in the order in which victims are taken.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,7 +15,7 @@ enum VictimClass {
     SameQueue,
 }
 
-impl Claim<'_> {
+impl VictimSearch<'_> {
     pub fn classic(&self) -> Vec<usize> {
         let (own, threshold) = (self.queue(), self.setup.queues[self.queue()].borrow_up_to);
         let mut candidates = self.candidates();
@@ -41,7 +41,7 @@ impl Claim<'_> {
                 if permitted && self.is_exposed(workload, &victims) {
                     victims.push(workload);
                     if self.fits(&victims, may_borrow) {
-                        return self.spare(victims, may_borrow);
+                        return self.needed_victims(victims, may_borrow);
                     }
                 }
             }

@@ -3,16 +3,18 @@
 //! Unlike in [classic](super::classic) preemption, a claimant may evict in order to borrow, without
 //! `borrowWithinCohort`. Its queue's share must then compare well with the victim's, by one of the
 //! Configuration's `preemptionStrategies`.
+//!
+//! The table at the top of [`kueue`](crate::schedulers::kueue) compares both with Quiesce's rule.
 
 use std::cmp::Reverse;
 
 use quiesce_api::manifest::kueue::Strategy;
 
-use super::Claim;
+use super::VictimSearch;
 use crate::schedulers::choices::Choices;
 use crate::schedulers::kueue::quota::Usage;
 
-impl Claim<'_> {
+impl VictimSearch<'_> {
     pub fn fair_sharing(&self, choices: &mut Choices) -> Vec<usize> {
         let own = self.queue();
         let claimed = self.usage.with(own, self.requests);
@@ -32,7 +34,7 @@ impl Claim<'_> {
                 retry.push(workload);
             }
             if self.fits(&victims, true) {
-                return self.spare(victims, true);
+                return self.needed_victims(victims, true);
             }
         }
 
@@ -44,7 +46,7 @@ impl Claim<'_> {
                 .extend(self.take(&mut retry, queue).filter(|w| self.allows(strategy, &usage, *w)));
             retry.retain(|workload| self.queue_of(*workload) != queue);
             if self.fits(&victims, true) {
-                return self.spare(victims, true);
+                return self.needed_victims(victims, true);
             }
         }
         Vec::new()

@@ -14,7 +14,7 @@ use super::setup::{Policies, Setup};
 use crate::schedulers::choices::Choices;
 
 /// A workload's search for victims.
-pub(super) struct Claim<'a> {
+pub(super) struct VictimSearch<'a> {
     pub setup: &'a Setup,
     pub queues: &'a Queues,
     pub usage: &'a Usage<'a>,
@@ -66,7 +66,7 @@ pub(super) fn order(
     runs.flat_map(|run| choices.shuffle(run.to_vec(), class)).collect()
 }
 
-impl Claim<'_> {
+impl VictimSearch<'_> {
     /// The victims; none if no permitted set makes room.
     pub fn victims(&self, choices: &mut Choices) -> Vec<usize> {
         if self.setup.has_fair_sharing() { self.fair_sharing(choices) } else { self.classic() }
@@ -114,7 +114,7 @@ impl Claim<'_> {
 
     /// Spares, from the last but one back to the first, each victim that is not needed. Whether
     /// the others are still justified without it is not asked again.
-    pub fn spare(&self, mut victims: Vec<usize>, may_borrow: bool) -> Vec<usize> {
+    pub fn needed_victims(&self, mut victims: Vec<usize>, may_borrow: bool) -> Vec<usize> {
         for at in (0..victims.len().saturating_sub(1)).rev() {
             let spared = victims.remove(at);
             if !self.fits(&victims, may_borrow) {

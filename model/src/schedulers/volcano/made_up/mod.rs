@@ -13,8 +13,8 @@ use quiesce_api::manifest::Manifests;
 use self::groups::Groups;
 use self::sizes::{Contention, MOST_IN_SMALL_JOB, MOST_NODE_SIZES, node_sizes};
 use super::config::Version;
-use crate::schedulers::derived::search::MOST_PODS;
-use crate::schedulers::derived::simulation;
+use crate::schedulers::drivers::search::MOST_PODS;
+use crate::schedulers::drivers::simulation;
 use crate::schedulers::model::Model;
 use crate::schedulers::workload_sets::{WorkloadSet, WorkloadSets};
 

@@ -11,7 +11,7 @@ use super::super::config::Version;
 use super::super::model::Volcano;
 use super::super::session::Status;
 use super::super::setup::Setup;
-use crate::schedulers::derived::search::{self, Evictions};
+use crate::schedulers::drivers::search::{self, Evictions};
 use crate::schedulers::model::Model;
 
 const CASES: u64 = 60;

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashSet, HashSetExt};
 
-use crate::schedulers::model::{Granularity, Model, PodIndex, Round, Update, Write};
+use crate::schedulers::model::{CycleOutcome, Granularity, Model, PodIndex, Update, Write};
 use crate::schedulers::unusable::Unusable;
 
 /// What happens outside the scheduler.
@@ -77,7 +77,7 @@ impl History {
             model.unpark(&mut attempt.state);
             next.push(attempt);
         }
-        for Round { writes, after } in model.rounds(&from.state) {
+        for CycleOutcome { writes, after } in model.cycle_outcomes(&from.state) {
             let mut attempts = vec![Attempt { state: after, ..from.clone() }];
             for write in writes {
                 attempts = attempts.iter().flat_map(|it| self.explain::<M>(it, write)).collect();
@@ -154,5 +154,6 @@ fn apply<M: Model>(
 }
 
 fn rests<M: Model>(model: &M, state: &M::State) -> bool {
-    !model.awaits_requeue(state) && model.rounds(state).iter().any(|round| round.after == *state)
+    !model.awaits_requeue(state)
+        && model.cycle_outcomes(state).iter().any(|outcome| outcome.after == *state)
 }

@@ -1,4 +1,4 @@
-//! A model as the checker's subject: events become its updates, and its rounds become decisions.
+//! A model as the checker's subject: events become its updates, and its cycles become decisions.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use quiesce_api::{Action, Event, GangId, Group, Key, Object, Place, Pod, PodRef, Timer};
 
 use super::simulation::REQUEUE_MS;
-use crate::schedulers::model::{Granularity, Model, PodIndex, Round, Update, Write};
+use crate::schedulers::model::{CycleOutcome, Granularity, Model, PodIndex, Update, Write};
 use crate::{Scenario, Subject};
 
 /// The scenario's gangs, roles and nodes are in the order of the model's.
@@ -31,7 +31,7 @@ struct Client {
     withdrawn: BTreeSet<usize>,
     /// Those whose controllers wait to be told that they are enqueued, in order of arrival.
     awaiting_admission: Vec<usize>,
-    /// A round starts once the writes of the one before have landed.
+    /// A cycle starts once the writes of the one before have landed.
     unanswered: usize,
     requeue: RequeueTimer,
     /// Requeueing has raced with an exit. That may happen once in a run: any state that it leads to
@@ -76,14 +76,14 @@ impl<M: Model> Subject for ModelSubject<M> {
         if client.unanswered > 0 {
             return Vec::new();
         }
-        let mut rounds = match client.requeue {
-            RequeueTimer::Fired => model.requeue_rounds(state),
-            RequeueTimer::Unset | RequeueTimer::Running => model.rounds(state),
+        let mut outcomes = match client.requeue {
+            RequeueTimer::Fired => model.requeue_outcomes(state),
+            RequeueTimer::Unset | RequeueTimer::Running => model.cycle_outcomes(state),
         };
-        rounds.retain(|round| round.after != *state);
+        outcomes.retain(|outcome| outcome.after != *state);
         // The order of decisions picks the counterexample, so it is not left to the model.
-        rounds.sort_by(|a, b| a.after.cmp(&b.after));
-        rounds.into_iter().map(|round| self.commit(round)).chain(self.race()).collect()
+        outcomes.sort_by(|a, b| a.after.cmp(&b.after));
+        outcomes.into_iter().map(|outcome| self.commit(outcome)).chain(self.race()).collect()
     }
 }
 
@@ -196,7 +196,7 @@ impl<M: Model> ModelSubject<M> {
         })
     }
 
-    fn commit(&self, Round { writes, after }: Round<M::State>) -> Decision<M> {
+    fn commit(&self, CycleOutcome { writes, after }: CycleOutcome<M::State>) -> Decision<M> {
         let mut next = self.with(after);
         let actions = next.client.send(&writes, &self.scenario, M::GRANULARITY);
         if !self.model.awaits_requeue(&next.state) {
@@ -219,7 +219,7 @@ impl Client {
 
     fn reference(&self, index: PodIndex) -> PodRef {
         let known = self.pods.iter().find(|(known, _)| *known == index);
-        known.expect("a round writes only to pods that it was told of").1.clone()
+        known.expect("a cycle writes only to pods that it was told of").1.clone()
     }
 
     /// Enqueueings, then the binds of each workload, then the evictions for each claimant.

@@ -5,7 +5,7 @@ use std::time::Instant;
 use quiesce_api::manifest::{Dialect, Located, Manifests, Origin, Workload};
 use quiesce_api::{Queue, QueueName, Resources};
 
-use super::derived::AnyModel;
+use super::drivers::AnyModel;
 use super::model::Granularity;
 use super::partition::Partition;
 use super::unusable::Unusable;
@@ -17,7 +17,7 @@ use crate::Property;
 /// Two methods are required. Leaving out any other can make a check slower, less detailed or
 /// inconclusive, but cannot make it pass. A parameter `input` is all that the user gave, and
 /// `partition` the manifests of one [`Partition`], perhaps with other workloads.
-pub(crate) trait Scheduler: Sync {
+pub(crate) trait SchedulerRelease: Sync {
     /// How the reader marks its workloads and settings.
     fn dialect(&self) -> Dialect;
 

@@ -19,7 +19,7 @@ const MOST_WORK: usize = 16_000_000;
 const MOST_STATES: usize = 2_000_000;
 /// The same for the states that wait on the search's path, which are kept whole: about 200 MB.
 const MOST_HELD: usize = 1_000_000;
-/// Past this many pods, a single round takes too long.
+/// Past this many pods, a single scheduling cycle takes too long.
 pub(crate) const MOST_PODS: usize = 512;
 /// With more pods than this, a few simulated runs come before the search.
 pub(crate) const MANY_PODS: usize = 8;
@@ -83,8 +83,8 @@ pub(crate) fn steps<M: Model>(model: &M, state: &M::State) -> Vec<(bool, M::Stat
     }
     let mut steps: Vec<_> =
         arrivals.into_iter().flat_map(|it| it.1).map(|it| (false, it)).collect();
-    let rounds = model.rounds(state).into_iter().chain(model.requeue_rounds(state));
-    steps.extend(rounds.map(|round| (round.evicts(), round.after)));
+    let outcomes = model.cycle_outcomes(state).into_iter().chain(model.requeue_outcomes(state));
+    steps.extend(outcomes.map(|outcome| (outcome.evicts(), outcome.after)));
     steps.extend(model.creations(state).into_iter().map(|next| (false, next)));
     for pod in model.leaving(state) {
         let mut next = state.clone();

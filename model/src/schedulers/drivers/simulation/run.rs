@@ -8,12 +8,12 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand_chacha::ChaCha8Rng;
 
 use super::plan::Plan;
-use crate::schedulers::model::{Granularity, Model, PodIndex, Round, Update, Write};
+use crate::schedulers::model::{CycleOutcome, Granularity, Model, PodIndex, Update, Write};
 
 /// How many steps a run may take for each pod, counting at least ten.
 const STEPS_PER_POD: usize = 500;
 
-/// A scheduler of pods waits a second after each round, which takes a while to write its statuses.
+/// A scheduler of pods waits a second after each cycle, which takes a while to write its statuses.
 const PERIOD_MS: Range<u32> = 1000..1250;
 /// From a change until a scheduler of whole workloads has reacted to it.
 const WAKE_UP_MS: Range<u32> = 5..40;
@@ -31,7 +31,7 @@ enum Event {
     Restart(usize),
     Create(PodIndex),
     Requeue,
-    Round,
+    Cycle,
 }
 
 pub(super) struct Run<'a, M: Model> {
@@ -81,7 +81,7 @@ impl<'a, M: Model> Run<'a, M> {
         Self { draws_ages: true, ..self }
     }
 
-    /// How many rounds evict after the last arrival, up to `most`.
+    /// How many scheduling cycles evict after the last arrival, up to `most`.
     pub fn laps(mut self, most: usize) -> usize {
         let (mut arrivals, mut laps) = (self.plan.order.iter().enumerate(), 0);
         let truncation = self.model.truncation();
@@ -123,8 +123,8 @@ impl<'a, M: Model> Run<'a, M> {
 
     /// Returns whether anything was evicted.
     fn perform(&mut self, event: Event) -> bool {
-        let rounds = match event {
-            Event::Round => self.model.likely_rounds(&self.state, &mut || self.random.random()),
+        let outcomes = match event {
+            Event::Cycle => self.model.likely_outcomes(&self.state, &mut || self.random.random()),
             Event::Restart(workload) => {
                 self.model.restart(&mut self.state, workload);
                 self.restarted.insert(workload);
@@ -152,8 +152,8 @@ impl<'a, M: Model> Run<'a, M> {
                 return false;
             }
         };
-        let round = self.choose(rounds);
-        for write in &round.writes {
+        let outcome = self.choose(outcomes);
+        for write in &outcome.writes {
             match *write {
                 Write::Bind(pod, _) if M::GRANULARITY == Granularity::Workloads => {
                     self.admitted.insert(pod.workload, self.now);
@@ -162,12 +162,12 @@ impl<'a, M: Model> Run<'a, M> {
                 _ => {}
             }
         }
-        let evicts = round.evicts();
-        self.state = round.after;
+        let evicts = outcome.evicts();
+        self.state = outcome.after;
         evicts
     }
 
-    /// A Job starts even if the very next round evicts it, so that one too takes its time.
+    /// A Job starts even if the very next cycle evicts it, so that one too takes its time.
     fn let_leave(&mut self, pod: PodIndex) {
         let exit = self.plan.times[pod.workload].0;
         let lag = if M::GRANULARITY == Granularity::Pods { EVICTION_MS } else { REACTION_MS };
@@ -175,18 +175,18 @@ impl<'a, M: Model> Run<'a, M> {
     }
 
     /// The clock and the UIDs decide what they can, and chance the rest.
-    fn choose(&mut self, mut rounds: Vec<Round<M::State>>) -> Round<M::State> {
-        rounds.shuffle(self.random);
-        let fits = |round: &Round<M::State>| {
+    fn choose(&mut self, mut outcomes: Vec<CycleOutcome<M::State>>) -> CycleOutcome<M::State> {
+        outcomes.shuffle(self.random);
+        let fits = |outcome: &CycleOutcome<M::State>| {
             let stamp = |workload: usize| {
-                let is_new = round.writes.contains(&Write::Bind(PodIndex::whole(workload), 0));
+                let is_new = outcome.writes.contains(&Write::Bind(PodIndex::whole(workload), 0));
                 let earlier = self.admitted.get(&workload).filter(|_| !is_new);
                 // Of one second, the lowest UID counts as the newest.
                 (earlier.unwrap_or(&self.now) / 1000, !self.uids[workload])
             };
-            self.model.agrees_with_timestamps(&round.after, &stamp)
+            self.model.agrees_with_timestamps(&outcome.after, &stamp)
         };
-        rounds.swap_remove(rounds.iter().position(fits).unwrap_or(0))
+        outcomes.swap_remove(outcomes.iter().position(fits).unwrap_or(0))
     }
 
     fn schedule_reactions(&mut self, changed: bool) {
@@ -205,9 +205,9 @@ impl<'a, M: Model> Run<'a, M> {
         }
         match M::GRANULARITY {
             Granularity::Pods if changed || !self.due.is_empty() => {
-                self.after(PERIOD_MS, Event::Round)
+                self.after(PERIOD_MS, Event::Cycle)
             }
-            Granularity::Workloads if changed => self.after(WAKE_UP_MS, Event::Round),
+            Granularity::Workloads if changed => self.after(WAKE_UP_MS, Event::Cycle),
             _ => {}
         }
     }

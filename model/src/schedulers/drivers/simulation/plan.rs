@@ -9,7 +9,7 @@ use super::{LAPS, RUNS};
 use crate::schedulers::model::{Granularity, Model};
 
 /// The first plans give every workload the same times, which is the easiest to read. The very first
-/// are the shortest, which drift the least against periodic rounds.
+/// are the shortest, which drift the least against periodic scheduling.
 pub(super) const UNIFORM_PLANS: usize = 60;
 /// After these, a controller may be late with its pods, and a Job may take any time to exit.
 const REGULAR_PLANS: usize = 250;

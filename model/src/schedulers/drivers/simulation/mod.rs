@@ -22,7 +22,7 @@ use crate::schedulers::model::{Granularity, Model};
 const PLANS: usize = 1000;
 /// How often a plan is run.
 pub(crate) const RUNS: u32 = 20;
-/// A run has lasted once this many rounds have evicted since the last arrival.
+/// A run has lasted once this many scheduling cycles have evicted since the last arrival.
 const LAPS: usize = 60;
 /// A quick search tries so many of the uniform plans, each for so many laps.
 const QUICK_PLANS: usize = 12;
