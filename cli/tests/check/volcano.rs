@@ -92,6 +92,22 @@ fn quiesce_comes_to_rest_where_volcano_loops() {
         .is(0, &["room-held", "exhaustive"]);
 }
 
+/// Only a scheduler that keeps a record is told that an evicted pod will not come back. The report
+/// names no events, so the count of states shows it: there are 41 without that news.
+#[test]
+fn quiesce_is_told_that_an_evicted_bare_pod_is_abandoned() {
+    let node =
+        "{apiVersion: v1, kind: Node, metadata: {name: node}, status: {allocatable: {cpu: 1}}}";
+    let pod = |name: &str, priority: i32| {
+        format!(
+            "{{apiVersion: v1, kind: Pod, metadata: {{name: {name}}}, spec: {{schedulerName: quiesce, \
+             priority: {priority}, containers: [{{name: c, resources: {{requests: {{cpu: 1}}}}}}]}}}}"
+        )
+    };
+    let manifests = [node.into(), pod("low", 1), pod("high", 2)].join("\n---\n");
+    check_given(&manifests, &["--rules", "quiesce"]).is(0, &[" 59 in ", "exhaustive"]);
+}
+
 #[test]
 fn tier_order_and_reclaimable_decide() {
     let looping = rivals(3, 100, 2, 51);
