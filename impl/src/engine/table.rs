@@ -55,6 +55,11 @@ pub struct Lazy<T, K> {
 }
 
 impl<T, K: Clone + Eq + Hash> Lazy<T, K> {
+    /// The keys for which the index is behind, and which the caller is about to catch up on.
+    pub fn take_stale(&mut self) -> impl Iterator<Item = K> + use<T, K> {
+        (!self.stale.is_empty()).then(|| std::mem::take(&mut self.stale)).into_iter().flatten()
+    }
+
     pub fn outdate(&mut self, key: &K) {
         if !self.stale.contains(key) {
             self.stale.insert(key.clone());

@@ -176,8 +176,7 @@ impl Update<'_> {
         if gang.group.is_some() && !gang.pods.is_empty() {
             gang.pod_creation = PodCreation::Begun;
         }
-        let runs =
-            self.cache.has_decided && gang.group.is_some() && gang.on_nodes[Horizon::Now] > 0;
+        let runs = self.was_synced && gang.group.is_some() && gang.on_nodes[Horizon::Now] > 0;
         if gang.raise_demand() && runs && gang.total(|class| class.declared) > gang.min() {
             gang.minimum_check.doubt();
         }

@@ -41,8 +41,6 @@ use super::table::Table;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Cache {
     listed: BTreeSet<Kind>,
-    /// The engine has polled. What it saw before that was there when it started.
-    has_decided: bool,
     pods: Table<Uid, PodInfo>,
     /// Pods that an answer reported gone, until the watch agrees.
     tombstones: BTreeSet<Uid>,
@@ -71,15 +69,12 @@ impl Cache {
         Kind::REQUIRED.iter().all(|kind| self.listed.contains(kind))
     }
 
-    pub fn has_decided(&self) -> bool {
-        self.has_decided
-    }
-
     pub fn pods(&self) -> &Table<Uid, PodInfo> {
         &self.pods
     }
 
     /// A pod that is known to be there.
+    #[inline]
     pub fn pod(&self, uid: &Uid) -> &PodInfo {
         &self.pods[uid]
     }
@@ -89,6 +84,7 @@ impl Cache {
     }
 
     /// A gang that is known to be there.
+    #[inline]
     pub fn gang(&self, id: &GangId) -> &Gang {
         &self.gangs[id]
     }

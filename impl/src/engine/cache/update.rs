@@ -17,11 +17,14 @@ use crate::engine::table::Table;
 pub struct Update<'a> {
     pub(super) cache: &'a mut Cache,
     pub(super) delta: Delta,
+    /// The first lists are in, so what appears now is new.
+    pub(super) was_synced: bool,
 }
 
 impl Cache {
     pub fn update<R>(&mut self, change: impl FnOnce(&mut Update) -> R) -> (R, Delta) {
-        let mut update = Update { cache: self, delta: Delta::default() };
+        let mut update =
+            Update { was_synced: self.is_synced(), cache: self, delta: Delta::default() };
         let result = change(&mut update);
         // This waits for the end, since in the middle of a list a replacement can be counted beside
         // the pod that it replaces.
@@ -46,10 +49,6 @@ impl Update<'_> {
 
     pub fn wake(&mut self, wake_up: WakeUp) {
         self.delta.wake_up.raise(wake_up);
-    }
-
-    pub fn begin_deciding(&mut self) {
-        self.cache.has_decided = true;
     }
 
     /// Edits a pod that is known to be there.

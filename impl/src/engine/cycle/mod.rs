@@ -26,6 +26,7 @@ use super::preemption::{Accounting, Hold, Pass};
 /// What is kept from one step to the next.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Cycle {
+    has_polled: bool,
     wake_up: WakeUp,
     gangs_to_follow_up: BTreeSet<GangId>,
     pods_to_follow_up: BTreeSet<Uid>,
@@ -87,8 +88,7 @@ impl<'a> CycleContext<'a> {
     }
 
     pub fn poll(mut self) -> Vec<Action> {
-        if !self.accounting.cache().has_decided() {
-            self.update(|update| update.begin_deciding());
+        if !std::mem::replace(&mut self.cycle.has_polled, true) {
             self.restore_claims();
         }
         // Each start improves the ranking and each release empties a gang, so this ends.

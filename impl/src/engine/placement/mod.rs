@@ -103,7 +103,7 @@ impl Placement {
 
     /// Brings the index of free room up to date before anybody waits for that.
     pub fn catch_up(&mut self, cache: &Cache) {
-        for name in std::mem::take(&mut self.free_room.stale) {
+        for name in self.free_room.take_stale() {
             let info = cache.nodes().get(&name).map(|(_, info)| info);
             Arc::make_mut(&mut self.free_room.index).replace(&name, info);
         }

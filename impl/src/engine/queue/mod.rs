@@ -94,7 +94,7 @@ impl Queues {
         standings: &'a mut Standings,
     ) -> Ranking<'a> {
         let quota = Quota::new(cache, &self.accounts);
-        for id in std::mem::take(&mut self.demand.stale) {
+        for id in self.demand.take_stale() {
             let entry = quota.demand_of(&id);
             if self.demand.index.entry(&id) != entry.as_ref() {
                 Ranking::new(quota, &self.demand.index, standings).replace(&id, entry.as_ref());
