@@ -1,9 +1,20 @@
 //! What is right in Kubernetes batch scheduling, and a checker that holds a scheduler to it.
 //!
-//! A [`Scenario`] describes a cluster and what happens to it. The [`World`] plays it with lagging
-//! watches, slow victims and faults. A [`Subject`] is the scheduler, and the [`Judge`] holds it to
-//! each [`Property`]. [`check`] explores every interleaving, fair cycles included; a [`Run`]
-//! follows a single one. [`Machines`] is the specification itself as a subject.
+//! A [`Scenario`] describes a cluster and what happens to it, and a [`Subject`] is a scheduler.
+//! [`check`] explores every interleaving of the two, with lagging watches, slow victims and faults,
+//! and judges each [`Property`]. [`Machines`] is the specification itself as a subject.
+//!
+//! Each folder imports only those below it:
+//!
+//! | Folder | Holds |
+//! |---|---|
+//! | `analysis` | checks of a user's manifests |
+//! | `schedulers` | models of Volcano and Kueue, and how to add another |
+//! | `checker` | the search, fair cycles, sweeps and counterexamples |
+//! | `reference` | the specification run as a scheduler, and its seeded defects |
+//! | `environment` | the store, watches, writes, controllers and faults |
+//! | `scenario` | the file format |
+//! | `spec` | the specification: what a scheduler may do |
 
 pub mod analysis;
 mod checker;
@@ -17,14 +28,20 @@ mod subject;
 pub use checker::check::{Report, check, explore};
 pub use checker::counterexample::Counterexample;
 pub use checker::options::Options;
-pub use checker::run::Run;
-pub use checker::sweep::{Sweep, SweepReport};
-pub use checker::system::Exchange;
 pub use checker::verdict::Verdict;
-pub use environment::{Origin, PodId, Step, World, tell_action};
-pub use reference::{Defect, Machines};
+pub use environment::{PodId, Step};
+pub use reference::Machines;
 pub use scenario::suite::suite;
 pub use scenario::{Scenario, ScenarioError};
-pub use spec::property::judge::Judge;
 pub use spec::property::{Property, Violation};
 pub use subject::Subject;
+// What the other crates of this workspace and the tests build on.
+#[doc(hidden)]
+pub use {
+    checker::run::Run,
+    checker::sweep::{Sweep, SweepReport},
+    checker::system::Exchange,
+    environment::{Origin, World, describe_action},
+    reference::Defect,
+    spec::property::judge::Judge,
+};

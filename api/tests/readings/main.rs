@@ -1,8 +1,12 @@
 //! The reader against what Kueue 0.19.2 and Volcano 1.15.1 made of the same objects.
 //!
 //! The first line of each recording lists the objects of a cluster. Each further line has the
-//! objects of one workload and the facts that were seen. `docs/manifests.md` tells how they were
-//! recorded.
+//! objects of one workload and the facts that were seen.
+//!
+//! Kueue had ample quota, and a workload "comes back" if it was admitted again after its ClusterQueue
+//! was drained. One TrainJob on which Kueue's webhook fails is left out. Volcano's scheduler did not
+//! run: groups were set to `Inqueue` and pods to `Running`, and one pod was deleted to see which
+//! outlived it.
 
 mod kueue;
 mod volcano;

@@ -1,5 +1,19 @@
 //! Measures how faithful the rules of `quiesce check` are to the real Volcano and Kueue.
-//! docs/checking.md has the method and the results.
+//! docs/testing.md has the commands, and docs/schedulers.md the results. Their samples are:
+//!
+//! | Scheduler | Configurations | `--seed` | `--count` |
+//! |---|---|---|---|
+//! | Volcano 1.15.1 | capacity, proportion | 4 | 10 |
+//! | | hierarchy | 1 and 2 | 10 |
+//! | | the others | 1 | 10 |
+//! | Volcano 1.10.2 | capacity; proportion | 2 | 20; 10 |
+//! | Kueue | fair, classic | 2 | 20 |
+//! | | both with `flavors`, and classic with `partial` | 1 | 12 |
+//! | | usage with `usage` and `partial` | 4 | 10 |
+//! | | with `topology` | 1 to 16 | one pass each |
+//!
+//! Budgets and quotas keep a fixed status, and cooldowns and waiting times are one second. The audit
+//! can fail: `tally --rules volcano@1.15` refuses 10 of the 49 histories of Volcano 1.10.2.
 
 mod draw;
 mod history;

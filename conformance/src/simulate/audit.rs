@@ -61,7 +61,7 @@ impl Audit {
         let promised = SAFETY.into_iter().chain(POLICIES.into_iter().filter(|_| policies));
         let mut judge = Judge::new(promised.collect());
         for kind in [Kind::Queue, Kind::Budget] {
-            judge.hear(&store.list(kind));
+            judge.observe_event(&store.list(kind));
         }
         let mut queues = store.cluster.queues.values();
         let has_quotas = queues.any(|queue| !queue.limit.is_empty() || !queue.reserved.is_empty());
@@ -72,20 +72,20 @@ impl Audit {
         self.judge.promised().iter().copied().collect()
     }
 
-    pub fn hear(&mut self, event: &Event) {
+    pub fn observe_event(&mut self, event: &Event) {
         if self.policies {
-            self.judge.hear(event);
+            self.judge.observe_event(event);
         }
     }
 
     /// Judges an action that the store has not carried out yet.
-    pub fn watch(&mut self, action: &Action, store: &Store) -> Result<(), Violation> {
+    pub fn observe_action(&mut self, action: &Action, store: &Store) -> Result<(), Violation> {
         let (places, pods) = targets(action);
         self.actions += u64::from(!pods.is_empty());
         match pods[..] {
-            _ if self.policies => self.judge.watch(action),
+            _ if self.policies => self.judge.observe_action(action),
             [] => Ok(()),
-            _ => self.judge_for(places, &pods, store).watch(action),
+            _ => self.judge_for(places, &pods, store).observe_action(action),
         }
     }
 
@@ -142,7 +142,7 @@ impl Audit {
         let groups = gangs().map(|gang| Object::Group(gang.group.clone())).collect();
         let mut judge = self.judge.clone();
         for (kind, objects) in [(Kind::Node, nodes), (Kind::Group, groups), (Kind::Pod, pods)] {
-            judge.hear(&Event::Listed { kind, objects });
+            judge.observe_event(&Event::Listed { kind, objects });
         }
         judge
     }
@@ -157,7 +157,7 @@ impl Audit {
 pub(super) fn recount(ledger: &Ledger, store: &Store) -> Result<(), Violation> {
     let mut judge = Judge::new(BTreeSet::new());
     for kind in [Kind::Group, Kind::Pod] {
-        judge.hear(&store.list(kind));
+        judge.observe_event(&store.list(kind));
     }
     let truth = judge.recount();
     let part = match ledger {

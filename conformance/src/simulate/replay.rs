@@ -188,12 +188,12 @@ impl<'a, S: Scheduler + Borrow<Engine>> Replay<'a, S> {
     fn decide(&mut self) -> Result<(), Verdict> {
         for event in std::mem::take(&mut self.store.pending_events) {
             self.scheduler.handle(&event);
-            self.audit.hear(&event);
+            self.audit.observe_event(&event);
             self.events_since_recount += 1;
         }
         for action in self.scheduler.poll() {
             let job = audit::targets(&action).1.first().and_then(|pod| self.store.job_of(pod));
-            self.audit.watch(&action, &self.store).map_err(|it| self.violated(it, job))?;
+            self.audit.observe_action(&action, &self.store).map_err(|it| self.violated(it, job))?;
             for write in action.writes() {
                 self.land(write);
             }

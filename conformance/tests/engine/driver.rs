@@ -102,7 +102,7 @@ impl Driver {
     pub fn send(&mut self, event: &Event) {
         self.engine.handle(event);
         if let Some(judge) = &mut self.judge {
-            judge.hear(event);
+            judge.observe_event(event);
         }
     }
 
@@ -188,7 +188,7 @@ impl Driver {
         self.just_set.clear();
         for action in &actions {
             if let Some(judge) = &mut self.judge {
-                judge.watch(action).unwrap();
+                judge.observe_action(action).unwrap();
             }
             self.unanswered.extend(action.writes());
             match action {

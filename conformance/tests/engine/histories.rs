@@ -10,7 +10,7 @@ use proptest::test_runner::{Config, RngSeed};
 use quiesce_api::{Quantity, Queue, Resources, Scheduler};
 use quiesce_conformance::Production;
 use quiesce_model::scenario::{Arrival, Bounds, Fault, GangKind, GangSpec, MemberSpec, NodeSpec};
-use quiesce_model::{Exchange, Origin, Property, Run, Scenario, tell_action};
+use quiesce_model::{Exchange, Origin, Property, Run, Scenario, describe_action};
 use quiesce_scheduler::Engine;
 use rand::{Rng, SeedableRng};
 
@@ -121,7 +121,7 @@ pub fn play(scenario: &Scenario, seed: u64) -> Result<Vec<Exchange>, TestCaseErr
 
 fn failure(why: &impl ToString, history: &[Exchange]) -> TestCaseError {
     let actions = history.iter().rev().filter_map(|exchange| match exchange {
-        Exchange::Action(action) => tell_action(action),
+        Exchange::Action(action) => describe_action(action),
         _ => None,
     });
     TestCaseError::fail(format!(

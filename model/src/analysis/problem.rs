@@ -13,11 +13,11 @@ use crate::schedulers::model::Granularity;
 use crate::{Options, Property, Report, Run, Scenario, Verdict};
 
 /// Past this many pods no search ends, and a single step may take long.
-const MOST_PODS: u64 = 64;
+const MOST_CHECKED_PODS: u64 = 64;
 /// Once the search without lag has cleared many pods, the checker may spend this many states on the
-/// other properties, if the pods are no more than a dozen.
-const SPARE_STATES: usize = 200_000;
-const DOZEN: u64 = 12;
+/// other properties, if the pods are few enough.
+const STATES_FOR_OTHER_PROPERTIES: usize = 200_000;
+const MOST_PODS_FOR_OTHER_PROPERTIES: u64 = 12;
 /// How long past the time limit a search has to stop by itself, before decisions are cut short.
 const GRACE: Duration = Duration::from_millis(500);
 
@@ -46,7 +46,7 @@ pub(super) fn too_large(manifests: &Manifests, rules: Rules) -> Option<String> {
         Granularity::Workloads => (manifests.workloads.len() as u64, "workloads"),
         Granularity::Pods => (pods(manifests), "pods"),
     };
-    let most = if is_model_of_pods(rules) { search::MOST_PODS as u64 } else { MOST_PODS };
+    let most = if is_model_of_pods(rules) { search::MOST_PODS as u64 } else { MOST_CHECKED_PODS };
     let advice = "check fewer, or the queues only";
     (count > most)
         .then(|| format!("{count} {unit} are more than the {most} that can be explored: {advice}"))
@@ -89,8 +89,10 @@ impl<'a> Problem<'a> {
         };
         let (evictions, states) = rules.model(manifests, deadline)?.search(options.most_states);
         if evictions != Evictions::MaybeEndless {
-            let most_states = options.most_states.min(SPARE_STATES);
-            let full = (pods(manifests) <= DOZEN).then(|| search(most_states)).transpose()?;
+            let most_states = options.most_states.min(STATES_FOR_OTHER_PROPERTIES);
+            let full = (pods(manifests) <= MOST_PODS_FOR_OTHER_PROPERTIES)
+                .then(|| search(most_states))
+                .transpose()?;
             let full = full.filter(|it| !matches!(it.verdict, Verdict::Inconclusive { .. }));
             return Ok(full.unwrap_or_else(|| self.report(Verdict::Holds, states, began)));
         }
@@ -99,7 +101,7 @@ impl<'a> Problem<'a> {
         {
             return Ok(self.report(Verdict::Violated(found), states, began));
         }
-        if pods(manifests) <= MOST_PODS {
+        if pods(manifests) <= MOST_CHECKED_PODS {
             return search(options.most_states);
         }
         let because = format!(

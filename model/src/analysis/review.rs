@@ -160,6 +160,10 @@ fn listed(unmodelled: &[Unmodelled], evidence: &Evidence) -> Vec<Unmodelled> {
         setting.decisive = verdict::could_overturn(setting, evidence);
     }
     settings.sort();
-    settings.dedup_by(|a, b| (&a.origin, &a.setting) == (&b.origin, &b.setting));
+    settings.dedup_by(|copy, kept| {
+        let is_same = (&copy.origin, &copy.setting) == (&kept.origin, &kept.setting);
+        kept.decisive |= is_same && copy.decisive;
+        is_same
+    });
     settings
 }

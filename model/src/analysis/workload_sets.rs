@@ -14,7 +14,7 @@ use crate::Verdict;
 use crate::schedulers::workload_sets::{WorkloadSet, WorkloadSets};
 
 /// The input's workloads are checked first if they are no more than this, which takes moments.
-const FEW: usize = 6;
+const MOST_CHECKED_FIRST: usize = 6;
 /// How many sets are searched at once, before any goes to the checker.
 const BATCH: usize = 256;
 /// After a loop that needs luck, this many more suspects are tried for one that does not.
@@ -34,7 +34,7 @@ impl Analyzer<'_> {
         let (first, second): (&dyn Fn() -> _, &dyn Fn() -> _) = match manifests.workloads.len() {
             _ if !self.makes_up => return own(),
             0 => return made_up(),
-            1..=FEW => (&own, &made_up),
+            1..=MOST_CHECKED_FIRST => (&own, &made_up),
             _ => (&made_up, &own),
         };
         let is_violation = |outcome: &Outcome| {

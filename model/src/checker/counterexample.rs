@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::checker::system::{Exchange, State, System};
-use crate::environment::{Step, tell_action};
+use crate::environment::{Step, describe_action};
 use crate::spec::property::{Property, Violation};
 
 /// A run that breaks a property.
@@ -36,16 +36,16 @@ impl Counterexample {
         // Which event came when explains a stale cache, and only clutters a loop.
         let in_full = violation.property != Property::NoLivelock;
         let mut state = first.clone();
-        let mut story: Vec<String> = system.prelude.iter().filter_map(describe_action).collect();
+        let mut story: Vec<String> = system.prelude.iter().filter_map(describe_decision).collect();
         story.extend(narrate(system, &mut state, &steps, in_full));
         let cycle_story = narrate(system, &mut state, &cycle, in_full);
         Self { violation, steps, cycle, story, cycle_story }
     }
 }
 
-fn describe_action(exchange: &Exchange) -> Option<String> {
+fn describe_decision(exchange: &Exchange) -> Option<String> {
     match exchange {
-        Exchange::Action(action) => tell_action(action),
+        Exchange::Action(action) => describe_action(action),
         _ => None,
     }
 }
@@ -61,13 +61,13 @@ pub(crate) fn narrate(
     for step in steps {
         let is_traffic = matches!(step, Step::Land(_) | Step::Answer(_));
         if !matches!(step, Step::Deliver(_)) && (in_full || !is_traffic) {
-            story.extend(state.world.tell(step));
+            story.extend(state.world.describe(step));
         }
         let mut exchanges = Vec::new();
         system.advance(state, step, Some(&mut exchanges));
         story.extend(exchanges.iter().filter_map(|exchange| match exchange {
-            Exchange::Event(event) if in_full => state.world.tell_event(event),
-            _ => describe_action(exchange),
+            Exchange::Event(event) if in_full => state.world.describe_event(event),
+            _ => describe_decision(exchange),
         }));
     }
     story

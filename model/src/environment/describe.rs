@@ -35,7 +35,7 @@ fn describe_write(write: &Write) -> String {
 }
 
 /// An action as a sentence. Setting and cancelling timers gets none.
-pub fn tell_action(action: &Action) -> Option<String> {
+pub fn describe_action(action: &Action) -> Option<String> {
     let sentence = match action {
         Action::Bind { places } => format!("binds {}", placements(places, "to")),
         Action::Claim { places, victims, displaced } => {
@@ -77,14 +77,14 @@ impl World {
     }
 
     /// A step that is about to be taken, as a sentence. A decision gets none: its actions do.
-    pub fn tell(&self, step: &Step) -> Option<String> {
+    pub fn describe(&self, step: &Step) -> Option<String> {
         let pod = |pod: &PodId| self.layout.reference(*pod).name;
         let gang = |gang: &u16| &self.scenario().gangs[usize::from(*gang)].name;
         Some(match step {
             Step::Decide(_) => return None,
             Step::Deliver(kind) => {
                 let event = self.state.watches.iter().find(|event| event.kind() == *kind)?;
-                return self.tell_event(&event.expand(&self.layout));
+                return self.describe_event(&event.expand(&self.layout));
             }
             Step::Relist(kind) => format!("The scheduler lists every {kind:?} afresh."),
             Step::Land(write) => format!("The {} reaches the API server.", describe_write(write)),
@@ -149,7 +149,7 @@ impl World {
     }
 
     /// What the scheduler learns from a watch event or from bad news about a write.
-    pub fn tell_event(&self, event: &Event) -> Option<String> {
+    pub fn describe_event(&self, event: &Event) -> Option<String> {
         let seen = match event {
             Event::Seen { object: Object::Pod(pod) } => match (&pod.node, pod.phase) {
                 (_, Phase::Succeeded | Phase::Failed) => format!("that {} has ended", pod.name),
@@ -220,8 +220,10 @@ impl fmt::Debug for World {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let state = &self.state;
         let nodes = state.nodes.iter().zip(&self.scenario().nodes);
-        let unseen =
-            state.watches.iter().filter_map(|event| self.tell_event(&event.expand(&self.layout)));
+        let unseen = state
+            .watches
+            .iter()
+            .filter_map(|event| self.describe_event(&event.expand(&self.layout)));
         let writes = state
             .requests
             .iter()

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use quiesce_api::{Event, Kind, Timer};
 
-pub use self::describe::tell_action;
+pub use self::describe::describe_action;
 pub(crate) use self::frontier::{PackedWorld, WorldInterner};
 use self::layout::Layout;
 pub use self::step::{Origin, Step};

@@ -6,7 +6,7 @@ use quiesce_api::{Event, Key, Kind, Object, Outcome, Phase, Pod, Timer, Topology
 
 use super::{Defect, Machines};
 use crate::spec::cache::pod::{CachedPod, Eviction};
-use crate::spec::gang::phase::Start;
+use crate::spec::gang::phase::RunHistory;
 
 /// A copy of a pod that a defect keeps on a timer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -119,7 +119,7 @@ impl Machines {
                 self.cache.forget(gang);
             }
             (D::RepeatsEvictions, Event::Answered { write: Write::Evict { pod }, .. }) => {
-                self.cache.edit([pod], |cached| cached.eviction = Eviction::Owed);
+                self.cache.edit([pod], |cached| cached.eviction = Eviction::Failed);
                 return None;
             }
             (
@@ -156,8 +156,8 @@ impl Machines {
                 }
             }
             Some(Defect::ReleasesOnTimer) => {
-                for history in histories.filter(|history| history.start.whole_run().is_some()) {
-                    history.start = Start::Incomplete;
+                for history in histories.filter(|history| history.run.whole_run().is_some()) {
+                    history.run = RunHistory::Incomplete;
                 }
             }
             Some(Defect::StaleMinimum) => self.grown.clear(),

@@ -107,7 +107,7 @@ impl Machines {
                 writes.push(Write::Settle { pod: pod() });
             }
             match cached.eviction {
-                Eviction::Owed => writes.push(Write::Evict { pod: pod() }),
+                Eviction::Failed => writes.push(Write::Evict { pod: pod() }),
                 Eviction::Refused => writes.push(Write::TryEvict { pod: pod() }),
                 Eviction::None | Eviction::Sent => {}
             }

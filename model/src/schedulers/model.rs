@@ -8,8 +8,9 @@ use super::choices::Truncation;
 /// The rules of a scheduler for one set of nodes, queues and workloads, which it knows by their
 /// positions in the manifests. Nodes and queues do not change, and no write fails.
 ///
-/// The required methods are the scheduler itself. All others have defaults with which no loop is
-/// missed: they add a job controller or a timer, or make a search smaller.
+/// The required methods are the scheduler itself. The others add a job controller or a timer, or
+/// make a search smaller. One may not be left out: rules that look at the age of queues must
+/// override [`submissions`](Self::submissions), or only one order of ages is tried.
 ///
 /// A cycle that depends on something which the manifests do not say, such as the order of a Go map,
 /// must list every outcome. [`Choices`](super::choices::Choices) does that for straight-line code.
@@ -79,7 +80,7 @@ pub(crate) trait Model: Debug + Send + Sync + Sized + 'static {
     // the simulation and the audit use these. By default, any missing pod is created.
 
     /// It has a job controller that waits for [`Write::Enqueue`] and follows restart policies.
-    /// Without one, a workload that needs either is listed as not modelled.
+    /// Its [`SchedulerRelease`](super::SchedulerRelease) must say the same.
     const HAS_JOB_CONTROLLER: bool = false;
 
     /// The pods that may be created now.
@@ -102,7 +103,9 @@ pub(crate) trait Model: Debug + Send + Sync + Sized + 'static {
     }
 
     /// Restarts or ends one of those.
-    fn restart(&self, _: &mut Self::State, _workload: usize) {}
+    fn restart(&self, _: &mut Self::State, _workload: usize) {
+        unimplemented!("a model with pending restarts must say what they do")
+    }
 
     // Requeueing, for a scheduler that parks workloads and tries them again a second after quota
     // was released.
@@ -118,12 +121,21 @@ pub(crate) trait Model: Debug + Send + Sync + Sized + 'static {
     }
 
     /// Every outcome of the timer's firing, with the cycles just before and after it.
-    fn requeue_outcomes(&self, _: &Self::State) -> Vec<CycleOutcome<Self::State>> {
+    fn requeue_outcomes(&self, state: &Self::State) -> Vec<CycleOutcome<Self::State>> {
+        assert!(
+            !self.awaits_requeue(state),
+            "a model that awaits a requeue must say what that does"
+        );
         Vec::new()
     }
 
     /// The firing alone, which leaves room for an exit to race with it.
-    fn unpark(&self, _: &mut Self::State) {}
+    fn unpark(&self, state: &mut Self::State) {
+        assert!(
+            !self.awaits_requeue(state),
+            "a model that awaits a requeue must say what that does"
+        );
+    }
 
     // Reductions. Test each against the search without it, as `volcano/symmetry/tests.rs` does.
 

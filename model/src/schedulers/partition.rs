@@ -13,7 +13,7 @@ pub(super) const NO_NODE: &str = "the input has no Node: add `kubectl get nodes 
 /// Queues that can take room from each other and from nobody else, with their workloads.
 pub(crate) struct Partition {
     pub name: String,
-    /// They are complete: every workload names a queue that is there.
+    /// A scheduler that has queues must see to it that every workload names one that is there.
     pub manifests: Manifests,
     pub unmodelled: Vec<Unmodelled>,
     /// Why nothing in it is ever evicted, if its settings alone say so.

@@ -31,6 +31,10 @@ impl SchedulerRelease for Quiesce {
     }
 
     /// Manifests expect nothing, so there is no progress to judge.
+    fn has_job_controller(&self) -> bool {
+        true
+    }
+
     fn promises(&self, _: &Manifests) -> Vec<Property> {
         Property::ALL.into_iter().filter(|property| *property != Property::Progress).collect()
     }

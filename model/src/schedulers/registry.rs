@@ -64,13 +64,9 @@ impl Rules {
     /// not modelled, whatever the scheduler itself says.
     pub(crate) fn partitions(self, input: &Manifests) -> Result<Vec<Partition>, Unusable> {
         let mut partitions = self.scheduler.partitions(input)?;
-        for Partition { manifests, unmodelled, .. } in &mut partitions {
-            let needs: Vec<_> = manifests.workloads.iter().filter_map(needs_controller).collect();
-            if !needs.is_empty()
-                && self != Self::QUIESCE
-                && !self.model(manifests, None)?.has_job_controller()
-            {
-                unmodelled.extend(needs);
+        if !self.scheduler.has_job_controller() {
+            for Partition { manifests, unmodelled, .. } in &mut partitions {
+                unmodelled.extend(manifests.workloads.iter().filter_map(needs_controller));
             }
         }
         Ok(partitions)
@@ -83,7 +79,12 @@ impl Rules {
         deadline: Option<Instant>,
     ) -> Result<Box<dyn AnyModel>, Unusable> {
         let model = self.scheduler.model(partition)?;
-        assert_eq!(model.granularity(), self.scheduler.granularity(), "{self} and its model");
+        let stated = (self.scheduler.granularity(), self.scheduler.has_job_controller());
+        assert_eq!(
+            (model.granularity(), model.has_job_controller()),
+            stated,
+            "{self} and its model"
+        );
         model.truncation().give_up_at(deadline);
         Ok(model)
     }

@@ -14,8 +14,8 @@ use crate::Property;
 
 /// One release of a scheduler.
 ///
-/// Two methods are required. Leaving out any other can make a check slower, less detailed or
-/// inconclusive, but cannot make it pass. A parameter `input` is all that the user gave, and
+/// Two methods are required. Leaving out any other can make a check slower, inconclusive, or judge
+/// fewer properties, but cannot hide a loop. A parameter `input` is all that the user gave, and
 /// `partition` the manifests of one [`Partition`], perhaps with other workloads.
 pub(crate) trait SchedulerRelease: Sync {
     /// How the reader marks its workloads and settings.
@@ -29,6 +29,12 @@ pub(crate) trait SchedulerRelease: Sync {
     /// What it places. Its model must say the same.
     fn granularity(&self) -> Granularity {
         Granularity::Pods
+    }
+
+    /// Whether it is checked with a job controller that waits to be enqueued and follows restart
+    /// policies. Without one, a workload that needs either is listed as not modelled.
+    fn has_job_controller(&self) -> bool {
+        false
     }
 
     /// Whether the input is meant for it, so that `--rules` can be left out.

@@ -10,6 +10,7 @@ use quiesce_api::manifest::{Dialect, Manifests};
 use super::choices::Truncation;
 use super::drivers::AnyModel;
 use super::model::{CycleOutcome, Model, PodIndex, Update, Write};
+use super::node_filter::admits;
 use super::unusable::Unusable;
 use super::{Rules, SchedulerRelease};
 
@@ -103,7 +104,9 @@ impl Model for Toy {
             return idle;
         }
         let on = |node| cache.having(move |status| status == Status::Running(node)).next();
-        let nodes = 0..self.manifests.nodes.len();
+        let pod = &self.manifests.workloads[claimant.workload].roles[claimant.role].pod;
+        let nodes =
+            (0..self.manifests.nodes.len()).filter(|at| admits(&self.manifests.nodes[*at], pod));
         if let Some(free) = nodes.clone().find(|node| on(*node).is_none()) {
             return vec![outcome(claimant, Status::Running(free), Write::Bind(claimant, free))];
         }

@@ -3,7 +3,7 @@
 use quiesce_api::{Action, Place, PodRef, Rule, Victim};
 
 use super::cache::Cache;
-use super::cache::pod::{CachedPod, Eviction, When};
+use super::cache::pod::{CachedPod, Eviction, Horizon};
 use super::gang::Gang;
 use super::placement::held_room::pods_of;
 use super::property::clause::{Breach, Clause};
@@ -90,7 +90,7 @@ impl Cache {
     /// room, it would be over its share by taking more.
     pub(super) fn units_for_claim<'a>(&self, counted: &'a Self, pods: &[PodRef]) -> Vec<Unit<'a>> {
         let (mut units, mut stranded) = (counted.units(), self.stranded());
-        let has_room = || self.limit_passed(pods, When::Later).is_none() && self.has_room(pods);
+        let has_room = || self.limit_passed(pods, Horizon::Later).is_none() && self.has_room(pods);
         if !stranded.is_empty() && has_room() {
             stranded.clear();
         }
@@ -142,7 +142,7 @@ impl Cache {
         let line_rules = self.line_rules(&pods);
         let (victims, displaced) = (victims.to_vec(), displaced.to_vec());
         let emptied = self.after(&Action::Claim { places: Vec::new(), victims, displaced });
-        let load = emptied.with_stuck(emptied.load(When::Later));
+        let load = emptied.with_stuck(emptied.load(Horizon::Later));
         let suffices = emptied.overflow(load, places).is_none()
             && !emptied.breaks_quota(&pods, MinResources::Counted);
         breaches.extend(match suffices {

@@ -17,7 +17,7 @@
 //!
 //! The specification is a relation, not an algorithm. Each rule is a function of the cache that is
 //! computed from scratch, and none says which node or which permitted victim is best.
-//! `docs/properties.md` defines the words.
+//! `docs/eviction.md` defines the words.
 
 pub(crate) mod cache;
 mod eviction;

@@ -3,7 +3,7 @@
 use quiesce_api::{NodeName, Place, Text};
 
 use super::cache::Cache;
-use super::cache::pod::When;
+use super::cache::pod::Horizon;
 
 impl Cache {
     /// The first place outside the domain of the places before it or, if there are none, of the
@@ -29,7 +29,7 @@ impl Cache {
         let members = pod.gang().into_iter().flat_map(|gang| self.pods_of(gang));
         let mut nodes = members
             .filter(|cached| shares(&cached.pod.uid))
-            .filter_map(|cached| cached.node(When::Later))
+            .filter_map(|cached| cached.node(Horizon::Later))
             .peekable();
         nodes.peek().is_none() || nodes.any(|node| domain(node) == Some(own))
     }

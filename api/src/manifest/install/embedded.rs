@@ -90,7 +90,7 @@ impl Search<'_> {
                     path.push_str(field);
                     let owner = Reader::matching(|it| it.keys.contains(&field.as_str())).next();
                     if let Some(dialect) = owner {
-                        self.note_unread(dialect, document, path);
+                        self.note_settings(dialect, document, path);
                     } else if names_workload(field, value) {
                         keywords::note_workload(document, path, self.manifests);
                     } else if field == "featureGates" && !value.is_string() {
@@ -122,7 +122,7 @@ impl Search<'_> {
         } else if group == "batch.volcano.sh" {
             keywords::note_workload(document, path, self.manifests);
         } else if let Some(dialect) = Reader::matching(|it| (it.is_own_group)(group)).next() {
-            self.note_unread(dialect, document, path);
+            self.note_settings(dialect, document, path);
         } else {
             return Ok(false);
         }
@@ -147,7 +147,7 @@ impl Search<'_> {
             self.visit_layer(document, path, key, text)?;
         } else {
             for it in keywords::settings(text) {
-                self.note_unread(it, document, path);
+                self.note_settings(it, document, path);
             }
         }
         Ok(())
@@ -184,7 +184,7 @@ impl Search<'_> {
         self.installation.configure(config, self.location, self.manifests)
     }
 
-    fn note_unread(&mut self, dialect: Dialect, document: &Document, path: &str) {
+    fn note_settings(&mut self, dialect: Dialect, document: &Document, path: &str) {
         keywords::note_settings(dialect, document, path, self.manifests);
     }
 }

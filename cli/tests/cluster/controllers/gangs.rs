@@ -4,7 +4,7 @@ use super::*;
 
 /// A Deployment and a Job, each a gang of four, meet room for two and then room for both.
 async fn none_is_bound_until_all_fit(gang: fn(&str) -> Workload) {
-    let mut bed = Testbed::start(&[2]).await;
+    let mut bed = TestCluster::start(&[2]).await;
     bed.create(gang("web").deployment()).await;
     bed.create(gang("train").job()).await;
     let is_judged = |pod: &&Object| pod.node().is_some() || pod.waits_because().is_some();
@@ -30,7 +30,7 @@ async fn a_minimum_on_the_template_holds_in_a_pod_group_of_one() {
 
 #[tokio::test]
 async fn the_limit_of_a_queue_that_only_the_later_pod_group_names_holds() {
-    let mut bed = Testbed::start(&[4]).await;
+    let mut bed = TestCluster::start(&[4]).await;
     bed.add_queue("small", json!({"capability": {"cpu": 1}})).await;
 
     // Volcano's webhook gives a new PodGroup its namespace's queue. No webhook runs here, so the
@@ -53,7 +53,7 @@ async fn the_limit_of_a_queue_that_only_the_later_pod_group_names_holds() {
 
 /// A gang of four is evicted for three pods, which leaves room for one.
 async fn victims_that_exit_zero_have_not_succeeded(form: Form) {
-    let mut bed = Testbed::start(&[4]).await;
+    let mut bed = TestCluster::start(&[4]).await;
     bed.run(form(&Workload::gang("low", 4).exits_cleanly().exits_after_ms(500)), 4).await;
     bed.run(Workload::gang("high", 3).priority("high").volcano_job(), 3).await;
     bed.rests_having_evicted(&["low"; 4]).await;

@@ -4,7 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn a_rolling_gang_deployment_keeps_serving() {
-    let mut bed = Testbed::start(&[8]).await;
+    let mut bed = TestCluster::start(&[8]).await;
     let web = bed.run(Workload::gang("web", 4).deployment(), 4).await;
     let serving = bed.sample(|store| store.serving("web"));
 
@@ -25,7 +25,7 @@ async fn a_rolling_gang_deployment_keeps_serving() {
 
 #[tokio::test]
 async fn an_indexed_job_finishes_after_its_successes_are_deleted() {
-    let mut bed = Testbed::start(&[4]).await;
+    let mut bed = TestCluster::start(&[4]).await;
     let job = bed.run(Workload::gang("train", 4).job(), 4).await;
     for pod in &bed.serving("train")[..2] {
         bed.end(pod, 0).await;
@@ -43,7 +43,7 @@ async fn an_indexed_job_finishes_after_its_successes_are_deleted() {
 
 #[tokio::test]
 async fn a_member_that_exits_slowly_is_replaced() {
-    let mut bed = Testbed::start(&[4]).await;
+    let mut bed = TestCluster::start(&[4]).await;
     bed.run(Workload::gang("db", 4).never_exits().stateful_set(), 4).await;
     let slow = &bed.serving("db")[1];
     bed.send(Write::delete(slow)).await;
@@ -57,7 +57,7 @@ async fn a_member_that_exits_slowly_is_replaced() {
 
 #[tokio::test]
 async fn a_volcano_job_reaches_min_success_without_its_failed_worker() {
-    let mut bed = Testbed::start(&[4]).await;
+    let mut bed = TestCluster::start(&[4]).await;
     let mut manifest = Workload::gang("train", 4).volcano_job();
     manifest["spec"]["minSuccess"] = 3.into();
     let job = bed.run(manifest, 4).await;
@@ -72,7 +72,7 @@ async fn a_volcano_job_reaches_min_success_without_its_failed_worker() {
 
 #[tokio::test]
 async fn a_drained_gang_under_a_budget_loses_all_of_the_rest_or_none() {
-    let mut bed = Testbed::start(&[1, 1, 1, 1]).await;
+    let mut bed = TestCluster::start(&[1, 1, 1, 1]).await;
     bed.run(Workload::gang("db", 4).stateful_set(), 4).await;
     let budget = protect(&bed, budget("db", json!({"app": "db"}), 2), 2).await;
     bed.drain("n1").await;
@@ -92,7 +92,7 @@ async fn a_drained_gang_under_a_budget_loses_all_of_the_rest_or_none() {
 
 #[tokio::test]
 async fn a_spark_application_loses_an_executor_and_not_its_driver() {
-    let mut bed = Testbed::start(&[4]).await;
+    let mut bed = TestCluster::start(&[4]).await;
     bed.add_queue("other", json!({})).await;
     bed.create(Kind::POD_GROUP.manifest("spark", json!({"minMember": 1}))).await;
     let member = |role: &str, name: &str| {
@@ -118,7 +118,7 @@ async fn a_spark_application_loses_an_executor_and_not_its_driver() {
 
 #[tokio::test]
 async fn a_gang_with_a_member_under_two_budgets_is_no_victim() {
-    let mut bed = Testbed::start(&[3]).await;
+    let mut bed = TestCluster::start(&[3]).await;
     bed.run(Workload::gang("db", 3).stateful_set(), 3).await;
     protect(&bed, budget("all", json!({"app": "db"}), 3), 3).await;
     let one = json!({"statefulset.kubernetes.io/pod-name": "db-1"});
@@ -138,7 +138,7 @@ async fn a_gang_with_a_member_under_two_budgets_is_no_victim() {
 
 #[tokio::test]
 async fn volcano_jobs_that_each_fill_the_queue_and_the_quota_run_in_turn() {
-    let mut bed = Testbed::start(&[]).await;
+    let mut bed = TestCluster::start(&[]).await;
     for index in 1..=8 {
         let mut node = node(&format!("n{index}"), 8);
         node["status"]["capacity"][GPU] = "8".into();

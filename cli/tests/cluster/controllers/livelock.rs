@@ -4,7 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn a_stateful_set_of_three_with_room_for_two_runs_two() {
-    let mut bed = Testbed::start(&[2]).await;
+    let mut bed = TestCluster::start(&[2]).await;
     bed.run(Workload::new("db", 3).stateful_set(), 2).await;
     bed.rests_having_evicted(&[]).await;
 
@@ -20,7 +20,7 @@ async fn a_stateful_set_of_three_with_room_for_two_runs_two() {
 
 #[tokio::test]
 async fn room_that_kube_scheduler_frees_is_left_to_its_nominee() {
-    let mut bed = Testbed::start(&[2]).await;
+    let mut bed = TestCluster::start(&[2]).await;
     let _kube_scheduler = bed.cluster.kube_scheduler();
     let first = bed.run(Workload::new("first", 1).never_exits().pod(), 1).await;
     let second = bed.run(Workload::new("second", 1).never_exits().pod(), 1).await;

@@ -1,4 +1,4 @@
-//! `quiesce run` beside real controllers, on a [`Testbed`].
+//! `quiesce run` beside real controllers, on a [`TestCluster`].
 
 mod gangs;
 mod healthy;
@@ -16,7 +16,7 @@ use crate::testbed::*;
 type Form = fn(&Workload) -> Value;
 
 /// Creates a budget, and waits until its controller allows this many disruptions.
-async fn protect(bed: &Testbed, budget: Value, allowed: usize) -> Object {
+async fn protect(bed: &TestCluster, budget: Value, allowed: usize) -> Object {
     let budget = bed.create(budget).await;
     let allows = |it: &Object| it["status"]["disruptionsAllowed"] == allowed;
     let shown = |store: &Store| store.get(Kind::BUDGET, budget.name()).is_some_and(allows);

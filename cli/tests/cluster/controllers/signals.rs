@@ -4,7 +4,7 @@ use super::*;
 
 /// Five gangs of 32 GPUs wait in a queue that is limited to 32, and there is no node.
 async fn only_what_the_limit_allows_is_unschedulable(form: Form, pods: usize) {
-    let mut bed = Testbed::start(&[]).await;
+    let mut bed = TestCluster::start(&[]).await;
     bed.add_queue("team", json!({"capability": {GPU: 32}})).await;
     for name in ["a", "b", "c", "d", "e"] {
         bed.create(form(&Workload::gang(name, 4).gpus(8).queue("team"))).await;

@@ -7,7 +7,7 @@ use crate::harness::QUIESCE;
 
 /// Whenever one of four small jobs ends, a younger one is already waiting for its part of the limit.
 async fn a_gang_is_not_passed_by_a_stream_of_small_jobs(form: Form) {
-    let bed = Testbed::start(&[8]).await;
+    let bed = TestCluster::start(&[8]).await;
     bed.add_queue("team", json!({"capability": {"cpu": 4}})).await;
     let small = |name: &str| Workload::new(name, 1).queue("team").job();
     let old = ["old-1", "old-2", "old-3", "old-4"];
@@ -45,7 +45,7 @@ async fn a_volcano_job_that_waits_for_admission_keeps_its_place() {
 
 #[tokio::test]
 async fn a_claimant_turns_to_another_victim_when_the_first_never_exits() {
-    let mut bed = Testbed::start(&[1, 1]).await;
+    let mut bed = TestCluster::start(&[1, 1]).await;
     for name in ["one", "other"] {
         let low = Workload::new(name, 1).never_exits().spec("terminationGracePeriodSeconds", 2);
         bed.run(low.stateful_set(), 1).await;
@@ -65,7 +65,7 @@ async fn a_claimant_turns_to_another_victim_when_the_first_never_exits() {
 
 #[tokio::test]
 async fn a_member_that_terminates_on_a_lost_node_stops_taking_quota() {
-    let bed = Testbed::start(&[1, 1, 1]).await;
+    let bed = TestCluster::start(&[1, 1, 1]).await;
     bed.add_queue("team", json!({"capability": {"cpu": 2}})).await;
     let web = Workload::gang("web", 2).queue("team").spec("terminationGracePeriodSeconds", 2);
     bed.run(web.deployment(), 2).await;
@@ -86,7 +86,7 @@ async fn a_member_that_terminates_on_a_lost_node_stops_taking_quota() {
 }
 
 /// The CPU that `quiesce queues` shows a queue to use.
-fn used(bed: &Testbed, queue: &str) -> Option<Value> {
+fn used(bed: &TestCluster, queue: &str) -> Option<Value> {
     let mut command = Command::new(QUIESCE);
     command.args(["queues", "--json", "--scheduler-name", SCHEDULER, "--kubeconfig"]);
     let output = command.arg(bed.cluster.kubeconfig()).output().unwrap();
@@ -95,8 +95,8 @@ fn used(bed: &Testbed, queue: &str) -> Option<Value> {
 }
 
 /// A borrower fills the cluster, something happens to its queue, and the owner wants its guarantee.
-async fn a_borrower_is_still_reclaimed(change: impl AsyncFnOnce(&Testbed, &Object)) {
-    let mut bed = Testbed::start(&[4]).await;
+async fn a_borrower_is_still_reclaimed(change: impl AsyncFnOnce(&TestCluster, &Object)) {
+    let mut bed = TestCluster::start(&[4]).await;
     bed.add_queue("owner", json!({"deserved": {"cpu": 4}})).await;
     let borrower = bed.add_queue("borrower", json!({})).await;
     bed.run(Workload::gang("borrowed", 4).queue("borrower").deployment(), 4).await;
@@ -124,7 +124,7 @@ async fn work_in_a_queue_that_got_a_child_is_shown_and_reclaimed() {
 
 #[tokio::test]
 async fn idle_min_resources_do_not_shut_another_queue_out_of_its_share() {
-    let mut bed = Testbed::start(&[4, 4]).await;
+    let mut bed = TestCluster::start(&[4, 4]).await;
     for name in ["greedy", "modest"] {
         bed.add_queue(name, json!({})).await;
     }
@@ -139,7 +139,7 @@ async fn idle_min_resources_do_not_shut_another_queue_out_of_its_share() {
 
 #[tokio::test]
 async fn the_task_of_the_highest_priority_is_in_an_elastic_jobs_minimum() {
-    let mut bed = Testbed::start(&[2]).await;
+    let mut bed = TestCluster::start(&[2]).await;
     let mut job = Workload::new("train", 2).min(2).volcano_job();
     // It is last by name and in the list of tasks, and its pods may well be created last.
     let needed = Workload::new("train", 2).annotation("volcano.sh/task-priority", 10);

@@ -6,7 +6,7 @@ use super::*;
 
 #[tokio::test]
 async fn services_and_two_teams_come_to_rest_with_no_eviction_but_the_reclaims() {
-    let mut bed = Testbed::start(&[4; 6]).await;
+    let mut bed = TestCluster::start(&[4; 6]).await;
     for (name, cpus) in [("services", 12), ("vision", 4), ("speech", 7)] {
         bed.add_queue(name, json!({"deserved": {"cpu": cpus}})).await;
     }

@@ -3,13 +3,13 @@
 use super::*;
 
 /// A pod's PodGroup.
-fn group_of(bed: &Testbed, pod: &Object) -> Option<Object> {
+fn group_of(bed: &TestCluster, pod: &Object) -> Option<Object> {
     bed.read(|store| store.get(Kind::POD_GROUP, pod.annotation(GROUP_NAME)?).cloned())
 }
 
 #[tokio::test]
 async fn the_controllers_write_what_the_other_tests_assume() {
-    let bed = Testbed::start(&[16]).await;
+    let bed = TestCluster::start(&[16]).await;
     bed.add_queue("team", json!({})).await;
     let parent = bed.read(|it| it.get(Kind::QUEUE, "team").unwrap()["spec"]["parent"].clone());
     assert_eq!(parent, "root");

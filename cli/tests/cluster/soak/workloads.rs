@@ -26,7 +26,7 @@ struct Submitted {
 }
 
 struct Soak {
-    bed: Testbed,
+    bed: TestCluster,
     random: ChaCha8Rng,
     submitted: Vec<Submitted>,
     draining: Option<String>,
@@ -48,7 +48,7 @@ impl Soak {
             }
             3..11 => self.toggle_drain(pick).await,
             11..21 => self.disturb(pick, |pod| Write::delete(pod)).await,
-            21..25 => self.disturb(pick, |pod| Testbed::ending(pod, 1)).await,
+            21..25 => self.disturb(pick, |pod| TestCluster::ending(pod, 1)).await,
             25..40 => self.update(pick).await,
             40..70 => "pause",
             _ if count > MAX_WORKLOADS / 2 + pick % (MAX_WORKLOADS / 2) => {
@@ -145,7 +145,7 @@ fn fullest_node(store: &Store) -> Quantity {
 }
 
 /// How many evictions each rule explains, or those that none does.
-fn judge(bed: &Testbed, evidence: &Evidence) -> Result<BTreeMap<String, usize>, Vec<String>> {
+fn judge(bed: &TestCluster, evidence: &Evidence) -> Result<BTreeMap<String, usize>, Vec<String>> {
     let (mut explained, mut faults) = (BTreeMap::new(), Vec::new());
     for eviction in bed.read(|store| store.evictions.clone()) {
         match evidence.explain(&eviction) {
@@ -161,7 +161,7 @@ async fn every_eviction_has_a_claimant_or_a_failed_start() {
     let seed = setting("QUIESCE_SOAK_SEED", 1);
     let pace = setting("QUIESCE_SOAK_STEP_MS", 400);
     let steps = setting("QUIESCE_SOAK_SECONDS", 45) * 1000 / pace;
-    let bed = Testbed::start(&[CPUS; NODES]).await;
+    let bed = TestCluster::start(&[CPUS; NODES]).await;
     for name in QUEUES {
         bed.add_queue(name, json!({"deserved": {"cpu": 3}, "capability": {"cpu": 8}})).await;
     }
@@ -191,7 +191,7 @@ async fn every_eviction_has_a_claimant_or_a_failed_start() {
 
 #[tokio::test]
 async fn a_stray_eviction_fails_the_soak_whatever_reason_is_logged() {
-    let bed = Testbed::start(&[3]).await;
+    let bed = TestCluster::start(&[3]).await;
     let snapshots = bed.sample(gang_snapshot);
     let gang = |name, pods| declare(Workload::gang(name, pods), pods, "default");
     let healthy = bed.run(gang("healthy", 2).never_exits().stateful_set(), 2).await;

@@ -50,7 +50,7 @@ impl<T: Clone> Samples<T> {
 }
 
 /// One test's cluster. It starts with Volcano's queues `root` and `default`.
-pub struct Testbed {
+pub struct TestCluster {
     client: Client,
     store: watch::Sender<Store>,
     observers: Arc<Mutex<Vec<Observer>>>,
@@ -62,7 +62,7 @@ pub struct Testbed {
     pub cluster: Cluster,
 }
 
-impl Testbed {
+impl TestCluster {
     /// Starts one whose nodes `n1`, `n2` and so on have these numbers of CPUs.
     pub async fn start(cpus: &[usize]) -> Self {
         let cluster = Cluster::take().await;
@@ -259,7 +259,7 @@ impl Testbed {
     }
 }
 
-impl Drop for Testbed {
+impl Drop for TestCluster {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("--- the cluster has:\n{}", *self.store.borrow());

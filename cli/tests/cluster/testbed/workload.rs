@@ -93,7 +93,7 @@ impl Workload {
         self.annotation(EXIT_MS, ms)
     }
 
-    /// A deleted pod stays until the test [ends](super::Testbed::end) it.
+    /// A deleted pod stays until the test [ends](super::TestCluster::end) it.
     pub fn never_exits(self) -> Self {
         self.exits_after_ms(u64::MAX)
     }

@@ -1,4 +1,7 @@
 //! Clusters for Kueue.
+//!
+//! They have no admission checks. A workload that is preempted while it waits for one never starts
+//! its Job, so only Kueue's `Preempted` events would show such a loop.
 
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};

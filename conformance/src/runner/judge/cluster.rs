@@ -65,7 +65,7 @@ struct Monitor {
 fn synced_judge(properties: BTreeSet<Property>) -> Judge {
     let mut judge = Judge::new(properties);
     for kind in Kind::REQUIRED {
-        judge.hear(&Event::Listed { kind, objects: Vec::new() });
+        judge.observe_event(&Event::Listed { kind, objects: Vec::new() });
     }
     judge
 }
@@ -123,10 +123,10 @@ impl Monitor {
             }
             _ => {}
         }
-        self.current.hear(event);
-        self.gangs.hear(event);
+        self.current.observe_event(event);
+        self.gangs.observe_event(event);
         match gang {
-            Some(_) => self.lagging.hear(event),
+            Some(_) => self.lagging.observe_event(event),
             None => self.unsettled.push(event.clone()),
         }
         Ok(())
@@ -143,21 +143,21 @@ impl Monitor {
         let bind = Action::Bind { places: vec![place] };
         // It is judged with the rest of its start. This tells that start from a gang that ran
         // whole.
-        _ = self.gangs.watch(&bind);
-        self.lagging.watch(&bind).or(self.current.watch(&bind))?;
+        _ = self.gangs.observe_action(&bind);
+        self.lagging.observe_action(&bind).or(self.current.observe_action(&bind))?;
         progress(self.pods.excess(&self.expect))
     }
 
     /// Binds are separate writes, so those of a gang between two settlings count as one start.
     fn settle(&mut self) -> Result<(), Violation> {
         for event in self.unsettled.drain(..) {
-            self.lagging.hear(&event);
+            self.lagging.observe_event(&event);
         }
         self.states.clear();
         let disturbed = std::mem::take(&mut self.disturbed);
         for (gang, (mut judge, places)) in std::mem::take(&mut self.starts) {
             if !disturbed.contains(&gang) {
-                judge.watch(&Action::Bind { places })?;
+                judge.observe_action(&Action::Bind { places })?;
             }
         }
         Ok(())

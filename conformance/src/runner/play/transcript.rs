@@ -1,7 +1,7 @@
 //! A run in words.
 
 use quiesce_model::scenario::GangSpec;
-use quiesce_model::{Exchange, Property, Scenario, Step, Violation, World, tell_action};
+use quiesce_model::{Exchange, Property, Scenario, Step, Violation, World, describe_action};
 
 use crate::runner::clock::Clock;
 use crate::runner::failure::{Cycle, Failure, LAPS, Verdict, listed};
@@ -37,7 +37,7 @@ impl Transcript {
     pub fn step(&mut self, world: &World, step: &Step) {
         self.steps_taken += 1;
         if !matches!(step, Step::Deliver(_)) {
-            self.add(world.tell(step), matches!(step, Step::Land(_) | Step::Answer(_)));
+            self.add(world.describe(step), matches!(step, Step::Land(_) | Step::Answer(_)));
         }
     }
 
@@ -46,11 +46,11 @@ impl Transcript {
             match exchange {
                 Exchange::Event(event) => {
                     self.clock.handle_event(event);
-                    self.add(world.tell_event(event), true);
+                    self.add(world.describe_event(event), true);
                 }
                 Exchange::Action(action) => {
                     self.clock.handle_action(action);
-                    self.add(tell_action(action), false);
+                    self.add(describe_action(action), false);
                 }
                 _ => {}
             }

@@ -15,7 +15,7 @@ use crate::trace::Staging;
 type Specs = BTreeMap<QueueName, Map<String, Value>>;
 
 /// Gives a scenario the queues of its workloads.
-pub(super) fn stage(
+pub(super) fn add_staging(
     manifests: &Manifests,
     finding: &Finding,
     scenario: &mut Scenario,
@@ -23,7 +23,7 @@ pub(super) fn stage(
 ) -> Option<()> {
     let busy = scenario.gangs.first()?.queue();
     scenario.queues = kueue_tree(&manifests.kueue, &busy, &mut staging.queue_specs)?;
-    kueue_flavors::stage(&manifests.kueue, &finding.full_workloads, scenario, staging);
+    kueue_flavors::add_staging(&manifests.kueue, &finding.full_workloads, scenario, staging);
     Some(())
 }
 

@@ -10,7 +10,7 @@ use super::kueue::name_of_cohort;
 use crate::trace::{KueueJob, Staging};
 
 /// Writes the quotas of the scenario's queues in Kueue's own terms, if they need that.
-pub(super) fn stage(
+pub(super) fn add_staging(
     objects: &Objects,
     workloads: &[Workload],
     scenario: &mut Scenario,

@@ -32,8 +32,8 @@ impl Trace {
         let (scenario, mut staging) = (&mut trace.scenario, Staging::default());
         match rules.dialect() {
             Dialect::Quiesce => return Some(trace),
-            Dialect::Kueue => kueue::stage(manifests, finding, scenario, &mut staging)?,
-            Dialect::Volcano => volcano::stage(manifests, scenario, &mut staging),
+            Dialect::Kueue => kueue::add_staging(manifests, finding, scenario, &mut staging)?,
+            Dialect::Volcano => volcano::add_staging(manifests, scenario, &mut staging),
             _ => return None,
         }
         if let Some(timing) = &finding.timing {

@@ -12,7 +12,7 @@ use crate::trace::Staging;
 /// A steady loop lasts whatever the cooldowns and waiting times are, so a replay takes short ones.
 const SHORT_WAIT: &str = "1s";
 
-pub(super) fn stage(manifests: &Manifests, scenario: &mut Scenario, staging: &mut Staging) {
+pub(super) fn add_staging(manifests: &Manifests, scenario: &mut Scenario, staging: &mut Staging) {
     let objects = &manifests.volcano;
     let is_kept = |queue: &&Queue| scenario.queues.iter().any(|kept| kept.name == queue.name);
     // The cluster's own `root` is left alone, and a queue below it takes its settings.

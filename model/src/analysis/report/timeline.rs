@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::analysis::Unusable;
 use crate::analysis::problem::Problem;
 use crate::schedulers::model::Granularity;
-use crate::{Counterexample, Exchange, Step, tell_action};
+use crate::{Counterexample, Exchange, Step, describe_action};
 
 /// One thing that happens.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -73,7 +73,7 @@ pub(in crate::analysis) fn of(
                 Some("The workloads that were set aside are due to be tried again.".into())
             }
             _ if timeline.admits_workloads => None,
-            _ => run.world().tell(step),
+            _ => run.world().describe(step),
         };
         let exchanges = run.take(step);
         for exchange in &exchanges {
@@ -138,7 +138,7 @@ impl Timeline {
             _ if self.admits_workloads => {
                 Some(format!("The scheduler admits {}.", gangs.join(", ")))
             }
-            _ => tell_action(action),
+            _ => describe_action(action),
         });
     }
 

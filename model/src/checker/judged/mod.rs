@@ -82,14 +82,14 @@ impl JudgedSubject {
 
     fn handle(&mut self, event: &Event) {
         self.subject.handle(event);
-        self.judge.hear(event);
+        self.judge.observe_event(event);
     }
 
     /// The first violation among the actions, all of which the judge notes.
     fn judge_actions(&mut self, actions: &[Action]) -> Result<(), Violation> {
         let mut verdict = Ok(());
         for action in actions {
-            verdict = verdict.and(self.judge.watch(action));
+            verdict = verdict.and(self.judge.observe_action(action));
         }
         verdict
     }

@@ -66,6 +66,10 @@ impl SchedulerRelease for Version {
     }
 
     /// Without the gang plugin, Volcano makes no promise about gangs.
+    fn has_job_controller(&self) -> bool {
+        true
+    }
+
     fn promises(&self, cluster: &Manifests) -> Vec<Property> {
         let mut promises = vec![Property::NoLivelock, Property::NodeCapacity];
         if let Some(written) = &cluster.volcano.config

@@ -1,4 +1,7 @@
 //! The `preempt` action: evictions inside a queue.
+//!
+//! With task-topology, the real 1.15.1 can panic when this pipelines a pod, since the plugin takes
+//! the pod's requests from its bucket twice. The model has no crashes.
 
 use super::allocate::Turn;
 use super::config::{Hook, Plugin, Version};

@@ -45,7 +45,7 @@ pub(super) fn of(
 
     let mut members = busy.to_vec();
     for above in busy.iter().flat_map(|queue| objects.lineage(queue).skip(1)) {
-        if members.iter().all(|pod_index| pod_index.name != above.name) {
+        if members.iter().all(|member| member.name != above.name) {
             members.push(above);
         }
     }
@@ -67,7 +67,7 @@ pub(super) fn of(
             let promised = siblings.map(|sibling| &sibling.guarantee).sum();
             inherited = capability(step, names, &inherited);
             room = ceiling(step, names, &room, &promised, &inherited);
-            queue.lineage.extend(members.iter().position(|pod_index| pod_index.name == step.name));
+            queue.lineage.extend(members.iter().position(|member| member.name == step.name));
         }
         queue.ceiling = room;
     }

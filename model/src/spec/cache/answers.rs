@@ -62,7 +62,7 @@ impl CachedPod {
 impl Eviction {
     fn after(self, write: &Write, outcome: Outcome) -> Self {
         match (self, write, outcome) {
-            (Self::Sent, Write::Evict { .. }, Outcome::Failed | Outcome::Unknown) => Self::Owed,
+            (Self::Sent, Write::Evict { .. }, Outcome::Failed | Outcome::Unknown) => Self::Failed,
             (Self::Sent, Write::Evict { .. }, Outcome::Refused) => Self::Refused,
             (Self::Refused, Write::TryEvict { .. }, Outcome::Done) => Self::None,
             _ => self,

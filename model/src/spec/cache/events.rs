@@ -8,7 +8,7 @@ use quiesce_api::{Event, GangId, Key, Kind, Object, Phase, Pod, Timer, Uid};
 use super::Cache;
 use super::pod::{CachedPod, has_succeeded, runs};
 use crate::spec::gang::history::History;
-use crate::spec::gang::phase::Start;
+use crate::spec::gang::phase::RunHistory;
 use crate::spec::queue::tree::fallback_leaves;
 
 impl Cache {
@@ -103,7 +103,7 @@ impl Cache {
         // Whoever bound it may have bound the rest of its gang too.
         let is_ours = before.binding.is_some() || before.pod.node.is_some();
         if let Some(gang) = pod.gang().filter(|_| runs(&pod) && !is_ours) {
-            self.histories.entry(gang.clone()).or_default().start.presume_whole();
+            self.histories.entry(gang.clone()).or_default().run.presume_whole();
         }
         let cached = if pod.terminating || pod.phase != Phase::Active {
             CachedPod { pod, ..CachedPod::default() }
@@ -151,7 +151,7 @@ impl Cache {
     /// failed start there.
     fn end_group(&mut self, name: &GangId) {
         self.histories
-            .insert(name.clone(), History { start: Start::PresumedWhole, ..History::default() });
+            .insert(name.clone(), History { run: RunHistory::PresumedWhole, ..History::default() });
         self.adoptions.retain(|_, group| group != name);
         self.admitting.remove(name);
         self.had_pods.remove(name);

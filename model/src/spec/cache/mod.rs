@@ -15,7 +15,7 @@ use quiesce_api::{
     QueueName, Uid,
 };
 
-use self::pod::{CachedPod, When};
+use self::pod::{CachedPod, Horizon};
 use super::gang::history::History;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -88,7 +88,7 @@ impl Cache {
         let mut ledger = Ledger { pods: self.pods.keys().cloned().collect(), ..Ledger::default() };
         for cached in self.pods.values().filter(|cached| cached.pod.requests.positive().count() > 0)
         {
-            let Some(node) = cached.node(When::Now) else { continue };
+            let Some(node) = cached.node(Horizon::Now) else { continue };
             *ledger.nodes.entry(node.clone()).or_default() += &cached.pod.requests;
             if let Some(queue) = cached.pod.gang().and_then(|gang| self.queue_of(gang))
                 && !cached.is_stuck()

@@ -60,14 +60,14 @@ pub(crate) enum Eviction {
     None,
     Sent,
     /// It failed or timed out, and has to be sent again.
-    Owed,
+    Failed,
     /// The pod is no victim until a dry run passes.
     Refused,
 }
 
 /// The two moments at which room is counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum When {
+pub(crate) enum Horizon {
     /// Terminating pods and binds in flight count.
     Now,
     /// Leaving pods are gone and claimants are placed.
@@ -76,7 +76,7 @@ pub(crate) enum When {
 
 impl CachedPod {
     pub fn is_being_evicted(&self) -> bool {
-        matches!(self.eviction, Eviction::Sent | Eviction::Owed)
+        matches!(self.eviction, Eviction::Sent | Eviction::Failed)
     }
 
     pub fn is_leaving(&self) -> bool {
@@ -85,22 +85,22 @@ impl CachedPod {
 
     /// It keeps its room for who knows how long, and takes no quota.
     pub fn is_stuck(&self) -> bool {
-        self.pod.stuck && self.pod.terminating && self.node(When::Now).is_some()
+        self.pod.stuck && self.pod.terminating && self.node(Horizon::Now).is_some()
     }
 
     /// The node on which it takes room.
-    pub fn node(&self, when: When) -> Option<&NodeName> {
+    pub fn node(&self, horizon: Horizon) -> Option<&NodeName> {
         let bound = self.pod.node.as_ref().or(self.binding.as_ref());
-        match when {
+        match horizon {
             _ if self.pod.phase != Phase::Active => None,
-            When::Now => bound,
-            When::Later => bound.or(self.claimed.as_ref()).filter(|_| !self.is_leaving()),
+            Horizon::Now => bound,
+            Horizon::Later => bound.or(self.claimed.as_ref()).filter(|_| !self.is_leaving()),
         }
     }
 
     /// Alive and not bound, whether or not room is held for it.
     pub fn is_pending(&self) -> bool {
-        self.pod.phase == Phase::Active && !self.is_leaving() && self.node(When::Now).is_none()
+        self.pod.phase == Phase::Active && !self.is_leaving() && self.node(Horizon::Now).is_none()
     }
 }
 

@@ -67,7 +67,7 @@ impl Cache {
             let waits =
                 |uid: &Uid| members().any(|cached| cached.pod.uid == *uid && cached.is_pending());
             if bound_together.any(waits) {
-                history.start.drop_presumption();
+                history.run.drop_presumption();
             }
         }
     }
@@ -79,7 +79,7 @@ impl Cache {
             let mut members = self.pods.values().filter(|cached| cached.pod.gang() == Some(id));
             let starts = members.any(|cached| cached.binding.is_some() || cached.claimed.is_some());
             if !starts && history.refused_at.is_none() {
-                history.start.presume_whole();
+                history.run.presume_whole();
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use quiesce_api::{GangId, Membership, NodeName};
 
-use super::phase::Start;
+use super::phase::RunHistory;
 use super::slots::{Shape, Slots};
 use super::{Gang, by_gang};
 use crate::spec::cache::Cache;
@@ -16,7 +16,7 @@ pub(crate) struct History {
     pub slots: BTreeMap<Shape, Slots>,
     /// Where a bind was refused. Until this clears, a member is placed only after a dry run.
     pub refused_at: Option<NodeName>,
-    pub start: Start,
+    pub run: RunHistory,
 }
 
 impl Cache {
@@ -34,7 +34,7 @@ impl Cache {
             let members = members.get(id).map_or(&[][..], Vec::as_slice);
             history.count_slots(members);
             if !members.iter().any(|cached| runs(&cached.pod)) {
-                history.start = Start::Incomplete;
+                history.run = RunHistory::Incomplete;
             }
         }
         self.histories.retain(|id, history| !history.slots.is_empty() || members.contains_key(id));
@@ -46,11 +46,11 @@ impl Cache {
         let whole_run = |gang: &Gang| Some((gang.id.clone(), gang.whole_run()?));
         let whole_runs: Vec<_> = self.gangs().iter().filter_map(whole_run).collect();
         for (id, run) in whole_runs {
-            self.histories.entry(id).or_default().start = Start::RanWhole(run);
+            self.histories.entry(id).or_default().run = RunHistory::RanWhole(run);
         }
         for history in self.histories.values_mut() {
             if matches!(history.membership, Membership::Solo { .. }) {
-                history.start.drop_presumption();
+                history.run.drop_presumption();
             }
         }
     }

@@ -15,7 +15,7 @@ use quiesce_api::{GangId, Group, Membership, PodRef, QueueName, Timestamp, Uid};
 use self::history::History;
 use self::slots::{Shape, Slots};
 use super::cache::Cache;
-use super::cache::pod::{CachedPod, When, fills_a_slot, has_succeeded, runs};
+use super::cache::pod::{CachedPod, Horizon, fills_a_slot, has_succeeded, runs};
 
 /// A gang whose declaration is known.
 pub(crate) struct Gang<'a> {
@@ -119,7 +119,7 @@ impl<'a> Gang<'a> {
         self.members
             .iter()
             .copied()
-            .filter(|(_, cached)| cached.node(When::Later).is_some())
+            .filter(|(_, cached)| cached.node(Horizon::Later).is_some())
             .collect()
     }
 

@@ -30,7 +30,7 @@ pub(crate) enum GangPhase {
 
 /// Whether a gang has run whole. It goes back to `Incomplete` when no member runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Start {
+pub(crate) enum RunHistory {
     #[default]
     Incomplete,
     /// It may have run whole unseen, and gets the benefit of the doubt.
@@ -46,7 +46,7 @@ pub(crate) struct WholeRun {
     pub members: usize,
 }
 
-impl Start {
+impl RunHistory {
     pub fn whole_run(self) -> Option<WholeRun> {
         match self {
             Self::RanWhole(run) => Some(run),
@@ -72,7 +72,7 @@ impl Gang<'_> {
         let bound = self.bound();
         let has_lost =
             |run: WholeRun| self.min <= run.min || bound.len() + self.succeeded().count() < run.min;
-        match self.history.start.whole_run() {
+        match self.history.run.whole_run() {
             _ if bound.is_empty() => GangPhase::Pending,
             _ if self.is_whole(&bound) => GangPhase::Running,
             None if self.is_whole(&self.placed()) => GangPhase::Completing,
@@ -97,7 +97,7 @@ impl Gang<'_> {
 
     /// It runs, with fewer members than it has had.
     pub fn lost_a_member(&self) -> bool {
-        self.history.start.whole_run().is_some_and(|run| {
+        self.history.run.whole_run().is_some_and(|run| {
             let bound = self.bound().len();
             bound > 0 && bound + self.succeeded().count() < run.members || self.is_degraded()
         })
@@ -105,8 +105,8 @@ impl Gang<'_> {
 
     /// What its history should keep, if the watch shows it whole or it is presumed to have been.
     pub(super) fn whole_run(&self) -> Option<WholeRun> {
-        let (running, start) = (self.running(), self.history.start);
-        let counts_as_whole = self.is_whole(&running) || start == Start::PresumedWhole;
+        let (running, start) = (self.running(), self.history.run);
+        let counts_as_whole = self.is_whole(&running) || start == RunHistory::PresumedWhole;
         (!self.solo && !running.is_empty() && counts_as_whole).then(|| {
             let now = running.len() + self.succeeded().count();
             let before = start.whole_run().map_or(0, |run| run.members);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use quiesce_api::{Membership, Node, NodeName, Phase, Place, Pod, PodRef, Resources};
 
 use crate::spec::cache::Cache;
-use crate::spec::cache::pod::{CachedPod, When};
+use crate::spec::cache::pod::{CachedPod, Horizon};
 
 /// What is taken on each node.
 #[derive(Clone, Debug, Default)]
@@ -40,19 +40,19 @@ impl Load {
 }
 
 impl Cache {
-    pub fn load(&self, when: When) -> Load {
-        self.load_of(when, |_| true)
+    pub fn load(&self, horizon: Horizon) -> Load {
+        self.load_of(horizon, |_| true)
     }
 
     /// What other schedulers' pods go on taking.
     pub fn foreign_load(&self) -> Load {
-        self.load_of(When::Later, |cached| cached.pod.gang().is_none())
+        self.load_of(Horizon::Later, |cached| cached.pod.gang().is_none())
     }
 
     /// What stays however long these members wait: other schedulers' pods, stuck ones, and the
     /// rest of their own gang.
     pub fn permanent_load(&self, pods: &[PodRef]) -> Load {
-        let load = self.load_of(When::Later, |cached| {
+        let load = self.load_of(Horizon::Later, |cached| {
             cached.pod.gang().is_none() || self.is_in_same_gang(cached, pods)
         });
         self.with_stuck(load)
@@ -67,7 +67,7 @@ impl Cache {
     /// Nothing new may count on the room of a stuck pod.
     pub fn with_stuck(&self, mut load: Load) -> Load {
         for cached in self.pods.values().filter(|cached| cached.is_stuck()) {
-            if let Some(node) = cached.node(When::Now) {
+            if let Some(node) = cached.node(Horizon::Now) {
                 load.add(node, &cached.pod.requests);
             }
         }
@@ -90,10 +90,10 @@ impl Cache {
         load
     }
 
-    fn load_of(&self, when: When, counts: impl Fn(&CachedPod) -> bool) -> Load {
+    fn load_of(&self, horizon: Horizon, counts: impl Fn(&CachedPod) -> bool) -> Load {
         let mut load = Load::default();
         for cached in self.pods.values().filter(|cached| counts(cached)) {
-            if let Some(node) = cached.node(when) {
+            if let Some(node) = cached.node(horizon) {
                 load.add(node, &cached.pod.requests);
             }
         }

@@ -5,7 +5,7 @@ use quiesce_api::{Place, PodRef};
 
 use super::capacity::Load;
 use crate::spec::cache::Cache;
-use crate::spec::cache::pod::{CachedPod, When};
+use crate::spec::cache::pod::{CachedPod, Horizon};
 use crate::spec::property::clause::{Breach, Clause};
 use crate::spec::queue::line::Allowance;
 use crate::spec::queue::quota::MinResources;
@@ -54,7 +54,7 @@ impl Cache {
             && (gang.solo || !gang.is_whole(&gang.placed()) && suffices)
             && self.unsuitable(places).is_none()
             && self.outside_domain(places).is_none()
-            && self.limit_passed(&pods, When::Later).is_none()
+            && self.limit_passed(&pods, Horizon::Later).is_none()
     }
 
     /// Whether claimed room will let its gang start once the leaving pods are gone, stuck ones too.
@@ -62,7 +62,9 @@ impl Cache {
         let pods = pods_of(places);
         let cache = self.without_claims(&pods);
         cache.could_start(places)
-            && cache.overflow(cache.with_nominees(cache.load(When::Later), &pods), places).is_none()
+            && cache
+                .overflow(cache.with_nominees(cache.load(Horizon::Later), &pods), places)
+                .is_none()
             && !cache.breaks_quota(&pods, MinResources::Ignored)
     }
 
@@ -71,7 +73,7 @@ impl Cache {
         self.pods.values().find(|cached| cached.is_stuck())?;
         let claim: Option<Vec<_>> = pods.iter().map(|pod| self.pods.get(&pod.uid)).collect();
         let (places, cache) = (claimed_places(&claim?), self.without_claims(pods));
-        let load = cache.with_nominees(cache.with_stuck(cache.load(When::Later)), pods);
+        let load = cache.with_nominees(cache.with_stuck(cache.load(Horizon::Later)), pods);
         (cache.overflow(load, &places).is_some() && self.claim_is_valid(&places)).then_some(places)
     }
 
@@ -114,13 +116,12 @@ impl Cache {
 
     /// What these members cannot have later, with the head of the line's room if they yield to that.
     pub fn later_load(&self, pods: &[PodRef], yields_to_hold: bool) -> Load {
-        let mut load = self.with_nominees(self.with_stuck(self.load(When::Later)), pods);
+        let mut load = self.with_nominees(self.with_stuck(self.load(Horizon::Later)), pods);
         // A stranded gang that is being evicted has no more use for its hold.
         let holder =
             self.hold.first().filter(|_| yields_to_hold).and_then(|place| self.gang_of(&place.pod));
-        let stays = holder.is_some_and(|gang| {
-            gang.history.start.whole_run().is_none() || !gang.bound().is_empty()
-        });
+        let stays = holder
+            .is_some_and(|gang| gang.history.run.whole_run().is_none() || !gang.bound().is_empty());
         for place in self.hold.iter().filter(|_| stays) {
             if let Some(cached) = self.pods.get(&place.pod.uid) {
                 load.add(&place.node, &cached.pod.requests);

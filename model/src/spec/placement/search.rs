@@ -5,7 +5,7 @@ use quiesce_api::{Action, Node, Place, Pod, PodRef};
 use super::capacity::{Load, suits};
 use super::held_room::{LineRules, claimed_places};
 use crate::spec::cache::Cache;
-use crate::spec::cache::pod::When;
+use crate::spec::cache::pod::Horizon;
 use crate::spec::queue::quota::MinResources;
 
 /// Members that differ are searched exactly if there are at most this many ways to place them.
@@ -104,7 +104,7 @@ impl Cache {
         let claimed = self.pods[&pods[0].uid].claimed.is_some();
         let cache = self.without_claims(pods);
         let mut load = cache.later_load(pods, cache.line_rules(pods).yields_to_hold);
-        load.raise_to(&cache.with_nominees(cache.load(When::Now), pods));
+        load.raise_to(&cache.with_nominees(cache.load(Horizon::Now), pods));
         let mut found = cache.placements(pods, load, most);
         if claimed {
             // Claimed room is the claimant's even where the head of the line waits for it too.

@@ -6,7 +6,7 @@ use quiesce_api::{Action, Phase, Place, PodRef, Write};
 
 use super::clause::{Breach, Clause};
 use crate::spec::cache::Cache;
-use crate::spec::cache::pod::{Eviction, When};
+use crate::spec::cache::pod::{Eviction, Horizon};
 use crate::spec::placement::held_room::{claimed_places, pods_of};
 use crate::spec::queue::quota::MinResources;
 
@@ -86,7 +86,7 @@ impl Cache {
                     Clause::Alive
                 }
                 Some(cached)
-                    if cached.node(When::Now).is_some() || !seen.insert(pod.uid.clone()) =>
+                    if cached.node(Horizon::Now).is_some() || !seen.insert(pod.uid.clone()) =>
                 {
                     Clause::Unbound
                 }
@@ -136,22 +136,26 @@ impl Cache {
         let has_claimed = pods.iter().all(|pod| self.pods[&pod.uid].claimed.is_some());
         let min_resources = if has_claimed { MinResources::Ignored } else { MinResources::Counted };
         let mut breaches = vec![
-            overflow(self, self.load(When::Now), Clause::Fits),
-            self.limit_passed(&pods, When::Now).map(|queue| Clause::Limit.by(queue)),
-            Clause::Reserved.unless(!self.takes_reserved(&pods, When::Now, min_resources), who),
+            overflow(self, self.load(Horizon::Now), Clause::Fits),
+            self.limit_passed(&pods, Horizon::Now).map(|queue| Clause::Limit.by(queue)),
+            Clause::Reserved.unless(!self.takes_reserved(&pods, Horizon::Now, min_resources), who),
         ];
         if scope == Scope::All && breaches.iter().all(Option::is_none) {
             let cache = self.without_claims(&pods);
             let its_own = places
                 .iter()
                 .all(|place| self.pods[&place.pod.uid].claimed.as_ref() == Some(&place.node));
-            let load = cache.load(When::Later);
+            let load = cache.load(Horizon::Later);
             let load = if its_own { load } else { cache.with_stuck(load) };
             let claimed = overflow(&cache, load, Clause::Claimed)
                 .or_else(|| Clause::Claimed.unless(!cache.breaks_quota(&pods, min_resources), who));
             let jumps_the_line = || cache.jumps_the_line(places, &cache.line_rules(&pods));
             let nominated = || {
-                overflow(self, self.with_nominees(self.load(When::Now), &pods), Clause::Nominated)
+                overflow(
+                    self,
+                    self.with_nominees(self.load(Horizon::Now), &pods),
+                    Clause::Nominated,
+                )
             };
             breaches.push(
                 claimed.or_else(nominated).or_else(|| (!its_own).then(jumps_the_line).flatten()),
@@ -187,7 +191,7 @@ impl Cache {
 
     fn judge_send(&self, write: &Write, scope: Scope) -> Vec<Breach> {
         let is_retry = |pod: &PodRef| {
-            self.pods.get(&pod.uid).is_some_and(|cached| cached.eviction == Eviction::Owed)
+            self.pods.get(&pod.uid).is_some_and(|cached| cached.eviction == Eviction::Failed)
         };
         let breach = match write {
             Write::Bind(place) => {

@@ -36,12 +36,12 @@ impl Judge {
     }
 
     /// The scheduler is told something.
-    pub fn hear(&mut self, event: &Event) {
+    pub fn observe_event(&mut self, event: &Event) {
         self.cache.handle(event);
     }
 
     /// The scheduler does something. The action is noted even if it breaks a property.
-    pub fn watch(&mut self, action: &Action) -> Result<(), Violation> {
+    pub fn observe_action(&mut self, action: &Action) -> Result<(), Violation> {
         let is_policy =
             |property: &Property| !property.is_universal() && *property != Property::Progress;
         let scope = if self.promised.iter().any(is_policy) { Scope::All } else { Scope::Universal };

@@ -6,7 +6,7 @@ use quiesce_api::{PodRef, Queue, QueueName, Resources};
 
 use super::quota::MinResources;
 use crate::spec::cache::Cache;
-use crate::spec::cache::pod::{CachedPod, When};
+use crate::spec::cache::pod::{CachedPod, Horizon};
 use crate::spec::standing::Round;
 use crate::spec::unit::{Unit, unit_gained};
 
@@ -21,7 +21,7 @@ pub(crate) fn remaining(limit: &Resources, needed: &Resources) -> Resources {
 }
 
 fn is_placed(cached: &CachedPod) -> bool {
-    cached.node(When::Later).is_some()
+    cached.node(Horizon::Later).is_some()
 }
 
 impl Cache {

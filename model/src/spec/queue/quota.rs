@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use quiesce_api::{GangId, PodRef, Queue, QueueName, Resources};
 
 use crate::spec::cache::Cache;
-use crate::spec::cache::pod::{CachedPod, When};
+use crate::spec::cache::pod::{CachedPod, Horizon};
 
 /// What gangs are charged, by their leaf.
 pub(crate) type Charges<'a> = BTreeMap<&'a QueueName, Resources>;
@@ -52,7 +52,7 @@ impl Cache {
     /// Whether a running gang takes less than it is charged.
     pub fn is_owed_room(&self, gang: &GangId) -> bool {
         let its_own = |cached: &CachedPod| {
-            cached.pod.gang() == Some(gang) && cached.node(When::Later).is_some()
+            cached.pod.gang() == Some(gang) && cached.node(Horizon::Later).is_some()
         };
         let taken: Resources = self
             .pods
@@ -109,12 +109,12 @@ impl Cache {
     }
 
     /// The queue whose limit would be passed by placing these members of one gang.
-    pub fn limit_passed(&self, pods: &[PodRef], when: When) -> Option<&QueueName> {
+    pub fn limit_passed(&self, pods: &[PodRef], horizon: Horizon) -> Option<&QueueName> {
         let path = self.path_of(pods);
         let mut limited = path.into_iter().filter(|queue| !queue.limit.is_empty()).peekable();
         limited.peek()?;
         let charges = self.charges_without_and_with(pods, MinResources::Counted, |cached| {
-            cached.node(when).is_some()
+            cached.node(horizon).is_some()
         });
         limited
             .find(|queue| self.raises_past(Some(queue), &charges, &queue.limit))
@@ -135,12 +135,17 @@ impl Cache {
     }
 
     /// Whether placing these members would take room that is idle but reserved or promised.
-    pub fn takes_reserved(&self, pods: &[PodRef], when: When, min_resources: MinResources) -> bool {
+    pub fn takes_reserved(
+        &self,
+        pods: &[PodRef],
+        horizon: Horizon,
+        min_resources: MinResources,
+    ) -> bool {
         let passes = |min_resources| {
             let limit = self.cluster_limit(min_resources);
             let charges = || {
                 self.charges_without_and_with(pods, min_resources, |cached| {
-                    cached.node(when).is_some()
+                    cached.node(horizon).is_some()
                 })
             };
             !limit.is_empty() && self.raises_past(None, &charges(), &limit)
@@ -156,7 +161,7 @@ impl Cache {
         let path = self.path_of(pods);
         let [before, mut after] =
             self.charges_without_and_with(pods, MinResources::Counted, |cached| {
-                cached.node(When::Later).is_some()
+                cached.node(Horizon::Later).is_some()
             });
         let Some(leaf) = path.last().map(|leaf| &leaf.name) else { return true };
         let share = self.share(&self.supply(), &path, &self.demand(&self.gangs()));
@@ -166,8 +171,8 @@ impl Cache {
     }
 
     pub fn breaks_quota(&self, pods: &[PodRef], min_resources: MinResources) -> bool {
-        self.limit_passed(pods, When::Later).is_some()
-            || self.takes_reserved(pods, When::Later, min_resources)
+        self.limit_passed(pods, Horizon::Later).is_some()
+            || self.takes_reserved(pods, Horizon::Later, min_resources)
     }
 
     /// Whether limits and reservations would admit these members once all other gangs have ended.
@@ -177,7 +182,7 @@ impl Cache {
         limits.push((None, self.cluster_limit(MinResources::Counted)));
         limits.retain(|(_, limit)| !limit.is_empty());
         let in_same_gang = |cached: &CachedPod| {
-            cached.node(When::Later).is_some() && self.is_in_same_gang(cached, pods)
+            cached.node(Horizon::Later).is_some() && self.is_in_same_gang(cached, pods)
         };
         limits.is_empty() || {
             let [_, alone] =

@@ -29,13 +29,12 @@ pub(crate) struct Plan {
 impl Plan {
     /// The times end halfway between two sessions or batches, so as to race with neither.
     pub(super) fn draw<M: Model>(model: &M, number: usize, random: &mut ChaCha8Rng) -> Self {
-        let (exits, unmodelled): (&[u32], &[u32]) = match M::GRANULARITY {
+        let (exits, gaps): (&[u32], &[u32]) = match M::GRANULARITY {
             Granularity::Pods => (&[100, 1400, 2600], &[0, 1300, 2500]),
             Granularity::Workloads => (&[200, 500, 1300, 1700, 2300, 2700, 3500], &[0]),
         };
         let mut pick = |of: &[u32]| of.choose(random).copied().unwrap_or(0);
-        let mut times: Vec<_> =
-            (0..model.workloads()).map(|_| (pick(exits), pick(unmodelled))).collect();
+        let mut times: Vec<_> = (0..model.workloads()).map(|_| (pick(exits), pick(gaps))).collect();
         if let Some(first) = times.first().copied().filter(|_| number < UNIFORM_PLANS) {
             times.fill(first);
         }
