@@ -72,6 +72,22 @@ impl Resources {
         }
     }
 
+    /// Subtracts `other`, and says whether there was enough of everything. If not, the result is
+    /// only good for an error message.
+    #[must_use]
+    pub fn try_subtract(&mut self, other: &Self) -> bool {
+        // Both are in order of name, so one pass pairs them up.
+        let mut own = self.0.iter_mut();
+        for (resource, amount) in other.positive() {
+            match own.find(|(name, _)| name == resource) {
+                Some((_, left)) if *left >= amount => left.0 -= amount.0,
+                _ => return false,
+            }
+        }
+        self.0.retain(|(_, amount)| amount.0 > 0);
+        true
+    }
+
     /// Raises each amount to at least that in `floor`.
     pub fn raise_to(&mut self, floor: &Self) {
         for (resource, amount) in floor.positive() {
@@ -221,5 +237,22 @@ impl JsonSchema for Resources {
             "type": "object",
             "additionalProperties": {"type": ["string", "number"]},
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Resources;
+
+    #[test]
+    fn a_subtraction_says_whether_there_was_enough() {
+        let read = |json: &str| serde_json::from_str::<Resources>(json).unwrap();
+        let less = |part| {
+            let mut sum = read(r#"{"a": 2, "b": 2, "c": 2}"#);
+            sum.try_subtract(&read(part)).then_some(sum)
+        };
+        assert_eq!(less(r#"{"a": 1, "c": 2, "d": 0}"#), Some(read(r#"{"a": 1, "b": 2}"#)));
+        assert_eq!(less(r#"{"b": 3}"#), None);
+        assert_eq!(less(r#"{"a": 1, "ab": 1}"#), None);
     }
 }

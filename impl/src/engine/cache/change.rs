@@ -31,11 +31,7 @@ impl Change {
     pub fn resources(self, sum: &mut Resources, part: &Resources) {
         match self {
             Self::Add => *sum += part,
-            Self::Remove => {
-                let is_within = part.iter().all(|(name, amount)| amount <= sum.get(name));
-                assert!(is_within, "{UNDERFLOW}: {part} of {sum}");
-                *sum -= part;
-            }
+            Self::Remove => assert!(sum.try_subtract(part), "{UNDERFLOW}: {part}"),
         }
     }
 

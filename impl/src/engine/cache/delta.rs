@@ -1,6 +1,5 @@
 //! What an update of the cache tells the layers above it.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use quiesce_api::{GangId, Group, NodeName, Pod, QueueName, Resources, Uid};
@@ -11,7 +10,7 @@ use super::{Change, Gang, Horizon, Horizons};
 #[must_use = "the layers above have to follow it"]
 pub struct Delta {
     /// For `queue`: the gangs whose members or declaration changed, each with its bill before that.
-    pub bills: BTreeMap<GangId, Option<Bill>>,
+    pub bills: Vec<(GangId, Option<Bill>)>,
     /// For `queue`: the PodGroups that came and went.
     pub groups: Vec<(Arc<Group>, Change)>,
     /// For `placement`: the pods that took or left room, in order.
@@ -19,11 +18,26 @@ pub struct Delta {
     /// For `placement`: the nodes on which what will be free has changed.
     pub nodes: Vec<NodeName>,
     /// For `queue` and `cycle`: the gangs that an event was about.
-    pub touched: BTreeSet<GangId>,
+    pub touched: Vec<GangId>,
     /// For `cycle`: the pods that are gone, in order.
     pub gone: Vec<Uid>,
     /// For `cycle`: how much has to be decided again.
     pub wake_up: WakeUp,
+}
+
+impl Delta {
+    /// Notes a gang's bill before a change. Of several, only the earliest is kept in the end.
+    pub(super) fn note_bill(&mut self, id: &GangId, gang: &Gang) {
+        if self.bills.last().is_none_or(|(last, _)| last != id) {
+            self.bills.push((id.clone(), Bill::of(gang)));
+        }
+    }
+
+    pub(super) fn touch(&mut self, id: &GangId) {
+        if self.touched.last() != Some(id) {
+            self.touched.push(id.clone());
+        }
+    }
 }
 
 /// A pod takes or leaves room on a node. If it had that room already, it is a newer version.

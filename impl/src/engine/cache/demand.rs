@@ -46,6 +46,18 @@ impl Gang {
         }
     }
 
+    fn settle_history(&mut self) -> WakeUp {
+        let before = self.history;
+        self.advance_history();
+        let has_changed = self.history != before && (self.history.has_run() || before.has_run());
+        // The echo that completes a start changes nothing for a gang that is still whole.
+        if has_changed && self.pending() + self.claimed() > 0 {
+            WakeUp::Changed
+        } else {
+            WakeUp::None
+        }
+    }
+
     fn settle_debts(&mut self) {
         for class in self.classes.iter_mut().filter(|class| class.owed > 0) {
             // A pod that appears before a victim terminates is not its replacement.
@@ -181,39 +193,35 @@ impl Update<'_> {
             gang.minimum_check.doubt();
         }
         gang.classes.sort_by(|a, b| a.order().cmp(&b.order()));
+        let has_refusal = gang.refused_at.is_some();
 
-        let retired = |gang: &Gang| gang.total(|class| class.retired);
-        if let before @ 1.. = retired(gang) {
-            self.edit_gang(id, Gang::settle_successes);
-            if retired(self.cache.gang(id)) != before {
-                self.wake(WakeUp::Changed);
-            }
-        } else {
+        if gang.total(|class| class.retired) == 0 {
             gang.settle_debts();
+            self.delta.wake_up.raise(gang.settle_history());
+        } else {
+            self.settle_with_successes(id);
         }
-        self.settle_history(id);
-        self.settle_refusal(id);
+        if has_refusal {
+            self.settle_refusal(id);
+        }
     }
 
-    fn settle_history(&mut self, id: &GangId) {
-        let Some(gang) = self.cache.gangs.get_mut(id) else { return };
-        let before = gang.history;
-        gang.advance_history();
-        let has_changed = gang.history != before && (gang.history.has_run() || before.has_run());
-        // The echo that completes a start changes nothing for a gang that is still whole.
-        if has_changed && gang.pending() + gang.claimed() > 0 {
-            self.wake(WakeUp::Changed);
-        }
+    /// Successes bear on what a gang is charged, so this goes through its counters.
+    fn settle_with_successes(&mut self, id: &GangId) {
+        let wake_up = self.edit_gang(id, |gang| {
+            let before = gang.total(|class| class.retired);
+            gang.settle_successes();
+            let has_changed = gang.total(|class| class.retired) != before;
+            gang.settle_history().max(if has_changed { WakeUp::Changed } else { WakeUp::None })
+        });
+        self.wake(wake_up);
     }
 
     /// A refusal is forgiven once every slot is filled and every unbound member has passed a dry run.
     fn settle_refusal(&mut self, id: &GangId) {
         let (cache, gang) = (&*self.cache, self.cache.gang(id));
         let is_doubted = |uid| cache.pod(uid).is_unbound() && !cache.pod(uid).passed_dry_run;
-        if gang.refused_at.is_some()
-            && gang.total(Class::missing) == 0
-            && !gang.pods.iter().any(is_doubted)
-        {
+        if gang.total(Class::missing) == 0 && !gang.pods.iter().any(is_doubted) {
             self.forgive_refusal(id);
         }
     }

@@ -8,8 +8,8 @@ use super::delta::Move;
 use super::lifecycle::Admission;
 use super::nodes::is_stuck;
 use super::{
-    Bill, Cache, Change, Delta, EquivalenceClass, Gang, Horizon, Horizons, Member, Nodes, PodInfo,
-    Sets, WakeUp,
+    Cache, Change, Delta, EquivalenceClass, Gang, Horizon, Horizons, Member, Nodes, PodInfo, Sets,
+    WakeUp,
 };
 use crate::engine::table::Table;
 
@@ -28,11 +28,16 @@ impl Cache {
         let result = change(&mut update);
         // This waits for the end, since in the middle of a list a replacement can be counted beside
         // the pod that it replaces.
-        let touched = std::mem::take(&mut update.delta.touched);
+        let mut touched = std::mem::take(&mut update.delta.touched);
+        touched.sort_unstable();
+        touched.dedup();
         for id in &touched {
             update.settle(id);
         }
-        (result, Delta { touched, ..update.delta })
+        let mut delta = Delta { touched, ..update.delta };
+        delta.bills.sort_by(|a, b| a.0.cmp(&b.0));
+        delta.bills.dedup_by(|later, earliest| later.0 == earliest.0);
+        (result, delta)
     }
 }
 
@@ -44,7 +49,7 @@ impl Update<'_> {
 
     /// Says that an event was about this gang.
     pub fn touch(&mut self, id: &GangId) {
-        self.delta.touched.insert(id.clone());
+        self.delta.touch(id);
     }
 
     pub fn wake(&mut self, wake_up: WakeUp) {
@@ -107,15 +112,17 @@ impl Update<'_> {
         let is_empty = gang.group.is_none() && gang.pods.is_empty() && gang.classes.is_empty();
         if is_empty && !gang.minimum_check.is_reading() {
             assert!(!gang.takes_room(), "{id} has no pods, and is charged for some");
-            self.delta.bills.entry(id.clone()).or_insert(None);
+            self.delta.note_bill(id, gang);
             self.cache.gangs.remove(id);
         }
     }
 }
 
 impl Update<'_> {
-    pub(super) fn edit_gang(&mut self, id: &GangId, edit: impl FnOnce(&mut Gang)) {
-        self.with_counters(Some(id), |counters| counters.gang.as_deref_mut().map(edit));
+    pub(super) fn edit_gang<R>(&mut self, id: &GangId, edit: impl FnOnce(&mut Gang) -> R) -> R {
+        let result =
+            self.with_counters(Some(id), |counters| counters.gang.as_deref_mut().map(edit));
+        result.expect("a gang is made when it is first named")
     }
 
     pub(super) fn remove_pod(&mut self, uid: &Uid) -> Option<PodInfo> {
@@ -172,7 +179,7 @@ impl Update<'_> {
         let memberships = |gang: &Gang| [gang.pending() > 0, gang.claimed() > 0];
         let before = gang.as_deref().map(memberships);
         if let Some((id, gang)) = id.zip(gang.as_deref()) {
-            self.delta.bills.entry(id.clone()).or_insert_with(|| Bill::of(gang));
+            self.delta.note_bill(id, gang);
         }
 
         let mut counters = Counters { gang, pods, nodes, sets, delta: &mut self.delta };

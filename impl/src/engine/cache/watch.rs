@@ -179,7 +179,9 @@ impl Update<'_> {
             self.vacate(&pod);
         }
         if let Some(old) = &old {
-            self.delta.touched.extend(old.pod.gang().cloned());
+            if let Some(id) = old.pod.gang() {
+                self.touch(id);
+            }
             if old.has_succeeded() && pod.terminating {
                 self.retire(&old.pod);
             }
@@ -213,7 +215,9 @@ impl Update<'_> {
         } else if info.runs() && info.stays() {
             self.vacate(&info.pod);
         }
-        self.delta.touched.extend(info.pod.gang().cloned());
+        if let Some(id) = info.pod.gang() {
+            self.touch(id);
+        }
         self.delta.gone.push(uid.clone());
         self.wake(if info.is_leaving() { WakeUp::RoomFreed } else { WakeUp::Changed });
     }

@@ -56,7 +56,9 @@ impl Cycle {
             self.pods_to_follow_up.remove(&uid);
             self.outbox.cancel_timer(Timer::Retry(uid));
         }
-        self.gangs_to_follow_up.extend(delta.touched);
+        for id in delta.touched {
+            self.gangs_to_follow_up.insert(id);
+        }
         self.wake_up.raise(delta.wake_up);
     }
 }

@@ -1,5 +1,6 @@
 //! What is charged to each queue, summed up the tree.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -79,14 +80,19 @@ impl Accounts {
         change.resources(&mut self.promised, min_resources);
     }
 
-    pub fn rebill(&mut self, old: Option<&Bill>, new: Option<&Bill>) {
+    pub fn rebill<'b>(&mut self, old: Option<&'b Bill>, new: Option<&'b Bill>) {
         if old == new {
             return;
         }
+        // Evictions and claims move only one of the horizons.
+        let moves = Horizons::from_fn(|at| {
+            let of = |bill: &'b Bill| (&bill.queue, &bill.usage.taken[at], &bill.usage.charged[at]);
+            old.map(of) != new.map(of)
+        });
         for (Bill { queue, usage: part }, change) in Change::between(old, new) {
             let (tree, leaf) = (&self.tree, self.tree.charged_leaf(queue));
             let usage = self.usage.entry(queue.clone()).or_default();
-            for horizon in Horizon::BOTH {
+            for horizon in Horizon::BOTH.into_iter().filter(|at| moves[*at]) {
                 let (taken, charged) = (&part.taken[horizon], &part.charged[horizon]);
                 change.resources(&mut usage.taken[horizon], taken);
                 change.resources(&mut usage.charged[horizon], charged);
@@ -146,8 +152,12 @@ impl Accounts {
 
 /// Carries a change of charges up the tree, less what falls within reservations.
 fn carry_up(tree: &Tree, sums: &mut [Resources], leaf: usize, amount: &Resources, change: Change) {
-    let mut amount = amount.clone();
+    let mut amount = Cow::Borrowed(amount);
     for at in tree.branches[leaf].path.iter().rev() {
+        if tree.branches[*at].queue.reserved.is_empty() {
+            change.resources(&mut sums[*at], &amount);
+            continue;
+        }
         let idle = |sum: &Resources| {
             let mut idle = tree.branches[*at].queue.reserved.clone();
             idle -= sum;
@@ -157,8 +167,8 @@ fn carry_up(tree: &Tree, sums: &mut [Resources], leaf: usize, amount: &Resources
         change.resources(&mut sums[*at], &amount);
         let after = idle(&sums[*at]);
         let (more, less) = if change == Change::Add { (after, before) } else { (before, after) };
-        amount += &more;
-        Change::Remove.resources(&mut amount, &less);
+        *amount.to_mut() += &more;
+        Change::Remove.resources(amount.to_mut(), &less);
     }
     change.resources(&mut sums[tree.cluster()], &amount);
 }

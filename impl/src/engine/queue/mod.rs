@@ -78,7 +78,7 @@ impl Queues {
         for (group, change) in &delta.groups {
             self.accounts.count_promise(&group.min_resources, *change);
         }
-        for id in delta.bills.keys().chain(&delta.touched) {
+        for id in delta.bills.iter().map(|(id, _)| id).chain(&delta.touched) {
             self.demand.outdate(id);
         }
     }
