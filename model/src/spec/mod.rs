@@ -20,6 +20,8 @@
 //! `docs/eviction.md` defines the words.
 
 pub(crate) mod cache;
+#[cfg(test)]
+mod differential;
 mod eviction;
 pub(crate) mod gang;
 pub(crate) mod placement;

@@ -1,0 +1,176 @@
+//! A cache as the `Question` of `model/proof/Oracle.lean`, in which everything is a number.
+
+use std::collections::BTreeSet;
+
+use quiesce_api::{
+    Action, GangId, NodeName, Phase, Place, Queue, QueueName, ResourceName, Resources, RoleName,
+    Uid,
+};
+use serde_json::{Value, json};
+
+use crate::spec::cache::Cache;
+use crate::spec::cache::pod::{CachedPod, Horizon};
+use crate::spec::gang::Gang;
+use crate::spec::placement::capacity::suits;
+use crate::spec::queue::tree::is_fallback;
+use crate::spec::standing::Round;
+use crate::spec::unit::Unit;
+
+pub(super) const RESOURCES: [ResourceName; 2] = [ResourceName::CPU, ResourceName::MEMORY];
+pub(super) const ROLES: [&str; 2] = ["leader", "worker"];
+
+/// The number in a sampled name. That of `default` is 0.
+fn number(name: &str) -> u64 {
+    name.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap_or(0)
+}
+
+fn uid(uid: &Uid) -> u64 {
+    number(uid.as_str())
+}
+
+fn amounts(resources: &Resources) -> Value {
+    json!(RESOURCES.map(|name| resources.get(&name).0))
+}
+
+fn queue(queue: &Queue) -> Value {
+    let limit = |(at, name)| Some((at, queue.limit.named(name)?.0));
+    json!({
+        "name": number(queue.name.as_str()),
+        "parent": queue.parent.as_ref().map(|parent| number(parent.as_str())),
+        "weight": queue.weight,
+        "reserved": amounts(&queue.reserved),
+        "guaranteed": amounts(&queue.guaranteed),
+        "limit": RESOURCES.iter().enumerate().filter_map(limit).collect::<Vec<_>>(),
+        "reclaimable": queue.reclaimable,
+        "closed": queue.closed,
+    })
+}
+
+fn gang(gang: &Gang) -> Value {
+    let mut shapes = Vec::new();
+    for (at, (shape, slots)) in gang.shapes.iter().enumerate() {
+        let succeeded = gang.succeeded().filter(|other| *other == at).count();
+        shapes.push(json!({
+            "requests": amounts(&shape.requests),
+            "slots": slots.declared - succeeded,
+            "succeeded": succeeded,
+            "role": ROLES.iter().position(|role| *role == shape.role.as_str()),
+        }));
+    }
+    let role_min = |role| gang.group?.role_min.get(&RoleName::new(role)).copied();
+    json!([number(gang.queue.as_str()), {
+        "path": [],
+        "priority": gang.priority,
+        "age": gang.age,
+        "solo": gang.solo,
+        "min": gang.min,
+        "roleMins": ROLES.map(|role| role_min(role).unwrap_or(0)),
+        "minResources": amounts(gang.group.map_or(&Resources::NONE, |it| &it.min_resources)),
+        "shapes": shapes,
+    }])
+}
+
+fn status(cached: &CachedPod) -> Value {
+    let (status, node) = match (cached.node(Horizon::Now), &cached.claimed) {
+        (Some(node), _) if cached.is_stuck() => ("stuck", node),
+        (Some(node), _) if cached.is_leaving() => ("leaving", node),
+        (Some(node), _) => ("bound", node),
+        (None, Some(node)) => ("claimed", node),
+        (None, None) => return json!("waiting"),
+    };
+    json!({status: {"node": number(node.as_str())}})
+}
+
+fn state(cache: &Cache, gangs: &[Gang]) -> Value {
+    let (mut pods, mut whole_runs) = (Vec::new(), Vec::new());
+    for (at, gang) in gangs.iter().enumerate() {
+        let mut members: Vec<_> = cache.pods_of(gang.id).collect();
+        members.retain(|cached| cached.pod.phase == Phase::Active);
+        members.sort_by_key(|cached| (cached.pod.index, cached.pod.created, &cached.pod.name));
+        for cached in members {
+            let unsuited = cache.nodes.values().filter(|node| !suits(node, &cached.pod));
+            pods.push(json!({
+                "uid": uid(&cached.pod.uid),
+                "gang": at,
+                "shape": gang.shapes.iter().position(|(shape, _)| shape.fits(&cached.pod)),
+                "status": status(cached),
+                "isProtected": cached.pod.protected,
+                "neverEvicts": cached.pod.never_evicts,
+                "unsuited": unsuited.map(|node| number(node.name.as_str())).collect::<Vec<_>>(),
+            }));
+        }
+        if let Some(run) = gang.history.run.whole_run() {
+            whole_runs.push(json!([at, {"min": run.min, "members": run.members}]));
+        }
+    }
+    let load = cache.foreign_load();
+    let foreign = |node: &NodeName| amounts(load.0.get(node).unwrap_or(&Resources::NONE));
+    let foreign: Vec<_> = cache.nodes.keys().map(foreign).collect();
+    json!({"pods": pods, "wholeRuns": whole_runs, "foreign": foreign})
+}
+
+fn gang_number(gangs: &[Gang], id: Option<&GangId>) -> Option<usize> {
+    gangs.iter().position(|gang| Some(gang.id) == id)
+}
+
+pub(super) fn question(cache: &Cache, actions: &[Action]) -> Value {
+    let gangs = cache.gangs();
+    let start = |places: &[Place]| {
+        let place = |place: &Place| (uid(&place.pod.uid), number(place.node.as_str()));
+        json!({
+            "gang": gang_number(&gangs, cache.pods[&places[0].pod.uid].pod.gang()),
+            "places": places.iter().map(place).collect::<Vec<_>>(),
+        })
+    };
+    let (mut starts, mut claims) = (Vec::new(), Vec::new());
+    for action in actions {
+        match action {
+            Action::Bind { places } => starts.push(start(places)),
+            Action::Claim { places, victims, displaced } => {
+                let taken = victims.iter().map(|victim| &victim.pod).chain(displaced);
+                let mut claim = start(places);
+                claim["taken"] = taken.map(|pod| uid(&pod.uid)).collect();
+                claims.push(claim);
+            }
+            _ => unreachable!("only starts and claims are sampled"),
+        }
+    }
+    json!({
+        "queues": cache.queues.values().map(|it| queue(it)).collect::<Value>(),
+        "nodes": cache.nodes.values().map(|node| amounts(&node.allocatable)).collect::<Value>(),
+        "gangs": gangs.iter().map(gang).collect::<Value>(),
+        "state": state(cache, &gangs),
+        "starts": starts,
+        "claims": claims,
+    })
+}
+
+/// The standings as Lean should print them.
+pub(super) fn standings(cache: &Cache) -> Value {
+    let gangs = cache.gangs();
+    let number = |name: &QueueName| number(name.as_str());
+    let name = |queue: &Queue| match is_fallback(queue) {
+        true => json!({"fallback": {"parent": queue.parent.as_ref().map(number)}}),
+        false => json!({"named": {"number": number(&queue.name)}}),
+    };
+    let standing = |unit: &Unit| {
+        let round = match unit.standing {
+            Round::Guarantee => json!("guarantee"),
+            Round::Ancestor { depth, rest } => {
+                json!({"ancestor": {"depth": depth.0, "rest": rest}})
+            }
+            Round::FairShare => json!("fairShare"),
+            Round::Spare => json!("spare"),
+        };
+        json!({
+            "gang": gang_number(&gangs, Some(&unit.rank.gang)),
+            "surplus": unit.rank.surplus,
+            "round": round,
+            "shortfall": unit.shortfall,
+            "pods": unit.pods.iter().map(|cached| uid(&cached.pod.uid)).collect::<BTreeSet<_>>(),
+            "guarantor": unit.guarantor().map(name),
+            "isOverShare": unit.over_share,
+        })
+    };
+    cache.units().iter().map(standing).collect()
+}

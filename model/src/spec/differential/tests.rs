@@ -1,0 +1,204 @@
+//! Both sides judge the same samples, and must say the same.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::{env, thread};
+
+use quiesce_api::Action;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{cluster, encoding, moves};
+use crate::reference::Defect;
+use crate::spec::cache::Cache;
+use crate::spec::placement::held_room::pods_of;
+use crate::spec::property::actions::Scope;
+use crate::spec::property::clause::Clause;
+
+const CLUSTERS: u64 = 100_000;
+
+/// The clauses that Lean has under the same name. It has one more, `pending`, for all that must
+/// hold of the pods before anything else is asked.
+const SHARED: [(Clause, &str); 21] = [
+    (Clause::Open, "open"),
+    (Clause::Minimum, "minimum"),
+    (Clause::Suits, "suits"),
+    (Clause::Fits, "fits"),
+    (Clause::Limit, "limit"),
+    (Clause::Reserved, "reserved"),
+    (Clause::Claimed, "claimed"),
+    (Clause::Starving, "starving"),
+    (Clause::Placed, "placed"),
+    (Clause::WholeGang, "wholeGang"),
+    (Clause::Suffices, "suffices"),
+    (Clause::NoneToSpare, "noneToSpare"),
+    (Clause::Outranks, "outranks"),
+    (Clause::Guarantee, "guarantee"),
+    (Clause::Share, "share"),
+    (Clause::Reclaimable, "reclaimable"),
+    (Clause::Standing, "standing"),
+    (Clause::Priority, "priority"),
+    (Clause::Displaces, "displaces"),
+    (Clause::Unprotected, "unprotected"),
+    (Clause::MayEvict, "mayEvict"),
+];
+
+/// The name that Lean has for a clause, unless it leaves the clause out.
+fn lean_name(clause: Clause) -> Option<&'static str> {
+    match clause {
+        Clause::Alive | Clause::Unbound | Clause::OneGang => Some("pending"),
+        // A victim that is leaving already also breaks `Placed`.
+        Clause::Once => Some("placed"),
+        _ => SHARED.iter().find(|(shared, _)| *shared == clause).map(|(_, name)| *name),
+    }
+}
+
+/// A start or a claim, and what this specification says of it.
+struct Judged {
+    action: Action,
+    broken: Vec<Clause>,
+    /// A gang ahead of it keeps quota. Lean has no line, so it may find a victim to spare here.
+    is_in_line: bool,
+}
+
+impl Judged {
+    fn new(cache: &Cache, action: Action) -> Self {
+        let broken =
+            cache.breaches(&action, Scope::All).iter().map(|breach| breach.clause).collect();
+        let is_in_line = matches!(&action, Action::Claim { places, .. }
+            if !cache.allowance(&pods_of(places)).is_empty());
+        Self { action, broken, is_in_line }
+    }
+
+    /// What is compared of the clauses that one side finds broken.
+    fn compared<'a>(&self, names: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
+        let mut names: BTreeSet<_> = names.collect();
+        if self.is_in_line {
+            names.remove("noneToSpare");
+        }
+        // Either of these leaves no claimant of whom the other clauses could be asked.
+        let first = ["pending", "starving"].into_iter().find(|name| names.contains(name));
+        first.map_or(names, |name| BTreeSet::from([name]))
+    }
+
+    fn verdict(&self, waived: &[Clause]) -> BTreeSet<&'static str> {
+        let heeded = self.broken.iter().filter(|clause| !waived.contains(clause));
+        self.compared(heeded.filter_map(|clause| lean_name(*clause)))
+    }
+
+    fn kind(&self) -> &'static str {
+        match &self.action {
+            Action::Claim { victims, .. } if !victims.is_empty() => "claims that evict",
+            Action::Claim { .. } => "other claims",
+            _ => "starts",
+        }
+    }
+}
+
+struct Case {
+    seed: u64,
+    question: String,
+    standings: Value,
+    /// The starts, then the claims.
+    moves: Vec<Judged>,
+}
+
+impl Case {
+    fn new(seed: u64) -> Self {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let cache = cluster::sample(rng);
+        let actions = moves::sample(&cache, rng);
+        Self {
+            seed,
+            question: encoding::question(&cache, &actions).to_string(),
+            standings: encoding::standings(&cache),
+            moves: actions.into_iter().map(|action| Judged::new(&cache, action)).collect(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    standings: Value,
+    starts: Vec<Vec<String>>,
+    claims: Vec<Vec<String>>,
+}
+
+/// The defects that waive a clause which Lean has.
+fn defects() -> impl Iterator<Item = Defect> {
+    let is_shared = |clause: &Clause| lean_name(*clause).is_some();
+    Defect::ALL.iter().copied().filter(move |defect| defect.waives().iter().any(is_shared))
+}
+
+/// Compares the two sides on one cluster, and counts what the comparison has seen.
+fn compare(case: &Case, answer: &Answer, counts: &mut BTreeMap<String, u64>) {
+    let Case { seed, question, .. } = case;
+    let mut count = |what: String| *counts.entry(what).or_default() += 1;
+    assert_eq!(case.standings, answer.standings, "the standings of seed {seed}: {question}");
+    for unit in case.standings.as_array().into_iter().flatten() {
+        count(format!("units that stand in {}", unit["round"].as_str().unwrap_or("ancestor")));
+    }
+    assert_eq!(case.moves.len(), answer.starts.len() + answer.claims.len());
+    for (judged, lean) in case.moves.iter().zip(answer.starts.iter().chain(&answer.claims)) {
+        let lean = judged.compared(lean.iter().map(String::as_str));
+        assert_eq!(judged.verdict(&[]), lean, "{:?} of seed {seed}: {question}", judged.action);
+        count(format!("{} {}", if lean.is_empty() { "allowed" } else { "refused" }, judged.kind()));
+        if judged.is_in_line {
+            count("claims in the line, where noneToSpare is not compared".into());
+        }
+        if let (Some(name), 1) = (lean.first(), lean.len()) {
+            count(format!("moves refused for {name} alone"));
+        }
+        for defect in defects() {
+            if judged.verdict(defect.waives()).is_empty() != lean.is_empty() {
+                count(format!("disagreements under {defect}"));
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Lean: run scripts/proof"]
+fn lean_agrees_on_standings_and_on_which_moves_are_allowed() {
+    let Some(oracle) = env::var_os("QUIESCE_ORACLE") else {
+        return println!("nothing is compared without QUIESCE_ORACLE, which scripts/proof sets");
+    };
+    let clusters = env::var("QUIESCE_CLUSTERS").map_or(CLUSTERS, |it| it.parse().unwrap());
+    let mut lean =
+        Command::new(oracle).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, output) = (lean.stdin.take().unwrap(), lean.stdout.take().unwrap());
+    let (sender, cases) = mpsc::channel();
+    let asker = thread::spawn(move || {
+        for case in (0..clusters).map(Case::new) {
+            let is_asked = writeln!(input, "{}", case.question).is_ok();
+            if sender.send(case).is_err() || !is_asked {
+                break;
+            }
+        }
+    });
+
+    let (mut lines, mut counts) = (BufReader::new(output).lines(), BTreeMap::new());
+    for case in cases {
+        let line = lines.next().expect("Lean answers every question").unwrap();
+        compare(&case, &serde_json::from_str(&line).unwrap(), &mut counts);
+    }
+    asker.join().unwrap();
+    assert!(lean.wait().unwrap().success());
+
+    for (what, count) in &counts {
+        println!("{count:>8} {what}");
+    }
+    let kinds = ["starts", "claims that evict", "other claims"];
+    let rounds = ["guarantee", "ancestor", "fairShare", "spare"];
+    let mut expected = Vec::from(rounds.map(|round| format!("units that stand in {round}")));
+    expected.extend(kinds.map(|kind| format!("allowed {kind}")));
+    expected.extend(SHARED.map(|(_, name)| format!("moves refused for {name} alone")));
+    expected.extend(defects().map(|defect| format!("disagreements under {defect}")));
+    expected.retain(|what| !counts.contains_key(what));
+    assert!(expected.is_empty(), "the samples have no {expected:?}");
+    println!("Lean and Rust agree on {clusters} clusters");
+}
