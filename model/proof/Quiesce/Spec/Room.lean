@@ -4,8 +4,8 @@ import Quiesce.Spec.Standing
 
 namespace Quiesce
 
-/-- The moments at which room is counted. -/
-inductive When
+/-- The horizons at which room is counted. -/
+inductive Horizon
   /-- Leaving pods count, and claimants do not. -/
   | now
   /-- Leaving pods are gone and claimants are placed. -/
@@ -13,7 +13,7 @@ inductive When
   /-- The same, but stuck pods stay: nothing new may count on their room. -/
   | laterWithStuck
 
-def Status.node : Status → When → Option Nat
+def Status.node : Status → Horizon → Option Nat
   | .bound node, _ | .leaving node, .now | .stuck node, .now | .stuck node, .laterWithStuck
   | .claimed node, .later | .claimed node, .laterWithStuck => some node
   | _, _ => none
@@ -25,9 +25,9 @@ namespace Cluster
 
 variable (c : Cluster) (s : State)
 
-def load (moment : When) : Load :=
+def load (horizon : Horizon) : Load :=
   s.foreign.zipIdx.map Prod.swap
-    ++ s.pods.filterMap fun p => (p.status.node moment).map (·, c.requests p)
+    ++ s.pods.filterMap fun p => (p.status.node horizon).map (·, c.requests p)
 
 /-- Only the resources that the pod asks for are looked at, so an overfull node is valid input. -/
 def nodeHasRoom (load : Load) (node : Nat) (p : Pod) : Bool :=
@@ -41,8 +41,8 @@ def canSeat (nodes : Pod → List Nat) : List Pod → Load → Bool
   | p :: pods, load => (nodes p).any fun node =>
     c.nodeHasRoom load node p && canSeat nodes pods ((node, c.requests p) :: load)
 
-def fits (start : Start) (moment : When) : Bool :=
-  c.canSeat (start.nodeOf · |>.toList) (s.podsIn start) (c.load s moment)
+def fits (start : Start) (horizon : Horizon) : Bool :=
+  c.canSeat (start.nodeOf · |>.toList) (s.podsIn start) (c.load s horizon)
 
 /-- Whether some nodes will have room for these members. -/
 def hasRoom (pods : List Pod) : Bool :=
@@ -67,21 +67,21 @@ def footprint (charges : List (QueueName × Resources)) : (fuel : Nat) → Queue
     (Resources.total (chargeOf charges q.name :: below)).atLeast q.reserved
 
 /-- The charges without and with these members. -/
-def around (pods : List Pod) (promises : Bool) (moment : When) :=
+def around (pods : List Pod) (promises : Bool) (horizon : Horizon) :=
   let among (p : Pod) := pods.any (·.uid == p.uid)
-  (c.charges s promises fun p => (p.status.node moment).isSome && !among p,
-    c.charges s promises fun p => (p.status.node moment).isSome || among p)
+  (c.charges s promises fun p => (p.status.node horizon).isSome && !among p,
+    c.charges s promises fun p => (p.status.node horizon).isSome || among p)
 
 /-- Whether these members raise the footprint of `queues` past a limit. -/
-def raisesPast (pods : List Pod) (promises : Bool) (moment : When) (queues : List Queue)
+def raisesPast (pods : List Pod) (promises : Bool) (horizon : Horizon) (queues : List Queue)
     (limit : List (Nat × Nat)) : Bool :=
   !limit.isEmpty &&
     let footprint charges := Resources.total (queues.map (c.footprint charges c.queues.length))
-    let (before, after) := (c.around s pods promises moment).map footprint footprint
+    let (before, after) := (c.around s pods promises horizon).map footprint footprint
     limit.any fun (it, most) => after.amount it > most && after.amount it > before.amount it
 
-def passesLimit (gang : Nat) (pods : List Pod) (moment : When) : Bool :=
-  (c.gang gang).path.any fun q => c.raisesPast s pods true moment [q] q.limit
+def passesLimit (gang : Nat) (pods : List Pod) (horizon : Horizon) : Bool :=
+  (c.gang gang).path.any fun q => c.raisesPast s pods true horizon [q] q.limit
 
 /-- What our pods may take in all, of each resource that is reserved or promised. -/
 def clusterLimit (promises : Bool) : List (Nat × Nat) :=
@@ -97,9 +97,9 @@ def passesShare (gang : Nat) (pods : List Pod) : Bool :=
 
 /-- Whether these members would take room that is idle but reserved or promised. No promise to
 another gang keeps a queue from its fair share. -/
-def takesReserved (gang : Nat) (pods : List Pod) (moment : When) (promises : Bool) : Bool :=
+def takesReserved (gang : Nat) (pods : List Pod) (horizon : Horizon) (promises : Bool) : Bool :=
   let passes promises :=
-    c.raisesPast s pods promises moment (c.queues.under none) (c.clusterLimit s promises)
+    c.raisesPast s pods promises horizon (c.queues.under none) (c.clusterLimit s promises)
   passes false || promises && passes true && c.passesShare s gang pods
 
 def breaksQuota (gang : Nat) (pods : List Pod) (promises : Bool) : Bool :=
