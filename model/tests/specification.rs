@@ -7,8 +7,9 @@ use quiesce_model::{
     suite,
 };
 
-/// It has twice as many states as all other scenarios together.
-const LARGEST_SCENARIO: &str = "reclaim-under-every-fault";
+/// They have most of the suite's states.
+const LARGEST: [&str; 3] =
+    ["preemption-in-batches", "preemption-under-two-faults", "reclaim-under-every-fault"];
 /// The quick sweep begins with this many families that take long.
 const SLOW_FAMILIES: usize = 3;
 /// It shows only after the whole of the quick sweep's first family has held.
@@ -32,13 +33,15 @@ fn assert_scenarios_hold(scenarios: impl IntoIterator<Item = Scenario>) {
 
 #[test]
 fn the_specification_passes_all_scenarios_but_the_largest() {
-    assert_scenarios_hold(suite().into_iter().filter(|scenario| scenario.name != LARGEST_SCENARIO));
+    assert_scenarios_hold(
+        suite().into_iter().filter(|scenario| !LARGEST.contains(&&*scenario.name)),
+    );
 }
 
 #[test]
 #[ignore = "slow: .ci/run runs it"]
-fn the_specification_passes_the_largest_scenario() {
-    assert_scenarios_hold([named(LARGEST_SCENARIO)]);
+fn the_specification_passes_the_largest_scenarios() {
+    assert_scenarios_hold(LARGEST.map(named));
 }
 
 fn assert_sweeps_hold(sweeps: &[Sweep]) {

@@ -19,6 +19,8 @@ pub struct Driver {
     timers: BTreeMap<Timer, u64>,
     /// Timers that the last poll set.
     just_set: BTreeSet<Timer>,
+    /// The nodes are yet to be listed.
+    is_starting: bool,
 }
 
 fn object(kind: &str, fields: &Value) -> Object {
@@ -85,7 +87,8 @@ fn describe(action: &Action) -> Option<String> {
 }
 
 impl Driver {
-    /// The engine has listed an empty cluster, and has not decided yet.
+    /// The engine's last list comes just before its first poll, so it takes what it is shown until
+    /// then for the cluster as it was found.
     pub fn new() -> Self {
         let mut driver = Self {
             engine: Engine::default(),
@@ -94,8 +97,11 @@ impl Driver {
             unanswered: Vec::new(),
             timers: BTreeMap::new(),
             just_set: BTreeSet::new(),
+            is_starting: true,
         };
-        driver.restart();
+        for kind in Kind::REQUIRED.into_iter().filter(|kind| *kind != Kind::Node) {
+            driver.send(&Event::Listed { kind, objects: Vec::new() });
+        }
         driver
     }
 
@@ -134,6 +140,7 @@ impl Driver {
     }
 
     pub fn relist(&mut self, kind: &str) {
+        self.is_starting &= kind != "node";
         let stored = self.objects.iter().filter(|(key, _)| key.0 == kind);
         let objects = stored.map(|(_, fields)| object(kind, fields)).collect();
         self.send(&Event::Listed { kind: serde_json::from_value(json!(kind)).unwrap(), objects });
@@ -180,6 +187,9 @@ impl Driver {
     }
 
     pub fn poll(&mut self) -> String {
+        if self.is_starting {
+            self.relist("node");
+        }
         let had_work = self.engine.has_work();
         let actions = self.engine.poll();
         assert!(had_work || actions.is_empty(), "it decided with no work: {actions:?}");
