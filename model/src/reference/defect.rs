@@ -146,18 +146,12 @@ impl Defect {
         match self {
             Self::IgnoresLimits => &[Clause::Limit],
             Self::LendsReserved => &[Clause::Reserved],
-            Self::BindsOneByOne => &[Clause::Minimum, Clause::Improves],
-            Self::AnyPendingPodReclaims => &[
-                Clause::Starving,
-                Clause::Outranks,
-                Clause::Standing,
-                Clause::Share,
-                Clause::Improves,
-            ],
-            Self::StarvingOnly => {
-                &[Clause::Outranks, Clause::Standing, Clause::Share, Clause::Improves]
+            Self::BindsOneByOne => &[Clause::Minimum],
+            Self::AnyPendingPodReclaims => {
+                &[Clause::Starving, Clause::Outranks, Clause::Standing, Clause::Share]
             }
-            Self::PriorityAboveStanding => &[Clause::Standing, Clause::Improves],
+            Self::StarvingOnly => &[Clause::Outranks, Clause::Standing, Clause::Share],
+            Self::PriorityAboveStanding => &[Clause::Standing],
             Self::NoLineForQuota => &[Clause::Line],
             Self::ReclaimsAboveShare => &[Clause::Share],
             Self::EvictsTooMany => &[Clause::NoneToSpare],

@@ -1,5 +1,5 @@
-//! Standings: the one order behind reclaim and preemption, and the ranking that every start and
-//! claim improves. `docs/proof.md` argues from the definitions here.
+//! Standings: the one order behind reclaim and preemption, and the ranking that every claim
+//! improves and no start worsens. `docs/proof.md` argues from the definitions here.
 //!
 //! In each round every leaf queue has a budget, which covers its units in order of rank as far as
 //! it reaches. A unit's standing is the first round that covers it.

@@ -55,28 +55,11 @@ impl Cache {
                 breaches.extend(self.judge_release(&evicted, for_claimant));
             }
         }
-        if scope == Scope::All && !places.is_empty() && !matches!(action, Action::Hold { .. }) {
-            let improves = self.improves_ranking(action, places, &evicted);
-            breaches.extend(Clause::Improves.unless(improves, &places[0].pod.name));
-        }
         breaches
     }
 
-    fn improves_ranking(&self, action: &Action, places: &[Place], evicted: &[&PodRef]) -> bool {
-        let (before, after) = (self.ranking(), self.after(action).ranking());
-        // Binding a claimant changes nothing: it has counted as placed since its claim.
-        let counted = places.iter().all(|place| self.pods[&place.pod.uid].claimed.is_some());
-        // Only something outside strands a gang, so releases cannot recur by themselves.
-        let releases = || {
-            let stranded = self.stranded();
-            let mut gangs = evicted.iter().filter_map(|pod| self.pods[&pod.uid].pod.gang());
-            gangs.any(|gang| stranded.contains(gang))
-        };
-        after > before || counted && after == before || releases()
-    }
-
     /// What must hold of the pods before anything else can be asked.
-    fn judge_pods(&self, places: &[Place], evicted: &[&PodRef]) -> Vec<Breach> {
+    pub(super) fn judge_pods(&self, places: &[Place], evicted: &[&PodRef]) -> Vec<Breach> {
         let mut seen = BTreeSet::new();
         let mut placed = |pod: &PodRef| {
             let clause = match self.pods.get(&pod.uid) {

@@ -45,7 +45,10 @@ impl Judge {
         let is_policy =
             |property: &Property| !property.is_universal() && *property != Property::Progress;
         let scope = if self.promised.iter().any(is_policy) { Scope::All } else { Scope::Universal };
-        let breaches = self.cache.breaches(action, scope);
+        let mut breaches = self.cache.breaches(action, scope);
+        if self.promised.contains(&Property::RankingImproves) {
+            breaches.extend(self.cache.judge_lemma(action));
+        }
         self.cache.apply(action);
         self.first(breaches.iter().map(|breach| breach.violation()))
     }

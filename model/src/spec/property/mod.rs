@@ -5,6 +5,7 @@ pub(crate) mod actions;
 mod at_rest;
 pub(crate) mod clause;
 pub(crate) mod judge;
+mod lemma;
 
 use std::collections::BTreeSet;
 use std::fmt;
