@@ -164,9 +164,7 @@ fn compare(case: &Case, answer: &Answer, counts: &mut BTreeMap<String, u64>) {
 #[test]
 #[ignore = "needs Lean: run scripts/proof"]
 fn lean_agrees_on_standings_and_on_which_moves_are_allowed() {
-    let Some(oracle) = env::var_os("QUIESCE_ORACLE") else {
-        return println!("nothing is compared without QUIESCE_ORACLE, which scripts/proof sets");
-    };
+    let oracle = env::var_os("QUIESCE_ORACLE").expect("scripts/proof sets QUIESCE_ORACLE");
     let clusters = env::var("QUIESCE_CLUSTERS").map_or(CLUSTERS, |it| it.parse().unwrap());
     let mut lean =
         Command::new(oracle).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
