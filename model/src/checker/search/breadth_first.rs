@@ -89,7 +89,7 @@ impl<'a> Search<'a> {
             let pool = if batch.len() >= 2 * MIN_CHUNK { pool.as_ref() } else { None };
             let Self { system, first, interner, ids, unreached, .. } = &*self;
             for chunk in
-                (Expansion { system, first, interner, ids, unreached, limits }).of(&batch, pool)
+                (Expansion { system, first, interner, ids, unreached, limits }).of(batch, pool)
             {
                 if let Break(outcome) = self.merge(chunk, limits) {
                     return outcome;

@@ -3,13 +3,12 @@
 //! The threads only read what the search knows. Their results are put back in the order of the
 //! batch, so states get the same numbers, and counterexamples are the same, on any number of cores.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::fast::FixedState;
 use rayon::ThreadPool;
-use rayon::prelude::*;
 
 use super::cycles::NOWHERE;
 use super::limits::Limits;
@@ -95,33 +94,41 @@ pub(super) struct Expansion<'a> {
 
 impl Expansion<'_> {
     /// The chunks in order, at least up to the first that stopped.
-    pub fn of(&self, batch: &[FrontierState], pool: Option<&ThreadPool>) -> Vec<Chunk> {
+    pub fn of(&self, batch: Vec<FrontierState>, pool: Option<&ThreadPool>) -> Vec<Chunk> {
         let Some(pool) = pool else { return vec![self.chunk(batch, &mut HashSet::default())] };
         let size = (batch.len() / (8 * pool.current_num_threads())).clamp(MIN_CHUNK, MAX_CHUNK);
-        let first_stop = AtomicUsize::new(usize::MAX);
-        // Each `seen` serves consecutive chunks, so what it holds is numbered before it is needed.
-        let expand = |seen: &mut _, (number, states)| {
-            if number > first_stop.load(Ordering::Relaxed) {
-                return Chunk::default();
+        let rest = Mutex::new(batch.into_iter());
+        let rest = || rest.lock().unwrap_or_else(PoisonError::into_inner);
+        let by_thread = pool.broadcast(|_| {
+            // A thread takes chunks in order, so what it has seen is numbered before it is needed.
+            let (mut chunks, mut seen) = (Vec::new(), HashSet::default());
+            loop {
+                let (left, states) = {
+                    let mut rest = rest();
+                    (rest.len(), Vec::from_iter(rest.by_ref().take(size)))
+                };
+                if states.is_empty() {
+                    return chunks;
+                }
+                let chunk = self.chunk(states, &mut seen);
+                if chunk.stop.is_some() {
+                    *rest() = Vec::new().into_iter();
+                }
+                chunks.push((left, chunk));
             }
-            let chunk = self.chunk(states, seen);
-            if chunk.stop.is_some() {
-                first_stop.fetch_min(number, Ordering::Relaxed);
-            }
-            chunk
-        };
-        pool.install(|| {
-            batch.par_chunks(size).enumerate().map_init(HashSet::default, expand).collect()
-        })
+        });
+        let mut chunks = Vec::from_iter(by_thread.into_iter().flatten());
+        chunks.sort_by_key(|(left, _)| Reverse(*left));
+        chunks.into_iter().map(|(_, chunk)| chunk).collect()
     }
 
-    fn chunk(&self, states: &[FrontierState], seen: &mut HashSet<u64, FixedState>) -> Chunk {
+    fn chunk(&self, states: Vec<FrontierState>, seen: &mut HashSet<u64, FixedState>) -> Chunk {
         let (system, mut chunk, mut steps) = (self.system, Chunk::default(), Vec::new());
         // Most successors are known already, so each is built in the same buffers.
         let (mut state, mut next) = (self.first.clone(), self.first.clone());
         for FrontierState { world, judged, broken } in states {
-            self.interner.unpack(world, &mut state.world);
-            (state.judged, state.broken) = (*judged, broken.clone());
+            self.interner.unpack(&world, &mut state.world);
+            (state.judged, state.broken) = (judged, broken);
             if !self.limits.allow_another() {
                 return Chunk { stop: Some(Stop::AtLimit), ..chunk };
             }
@@ -148,7 +155,7 @@ impl Expansion<'_> {
                         } else {
                             seen.insert(key);
                             let world =
-                                self.interner.pack(&next.world, Some((&state.world, world)));
+                                self.interner.pack(&next.world, Some((&state.world, &world)));
                             chunk.found.push((key, FrontierState::new(world, &next)));
                         }
                     }
