@@ -98,6 +98,7 @@ fn witness(defect: Defect) -> &'static str {
         LendsReserved => "reserved-is-never-lent",
         BindsOneByOne => "scheduler-plugins-930",
         IgnoresDomains => "topology-replacement",
+        EvictsProtected => "protected-victim",
         NeverReleases => "gang-refused-member",
         KeepsStrandedGangs => "kai-2208",
         ForgetsSucceeded => "gang-life",
@@ -141,7 +142,7 @@ fn each_defect_is_caught_by_its_property() {
 
 #[test]
 fn each_property_catches_some_defect() {
-    for property in Property::ALL {
+    for property in Property::all() {
         let caught = match property {
             Property::RankingImproves => {
                 counterexample(&named("whole-gang-victims"), Defect::StarvingOnly, property)

@@ -47,6 +47,7 @@ fn in_gang(profile: Profile, gang: &GangSpec) -> Option<&'static str> {
     let is_partly_placed = placed > 0 && placed < gang.size() as usize;
     first([
         (gang.endless, "endless arrivals"),
+        (gang.members.iter().any(|members| members.gated), "a scheduling gate"),
         (gang.max_unavailable.is_some(), "a disruption budget"),
         (refuses, "a refused write"),
         (gang.joins_late, "a group that arrives after its pods"),

@@ -62,10 +62,7 @@ impl Runner {
         let given_up = || Broken(format!("not run: the scheduler has broken {MOST_BREAKS} times"));
         let broken = (self.breaks >= MOST_BREAKS).then(given_up);
 
-        // A candidate's decision cannot be taken back, so the world cannot put it off.
-        let mut unbatched = trace.clone();
-        unbatched.scenario.bounds.batching = false;
-        let mut judgement = play(&unbatched, &self.session.begin(broken), &self.declaration);
+        let mut judgement = play(trace, &self.session.begin(broken), &self.declaration);
 
         let (round_trips, broken) = self.session.end();
         let mut history =

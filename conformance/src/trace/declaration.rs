@@ -19,9 +19,9 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    /// Declares every feature and promises every property, as Quiesce does.
+    /// Declares every feature and makes the promises that Quiesce makes.
     pub fn complete(name: impl Into<String>) -> Self {
-        Self { name: name.into(), features: Feature::ALL.into(), promises: Property::ALL.into() }
+        Self { name: name.into(), features: Feature::ALL.into(), promises: Property::all() }
     }
 
     /// Everything that the scheduler is at fault for breaking.

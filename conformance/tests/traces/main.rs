@@ -2,5 +2,6 @@
 
 mod cluster_histories;
 mod formats;
+mod obligations;
 mod released;
 mod schedulers;

@@ -17,7 +17,7 @@ pub fn built_in(name: &str) -> Trace {
 fn assert_all_pass(traces: &[Trace], judge: impl FnMut(&Trace) -> Judgement) {
     let report = Report::new(Declaration::complete("it"), traces.iter().map(judge).collect());
     assert_eq!(report.totals.pass, traces.len(), "{report}");
-    assert_eq!(report.not_judged, BTreeSet::new());
+    assert_eq!(report.not_judged, [Property::StartsByPriority, Property::LowestVictims].into());
 }
 
 #[test]

@@ -151,6 +151,7 @@ impl World {
         state.created += u16::from(first);
         let original = first && state.submissions == 1;
         let node = on.filter(|_| !preempts && (original || kind == GangKind::Foreign));
+        let gated = self.layout.spec_of(id).gated && !state.ungated && node.is_none();
         self.put_pod(PodState {
             id,
             node,
@@ -160,6 +161,7 @@ impl World {
             // A group carries its gang's age, so there a pod's own would only multiply states.
             replacement: !original && matches!(kind, GangKind::Labelled | GangKind::Solo),
             ungrouped: joins_late && node.is_none(),
+            gated,
             outdated: false,
             nomination_in_flight: None,
             triggers_reaction: false,

@@ -147,6 +147,7 @@ impl Layout {
             phase: state.phase,
             terminating: state.is_terminating(),
             stuck: state.is_stuck(),
+            gated: state.gated,
             never_evicts: gang.never_evicts,
             protected: gang.protected,
             labels: gang.max_unavailable.map(|_| budget_labels(gang)).unwrap_or_default(),

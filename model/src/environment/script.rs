@@ -69,6 +69,14 @@ impl World {
                 let gang = self.gang(gang);
                 self.state.gangs[gang].replicas = layout.members[gang].len() as u16;
             }
+            Change::Ungate(gang) => {
+                let gang = self.gang(gang);
+                self.state.gangs[gang].ungated = true;
+                let pods = self.pods_in(layout.members[gang].clone()).to_vec();
+                for pod in pods.into_iter().filter(|pod| pod.gated) {
+                    self.put_pod(PodState { gated: false, ..pod });
+                }
+            }
             Change::Shrink { gang, members } => {
                 let gang = self.gang(gang);
                 let replicas = &mut self.state.gangs[gang].replicas;

@@ -43,6 +43,7 @@ pub(crate) struct PodState {
     pub replacement: bool,
     /// It has not been put into its group yet.
     pub ungrouped: bool,
+    pub gated: bool,
     /// A rolling update has yet to delete it.
     pub outdated: bool,
     /// A write of `nominated` that is on its way.
@@ -118,6 +119,8 @@ pub(crate) struct GangState {
     pub reacting_to: Option<u16>,
     /// How often it has restarted, if that is limited.
     pub restarts: u16,
+    /// Its new pods get no scheduling gate.
+    pub ungated: bool,
 }
 
 impl GangState {

@@ -67,6 +67,8 @@ defects! {
     BindsOneByOne "binds-one-by-one" => GangStart,
     /// Required domains are not looked at.
     IgnoresDomains "ignores-domains" => Topology,
+    /// Protected pods are victims like any other.
+    EvictsProtected "evicts-protected" => EvictionPermitted,
     /// A start that failed keeps its room.
     NeverReleases "never-releases" => GangWhole,
     /// A member that succeeded counts as lost.
@@ -146,6 +148,7 @@ impl Defect {
         match self {
             Self::IgnoresLimits => &[Clause::Limit],
             Self::LendsReserved => &[Clause::Reserved],
+            Self::EvictsProtected => &[Clause::Unprotected],
             Self::BindsOneByOne => &[Clause::Minimum],
             Self::AnyPendingPodReclaims => {
                 &[Clause::Starving, Clause::Outranks, Clause::Standing, Clause::Share]

@@ -125,6 +125,9 @@ pub struct MemberSpec {
     /// Labels that their node must have.
     #[serde(default, skip_serializing_if = "is_default")]
     pub node_selector: BTreeMap<String, String>,
+    /// They are created with a scheduling gate, until the script ungates their gang.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gated: bool,
     /// A webhook refuses every bind of them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub refuse_binds: bool,

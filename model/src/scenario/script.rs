@@ -21,6 +21,8 @@ pub enum Change {
     Finish(GangId),
     /// A gang's `later` members are asked for.
     Grow(GangId),
+    /// The scheduling gates of a gang's pods are removed, and its new pods get none.
+    Ungate(GangId),
     /// A gang is scaled down: its controller deletes the last members.
     Shrink {
         /// The gang.

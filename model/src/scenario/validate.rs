@@ -89,6 +89,7 @@ impl Scenario {
                 | Change::Finish(gang)
                 | Change::Grow(gang)
                 | Change::Roll(gang)
+                | Change::Ungate(gang)
                 | Change::Shrink { gang, .. }
                 | Change::SetMin { gang, .. } => gangs.has(gang)?,
                 Change::DeletePod(pod) | Change::SucceedPod(pod) | Change::FailPod(pod) => {

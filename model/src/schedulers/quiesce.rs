@@ -36,7 +36,7 @@ impl SchedulerRelease for Quiesce {
     }
 
     fn promises(&self, _: &Manifests) -> Vec<Property> {
-        Property::ALL.into_iter().filter(|property| *property != Property::Progress).collect()
+        Property::all().into_iter().filter(|property| *property != Property::Progress).collect()
     }
 
     fn guaranteed(&self, input: &Manifests) -> Resources {

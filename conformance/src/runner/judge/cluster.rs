@@ -35,7 +35,7 @@ pub(super) fn judge(history: &History, entries: &[ClusterEntry]) -> Judgement {
         },
     };
     let trace = history.trace.name().to_owned();
-    Judgement { trace, verdict: Ok(verdict), not_judged: &Property::all() - &judged }
+    Judgement { trace, verdict: Ok(verdict), not_judged: &BTreeSet::from(Property::ALL) - &judged }
 }
 
 /// The gang that loses a pod, and how many pods each gang runs after that.

@@ -3,7 +3,7 @@
 mod step_order;
 mod transcript;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use quiesce_model::{Property, Run, Step, Subject, Violation};
@@ -26,6 +26,8 @@ pub fn play<S: Subject>(trace: &Trace, subject: &S, scheduler: &Declaration) -> 
         return Judgement::unsupported(trace, Unsupported::Features(lacks));
     }
     let mut scenario = trace.scenario.clone();
+    // A candidate's decision cannot be taken back, so the world cannot put it off.
+    scenario.bounds.batching = false;
     scenario.expect = trace.expectation(scheduler);
     let mut judged = scheduler.obligations();
     let mut run = match Run::new(&scenario, subject, &judged) {
@@ -44,7 +46,7 @@ pub fn play<S: Subject>(trace: &Trace, subject: &S, scheduler: &Declaration) -> 
     Judgement {
         trace: trace.name().to_owned(),
         verdict: Ok(verdict),
-        not_judged: &Property::all() - &judged,
+        not_judged: &BTreeSet::from(Property::ALL) - &judged,
     }
 }
 

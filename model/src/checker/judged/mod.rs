@@ -87,11 +87,7 @@ impl JudgedSubject {
 
     /// The first violation among the actions, all of which the judge notes.
     fn judge_actions(&mut self, actions: &[Action]) -> Result<(), Violation> {
-        let mut verdict = Ok(());
-        for action in actions {
-            verdict = verdict.and(self.judge.observe_action(action));
-        }
-        verdict
+        self.judge.observe_decision(actions)
     }
 
     fn restarted(&self) -> Self {

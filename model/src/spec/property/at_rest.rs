@@ -39,16 +39,18 @@ impl Cache {
             let who = &pods[0].name;
             let has_room = self.could_bind(&pods);
             let has_victims = starving && !self.claims(&pods, &[], 1).is_empty();
+            let how = || self.remedy(&pods, has_room);
             if has_victims && !has_room {
                 found.extend(self.stranded_in_the_way(&pods));
             }
             if has_room || has_victims && evicts {
-                let because = format!("{who} waits for good although it could start");
+                let because = format!("{who} waits for good although it could start{}", how());
                 found.push(Property::NoLostWakeup.broken(because));
             }
             if has_victims && self.is_guaranteed(&pods) {
                 let because = format!(
-                    "{who} waits for good although its guarantee covers it and room could be made"
+                    "{who} waits for good although its guarantee covers it and it could start{}",
+                    how()
                 );
                 found.insert(0, Property::GuaranteeHonoured.broken(because));
             }
@@ -77,7 +79,7 @@ impl Cache {
         unit_gained(&counted.units(), pods).is_some_and(|unit| unit.standing < Round::FairShare)
     }
 
-    fn could_bind(&self, pods: &[PodRef]) -> bool {
+    pub(super) fn could_bind(&self, pods: &[PodRef]) -> bool {
         self.binds(pods, 1).iter().any(|bind| self.breaches(bind, Scope::All).is_empty())
     }
 

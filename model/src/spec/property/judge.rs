@@ -1,13 +1,16 @@
 //! The properties, applied to what a scheduler is told and what it does.
 
 use std::collections::BTreeSet;
+use std::slice;
 use std::sync::Arc;
 
-use quiesce_api::{Action, Event, Ledger};
+use quiesce_api::{Action, Event, Kind, Ledger, Object, Uid, Write};
 
 use super::actions::Scope;
+use super::clause::{Breach, Clause};
+use super::evictions::Eviction;
 use super::{Property, Violation};
-use crate::spec::cache::Cache;
+use crate::spec::cache::{Cache, pod};
 
 /// Follows one scheduler from its start, and holds it to the properties that it promises.
 ///
@@ -17,12 +20,14 @@ use crate::spec::cache::Cache;
 pub struct Judge {
     promised: Arc<BTreeSet<Property>>,
     pub(crate) cache: Cache,
+    /// The evictions in flight that were sent after their disruption budget was last seen.
+    uncounted: BTreeSet<Uid>,
 }
 
 impl Judge {
     /// A judge for a scheduler that has been told nothing yet.
     pub fn new(promised: BTreeSet<Property>) -> Self {
-        Self { promised: Arc::new(promised), cache: Cache::default() }
+        Self { promised: Arc::new(promised), cache: Cache::default(), uncounted: BTreeSet::new() }
     }
 
     /// The properties that it judges.
@@ -32,25 +37,77 @@ impl Judge {
 
     /// The scheduler has been replaced by one that knows nothing.
     pub fn restart(&mut self) {
-        self.cache = Cache::default();
+        (self.cache, self.uncounted) = Default::default();
     }
 
     /// The scheduler is told something.
     pub fn observe_event(&mut self, event: &Event) {
         self.cache.handle(event);
+        self.uncounted.retain(|uid| {
+            self.cache.pods.get(uid).is_some_and(|cached| match event {
+                Event::Listed { kind: Kind::Budget, .. } => false,
+                Event::Seen { object: Object::Budget(budget) } if budget.covers(&cached.pod) => {
+                    false
+                }
+                _ => cached.eviction == pod::Eviction::Sent,
+            })
+        });
     }
 
     /// The scheduler does something. The action is noted even if it breaks a property.
     pub fn observe_action(&mut self, action: &Action) -> Result<(), Violation> {
-        let is_policy =
-            |property: &Property| !property.is_universal() && *property != Property::Progress;
-        let scope = if self.promised.iter().any(is_policy) { Scope::All } else { Scope::Universal };
-        let mut breaches = self.cache.breaches(action, scope);
-        if self.promised.contains(&Property::RankingImproves) {
-            breaches.extend(self.cache.judge_lemma(action));
+        self.observe(action, &[])
+    }
+
+    /// The scheduler takes these actions in one step. All are noted, and the first violation is
+    /// returned.
+    pub fn observe_decision(&mut self, actions: &[Action]) -> Result<(), Violation> {
+        let mut verdict = Ok(());
+        for (at, action) in actions.iter().enumerate() {
+            verdict = verdict.and(self.observe(action, &actions[at + 1..]));
+        }
+        verdict
+    }
+
+    fn observe(&mut self, action: &Action, later: &[Action]) -> Result<(), Violation> {
+        let (cache, promises) = (&self.cache, |property| self.promised.contains(&property));
+        let mut policies = self.promised.range(Property::GangWhole..=Property::RankingImproves);
+        let scope = if policies.next().is_some() { Scope::All } else { Scope::Universal };
+        let places = match action {
+            Action::Bind { places } => &places[..],
+            Action::Send { write: Write::Bind(place) } => slice::from_ref(place),
+            _ => &[],
+        };
+        let eviction = Eviction::of(cache, action, later);
+
+        let mut found = cache.forbidden_starts(places);
+        if let Some(eviction) = eviction.as_ref().filter(|_| promises(Property::EvictionPermitted))
+        {
+            found.extend(cache.forbidden_eviction(eviction, &self.uncounted));
+            let budgeted = eviction
+                .victims
+                .iter()
+                .map(|victim| &victim.pod)
+                .filter(|pod| cache.budgets.values().any(|budget| budget.covers(pod)));
+            self.uncounted.extend(budgeted.map(|pod| pod.uid.clone()));
+        }
+        let mut breaches = cache.breaches(action, scope);
+        // A bind that failed is cached as a claim, but only `room-held` promises to keep one.
+        if !promises(Property::RoomHeld) && !places.is_empty() {
+            breaches.retain(|it| it.clause != Clause::Domain || cache.leaves_bound_domain(places));
+        }
+        found.extend(breaches.iter().map(Breach::violation));
+        if promises(Property::RankingImproves) {
+            found.extend(cache.judge_lemma(action).iter().map(Breach::violation));
+        }
+        if promises(Property::StartsByPriority) {
+            found.extend(cache.start_out_of_turn(places));
+        }
+        if let Some(eviction) = eviction.filter(|_| promises(Property::LowestVictims)) {
+            found.extend(cache.victim_out_of_turn(action, &eviction));
         }
         self.cache.apply(action);
-        self.first(breaches.iter().map(|breach| breach.violation()))
+        self.first(found)
     }
 
     /// Nothing more will happen: every event has been delivered and every write answered.

@@ -1,11 +1,19 @@
 //! The properties. This file names them, `clause.rs` lists the clauses of each, `actions.rs` and
 //! `at_rest.rs` say when a clause is broken, and `judge.rs` applies all that to a scheduler.
+//!
+//! `starts.rs` and `evictions.rs` state what every scheduler owes, apart from the clauses and
+//! without the ranking. `priority.rs` has the promises that only other schedulers make.
 
 pub(crate) mod actions;
 mod at_rest;
 pub(crate) mod clause;
+mod evictions;
 pub(crate) mod judge;
 mod lemma;
+mod lineage;
+mod priority;
+mod remedy;
+mod starts;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -34,6 +42,9 @@ pub enum Property {
     GangStart,
     /// A gang's required domain holds.
     Topology,
+    /// No eviction takes another scheduler's pod, a protected one, or what a guarantee, a queue that
+    /// is not reclaimable or a disruption budget keeps.
+    EvictionPermitted,
     /// At rest no failed start holds room, nor a gang that cannot be repaired and is in another's way.
     GangWhole,
     /// Victims are permitted, suffice, and include none to spare.
@@ -50,13 +61,17 @@ pub enum Property {
     LineKept,
     /// Every start and claim improves the ranking on which the proof of `no-livelock` rests.
     RankingImproves,
+    /// No gang takes room in which one of higher priority in its queue could have started.
+    StartsByPriority,
+    /// No gang is evicted if those of lower priority in its queue would have made the room.
+    LowestVictims,
     /// What the scenario expects happens.
     Progress,
 }
 
 impl Property {
-    /// Every property, the seven universal ones first.
-    pub const ALL: [Self; 16] = [
+    /// Every property, the eight universal ones first.
+    pub const ALL: [Self; 19] = [
         Self::NoLivelock,
         Self::NoDeletedScheduled,
         Self::CacheConverges,
@@ -64,6 +79,7 @@ impl Property {
         Self::QuotaLimit,
         Self::GangStart,
         Self::Topology,
+        Self::EvictionPermitted,
         Self::GangWhole,
         Self::EvictionJustified,
         Self::RoomHeld,
@@ -72,17 +88,19 @@ impl Property {
         Self::ReleaseJustified,
         Self::LineKept,
         Self::RankingImproves,
+        Self::StartsByPriority,
+        Self::LowestVictims,
         Self::Progress,
     ];
 
     /// Whether it binds every scheduler, whatever that promises.
     pub fn is_universal(self) -> bool {
-        self <= Self::Topology
+        self <= Self::EvictionPermitted
     }
 
-    /// Everything that Quiesce promises.
+    /// Everything that Quiesce promises: all but the two that put priority before standing.
     pub fn all() -> BTreeSet<Self> {
-        Self::ALL.into()
+        &BTreeSet::from(Self::ALL) - &[Self::StartsByPriority, Self::LowestVictims].into()
     }
 
     /// What binds every scheduler: the universal properties, and the scenario's progress.
@@ -100,6 +118,7 @@ impl Property {
             Self::QuotaLimit => "quota-limit",
             Self::GangStart => "gang-start",
             Self::Topology => "topology",
+            Self::EvictionPermitted => "eviction-permitted",
             Self::GangWhole => "gang-whole",
             Self::EvictionJustified => "eviction-justified",
             Self::RoomHeld => "room-held",
@@ -108,6 +127,8 @@ impl Property {
             Self::ReleaseJustified => "release-justified",
             Self::LineKept => "line-kept",
             Self::RankingImproves => "ranking-improves",
+            Self::StartsByPriority => "starts-by-priority",
+            Self::LowestVictims => "lowest-victims",
             Self::Progress => "progress",
         }
     }

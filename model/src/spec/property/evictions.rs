@@ -1,0 +1,198 @@
+//! `eviction-permitted`: the evictions that no policy allows.
+//!
+//! These rules read the objects, and know nothing of standings or ranks. Where policies differ, as
+//! on what a guarantee of some resources means for the others, they allow what any policy does.
+
+use std::collections::BTreeSet;
+
+use quiesce_api::{Action, GangId, PodRef, Queue, Resources, Uid, Write};
+
+use super::{Property, Violation};
+use crate::spec::cache::Cache;
+use crate::spec::cache::pod::{CachedPod, runs};
+use crate::spec::gang::Gang;
+
+/// An action that evicts, in any of its three forms.
+pub(super) struct Eviction<'a> {
+    /// Without those that are leaving already.
+    pub victims: Vec<&'a CachedPod>,
+    pub claimant: Option<&'a GangId>,
+    /// What the rest of the same decision evicts. A gang may be taken pod by pod.
+    pub later: Vec<&'a PodRef>,
+}
+
+fn evicted_by(action: &Action) -> Vec<&PodRef> {
+    match action {
+        Action::Claim { victims, .. } => victims.iter().map(|victim| &victim.pod).collect(),
+        Action::Evict { pods, .. } => pods.iter().collect(),
+        Action::Send { write: Write::Evict { pod } } => vec![pod],
+        _ => Vec::new(),
+    }
+}
+
+impl<'a> Eviction<'a> {
+    pub fn of(cache: &'a Cache, action: &'a Action, later: &'a [Action]) -> Option<Self> {
+        let uids: BTreeSet<_> = evicted_by(action).into_iter().map(|pod| &pod.uid).collect();
+        let known = uids.into_iter().filter_map(|uid| cache.pods.get(uid));
+        let victims: Vec<_> = known.filter(|cached| !cached.is_leaving()).collect();
+        victims.first()?;
+        let claimant = match action {
+            Action::Evict { claimant, .. } => claimant.as_ref(),
+            Action::Claim { places, .. } => {
+                places.first().and_then(|place| cache.pods.get(&place.pod.uid)?.pod.gang())
+            }
+            _ => None,
+        };
+        Some(Self { victims, claimant, later: later.iter().flat_map(evicted_by).collect() })
+    }
+
+    fn takes_now(&self, cached: &CachedPod) -> bool {
+        self.victims.iter().any(|victim| victim.pod.uid == cached.pod.uid)
+    }
+
+    /// Whether this action, one in flight or the rest of the decision evicts the pod.
+    pub fn takes(&self, cached: &CachedPod) -> bool {
+        self.takes_now(cached)
+            || cached.is_being_evicted()
+            || self.later.iter().any(|pod| pod.uid == cached.pod.uid)
+    }
+
+    /// Whether it leaves the gang below its minimum.
+    pub fn ends(&self, gang: &Gang) -> bool {
+        let mut staying = gang.bound();
+        staying.retain(|(_, cached)| !self.takes(cached));
+        !gang.is_whole(&staying)
+    }
+}
+
+/// Whether the watch shows the gang at its minimum. Any other may be released.
+pub(super) fn runs_whole(gang: &Gang) -> bool {
+    let mut running = gang.running();
+    running.retain(|(_, cached)| !cached.is_leaving());
+    gang.is_whole(&running)
+}
+
+/// The most that any policy charges a gang: what it takes, and what its minimum has declared.
+fn charge(gang: &Gang) -> Resources {
+    let placed = gang.placed();
+    if gang.solo || placed.is_empty() {
+        return gang.size_of(&placed);
+    }
+    let (minimum, surplus) = gang.pick(&[], placed.clone()).unwrap_or((placed, Vec::new()));
+    let mut charge = gang.size_of(&minimum);
+    charge.raise_to(&gang.minimums().iter().sum());
+    charge += &gang.size_of(&surplus);
+    charge.raise_to(gang.min_resources().unwrap_or(&Resources::NONE));
+    charge
+}
+
+impl Cache {
+    /// `uncounted` are the evictions in flight that no disruption budget can show yet.
+    pub(super) fn forbidden_eviction(
+        &self,
+        eviction: &Eviction,
+        uncounted: &BTreeSet<Uid>,
+    ) -> Option<Violation> {
+        let of_victim = |victim: &&CachedPod| {
+            Some(format!("{} is evicted{}", victim.pod.name, self.objection(eviction, victim)?))
+        };
+        let because = eviction.victims.iter().find_map(of_victim);
+        let because = because.or_else(|| self.budget_overdrawn(eviction, uncounted))?;
+        Some(Property::EvictionPermitted.broken(because))
+    }
+
+    fn budget_overdrawn(&self, eviction: &Eviction, uncounted: &BTreeSet<Uid>) -> Option<String> {
+        self.budgets.values().find_map(|budget| {
+            let draws = |cached: &&CachedPod| runs(&cached.pod) && budget.covers(&cached.pod);
+            let victims = eviction.victims.iter().copied().filter(draws);
+            let last = victims.clone().next_back()?;
+            let in_flight = uncounted.iter().filter_map(|uid| self.pods.get(uid)).filter(draws);
+            let count = victims.count() + in_flight.count();
+            (count > budget.allowed as usize).then(|| {
+                format!(
+                    "{} is evicted against the disruption budget {}, which allows {} and loses \
+                     {count}",
+                    last.pod.name, budget.name, budget.allowed
+                )
+            })
+        })
+    }
+
+    fn objection(&self, eviction: &Eviction, victim: &CachedPod) -> Option<String> {
+        if victim.pod.gang().is_none() {
+            return Some(" although it is another scheduler's".into());
+        }
+        let gang = self.gang_of(&victim.pod.reference());
+        // A partial gang's pods and those of a lost node may be cleared away, for nobody.
+        let is_of_use = gang.as_ref().is_some_and(runs_whole)
+            && victim.pod.node.as_ref().is_some_and(|node| self.nodes.contains_key(node));
+        if eviction.claimant.is_none() && !is_of_use {
+            return None;
+        }
+        if victim.pod.protected {
+            return Some(" although it is protected".into());
+        }
+        let gang = gang?;
+        let bar = |claimant| self.bar(eviction, &gang, claimant);
+        if let Some(claimant) = eviction.claimant {
+            return Some(format!(" for {claimant}, although {}", bar(claimant)?));
+        }
+        // It could be for any gang that waits, so one that may have it is excuse enough.
+        let waiting = self.waiting_gangs(&gang);
+        let bars: Vec<_> = waiting.iter().copied().map(bar).collect::<Option<_>>()?;
+        let (first, bar) = waiting.first().zip(bars.first())?;
+        Some(format!(", and no gang that waits may have its room: not {first}, since {bar}"))
+    }
+
+    /// The gangs, besides the victim's, that have a pending pod or have yet to get their pods.
+    pub(super) fn waiting_gangs(&self, victim: &Gang) -> BTreeSet<&GangId> {
+        let pending = self.pods.values().filter(|cached| cached.is_pending());
+        let podless = self.groups.keys().filter(|group| !self.had_pods.contains(*group));
+        let gangs = pending.filter_map(|cached| cached.pod.gang()).chain(podless);
+        gangs.filter(|gang| *gang != victim.id).collect()
+    }
+
+    /// Why the claimant may have none of the victim's room.
+    fn bar(&self, eviction: &Eviction, victim: &Gang, claimant: &GangId) -> Option<String> {
+        let mut pending = self.pods_of(claimant).filter(|cached| cached.is_pending()).peekable();
+        if pending.peek().is_some() && pending.all(|it| it.pod.gated || it.pod.never_evicts) {
+            return Some(format!("the pods of {claimant} are gated or never evict"));
+        }
+        self.named_queue(claimant)?;
+        let lineage = self.lineage(victim.id);
+        lineage.iter().filter(|queue| !self.is_inside(claimant, queue)).find_map(|queue| {
+            if !queue.reclaimable {
+                return Some(format!("queue {} is not reclaimable", queue.name));
+            }
+            let mut guarantee: Resources = [&queue.guaranteed].into_iter().sum();
+            guarantee.raise_to(&queue.reserved);
+            let is_covered = !guarantee.is_empty()
+                && runs_whole(victim)
+                && self.cuts_into(eviction, queue, &guarantee);
+            is_covered
+                .then(|| format!("queue {} is within its guarantee of {guarantee}", queue.name))
+        })
+    }
+
+    /// Whether the queue is within its guarantee, in every resource, before the last victim goes,
+    /// whichever that is. A victim is a gang that ends, or else one pod.
+    fn cuts_into(&self, eviction: &Eviction, queue: &Queue, guarantee: &Resources) -> bool {
+        let (mut left, mut victims) = (Resources::NONE, Vec::new());
+        for gang in self.gangs().iter().filter(|gang| self.is_inside(gang.id, queue)) {
+            left += &charge(gang);
+            let mut taken = gang.members.clone();
+            taken.retain(|(_, cached)| eviction.takes_now(cached) || cached.is_being_evicted());
+            let together = if eviction.ends(gang) { usize::MAX } else { 1 };
+            victims.extend(taken.chunks(together).map(|victim| gang.size_of(victim)));
+            // A partial gang may go last of all, since no guarantee covers it.
+            if runs_whole(gang) {
+                taken.retain(|(_, cached)| eviction.takes_now(cached) && !cached.is_pending());
+                left -= &gang.size_of(&taken);
+            }
+        }
+        victims.iter().all(|victim| {
+            let before: Resources = [&left, victim].into_iter().sum();
+            before.iter().all(|(name, amount)| amount <= guarantee.get(name))
+        })
+    }
+}
