@@ -4,13 +4,15 @@
 quiesce conform --exec 'python3 examples/python/broken.py'
 """
 
-from scheduler import Json, Scheduler, serve
+from objects import Pod
+from placement import Placement
+from scheduler import serve
 
 
-class Hasty(Scheduler):
-    def node_of(self, pod: Json) -> str | None:
+class Hasty(Placement):
+    def takes_room(self, pod: Pod) -> bool:
         # Wrong: a terminating pod keeps its room until it is gone.
-        return None if pod.get("terminating") else super().node_of(pod)
+        return not pod.terminating
 
 
 if __name__ == "__main__":
