@@ -24,7 +24,8 @@ fn text(output: &Output) -> String {
 #[test]
 fn the_engine_passes_every_trace_over_the_pipe() {
     let command = shlex::try_join([QUIESCE, "pipe"]).unwrap();
-    let output = quiesce(&["conform", "--json", "--timeout", "120", "--exec", &command]);
+    let output =
+        quiesce(&["conform", "--traces-only", "--json", "--timeout", "120", "--exec", &command]);
     let report = json(&output);
     assert_eq!(output.status.code(), Some(0), "{}", report["totals"]);
     assert_eq!(report["totals"]["pass"], quiesce_conformance::suite().len());

@@ -20,7 +20,7 @@ const LAYERS: [(&str, &str, &[&str]); 4] = [
         "crate::cluster",
         &["runtime", "decider", "leader", "status", "write", "watch", "telemetry", "client"],
     ),
-    ("conformance/src", "crate", &["simulate", "live", "runner", "trace"]),
+    ("conformance/src", "crate", &["simulate", "live", "explore", "runner", "trace"]),
 ];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

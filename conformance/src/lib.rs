@@ -2,7 +2,8 @@
 //!
 //! A [`Runner`] plays a [`Trace`] to a [`Candidate`]: a scheduler [in this process](InProcess) or
 //! [behind a pipe](pipe::Child). It returns a [`Judgement`], and a [`History`] that can be judged
-//! again later. [`suite`] has the built-in traces. The module `live` plays them to a scheduler on a
+//! again later. [`suite`] has the built-in traces. An [`Exploration`] adds seeded orders and
+//! generated clusters, and [`check`] tries every order of one scenario. The module `live` plays them to a scheduler on a
 //! cluster, and [`simulate`] replays a job trace through Quiesce's engine.
 //!
 //! ```
@@ -30,6 +31,7 @@
 //! assert_eq!(history.judge().failure().unwrap().cause, "a should run 4 pods, and runs 0");
 //! ```
 
+mod explore;
 #[cfg(feature = "cluster")]
 pub mod live;
 mod production;
@@ -37,14 +39,15 @@ mod runner;
 pub mod simulate;
 mod trace;
 
+pub use explore::{Case, CheckError, Exploration, check};
 pub use production::Production;
 #[doc(hidden)]
 pub use runner::play;
 pub use runner::{
-    Broken, Candidate, Cycle, Failure, InProcess, Judgement, Report, Runner, Totals, Unsupported,
-    Verdict, pipe,
+    Broken, Candidate, Cycle, Explored, Failure, InProcess, Judgement, Report, Runner, Totals,
+    Unsupported, Verdict, pipe,
 };
 pub use trace::{
     ClusterEntry, ClusterEvent, Declaration, Feature, FormatError, Generated, History, KueueJob,
-    Observed, RoundTrip, Staging, Trace, generate, suite,
+    Observed, RoundTrip, Staging, Trace, generate, generate_cluster, generate_clusters, suite,
 };

@@ -14,20 +14,22 @@ use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, Result, bail, miette};
 use quiesce_api::manifest::Manifests;
-use quiesce_conformance::Trace;
+use quiesce_conformance::{CheckError, Trace, Unsupported};
 use quiesce_model::analysis::{self, Request, Rules};
-use quiesce_model::{Machines, Options, Scenario, Subject, Sweep, Verdict};
+use quiesce_model::{Machines, Options, Report, Scenario, Subject, Sweep, Verdict};
 use serde_json::json;
 
 use self::input::{Input, Selection};
 use self::progress::Progress;
+use crate::conform::spawn;
 use crate::exit::Exit;
 
 /// The version of what `--json` prints.
 const JSON_VERSION: u32 = 1;
 
-/// Manifests can be of any size, so their check has a time limit even if none is asked for.
-const MANIFEST_SECONDS: u64 = 300;
+/// Manifests can be of any size, and a program can have endless states. So their checks have a time
+/// limit even if none is asked for.
+const DEFAULT_SECONDS: u64 = 300;
 /// Even with no time to search, bad input is reported as such.
 const SHORTEST_READING: Duration = Duration::from_secs(1);
 
@@ -44,7 +46,15 @@ pub struct Arguments {
     /// Sweep wide families of small clusters, with the engine and with the model's machines.
     #[arg(long, conflicts_with_all = ["Selection", "queues_only", "workloads_only", "report", "sarif", "save_trace"])]
     deep: bool,
-    /// Stop after this long, reading included, as inconclusive. For manifests the default is 300.
+    /// Check this scheduler, which speaks the pipe protocol, in place of Quiesce's engine.
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["deep", "rules", "kubeconfig"])]
+    exec: Option<String>,
+    /// How long that scheduler has for each reply.
+    #[arg(long, value_name = "SECONDS", default_value_t = 10, requires = "exec")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    timeout: u64,
+    /// Stop after this long, reading included, as inconclusive. For manifests and with --exec the
+    /// default is 300.
     #[arg(long, value_name = "SECONDS")]
     time_limit: Option<u64>,
     /// Stop a search that has found more states than this, as inconclusive.
@@ -138,13 +148,16 @@ impl Arguments {
         };
         reported(input.and_then(|input| match input {
             Input::Scenarios(scenarios) => self.scenarios(&scenarios, began),
+            Input::Manifests(..) if self.exec.is_some() => {
+                bail!("--exec needs scenarios, and the input is manifests")
+            }
             Input::Manifests(manifests, rules) => self.manifests(&manifests, rules, began),
         }))
     }
 
-    /// The time limit for reading, and for manifests.
+    /// The time limit for reading, for manifests and for a program.
     fn patience(&self) -> Duration {
-        Duration::from_secs(self.time_limit.unwrap_or(MANIFEST_SECONDS))
+        Duration::from_secs(self.time_limit.unwrap_or(DEFAULT_SECONDS))
     }
 
     /// A pipe or a cluster may never answer, so the reader has a thread that can be left behind.
@@ -163,7 +176,8 @@ impl Arguments {
 
     fn options(&self) -> Options {
         let mut options = Options::default();
-        options.most_time = self.time_limit.map(Duration::from_secs);
+        let is_limited = self.time_limit.is_some() || self.exec.is_some();
+        options.most_time = is_limited.then(|| self.patience());
         options.most_states = self.state_limit.unwrap_or(options.most_states);
         options.most_memory = Some(self.memory_limit.saturating_mul(1 << 20));
         options
@@ -179,8 +193,23 @@ impl Arguments {
             let mut options = self.options();
             options.most_time = options.most_time.map(|most| most.saturating_sub(began.elapsed()));
             let progress = Progress::show(&scenario.name, &options.progress, options.most_time);
-            let report = quiesce_model::check(scenario, &engine(), &options).into_diagnostic()?;
+            let report = self.search(scenario, &options);
             drop(progress);
+            let report = match report? {
+                Ok(report) => report,
+                Err(lack) => {
+                    if !self.json {
+                        text::print(format_args!(
+                            "{}: unsupported: {lack}\n\n",
+                            text::plain(&scenario.name)
+                        ));
+                    }
+                    exits.push(Exit::Inconclusive);
+                    results
+                        .push(json!({"scenario": scenario.name, "unsupported": lack.to_string()}));
+                    continue;
+                }
+            };
             exits.push(exit_of(&report.verdict));
             if !self.json {
                 text::print(text::scenario(&report));
@@ -197,12 +226,26 @@ impl Arguments {
         }
         let held = exits.iter().filter(|exit| **exit == Exit::Holds).count();
         let summary = format!("{held} of {} scenarios hold within their bounds", scenarios.len());
-        Ok(self.conclude(
-            worst(exits),
-            began,
-            json!({"rules": Rules::QUIESCE, "scenarios": results}),
-            &summary,
-        ))
+        let result = match &self.exec {
+            Some(command) => json!({"exec": command, "scenarios": results}),
+            None => json!({"rules": Rules::QUIESCE, "scenarios": results}),
+        };
+        Ok(self.conclude(worst(exits), began, result, &summary))
+    }
+
+    /// Each scenario gets a process of its own, since one keeps every state that it has named.
+    fn search(
+        &self,
+        scenario: &Scenario,
+        options: &Options,
+    ) -> Result<Result<Report, Unsupported>> {
+        let Some(command) = &self.exec else {
+            return quiesce_model::check(scenario, &engine(), options).map(Ok).into_diagnostic();
+        };
+        match quiesce_conformance::check(scenario, spawn(command, self.timeout)?, options) {
+            Err(CheckError::Unsupported(lack)) => Ok(Err(lack)),
+            report => report.map(Ok).into_diagnostic(),
+        }
     }
 
     fn sweeps(&self) -> Exit {

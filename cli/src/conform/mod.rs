@@ -1,31 +1,34 @@
 //! `quiesce conform`, `quiesce judge` and `quiesce pipe`.
 
+mod explore;
 mod input;
 #[cfg(feature = "cluster")]
 mod live;
 mod live_arguments;
 mod output;
 
-use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
+use std::{io, iter};
 
 use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
 use miette::{IntoDiagnostic, Result, bail, miette};
 use quiesce_conformance::pipe::{Child, serve};
 use quiesce_conformance::{
-    Declaration, History, InProcess, Judgement, Report, Runner, Trace, generate,
+    Case, Generated, History, InProcess, Judgement, Report, Runner, Trace, generate,
 };
 
+use self::explore::ExploreArguments;
 use self::live_arguments::LiveArguments;
 use self::output::Output;
 use crate::exit::Exit;
 
 #[derive(Args)]
 pub struct Conform {
-    /// Names of built-in traces, trace files or folders of them [default: every built-in trace]
+    /// Names that a run has printed, trace files or folders of them [default: every built-in trace,
+    /// and then an exploration]
     #[arg(value_name = "TRACE")]
     traces: Vec<PathBuf>,
     /// A scheduler that speaks the pipe protocol [default: Quiesce's engine, in this process]
@@ -37,14 +40,22 @@ pub struct Conform {
     timeout: u64,
     /// Also walk the model through each trace this often, and run the walks that add coverage
     #[arg(long, value_name = "N", default_value_t = 0)]
-    #[arg(value_parser = value_parser!(u32).range(..=10_000))]
+    #[arg(value_parser = value_parser!(u32).range(..=i64::from(Generated::MOST_WALKS)))]
     walks: u32,
+    /// Stop at the first failure
+    #[arg(long)]
+    fail_fast: bool,
+    /// Report failures as they were found, without cutting them down
+    #[arg(long)]
+    no_reduce: bool,
     /// Save each trace's history, and each failure's minimal trace, in this folder
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
     /// List the traces and what they need, and run nothing
     #[arg(long, conflicts_with_all = ["exec", "save", "json", "junit"])]
     list: bool,
+    #[command(flatten)]
+    explore: ExploreArguments,
     #[command(flatten)]
     cluster: LiveArguments,
     #[command(flatten)]
@@ -53,63 +64,119 @@ pub struct Conform {
 
 impl Conform {
     pub fn run(self) -> Result<Exit> {
-        let mut traces = input::traces(&self.traces)?;
+        let mut cases = input::cases(&self.traces)?;
+        let traces: Vec<_> = cases.iter().map(|case| case.trace().clone()).collect();
         if self.walks > 0 {
-            traces.extend(walks(&traces, self.walks));
+            cases.extend(walks(&traces, self.walks).into_iter().map(Case::from));
         }
         if self.list {
-            return output::list(&traces);
+            return output::list(
+                &cases.iter().map(|case| case.trace().clone()).collect::<Vec<_>>(),
+            );
         }
         #[cfg(not(feature = "cluster"))]
         if self.cluster.kubeconfig.is_some() {
             return Err(crate::cluster::refusal("--kubeconfig"));
         }
+        let seeded = cases.iter().find(|case| case.is_seeded_order());
+        if let Some(case) = seeded.filter(|_| self.cluster.kubeconfig.is_some()) {
+            let name = case.trace().name();
+            bail!(
+                "{name}: a seeded order is drawn over the pipe; --save writes a failure as a trace"
+            );
+        }
         #[cfg(feature = "cluster")]
         if let Some(mut live) = live::Live::connect(&self.cluster)? {
-            let exit = self.run_each(&traces, live.declaration().clone(), |it| live.run(it))?;
+            let results = self.run_each(&cases, |case| live.run(case.trace()))?;
+            let exit = self.output.report(&Report::new(live.declaration().clone(), results))?;
             return Ok(live.exit(exit));
         }
-        let mut runner = match &self.exec {
-            Some(line) => Runner::new(self.spawn(line)?),
-            None => Runner::new(InProcess::quiesce()),
-        };
-        self.run_each(&traces, runner.declaration().clone(), |trace| {
-            let (judgement, history) = runner.run(trace);
+        self.output.report(&self.play(&cases, &traces)?)
+    }
+
+    /// Plays the cases in virtual time, and then explores.
+    fn play(&self, cases: &[Case], traces: &[Trace]) -> Result<Report> {
+        let mut runner = self.runner()?;
+        let scheduler = runner.declaration().clone();
+        let mut results = self.run_each(cases, |case| {
+            let (mut judgement, history) = case.record(&mut runner);
+            if !self.no_reduce {
+                runner.cut_down(&history.trace, &mut judgement);
+            }
             Ok((judgement, Some(history)))
+        })?;
+        let has_ended = runner.has_given_up() || results.last().is_some_and(|it| self.stops_at(it));
+        let Some(mut exploration) =
+            self.explore.exploration(self.traces.is_empty()).filter(|_| !has_ended)
+        else {
+            return Ok(Report::new(scheduler, results));
+        };
+        (exploration.fails_fast, exploration.cuts_down) = (self.fail_fast, !self.no_reduce);
+        // A program that cannot run twice at once is explored by one process.
+        let others = (1..self.explore.jobs()).map_while(|_| self.runner().ok());
+        let mut runners: Vec<_> = iter::once(runner).chain(others).collect();
+        let (explored, named) = explore::show(&exploration, &mut runners, traces)?;
+        for (judgement, history) in named {
+            self.save(&judgement, &history)?;
+            results.push(judgement);
+        }
+        let mut report = Report::new(scheduler, results);
+        report.explored = Some(explored);
+        Ok(report)
+    }
+
+    fn runner(&self) -> Result<Runner> {
+        Ok(match &self.exec {
+            Some(line) => Runner::new(spawn(line, self.timeout)?),
+            None => Runner::new(InProcess::quiesce()),
         })
     }
 
-    fn spawn(&self, line: &str) -> Result<Child> {
-        let words = shlex::split(line).ok_or_else(|| miette!("--exec: a quote is not closed"))?;
-        let Some((program, arguments)) = words.split_first() else {
-            bail!("--exec: the command is empty");
-        };
-        let mut command = Command::new(program);
-        command.args(arguments);
-        Child::spawn(command, Duration::from_secs(self.timeout)).into_diagnostic()
+    fn stops_at(&self, judgement: &Judgement) -> bool {
+        self.fail_fast && judgement.failure().is_some()
+    }
+
+    fn save(&self, judgement: &Judgement, history: &History) -> Result<()> {
+        self.save.as_ref().map_or(Ok(()), |folder| output::save(folder, judgement, history))
     }
 
     fn run_each(
         &self,
-        traces: &[Trace],
-        scheduler: Declaration,
-        mut run: impl FnMut(&Trace) -> Result<(Judgement, Option<History>)>,
-    ) -> Result<Exit> {
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}");
-        let bar = ProgressBar::new(traces.len() as u64).with_style(style.into_diagnostic()?);
+        cases: &[Case],
+        mut run: impl FnMut(&Case) -> Result<(Judgement, Option<History>)>,
+    ) -> Result<Vec<Judgement>> {
+        let bar = progress_bar(cases.len() as u64)?;
         let mut results = Vec::new();
-        for trace in traces {
-            bar.set_message(trace.name().to_owned());
-            let (judgement, history) = run(trace)?;
-            if let (Some(folder), Some(history)) = (&self.save, history) {
-                output::save(folder, &judgement, &history)?;
-            }
+        for case in cases {
+            bar.set_message(case.trace().name().to_owned());
+            let (judgement, history) = run(case)?;
+            history.map_or(Ok(()), |history| self.save(&judgement, &history))?;
+            let stops = self.stops_at(&judgement);
             results.push(judgement);
             bar.inc(1);
+            if stops {
+                break;
+            }
         }
         bar.finish_and_clear();
-        self.output.report(&Report::new(scheduler, results))
+        Ok(results)
     }
+}
+
+/// Runs the command of `--exec`.
+pub fn spawn(line: &str, timeout: u64) -> Result<Child> {
+    let words = shlex::split(line).ok_or_else(|| miette!("--exec: a quote is not closed"))?;
+    let Some((program, arguments)) = words.split_first() else {
+        bail!("--exec: the command is empty");
+    };
+    let mut command = Command::new(program);
+    command.args(arguments);
+    Child::spawn(command, Duration::from_secs(timeout)).into_diagnostic()
+}
+
+fn progress_bar(length: u64) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}");
+    Ok(ProgressBar::new(length).with_style(style.into_diagnostic()?))
 }
 
 /// Generates traces, and says how much they cover.

@@ -23,6 +23,16 @@ pub trait Candidate: Send + 'static {
 
     /// Its accounting, if it shows that.
     fn ledger(&mut self) -> Result<Option<Ledger>, Broken>;
+
+    /// A name for its present state, if it gives one. States of one name must react alike.
+    fn state(&mut self) -> Result<Option<String>, Broken> {
+        Ok(None)
+    }
+
+    /// Takes it back to a state that it has named, and says whether it can do that.
+    fn restore(&mut self, _state: &str) -> Result<bool, Broken> {
+        Ok(false)
+    }
 }
 
 /// A [`Scheduler`] in this process, as a [`Candidate`].

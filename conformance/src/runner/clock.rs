@@ -2,8 +2,8 @@
 
 use quiesce_api::{Action, Deadlines, Event, Timer};
 
-#[derive(Debug, Default)]
-pub(super) struct Clock {
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Clock {
     pub now_ms: u64,
     deadlines: Deadlines<Timer, u64>,
 }

@@ -8,7 +8,7 @@ use quiesce_model::Property;
 use serde::Serialize;
 
 use super::failure::listed;
-use super::{Judgement, Verdict};
+use super::{Explored, Judgement, Verdict};
 use crate::trace::Declaration;
 
 /// The results of some traces against one scheduler. It serialises to the output of `--json`.
@@ -25,6 +25,9 @@ pub struct Report {
     pub not_judged: BTreeSet<Property>,
     /// Each trace's result.
     pub results: Vec<Judgement>,
+    /// What was explored besides. Of those runs, `results` has only a few that did not pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explored: Option<Explored>,
 }
 
 /// How many traces got each verdict.
@@ -54,7 +57,7 @@ impl Report {
                 Ok(Verdict::Inconclusive { .. }) => totals.inconclusive += 1,
             }
         }
-        Self { version: 1, scheduler, totals, not_judged, results }
+        Self { version: 1, scheduler, totals, not_judged, results, explored: None }
     }
 
     /// Whether some trace passed, and every other is unsupported.
@@ -134,6 +137,9 @@ impl fmt::Display for Report {
              {inconclusive} inconclusive",
             self.scheduler.name
         )?;
+        if let Some(explored) = &self.explored {
+            writeln!(f, "{explored}")?;
+        }
         if !self.not_judged.is_empty() {
             writeln!(f, "not judged: {}", listed(&self.not_judged))?;
         }

@@ -82,6 +82,11 @@ impl Session {
         }
     }
 
+    /// How many events the candidate has been told since the trace began.
+    pub fn told(&self) -> usize {
+        self.lock().run.round_trips.len()
+    }
+
     fn lock(&self) -> MutexGuard<'_, Shared> {
         self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -20,7 +20,8 @@ use serde::{Deserialize, Serialize};
 pub use declaration::Declaration;
 pub use feature::Feature;
 pub use format::FormatError;
-pub use generate::{Generated, generate};
+pub(crate) use generate::{Dice, certain_progress, cluster_named, seeds, walk_named};
+pub use generate::{Generated, generate, generate_cluster, generate_clusters};
 pub use history::{ClusterEntry, ClusterEvent, History, Observed, RoundTrip};
 pub use staging::{KueueJob, Staging};
 

@@ -11,7 +11,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{AuditReply, HelloReply, Method, Reply, Request, StartReply, StepReply, VERSION};
+use super::{
+    AuditReply, HelloReply, Method, Reply, Request, StartReply, StateReply, StepReply, VERSION,
+};
 use crate::runner::{Broken, Candidate};
 use crate::trace::Declaration;
 
@@ -26,15 +28,19 @@ const LONGEST_LINE: u64 = 4 << 20;
 pub struct Child {
     command: Command,
     timeout: Duration,
-    declaration: Declaration,
+    greeting: HelloReply,
     process: Option<Process>,
 }
 
 impl Child {
     /// Runs the command and greets it. `timeout` is the real time that it has for each reply.
     pub fn spawn(mut command: Command, timeout: Duration) -> Result<Self, Broken> {
-        let (process, declaration) = Process::spawn(&mut command, timeout)?;
-        Ok(Self { command, timeout, declaration, process: Some(process) })
+        let (process, greeting) = Process::spawn(&mut command, timeout)?;
+        Ok(Self { command, timeout, greeting, process: Some(process) })
+    }
+
+    fn offers(&self, request: &str) -> bool {
+        self.greeting.requests.iter().any(|offered| offered == request)
     }
 
     fn ask<T: DeserializeOwned>(&mut self, method: Method<'_>) -> Result<T, Broken> {
@@ -48,7 +54,7 @@ impl Child {
 
 impl Candidate for Child {
     fn declaration(&self) -> &Declaration {
-        &self.declaration
+        &self.greeting.declaration
     }
 
     fn start(&mut self) -> Result<(), Broken> {
@@ -66,6 +72,17 @@ impl Candidate for Child {
     fn ledger(&mut self) -> Result<Option<Ledger>, Broken> {
         self.ask(Method::Audit).map(|AuditReply { ledger }| ledger)
     }
+
+    fn state(&mut self) -> Result<Option<String>, Broken> {
+        let state = self.offers("state").then(|| self.ask(Method::State)).transpose()?;
+        Ok(state.map(|StateReply { state }| state))
+    }
+
+    fn restore(&mut self, state: &str) -> Result<bool, Broken> {
+        let restore = Method::Restore { state: state.into() };
+        let reply = self.offers("restore").then(|| self.ask::<StartReply>(restore));
+        Ok(reply.transpose()?.is_some())
+    }
 }
 
 /// One life of the program. A thread does the reading and writing, since either can block.
@@ -79,7 +96,7 @@ struct Process {
 }
 
 impl Process {
-    fn spawn(command: &mut Command, timeout: Duration) -> Result<(Self, Declaration), Broken> {
+    fn spawn(command: &mut Command, timeout: Duration) -> Result<(Self, HelloReply), Broken> {
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|error| {
             Broken(format!("cannot run `{}`: {error}", command.get_program().display()))
@@ -104,11 +121,10 @@ impl Process {
                 "the scheduler speaks version {version} of the protocol; this is version {VERSION}"
             )));
         }
-        let HelloReply { declaration, .. } =
-            HelloReply::deserialize(greeting).map_err(|error| {
-                Broken(format!("the scheduler's reply to `hello` is wrong: {error}"))
-            })?;
-        Ok((process, declaration))
+        let greeting = HelloReply::deserialize(greeting).map_err(|error| {
+            Broken(format!("the scheduler's reply to `hello` is wrong: {error}"))
+        })?;
+        Ok((process, greeting))
     }
 
     fn ask<T: DeserializeOwned>(&mut self, method: Method<'_>) -> Result<T, Broken> {
@@ -119,6 +135,8 @@ impl Process {
             Method::Start => "start",
             Method::Step { .. } => "step",
             Method::Audit => "audit",
+            Method::State => "state",
+            Method::Restore { .. } => "restore",
         };
         let request = serde_json::to_string(&Request { id, method }).expect("keys are strings");
         self.reply_to(id, request).map_err(|cause| {

@@ -31,6 +31,8 @@ enum Method<'a> {
     Start,
     Step { now_ms: u64, events: Cow<'a, [Event]> },
     Audit,
+    State,
+    Restore { state: Cow<'a, str> },
 }
 
 /// A reply, under the number of its request.
@@ -41,11 +43,14 @@ struct Reply<T> {
     body: T,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct HelloReply {
     version: u32,
     #[serde(flatten)]
     declaration: Declaration,
+    /// The optional requests that the scheduler answers: `state`, and with it perhaps `restore`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    requests: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +59,11 @@ struct StartReply {}
 #[derive(Serialize, Deserialize)]
 struct StepReply {
     actions: Vec<Action>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StateReply {
+    state: String,
 }
 
 #[derive(Serialize, Deserialize)]

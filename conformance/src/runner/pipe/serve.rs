@@ -19,7 +19,11 @@ pub fn serve(
         match method {
             Method::Hello { .. } => {
                 let declaration = candidate.declaration().clone();
-                reply(&mut output, id, HelloReply { version: VERSION, declaration })?;
+                reply(
+                    &mut output,
+                    id,
+                    HelloReply { version: VERSION, declaration, requests: Vec::new() },
+                )?;
             }
             Method::Start => {
                 candidate.start().map_err(io::Error::other)?;
@@ -32,6 +36,9 @@ pub fn serve(
             Method::Audit => {
                 let ledger = candidate.ledger().map_err(io::Error::other)?;
                 reply(&mut output, id, AuditReply { ledger })?;
+            }
+            Method::State | Method::Restore { .. } => {
+                return Err(io::Error::other(format!("request {number} was not offered")));
             }
         }
     }

@@ -21,6 +21,19 @@ const MOST_STEPS: usize = 20_000;
 ///
 /// Any other scheduler is played to by a [`Runner`](crate::Runner), which builds on this.
 pub fn play<S: Subject>(trace: &Trace, subject: &S, scheduler: &Declaration) -> Judgement {
+    play_guided(trace, subject, scheduler, &mut |_| None)
+}
+
+/// Chooses the next step among those that are possible. It is asked until it chooses none.
+pub(super) type Guide<'a> = &'a mut dyn FnMut(&[Step]) -> Option<Step>;
+
+/// The run is that of a trace with the guide's steps for its order.
+pub(super) fn play_guided<S: Subject>(
+    trace: &Trace,
+    subject: &S,
+    scheduler: &Declaration,
+    guide: Guide,
+) -> Judgement {
     let lacks = trace.lacks(scheduler);
     if !lacks.is_empty() {
         return Judgement::unsupported(trace, Unsupported::Features(lacks));
@@ -34,7 +47,7 @@ pub fn play<S: Subject>(trace: &Trace, subject: &S, scheduler: &Declaration) -> 
         Ok(run) => run,
         Err(error) => return Judgement::inconclusive(trace, error),
     };
-    let verdict = follow(trace, &mut run);
+    let verdict = follow(trace, &mut run, guide);
 
     if run.ledger().is_none() {
         judged.remove(&Property::CacheConverges);
@@ -59,7 +72,8 @@ struct Visit {
     laps: usize,
 }
 
-fn follow(trace: &Trace, run: &mut Run) -> Verdict {
+fn follow(trace: &Trace, run: &mut Run, guide: Guide) -> Verdict {
+    let mut guide = Some(guide);
     let (mut step_order, mut transcript) =
         (StepOrder::new(trace), Transcript::new(&trace.scenario));
     let mut visits: HashMap<u64, Visit> = HashMap::new();
@@ -101,7 +115,12 @@ fn follow(trace: &Trace, run: &mut Run) -> Verdict {
             return at_rest(run, transcript, Some(period));
         }
 
-        let Some(step) = step_order.next(&run.steps(), &transcript.clock) else {
+        let possible = run.steps();
+        match guide.as_mut().and_then(|guide| guide(&possible)) {
+            Some(step) => step_order.extend(step),
+            None => guide = None,
+        }
+        let Some(step) = step_order.next(&possible, &transcript.clock) else {
             transcript.rest();
             return at_rest(run, transcript, None);
         };

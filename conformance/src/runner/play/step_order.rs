@@ -1,5 +1,6 @@
 //! Which step comes next: the trace's, or else the one that has waited longest.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
@@ -15,7 +16,9 @@ use crate::trace::{Trace, write_of};
 const FAIRNESS_BOUND: u32 = 64;
 
 pub(super) struct StepOrder<'a> {
-    order: &'a [Step],
+    order: Cow<'a, [Step]>,
+    /// How many steps of `order` have had their turn.
+    done: usize,
     repeat: &'a [Step],
     /// The position in `repeat`.
     position: usize,
@@ -25,7 +28,13 @@ pub(super) struct StepOrder<'a> {
 
 impl<'a> StepOrder<'a> {
     pub fn new(trace: &'a Trace) -> Self {
-        Self { order: &trace.order, repeat: &trace.repeat, position: 0, waiting: BTreeMap::new() }
+        let (order, repeat) = (Cow::from(&trace.order), &trace.repeat);
+        Self { order, done: 0, repeat, position: 0, waiting: BTreeMap::new() }
+    }
+
+    /// Goes on as if the trace's order had this step too.
+    pub fn extend(&mut self, step: Step) {
+        self.order.to_mut().push(step);
     }
 
     /// Picks one of the possible steps, or none if the run is at rest.
@@ -54,18 +63,23 @@ impl<'a> StepOrder<'a> {
 
     /// Only the model's own subjects leave choices open. The trace makes them if it can.
     fn choice<'p>(&mut self, possible: &'p [Step]) -> Option<&'p Step> {
-        let next = self.order.first().or(self.repeat.get(self.position));
+        let next = self.order.get(self.done).or(self.repeat.get(self.position));
         let Some(chosen) = possible.iter().find(|step| Some(*step) == next) else {
             return possible.first();
         };
-        if self.order.split_off_first().is_none() {
+        if self.done < self.order.len() {
+            self.done += 1;
+        } else {
             self.position = (self.position + 1) % self.repeat.len();
         }
         Some(chosen)
     }
 
     fn ordered<'p>(&mut self, possible: &'p [Step]) -> Option<&'p Step> {
-        std::iter::from_fn(|| self.order.split_off_first()).find_map(|step| nearest(step, possible))
+        self.order[self.done..].iter().find_map(|step| {
+            self.done += 1;
+            nearest(step, possible)
+        })
     }
 
     fn repeated<'p>(&mut self, possible: &'p [Step]) -> Option<&'p Step> {
@@ -79,7 +93,7 @@ impl<'a> StepOrder<'a> {
 
 impl Hash for StepOrder<'_> {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (self.order.len(), self.position, &self.waiting).hash(hasher);
+        (self.done, self.position, &self.waiting).hash(hasher);
     }
 }
 

@@ -9,7 +9,7 @@ use quiesce_model::{Machines, Origin, Run, Step};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Trace, write_of};
+use crate::trace::{Trace, write_of};
 
 const LONGEST_WALK: usize = 80;
 
@@ -28,6 +28,11 @@ pub struct Generated {
     pub taken: usize,
     /// How many were possible in some state that a walk came to. Other states may have more.
     pub offered: usize,
+}
+
+impl Generated {
+    /// The most walks through one trace that can be asked for by name, or on the command line.
+    pub const MOST_WALKS: u32 = 10_000;
 }
 
 #[derive(Default)]
@@ -56,10 +61,21 @@ pub fn generate(trace: &Trace, walks: u32) -> Generated {
     Generated { traces, taken: coverage.taken.len(), offered: coverage.offered.len() }
 }
 
+/// The walk of this name through one of the traces. It depends on the walks before it, so those
+/// are taken again.
+pub(crate) fn walk_named(name: &str, traces: &[Trace]) -> Option<Trace> {
+    let (base, number) = name.rsplit_once("-walk-")?;
+    let base = traces.iter().find(|trace| trace.name() == base)?;
+    let walks = number.parse().ok().filter(|walks| *walks <= Generated::MOST_WALKS)?;
+    generate(base, walks).traces.pop().filter(|walk| walk.name() == name)
+}
+
 fn walk(trace: &Trace, seed: u32, coverage: &mut Coverage) -> Vec<Step> {
     let mut random = ChaCha8Rng::seed_from_u64(seed.into());
     let mut order = Vec::new();
-    let Ok(mut run) = Run::new(&trace.scenario, &Machines::new(), &BTreeSet::new()) else {
+    let mut scenario = trace.scenario.clone();
+    scenario.bounds.batching = false;
+    let Ok(mut run) = Run::new(&scenario, &Machines::new(), &BTreeSet::new()) else {
         return order;
     };
     while order.len() < LONGEST_WALK {
