@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{GangId, NodeName, PodRef, Uid};
 
 /// A decision.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Action {
@@ -79,7 +79,7 @@ pub struct Place {
 }
 
 /// A pod that is evicted for a claimant.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Victim {
     /// The pod.
     pub pod: PodRef,
@@ -88,7 +88,7 @@ pub struct Victim {
 }
 
 /// Why a victim yields.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Rule {
     /// The claimant is in another queue.

@@ -1,11 +1,12 @@
 //! What a pod demands of its node, beyond room.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Selector, Text, is_default};
 
 /// A pod's hard placement constraints. The default demands nothing and tolerates nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Constraints {
     /// Labels that the node must have.
@@ -13,27 +14,33 @@ pub struct Constraints {
     pub node_selector: Selector,
     /// If present, the node must meet one of these terms.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
     pub node_affinity: Option<Vec<NodeTerm>>,
     /// The taints that do not keep it away.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
     pub tolerations: Vec<Toleration>,
     /// In each term's domain there must be a pod that all of the terms select.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
     pub affinity: Vec<PodTerm>,
     /// It shares no term's domain with a pod that the term selects, whichever came first.
     #[serde(skip_serializing_if = "is_default")]
     pub anti_affinity: Vec<PodTerm>,
     /// How evenly it and its like must be spread.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
     pub spread: Vec<Spread>,
     /// The ports that it takes on its node.
     #[serde(skip_serializing_if = "is_default")]
     pub ports: Vec<HostPort>,
     /// The persistent volume claims that it mounts.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
     pub mounts: Vec<Mount>,
     /// The field of a hard constraint that is not implemented. Such a pod is never placed.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
     pub unsupported: Option<Text>,
 }
 
@@ -86,17 +93,21 @@ pub struct Toleration {
 }
 
 /// Some pods, and the node label whose value says which of them are near.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodTerm {
     /// The pods' labels. If absent, it selects no pod.
     pub selector: Option<Selector>,
     /// Namespaces that it selects from.
+    #[schemars(with = "Vec<String>")]
     pub namespaces: Vec<Text>,
     /// The labels of further namespaces that it selects from.
     #[serde(skip_serializing_if = "is_default")]
     pub namespace_selector: Option<Selector>,
     /// The node label.
+    #[schemars(with = "String")]
     pub topology_key: Text,
 }
 
@@ -119,14 +130,18 @@ pub struct Spread {
 }
 
 /// A port of a node.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct HostPort {
     /// Its number.
     pub port: u16,
     /// `TCP`, `UDP` or `SCTP`.
+    #[schemars(with = "String")]
     pub protocol: Text,
     /// The address; every address if absent.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
     pub address: Option<Text>,
 }
 

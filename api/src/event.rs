@@ -1,5 +1,6 @@
 //! What goes into a scheduler.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Action, Demand, GangId, Key, Kind, Object, Timer, Write};
@@ -23,7 +24,7 @@ pub trait Scheduler {
 }
 
 /// Something that a scheduler learns.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Event {
@@ -59,12 +60,14 @@ pub enum Event {
     },
     /// What the scheduler's predecessor recorded of its victims. It comes before the first lists,
     /// and only to a scheduler that keeps such a record.
+    #[schemars(skip)]
     Recalled {
         /// The record.
         demands: Vec<Demand>,
     },
     /// A gang's owner will not bring back the members that were evicted. It comes only to a
     /// scheduler that keeps a record of them.
+    #[schemars(skip)]
     Abandoned {
         /// The gang.
         gang: GangId,
@@ -72,7 +75,9 @@ pub enum Event {
 }
 
 /// How a write ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "camelCase")]
 pub enum Outcome {
     /// It landed; for a question, the answer is yes.

@@ -3,6 +3,8 @@
 //! A scheduler is a step function: [`Event`]s go in and [`Action`]s come out. This crate names
 //! those and the objects that they carry. It holds no scheduling decision, because a model that
 //! calls the code it judges proves nothing.
+//!
+//! The JSON Schemas are those of the pipe protocol, so they skip what its runner never sends.
 
 mod action;
 mod constraints;

@@ -14,13 +14,24 @@ use crate::{
 
 /// A creation time, in seconds. It only ever orders gangs; nothing compares it with a clock.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
 )]
 #[serde(transparent)]
 pub struct Timestamp(pub i64);
 
 /// A node.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Node {
     /// Its name.
@@ -29,17 +40,19 @@ pub struct Node {
     pub allocatable: Resources,
     /// Its labels.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub labels: Labels,
     /// It takes no new pods.
     #[serde(skip_serializing_if = "is_default")]
     pub cordoned: bool,
     /// It takes only pods that tolerate all of these.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
     pub taints: Vec<Taint>,
 }
 
 /// A gang's declaration: a PodGroup.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Group {
     /// Its `namespace/name`.
@@ -66,11 +79,12 @@ pub struct Group {
     pub awaits_admission: bool,
     /// The field of a hard constraint that is not implemented. Such a gang is never placed.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
     pub unsupported: Option<Text>,
 }
 
 /// A PodDisruptionBudget.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Budget {
     /// Its `namespace/name`.
@@ -139,7 +153,7 @@ impl Kind {
 }
 
 /// An object of any kind.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Object {
@@ -154,25 +168,35 @@ pub enum Object {
     /// A pod.
     Pod(Arc<Pod>),
     /// A namespace.
+    #[schemars(skip)]
     Namespace(Arc<Namespace>),
     /// A persistent volume claim.
+    #[schemars(skip)]
     VolumeClaim(Arc<VolumeClaim>),
     /// A persistent volume.
+    #[schemars(skip)]
     Volume(Arc<Volume>),
     /// A storage class.
+    #[schemars(skip)]
     StorageClass(Arc<StorageClass>),
     /// A storage driver.
+    #[schemars(skip)]
     StorageDriver(Arc<StorageDriver>),
     /// A storage capacity.
+    #[schemars(skip)]
     StorageCapacity(Arc<StorageCapacity>),
     /// A node's attach limits.
+    #[schemars(skip)]
     AttachLimits(Arc<AttachLimits>),
     /// A volume attachment.
+    #[schemars(skip)]
     Attachment(Arc<Attachment>),
 }
 
 /// The identity of an object of any kind.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Key {
@@ -187,20 +211,28 @@ pub enum Key {
     /// A pod's.
     Pod(PodRef),
     /// That of a namespace.
+    #[schemars(skip)]
     Namespace(Text),
     /// That of a persistent volume claim.
+    #[schemars(skip)]
     VolumeClaim(Text),
     /// That of a persistent volume.
+    #[schemars(skip)]
     Volume(Text),
     /// That of a storage class.
+    #[schemars(skip)]
     StorageClass(Text),
     /// That of a storage driver.
+    #[schemars(skip)]
     StorageDriver(Text),
     /// That of a storage capacity.
+    #[schemars(skip)]
     StorageCapacity(Text),
     /// That of a node's attach limits.
+    #[schemars(skip)]
     AttachLimits(Text),
     /// That of a volume attachment.
+    #[schemars(skip)]
     Attachment(Text),
 }
 

@@ -22,7 +22,7 @@ pub struct PodRef {
 }
 
 /// A pod of any scheduler.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Pod {
     /// Its `namespace/name`.
@@ -58,6 +58,7 @@ pub struct Pod {
     /// Another member that was to be bound in the same start. While that one is still unbound, the
     /// start has not been completed.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
     pub bound_with: Option<Uid>,
     /// Whether it has ended.
     pub phase: Phase,
@@ -79,6 +80,7 @@ pub struct Pod {
     pub protected: bool,
     /// Its labels.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "std::collections::BTreeMap<String, String>")]
     pub labels: Labels,
     /// The domain that it shares with the rest of its gang.
     #[serde(skip_serializing_if = "is_default")]
@@ -89,7 +91,7 @@ pub struct Pod {
 }
 
 /// Which gang a pod belongs to.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Membership {
     /// Another scheduler's pod. It takes room and is never touched.
@@ -120,7 +122,7 @@ pub enum Membership {
 }
 
 /// Whether a pod has ended. One that has ended takes no room.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Phase {
     /// Pending or running.
@@ -134,17 +136,22 @@ pub enum Phase {
 
 /// Node labels whose value the members of a gang share. Members of one set that name the same
 /// label share one domain of it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(default)]
 pub struct Topology {
     /// The members must share this label's value.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
     pub required: Option<Text>,
     /// The members share this label's value if there is room.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
     pub preferred: Option<Text>,
     /// The part of the gang that shares a domain, such as one of Kueue's PodSets.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "String")]
     pub set: Text,
 }
 

@@ -44,8 +44,8 @@ pub use production::Production;
 #[doc(hidden)]
 pub use runner::play;
 pub use runner::{
-    Broken, Candidate, Cycle, Explored, Failure, InProcess, Judgement, Report, Runner, Totals,
-    Unsupported, Verdict, pipe,
+    Broken, Candidate, Cycle, Explored, Failure, InProcess, Judgement, Report, Requirement, Runner,
+    Totals, UnknownRequirement, Unmet, Unsupported, Verdict, pipe,
 };
 pub use trace::{
     ClusterEntry, ClusterEvent, Declaration, Feature, FormatError, Generated, History, KueueJob,

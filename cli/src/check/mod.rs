@@ -242,7 +242,7 @@ impl Arguments {
         let Some(command) = &self.exec else {
             return quiesce_model::check(scenario, &engine(), options).map(Ok).into_diagnostic();
         };
-        match quiesce_conformance::check(scenario, spawn(command, self.timeout)?, options) {
+        match quiesce_conformance::check(scenario, spawn(command, self.timeout, None)?, options) {
             Err(CheckError::Unsupported(lack)) => Ok(Err(lack)),
             report => report.map(Ok).into_diagnostic(),
         }

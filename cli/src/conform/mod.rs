@@ -1,6 +1,7 @@
 //! `quiesce conform`, `quiesce judge` and `quiesce pipe`.
 
 mod explore;
+mod gate;
 mod input;
 #[cfg(feature = "cluster")]
 mod live;
@@ -15,12 +16,13 @@ use std::{io, iter};
 use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
 use miette::{IntoDiagnostic, Result, bail, miette};
-use quiesce_conformance::pipe::{Child, serve};
+use quiesce_conformance::pipe::{Child, Log, serve};
 use quiesce_conformance::{
     Case, Generated, History, InProcess, Judgement, Report, Runner, Trace, generate,
 };
 
 use self::explore::ExploreArguments;
+use self::gate::Gate;
 use self::live_arguments::LiveArguments;
 use self::output::Output;
 use crate::exit::Exit;
@@ -38,6 +40,9 @@ pub struct Conform {
     #[arg(long, value_name = "SECONDS", default_value_t = 10, requires = "exec")]
     #[arg(value_parser = value_parser!(u64).range(1..=86_400))]
     timeout: u64,
+    /// Write every request to that scheduler, with its reply, to this file as a line of JSON
+    #[arg(long, value_name = "FILE", requires = "exec")]
+    log: Option<PathBuf>,
     /// Also walk the model through each trace this often, and run the walks that add coverage
     #[arg(long, value_name = "N", default_value_t = 0)]
     #[arg(value_parser = value_parser!(u32).range(..=i64::from(Generated::MOST_WALKS)))]
@@ -74,6 +79,7 @@ impl Conform {
                 &cases.iter().map(|case| case.trace().clone()).collect::<Vec<_>>(),
             );
         }
+        let gate = self.output.gate.load(&traces)?;
         #[cfg(not(feature = "cluster"))]
         if self.cluster.kubeconfig.is_some() {
             return Err(crate::cluster::refusal("--kubeconfig"));
@@ -87,38 +93,52 @@ impl Conform {
         }
         #[cfg(feature = "cluster")]
         if let Some(mut live) = live::Live::connect(&self.cluster)? {
-            let results = self.run_each(&cases, |case| live.run(case.trace()))?;
-            let exit = self.output.report(&Report::new(live.declaration().clone(), results))?;
+            let results = self.run_each(&cases, &gate, |case| live.run(case.trace()))?;
+            let exit =
+                self.output.report(Report::new(live.declaration().clone(), results), &gate)?;
             return Ok(live.exit(exit));
         }
-        self.output.report(&self.play(&cases, &traces)?)
+        if self.traces.is_empty() {
+            // An exploration names only what fails, so it could not show that one of these passes.
+            for listed in gate.cases() {
+                if cases.iter().all(|case| case.trace().name() != listed.trace().name()) {
+                    cases.push(listed.clone());
+                }
+            }
+        }
+        self.output.report(self.play(&cases, &traces, &gate)?, &gate)
     }
 
     /// Plays the cases in virtual time, and then explores.
-    fn play(&self, cases: &[Case], traces: &[Trace]) -> Result<Report> {
+    fn play(&self, cases: &[Case], traces: &[Trace], gate: &Gate) -> Result<Report> {
         let mut runner = self.runner()?;
         let scheduler = runner.declaration().clone();
-        let mut results = self.run_each(cases, |case| {
+        let mut results = self.run_each(cases, gate, |case| {
             let (mut judgement, history) = case.record(&mut runner);
             if !self.no_reduce {
                 runner.cut_down(&history.trace, &mut judgement);
             }
             Ok((judgement, Some(history)))
         })?;
-        let has_ended = runner.has_given_up() || results.last().is_some_and(|it| self.stops_at(it));
+        let has_ended =
+            runner.has_given_up() || results.last().is_some_and(|it| self.stops_at(it, gate));
         let Some(mut exploration) =
             self.explore.exploration(self.traces.is_empty()).filter(|_| !has_ended)
         else {
             return Ok(Report::new(scheduler, results));
         };
-        (exploration.fails_fast, exploration.cuts_down) = (self.fail_fast, !self.no_reduce);
+        exploration.fails_fast = self.fail_fast && !gate.expects_failures();
+        exploration.cuts_down = !self.no_reduce;
+        let jobs = if self.log.is_some() { 1 } else { self.explore.jobs() };
         // A program that cannot run twice at once is explored by one process.
-        let others = (1..self.explore.jobs()).map_while(|_| self.runner().ok());
+        let others = (1..jobs).map_while(|_| self.runner().ok());
         let mut runners: Vec<_> = iter::once(runner).chain(others).collect();
         let (explored, named) = explore::show(&exploration, &mut runners, traces)?;
         for (judgement, history) in named {
-            self.save(&judgement, &history)?;
-            results.push(judgement);
+            if results.iter().all(|result| result.trace != judgement.trace) {
+                self.save(&judgement, &history)?;
+                results.push(judgement);
+            }
         }
         let mut report = Report::new(scheduler, results);
         report.explored = Some(explored);
@@ -126,14 +146,15 @@ impl Conform {
     }
 
     fn runner(&self) -> Result<Runner> {
+        let log = self.log.as_deref().map(output::log).transpose()?;
         Ok(match &self.exec {
-            Some(line) => Runner::new(spawn(line, self.timeout)?),
+            Some(line) => Runner::new(spawn(line, self.timeout, log)?),
             None => Runner::new(InProcess::quiesce()),
         })
     }
 
-    fn stops_at(&self, judgement: &Judgement) -> bool {
-        self.fail_fast && judgement.failure().is_some()
+    fn stops_at(&self, judgement: &Judgement, gate: &Gate) -> bool {
+        self.fail_fast && judgement.failure().is_some() && !gate.expects_to_fail(judgement)
     }
 
     fn save(&self, judgement: &Judgement, history: &History) -> Result<()> {
@@ -143,6 +164,7 @@ impl Conform {
     fn run_each(
         &self,
         cases: &[Case],
+        gate: &Gate,
         mut run: impl FnMut(&Case) -> Result<(Judgement, Option<History>)>,
     ) -> Result<Vec<Judgement>> {
         let bar = progress_bar(cases.len() as u64)?;
@@ -151,7 +173,7 @@ impl Conform {
             bar.set_message(case.trace().name().to_owned());
             let (judgement, history) = run(case)?;
             history.map_or(Ok(()), |history| self.save(&judgement, &history))?;
-            let stops = self.stops_at(&judgement);
+            let stops = self.stops_at(&judgement, gate);
             results.push(judgement);
             bar.inc(1);
             if stops {
@@ -164,14 +186,14 @@ impl Conform {
 }
 
 /// Runs the command of `--exec`.
-pub fn spawn(line: &str, timeout: u64) -> Result<Child> {
+pub fn spawn(line: &str, timeout: u64, log: Option<Log>) -> Result<Child> {
     let words = shlex::split(line).ok_or_else(|| miette!("--exec: a quote is not closed"))?;
     let Some((program, arguments)) = words.split_first() else {
         bail!("--exec: the command is empty");
     };
     let mut command = Command::new(program);
     command.args(arguments);
-    Child::spawn(command, Duration::from_secs(timeout)).into_diagnostic()
+    Child::spawn_logged(command, Duration::from_secs(timeout), log).into_diagnostic()
 }
 
 fn progress_bar(length: u64) -> Result<ProgressBar> {
@@ -207,8 +229,10 @@ impl Judge {
             let (one, other) = (&scheduler.name, &other.scheduler.name);
             bail!("the histories are of two schedulers, `{one}` and `{other}`: judge each alone");
         }
+        let traces: Vec<_> = histories.iter().map(|history| history.trace.clone()).collect();
+        let gate = self.output.gate.load(&traces)?;
         let results = histories.iter().map(History::judge).collect();
-        self.output.report(&Report::new(scheduler.clone(), results))
+        self.output.report(Report::new(scheduler.clone(), results), &gate)
     }
 }
 

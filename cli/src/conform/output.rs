@@ -1,13 +1,15 @@
 //! Where results go: the terminal, JUnit, and a folder of histories.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use miette::{IntoDiagnostic, Result, WrapErr};
+use quiesce_conformance::pipe::Log;
 use quiesce_conformance::{History, Judgement, Report, Trace};
 
+use super::gate::{Gate, GateArguments};
 use crate::exit::Exit;
 
 #[derive(Args)]
@@ -18,21 +20,24 @@ pub struct Output {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    #[command(flatten)]
+    pub gate: GateArguments,
 }
 
 impl Output {
-    pub fn report(&self, report: &Report) -> Result<Exit> {
+    pub fn report(&self, mut report: Report, gate: &Gate) -> Result<Exit> {
+        gate.apply(&mut report);
         print(&match self.json {
-            true => serde_json::to_string_pretty(report).into_diagnostic()? + "\n",
+            true => serde_json::to_string_pretty(&report).into_diagnostic()? + "\n",
             false => report.to_string(),
         })?;
         if let Some(path) = &self.junit {
             write(path, &report.junit())?;
         }
-        Ok(match report.totals.fail {
-            0 if report.conforms() => Exit::Holds,
-            0 => Exit::Inconclusive,
-            _ => Exit::Violated,
+        Ok(match report.is_violated() {
+            true => Exit::Violated,
+            false if report.conforms() => Exit::Holds,
+            false => Exit::Inconclusive,
         })
     }
 }
@@ -63,9 +68,16 @@ pub fn save(folder: &Path, judgement: &Judgement, history: &History) -> Result<(
     }
 }
 
+pub fn log(path: &Path) -> Result<Log> {
+    writing(path, || File::create(path)).map(Log::new)
+}
+
 fn write(path: &Path, text: &str) -> Result<()> {
-    let written =
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
+    writing(path, || fs::write(path, text))
+}
+
+fn writing<T>(path: &Path, write: impl FnOnce() -> io::Result<T>) -> Result<T> {
+    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| write());
     written.into_diagnostic().wrap_err_with(|| format!("cannot write {}", path.display()))
 }
 

@@ -74,6 +74,7 @@ impl Runner {
         trace: &Trace,
         stop: impl Future<Output = ()>,
     ) -> Result<(Judgement, Option<History>), Error> {
+        let trace = &trace.without_optional_order();
         let lacks = trace.lacks(&self.declaration);
         if !lacks.is_empty() {
             return Ok((Judgement::unsupported(trace, Unsupported::Features(lacks)), None));
@@ -134,6 +135,7 @@ impl Runner {
         most_runs: usize,
         stop: impl Future<Output = ()>,
     ) -> Result<(), Error> {
+        let trace = &trace.without_optional_order();
         let mut shrinker = Shrinker::new(trace, failure, Steps::Whole, most_runs);
         let mut stop = pin!(stop.fuse());
         while let Some(smaller) = shrinker.propose().filter(|_| !stop.is_terminated()) {

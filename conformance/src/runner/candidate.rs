@@ -1,5 +1,7 @@
 //! A scheduler under test, whether in this process or behind a pipe.
 
+use std::time::Duration;
+
 use quiesce_api::{Action, Event, Ledger, Scheduler};
 use quiesce_scheduler::{Engine, Settings};
 
@@ -14,6 +16,14 @@ pub struct Broken(pub String);
 pub trait Candidate: Send + 'static {
     /// What it says of itself.
     fn declaration(&self) -> &Declaration;
+
+    /// Tells it which trace is about to be played, for its logs.
+    fn begin(&mut self, _trace: &str) {}
+
+    /// How much real time a long run may take.
+    fn time_limit(&self) -> Option<Duration> {
+        None
+    }
 
     /// Makes it forget everything, as a new process would have.
     fn start(&mut self) -> Result<(), Broken>;

@@ -21,7 +21,7 @@ pub struct Failure {
     pub step: usize,
     /// What was wrong.
     pub cause: String,
-    /// Every step up to that one. A cycle is given once.
+    /// The cluster, and then every step up to that one. A cycle is given once.
     #[serde(rename = "story")]
     pub steps: Vec<String>,
     /// For a loop, which of those steps repeat.
@@ -70,21 +70,29 @@ impl Failure {
     pub fn headline(&self) -> String {
         format!("{} broke at step {}: {}", self.rule, self.step, self.cause)
     }
+
+    /// The steps, the headline, and what the rule demands.
+    pub(super) fn story(&self) -> String {
+        format!("{self}{}\nThe rule: {}.", self.headline(), self.rule.demand())
+    }
 }
 
-/// One numbered step to a line.
+/// The numbered steps. The first, which is the cluster, is never left out.
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let prefix = self.cycle.map_or(self.steps.len(), |cycle| cycle.from - 1);
-        let skipped = prefix.saturating_sub(MOST_STEPS_SHOWN);
-        if skipped > 0 {
-            writeln!(f, "({skipped} earlier steps)")?;
-        }
-        for (number, step) in (1..).zip(&self.steps).skip(skipped) {
+        let skipped = 2..prefix.saturating_sub(MOST_STEPS_SHOWN) + 1;
+        for (number, step) in (1..).zip(&self.steps) {
+            if skipped.contains(&number) {
+                if number == skipped.start {
+                    writeln!(f, "({} steps are left out)", skipped.len())?;
+                }
+                continue;
+            }
             if let Some(cycle) = self.cycle.filter(|cycle| cycle.from == number) {
                 writeln!(f, "Then, {} times in a row:", cycle.count)?;
             }
-            writeln!(f, "{number:>4}. {step}")?;
+            writeln!(f, "{number:>4}. {}", step.replace('\n', "\n      "))?;
         }
         Ok(())
     }

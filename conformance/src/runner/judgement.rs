@@ -7,7 +7,7 @@ use quiesce_model::Property;
 use serde::{Serialize, Serializer};
 
 use super::failure::{Failure, Verdict, listed};
-use crate::trace::{Feature, Trace};
+use crate::trace::{Declaration, Feature, Trace};
 
 /// The result of one trace.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -21,6 +21,12 @@ pub struct Judgement {
     pub verdict: Result<Verdict, Unsupported>,
     /// The properties that were not promised or could not be observed.
     pub not_judged: BTreeSet<Property>,
+    /// If it passed without being held to all that it expects, the promises which that rests on.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub waived: BTreeSet<Property>,
+    /// It is listed as a known failure.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub expected_to_fail: bool,
 }
 
 /// Why a trace was not run. This is neither a pass nor a failure.
@@ -35,6 +41,20 @@ pub enum Unsupported {
 }
 
 impl Judgement {
+    /// A trace that was run, and held to the `judged` properties.
+    pub(super) fn new(
+        trace: &Trace,
+        scheduler: &Declaration,
+        verdict: Verdict,
+        judged: &BTreeSet<Property>,
+    ) -> Self {
+        let waived =
+            if verdict == Verdict::Holds { trace.waiver(scheduler) } else { BTreeSet::new() };
+        let mut not_judged = &BTreeSet::from(Property::ALL) - judged;
+        not_judged.extend((!waived.is_empty()).then_some(Property::Progress));
+        Self { not_judged, waived, ..Self::unjudged(trace, Ok(verdict)) }
+    }
+
     /// A trace that was not run.
     pub fn unsupported(trace: &Trace, why: Unsupported) -> Self {
         Self::unjudged(trace, Err(why))
@@ -46,7 +66,13 @@ impl Judgement {
     }
 
     fn unjudged(trace: &Trace, verdict: Result<Verdict, Unsupported>) -> Self {
-        Self { trace: trace.name().to_owned(), verdict, not_judged: Property::ALL.into() }
+        Self {
+            trace: trace.name().to_owned(),
+            verdict,
+            not_judged: Property::ALL.into(),
+            waived: BTreeSet::new(),
+            expected_to_fail: false,
+        }
     }
 
     /// What broke, if the trace failed.

@@ -10,7 +10,10 @@ mod judgement;
 pub mod pipe;
 mod play;
 mod report;
+mod requirement;
+mod restless;
 mod session;
+mod setting;
 mod shrink;
 
 use quiesce_model::Step;
@@ -23,6 +26,7 @@ pub use self::judgement::{Judgement, Unsupported};
 pub use self::play::play;
 use self::play::play_guided;
 pub use self::report::{Report, Totals};
+pub use self::requirement::{Requirement, UnknownRequirement, Unmet};
 use self::session::Session;
 pub(crate) use self::shrink::{Shrinker, Steps};
 use crate::trace::{Declaration, History, Observed, Trace};
@@ -93,7 +97,7 @@ impl Runner {
         let given_up = || Broken(format!("not run: the scheduler has broken {MOST_BREAKS} times"));
         let broken = self.has_given_up().then(given_up);
 
-        let session = self.session.begin(broken);
+        let session = self.session.begin(trace, broken);
         let guide = &mut |possible: &[Step]| guide(possible, session.told());
         let mut judgement = play_guided(trace, &session, &self.declaration, guide);
 

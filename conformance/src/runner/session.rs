@@ -8,15 +8,13 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, mem, slice};
 
-use quiesce_api::{Action, Event, Ledger};
+use quiesce_api::{Action, Event, Ledger, Resources};
 use quiesce_model::Subject;
 
 use super::candidate::{Broken, Candidate};
 use super::clock::Clock;
-use crate::trace::RoundTrip;
-
-/// A candidate that acts more often than this in one trace is taken to be running wild.
-const MOST_ACTIONS: usize = 20_000;
+use super::restless::Allowance;
+use crate::trace::{RoundTrip, Trace};
 
 #[derive(Clone)]
 pub(super) struct Session {
@@ -38,7 +36,7 @@ struct RunState {
     /// It gave no ledger when asked, so it is not asked again.
     hides_ledger: bool,
     clock: Clock,
-    action_count: usize,
+    allowance: Allowance,
     round_trips: Vec<RoundTrip>,
 }
 
@@ -67,9 +65,12 @@ impl Session {
     }
 
     /// The subject for a new trace. If it is `broken` already, the candidate is not asked at all.
-    pub fn begin(&self, broken: Option<Broken>) -> Self {
+    pub fn begin(&self, trace: &Trace, broken: Option<Broken>) -> Self {
         let status = broken.map_or(Status::Stopped, Status::Broken);
-        self.lock().run = RunState { status, ..RunState::default() };
+        let mut shared = self.lock();
+        shared.candidate.begin(trace.name());
+        let allowance = Allowance::new(trace, shared.candidate.time_limit());
+        shared.run = RunState { status, allowance, ..RunState::default() };
         self.with_no_actions(None)
     }
 
@@ -106,21 +107,30 @@ impl Shared {
         };
         if start {
             candidate.start()?;
+            run.allowance.restart();
             run.status = Status::Running;
         }
         run.clock.handle_event(event);
         let actions = candidate.step(run.clock.now_ms, slice::from_ref(event))?;
+        run.allowance.spend(event, &actions)?;
         for action in &actions {
-            run.action_count += action.writes().len().max(1);
             run.clock.handle_action(action);
         }
-        if run.action_count > MOST_ACTIONS {
-            return Err(Broken(format!("the scheduler acted more than {MOST_ACTIONS} times")));
-        }
-        let ledger = if run.hides_ledger { None } else { candidate.ledger()? };
+        let ledger = if run.hides_ledger { None } else { candidate.ledger()?.map(without_zeros) };
         run.hides_ledger = ledger.is_none();
         Ok(RoundTrip { start, now_ms: run.clock.now_ms, event: event.clone(), actions, ledger })
     }
+}
+
+/// A scheduler that subtracts as pods go is left with amounts of zero, which a recount never has.
+fn without_zeros(mut ledger: Ledger) -> Ledger {
+    let has_any = |taken: &mut Resources| {
+        *taken = taken.positive().map(|(name, amount)| (name.clone(), amount)).collect();
+        !taken.is_empty()
+    };
+    ledger.nodes.retain(|_, taken| has_any(taken));
+    ledger.queues.retain(|_, taken| has_any(taken));
+    ledger
 }
 
 impl Subject for Session {

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use quiesce_model::Property;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Feature;
 
 /// What a scheduler says of itself. It decides which traces run and which policies are judged.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Declaration {
     /// Its name, for reports.
     pub name: String,

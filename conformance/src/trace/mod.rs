@@ -8,6 +8,7 @@ mod format;
 mod generate;
 mod history;
 mod staging;
+mod suite;
 
 use std::collections::BTreeSet;
 
@@ -24,6 +25,7 @@ pub(crate) use generate::{Dice, certain_progress, cluster_named, seeds, walk_nam
 pub use generate::{Generated, generate, generate_cluster, generate_clusters};
 pub use history::{ClusterEntry, ClusterEvent, History, Observed, RoundTrip};
 pub use staging::{KueueJob, Staging};
+pub use suite::suite;
 
 /// The most nodes, queues, pods or changes in a trace that is read from text.
 const MOST_OF_EACH: usize = 256;
@@ -42,7 +44,7 @@ pub struct Trace {
     #[serde(default)]
     pub needs: BTreeSet<Feature>,
     /// The policies on which the scenario's `expect` rests. A scheduler that does not promise them
-    /// all is only expected to end with something running.
+    /// all is only expected to keep `neverAbove`, and to end with something running.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub assumes: BTreeSet<Property>,
     /// The cluster, its gangs, its script and the progress expected. Its name is the trace's.
@@ -53,6 +55,9 @@ pub struct Trace {
     /// Steps to take after those, round and round, for as long as any is possible.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repeat: Vec<Step>,
+    /// It is worth playing without `order` and `repeat` too, and on a cluster it is played so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub order_optional: bool,
     /// Settings for a run on a cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Staging>,
@@ -81,6 +86,7 @@ impl Trace {
             scenario: scenario.clone(),
             order: Vec::new(),
             repeat: Vec::new(),
+            order_optional: false,
             cluster: None,
         }
     }
@@ -148,15 +154,33 @@ impl Trace {
         &self.scenario.name
     }
 
+    /// The trace as a cluster plays it.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn without_optional_order(&self) -> Self {
+        match self.order_optional {
+            true => Self { order: Vec::new(), repeat: Vec::new(), ..self.clone() },
+            false => self.clone(),
+        }
+    }
+
     /// The features that it needs and the scheduler does not declare.
     pub(crate) fn lacks(&self, scheduler: &Declaration) -> BTreeSet<Feature> {
         &self.needs - &scheduler.features
     }
 
-    /// The progress that it expects of this scheduler.
+    /// The promises for want of which some of its expectation is not held against this scheduler.
+    pub(crate) fn waiver(&self, scheduler: &Declaration) -> BTreeSet<Property> {
+        let Expect { running, total, on, evictions, .. } = &self.scenario.expect;
+        if running.is_empty() && total.is_none() && on.is_empty() && evictions.is_none() {
+            return BTreeSet::new();
+        }
+        &self.assumes - &scheduler.obligations()
+    }
+
+    /// The progress that it expects of this scheduler. No policy excuses passing a ceiling.
     pub(crate) fn expectation(&self, scheduler: &Declaration) -> Expect {
         let expect = &self.scenario.expect;
-        if self.assumes.is_subset(&scheduler.obligations()) {
+        if self.waiver(scheduler).is_empty() {
             return expect.clone();
         }
         let runs = expect.running.values().chain(&expect.total).any(|count| count.ends().0 > 0);
@@ -165,15 +189,9 @@ impl Trace {
             |policy| !self.assumes.contains(&policy) || scheduler.promises.contains(&policy);
         let runs = runs && keeps(Property::ReleaseJustified);
         let pods = self.scenario.gangs.iter().map(|gang| gang.size()).sum();
-        Expect { total: runs.then_some(Between::Range(1, pods)), ..Expect::default() }
+        let total = runs.then_some(Between::Range(1, pods));
+        Expect { total, never_above: expect.never_above.clone(), ..Expect::default() }
     }
-}
-
-/// The built-in traces: every file in `traces/`, then every scenario of the model's suite.
-pub fn suite() -> Vec<Trace> {
-    const FILES: &[&str] = include!(concat!(env!("OUT_DIR"), "/traces.rs"));
-    let own = FILES.iter().map(|json| Trace::parse(json).expect("built-in traces are tested"));
-    own.chain(quiesce_model::suite().iter().map(Trace::from_scenario)).collect()
 }
 
 /// The write that a step is about.

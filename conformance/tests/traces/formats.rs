@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::{env, fs};
 
-use quiesce_conformance::{Declaration, Feature, Judgement, Report, Trace, Unsupported, suite};
+use quiesce_conformance::{
+    Declaration, Feature, Judgement, Report, Trace, Unsupported, pipe, suite,
+};
 
 use crate::schedulers::built_in;
 
@@ -40,13 +42,15 @@ fn a_bad_trace_is_refused_with_its_cause() {
 }
 
 #[test]
-fn the_published_schema_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/trace.schema.json");
-    if env::var_os("UPDATE_SCHEMA").is_some() {
-        fs::write(path, Trace::schema()).unwrap();
+fn the_published_schemas_are_current() {
+    for (name, schema) in [("trace", Trace::schema()), ("pipe", pipe::schema())] {
+        let path = format!("{}/{name}.schema.json", env!("CARGO_MANIFEST_DIR"));
+        if env::var_os("UPDATE_SCHEMA").is_some() {
+            fs::write(&path, &schema).unwrap();
+        }
+        let published = fs::read_to_string(path).unwrap();
+        assert!(published.lines().eq(schema.lines()), "run again with UPDATE_SCHEMA=1");
     }
-    let published = fs::read_to_string(path).unwrap();
-    assert!(published.lines().eq(Trace::schema().lines()), "run again with UPDATE_SCHEMA=1");
 }
 
 #[test]

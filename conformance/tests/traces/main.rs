@@ -4,4 +4,6 @@ mod cluster_histories;
 mod formats;
 mod obligations;
 mod released;
+mod reports;
 mod schedulers;
+mod subjects;

@@ -19,7 +19,8 @@ impl World {
         self.layout.gang_index(gang).map_or(0, |gang| self.running(gang).count() as u32)
     }
 
-    fn is_as_scripted(&self) -> bool {
+    /// Whether no fault has deleted or ended anything. If one has, no progress is expected.
+    pub fn is_as_scripted(&self) -> bool {
         !Fault::ALL
             .iter()
             .any(|fault| fault.changes_the_workload() && self.state.faults[*fault as usize] > 0)

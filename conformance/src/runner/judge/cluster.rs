@@ -11,6 +11,7 @@ use quiesce_model::{Judge, Property, Violation};
 use super::progress::Pods;
 use crate::runner::failure::{Cycle, Failure, LAPS, Verdict};
 use crate::runner::judgement::Judgement;
+use crate::runner::setting::describe_cluster;
 use crate::trace::{ClusterEntry, ClusterEvent, History};
 
 /// What is judged of each bind by itself.
@@ -24,6 +25,7 @@ pub(super) fn judge(history: &History, entries: &[ClusterEntry]) -> Judgement {
     let observable = OF_ONE_BIND.into_iter().chain(OF_THE_RUN).collect();
     let judged = &history.scheduler.obligations() & &observable;
     let mut monitor = Monitor::new(&judged, history.trace.expectation(&history.scheduler));
+    monitor.steps.push(describe_cluster(&history.trace.scenario));
     let seen = monitor.handle_all(entries);
     let verdict = match (seen, &history.cut_short) {
         (Ok(()), Some(reason)) => {
@@ -34,8 +36,7 @@ pub(super) fn judge(history: &History, entries: &[ClusterEntry]) -> Judgement {
             Err(violation) => Failure::verdict(violation, monitor.steps, None),
         },
     };
-    let trace = history.trace.name().to_owned();
-    Judgement { trace, verdict: Ok(verdict), not_judged: &BTreeSet::from(Property::ALL) - &judged }
+    Judgement::new(&history.trace, &history.scheduler, verdict, &judged)
 }
 
 /// The gang that loses a pod, and how many pods each gang runs after that.

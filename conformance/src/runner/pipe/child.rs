@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    AuditReply, HelloReply, Method, Reply, Request, StartReply, StateReply, StepReply, VERSION,
+    AuditReply, HelloReply, Log, Method, Reply, Request, StartReply, StateReply, StepReply, VERSION,
 };
 use crate::runner::{Broken, Candidate};
 use crate::trace::Declaration;
@@ -29,14 +29,24 @@ pub struct Child {
     command: Command,
     timeout: Duration,
     greeting: HelloReply,
+    log: Option<Log>,
     process: Option<Process>,
 }
 
 impl Child {
     /// Runs the command and greets it. `timeout` is the real time that it has for each reply.
-    pub fn spawn(mut command: Command, timeout: Duration) -> Result<Self, Broken> {
-        let (process, greeting) = Process::spawn(&mut command, timeout)?;
-        Ok(Self { command, timeout, greeting, process: Some(process) })
+    pub fn spawn(command: Command, timeout: Duration) -> Result<Self, Broken> {
+        Self::spawn_logged(command, timeout, None)
+    }
+
+    /// The same, with every exchange written to the log.
+    pub fn spawn_logged(
+        mut command: Command,
+        timeout: Duration,
+        log: Option<Log>,
+    ) -> Result<Self, Broken> {
+        let (process, greeting) = Process::spawn(&mut command, timeout, log.as_ref())?;
+        Ok(Self { command, timeout, greeting, log, process: Some(process) })
     }
 
     fn offers(&self, request: &str) -> bool {
@@ -46,7 +56,7 @@ impl Child {
     fn ask<T: DeserializeOwned>(&mut self, method: Method<'_>) -> Result<T, Broken> {
         let mut process =
             self.process.take().ok_or_else(|| Broken("the scheduler is not running".into()))?;
-        let body = process.ask(method)?;
+        let body = process.ask(method, self.log.as_ref())?;
         self.process = Some(process);
         Ok(body)
     }
@@ -57,9 +67,20 @@ impl Candidate for Child {
         &self.greeting.declaration
     }
 
+    fn begin(&mut self, trace: &str) {
+        if let Some(log) = &mut self.log {
+            log.begin(trace);
+        }
+    }
+
+    fn time_limit(&self) -> Option<Duration> {
+        Some(self.timeout.saturating_mul(2))
+    }
+
     fn start(&mut self) -> Result<(), Broken> {
         if self.process.is_none() {
-            self.process = Some(Process::spawn(&mut self.command, self.timeout)?.0);
+            self.process =
+                Some(Process::spawn(&mut self.command, self.timeout, self.log.as_ref())?.0);
         }
         self.ask(Method::Start).map(|StartReply {}| ())
     }
@@ -96,7 +117,11 @@ struct Process {
 }
 
 impl Process {
-    fn spawn(command: &mut Command, timeout: Duration) -> Result<(Self, HelloReply), Broken> {
+    fn spawn(
+        command: &mut Command,
+        timeout: Duration,
+        log: Option<&Log>,
+    ) -> Result<(Self, HelloReply), Broken> {
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|error| {
             Broken(format!("cannot run `{}`: {error}", command.get_program().display()))
@@ -115,7 +140,7 @@ impl Process {
         let mut process = Self { child, requests, replies, timeout, last_id: 0 };
 
         // Another version may declare itself otherwise, so the version is looked at first.
-        let greeting: Value = process.ask(Method::Hello { version: VERSION })?;
+        let greeting: Value = process.ask(Method::Hello { version: VERSION }, log)?;
         if let Some(version) = greeting.get("version").filter(|version| **version != VERSION) {
             return Err(Broken(format!(
                 "the scheduler speaks version {version} of the protocol; this is version {VERSION}"
@@ -127,7 +152,11 @@ impl Process {
         Ok((process, greeting))
     }
 
-    fn ask<T: DeserializeOwned>(&mut self, method: Method<'_>) -> Result<T, Broken> {
+    fn ask<T: DeserializeOwned>(
+        &mut self,
+        method: Method<'_>,
+        log: Option<&Log>,
+    ) -> Result<T, Broken> {
         self.last_id += 1;
         let id = self.last_id;
         let kind = match method {
@@ -139,13 +168,18 @@ impl Process {
             Method::Restore { .. } => "restore",
         };
         let request = serde_json::to_string(&Request { id, method }).expect("keys are strings");
-        self.reply_to(id, request).map_err(|cause| {
+        let line = self.line_after(&request);
+        let reply = line.as_ref().map_err(String::clone).and_then(|line| read_reply(id, line));
+        if let Some(log) = log {
+            log.record(&request, line.as_deref().ok(), reply.as_ref().err())?;
+        }
+        reply.map_err(|cause| {
             Broken(format!("asked `{kind}` (request {id}), the scheduler {cause}"))
         })
     }
 
-    fn reply_to<T: DeserializeOwned>(&mut self, id: u64, request: String) -> Result<T, String> {
-        self.requests.send(request + "\n").map_err(|_| self.describe_exit())?;
+    fn line_after(&mut self, request: &str) -> Result<Vec<u8>, String> {
+        self.requests.send(format!("{request}\n")).map_err(|_| self.describe_exit())?;
         let line = match self.replies.recv_timeout(self.timeout) {
             Ok(Ok(line)) if !line.is_empty() => line,
             Ok(_) | Err(RecvTimeoutError::Disconnected) => return Err(self.describe_exit()),
@@ -159,16 +193,7 @@ impl Process {
         if line.len() as u64 > LONGEST_LINE {
             return Err(format!("printed a line of more than {} MiB", LONGEST_LINE >> 20));
         }
-        let shown =
-            || String::from_utf8_lossy(line.trim_ascii()).chars().take(200).collect::<String>();
-        match serde_json::from_slice::<Reply<T>>(&line) {
-            Ok(reply) if reply.id == id => Ok(reply.body),
-            Ok(reply) => Err(format!("replied to request {} instead", reply.id)),
-            Err(error) => Err(format!(
-                "printed {:?}, which is not a reply ({error}); logs belong on standard error",
-                shown()
-            )),
-        }
+        Ok(line)
     }
 
     /// How the program ended. Its pipes close a moment before its status can be had.
@@ -188,6 +213,18 @@ impl Drop for Process {
         // Either call fails only if the program has ended already.
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+fn read_reply<T: DeserializeOwned>(id: u64, line: &[u8]) -> Result<T, String> {
+    let shown = || String::from_utf8_lossy(line.trim_ascii()).chars().take(200).collect::<String>();
+    match serde_json::from_slice::<Reply<T>>(line) {
+        Ok(reply) if reply.id == id => Ok(reply.body),
+        Ok(reply) => Err(format!("replied to request {} instead", reply.id)),
+        Err(error) => Err(format!(
+            "printed {:?}, which is not a reply ({error}); logs belong on standard error",
+            shown()
+        )),
     }
 }
 

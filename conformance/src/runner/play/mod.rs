@@ -3,10 +3,10 @@
 mod step_order;
 mod transcript;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use quiesce_model::{Property, Run, Step, Subject, Violation};
+use quiesce_model::{Origin, Property, Run, Step, Subject, Violation};
 
 use self::step_order::StepOrder;
 use self::transcript::Transcript;
@@ -56,11 +56,10 @@ pub(super) fn play_guided<S: Subject>(
         use Property::{CacheConverges, GangWhole, GuaranteeHonoured, NoLostWakeup};
         judged = &judged - &[CacheConverges, GangWhole, GuaranteeHonoured, NoLostWakeup].into();
     }
-    Judgement {
-        trace: trace.name().to_owned(),
-        verdict: Ok(verdict),
-        not_judged: &BTreeSet::from(Property::ALL) - &judged,
+    if verdict == Verdict::Holds && !run.world().is_as_scripted() {
+        judged.remove(&Property::Progress);
     }
+    Judgement::new(trace, scheduler, verdict, &judged)
 }
 
 /// The last visit to a state, and how regularly it has recurred.
@@ -124,6 +123,13 @@ fn follow(trace: &Trace, run: &mut Run, guide: Guide) -> Verdict {
             transcript.rest();
             return at_rest(run, transcript, None);
         };
+        // The next outside change need never come, and would hide a lost wake-up if it did.
+        if possible.iter().all(|step| step.origin() != Origin::System)
+            && let Err(violation) = run.at_rest()
+        {
+            transcript.rest();
+            return transcript.fail(violation, None);
+        }
         decisions = if matches!(step, Step::Decide(_)) { decisions + 1 } else { 0 };
         transcript.step(run.world(), &step);
         let exchanges = run.take(&step);

@@ -1,10 +1,11 @@
 //! A run in words.
 
-use quiesce_model::scenario::GangSpec;
+use quiesce_model::scenario::Change;
 use quiesce_model::{Exchange, Property, Scenario, Step, Violation, World, describe_action};
 
 use crate::runner::clock::Clock;
-use crate::runner::failure::{Cycle, Failure, LAPS, Verdict, listed};
+use crate::runner::failure::{Cycle, Failure, LAPS, Verdict};
+use crate::runner::setting::{describe_cluster, describe_queue};
 
 struct Line {
     /// How many steps had been taken before it.
@@ -18,11 +19,14 @@ pub(super) struct Transcript {
     lines: Vec<Line>,
     pub steps_taken: usize,
     pub clock: Clock,
+    /// How much of the script has happened.
+    changes: usize,
 }
 
 impl Transcript {
     pub fn new(scenario: &Scenario) -> Self {
-        let mut transcript = Self { lines: Vec::new(), steps_taken: 0, clock: Clock::default() };
+        let mut transcript =
+            Self { lines: Vec::new(), steps_taken: 0, clock: Clock::default(), changes: 0 };
         transcript.add(Some(describe_cluster(scenario)), false);
         transcript
     }
@@ -36,9 +40,15 @@ impl Transcript {
     /// Describes a step that is about to be taken. A delivery is described by its event.
     pub fn step(&mut self, world: &World, step: &Step) {
         self.steps_taken += 1;
-        if !matches!(step, Step::Deliver(_)) {
-            self.add(world.describe(step), matches!(step, Step::Land(_) | Step::Answer(_)));
-        }
+        let text = match (step, world.scenario().script.get(self.changes)) {
+            (Step::Deliver(_), _) => None,
+            (Step::Play, Some(Change::SetQueue(queue))) => {
+                Some(format!("Queue {} is written.", describe_queue(queue)))
+            }
+            _ => world.describe(step),
+        };
+        self.changes += usize::from(*step == Step::Play);
+        self.add(text, matches!(step, Step::Land(_) | Step::Answer(_)));
     }
 
     pub fn exchanges(&mut self, world: &World, exchanges: &[Exchange]) {
@@ -75,16 +85,4 @@ impl Transcript {
         });
         Failure::verdict(violation, self.lines.into_iter().map(|line| line.text).collect(), cycle)
     }
-}
-
-fn describe_cluster(scenario: &Scenario) -> String {
-    let gang = |gang: &GangSpec| {
-        let sets = gang.members.iter().map(|set| match set.on.is_empty() {
-            true => format!("{} x {}", set.count, set.requests),
-            false => format!("{} x {}, on {}", set.count, set.requests, listed(&set.on)),
-        });
-        format!("{} ({})", gang.name, listed(sets))
-    };
-    let nodes = scenario.nodes.iter().map(|node| format!("{} ({})", node.name, node.allocatable));
-    format!("Nodes: {}. Gangs: {}.", listed(nodes), listed(scenario.gangs.iter().map(gang)))
 }

@@ -133,6 +133,65 @@ impl Property {
         }
     }
 
+    /// What it demands, for somebody who is told that it broke.
+    pub fn demand(self) -> &'static str {
+        match self {
+            Self::NoLivelock => "once outside changes stop, evictions stop too",
+            Self::NoDeletedScheduled => {
+                "a pod that is known to be deleted is never kept, bound, given room or evicted"
+            }
+            Self::CacheConverges => "at rest, the scheduler's ledger matches the cluster",
+            Self::NodeCapacity => {
+                "a pod goes only to a node that takes it and has room, counting terminating pods \
+                 and binds in flight"
+            }
+            Self::QuotaLimit => {
+                "a gang starts only in an open queue that admits it, outside reserved room and \
+                 within every limit above it, counting terminating pods and binds in flight"
+            }
+            Self::GangStart => {
+                "one action places all that a gang's minimum lacks, each role's included, and no \
+                 gated pod"
+            }
+            Self::Topology => "members that require a domain share one",
+            Self::EvictionPermitted => {
+                "no eviction takes a foreign or protected pod, or what a guarantee, a disruption \
+                 budget or a queue that is not reclaimable keeps, or serves a gang that may not evict"
+            }
+            Self::GangWhole => {
+                "at rest, no failed start holds room, and no gang that cannot be repaired blocks \
+                 another"
+            }
+            Self::EvictionJustified => {
+                "victims are outranked by their claimant, make room for it, and are all needed"
+            }
+            Self::RoomHeld => {
+                "room is held only for a gang that could use it, and no other takes it"
+            }
+            Self::NoLostWakeup => {
+                "at rest, nothing waits that could start in free room or, with eviction-justified, \
+                 by permitted evictions"
+            }
+            Self::GuaranteeHonoured => {
+                "at rest, no gang waits that a guarantee covers and permitted victims would make \
+                 room for"
+            }
+            Self::ReleaseJustified => {
+                "a gang that has run whole is released only for another that needs its room, and \
+                 none in part"
+            }
+            Self::LineKept => "a queue's quota is left to the gangs that are ahead in line",
+            Self::RankingImproves => "every start and claim improves the ranking of what is placed",
+            Self::StartsByPriority => {
+                "no gang takes room in which one of higher priority in its queue could have started"
+            }
+            Self::LowestVictims => {
+                "no gang is evicted if those of lower priority in its queue would have made the room"
+            }
+            Self::Progress => "what the scenario's `expect` says must happen",
+        }
+    }
+
     pub(crate) fn broken(self, because: impl Into<String>) -> Violation {
         Violation { property: self, because: because.into() }
     }
