@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use quiesce_model::{Property, Step};
 use serde::Deserialize;
 
-use super::Trace;
+use super::{Feature, Trace};
 
 /// What `scenario-traces.json` says of how a scenario of the model is played as a trace.
 ///
@@ -14,6 +14,8 @@ use super::Trace;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Playing {
+    /// Features beyond those that the scenario plainly uses.
+    needs: BTreeSet<Feature>,
     /// Given where the expectations rest on fewer policies than any scenario's may.
     assumes: Option<BTreeSet<Property>>,
     order: Vec<Step>,
@@ -28,12 +30,13 @@ pub fn suite() -> Vec<Trace> {
     let mut playings: BTreeMap<String, Playing> =
         serde_json::from_str(include_str!("../../scenario-traces.json")).expect(TESTED);
     for scenario in &quiesce_model::suite() {
-        let Playing { assumes, order, repeat } =
+        let Playing { needs, assumes, order, repeat } =
             playings.remove(&scenario.name).unwrap_or_default();
         let plain = Trace::from_scenario(scenario);
+        let needs = &needs | &plain.needs;
         let assumes = assumes.unwrap_or(plain.assumes);
         let order_optional = !(order.is_empty() && repeat.is_empty());
-        traces.push(Trace { assumes, order, repeat, order_optional, ..plain });
+        traces.push(Trace { needs, assumes, order, repeat, order_optional, ..plain });
     }
     assert!(playings.is_empty(), "there are no scenarios {:?}", playings.keys());
     traces
