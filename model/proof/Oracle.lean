@@ -2,18 +2,22 @@ import Lean.Data.Json.FromToJson
 import Lean.Data.Json.Parser
 import Lean.Data.Json.Printer
 import Lean.Elab.Deriving.FromToJson
-import Quiesce.Spec.Rule
+import Quiesce.Spec.Cache
+import Quiesce.Spec.Score
 
 /-! Lean's side of the differential test. Each line of input is a `Question` in JSON, and each line
-of output its `Answer`. -/
+of output its `Answer`. With the argument `cache`, each line is a list of `News`, and its answer the
+cache after each of them. -/
 
 open Lean (FromJson ToJson Json fromJson? toJson)
 open Quiesce
 
 instance : FromJson QueueName := ⟨fun json => .named <$> fromJson? json⟩
 
-deriving instance FromJson for Queue, Shape, Gang, Status, Pod, WholeRun, State, Start, Claim
-deriving instance ToJson for QueueName, Round, Clause
+deriving instance FromJson for Queue, Shape, Gang, HostPort, PodTerm, Traits, Resident
+deriving instance FromJson for DisruptionBudget, Status, Seen, Pod, WholeRun, State, Start, Claim
+deriving instance FromJson for Deletion.News
+deriving instance ToJson for QueueName, Round, Clause, Deletion.Cache
 
 structure Question where
   /-- The declared ones. -/
@@ -21,9 +25,12 @@ structure Question where
   nodes : List Resources
   /-- Each after the number of the queue that it names, from which its path is worked out. -/
   gangs : List (Nat × Gang)
+  topology : Topology
+  disruptionBudgets : List DisruptionBudget
   state : State
   starts : List Start
   claims : List Claim
+  asksForGains : Bool
   deriving FromJson
 
 structure Standing where
@@ -42,13 +49,21 @@ structure Answer where
   /-- The clauses that each move breaks. It is allowed if there are none. -/
   starts : List (List Clause)
   claims : List (List Clause)
+  /-- For each partial gang, the clauses that releasing it breaks. -/
+  releases : List (Nat × List Clause)
+  /-- Whether each start, then each claim, would leave the ranking better (1) or worse (-1). -/
+  gains : List Int
   deriving ToJson
 
 def Question.answer (q : Question) : Answer :=
   let gangs := q.gangs.map fun (queue, g) => { g with path := Tree.path q.queues queue }
-  let c : Cluster := { queues := Tree.of q.queues, nodes := q.nodes, gangs }
+  let c : Cluster := { q with queues := Tree.of q.queues, gangs }
   let positions := c.positions
   let ranking := c.ranking q.state positions
+  let score (s : State) := World.rankingScore ⟨c, s, fun _ => 0⟩
+  let gain (after : State) : Int :=
+    let (old, new) := (score q.state, score after)
+    if new < old then 1 else if old < new then -1 else 0
   { standings := ranking.map fun { unit, round, .. } =>
       { round
         gang := unit.gang
@@ -58,13 +73,24 @@ def Question.answer (q : Question) : Answer :=
         guarantor := Cluster.guarantor positions ranking unit
         isOverShare := c.isOverShare ranking unit }
     starts := q.starts.map (c.startBreaches q.state)
-    claims := q.claims.map (c.claimBreaches q.state · positions) }
+    claims := q.claims.map (c.claimBreaches q.state · positions)
+    releases := ((List.range gangs.length).filter (c.isPartial q.state)).map fun gang =>
+      (gang, c.budgetBreaches q.state (·.isBoundIn gang))
+    gains := if !q.asksForGains then [] else
+      (q.starts.map q.state.afterStart ++ q.claims.map q.state.afterClaim).map gain }
 
-def main : IO Unit := do
+def caches (cache : Deletion.Cache) : List Deletion.News → List Deletion.Cache
+  | [] => []
+  | news :: later => cache.handle news :: caches (cache.handle news) later
+
+def serve {α β : Type} [FromJson α] [ToJson β] (answer : α → β) : IO Unit := do
   let (input, output) := (← IO.getStdin, ← IO.getStdout)
   repeat
     let line ← input.getLine
     if line.isEmpty then break
-    let question : Question ← IO.ofExcept (Json.parse line >>= fromJson?)
-    output.putStrLn (toJson question.answer).compress
+    let question ← IO.ofExcept (Json.parse line >>= fromJson?)
+    output.putStrLn (toJson (answer question)).compress
     output.flush
+
+def main (arguments : List String) : IO Unit :=
+  if arguments = ["cache"] then serve (caches {}) else serve Question.answer

@@ -41,9 +41,9 @@ def reclaim : Run .quiesce where
     | 1 | _ + 3 => .background
   step
     | 0 => .claim (by decide +kernel) fun _ _ => rfl
-    | 1 => .background rfl (by decide)
+    | 1 => .background {}
     | 2 => .start (by decide +kernel)
-    | _ + 3 => .background rfl (by decide)
+    | _ + 3 => .background {}
 
 def loopWorld : Fin 6 → World
   | 0 => world equals (.bound 0) .waiting
@@ -62,7 +62,7 @@ def loopEvent : Fin 6 → Event
 
 theorem loopStep : ∀ i, Step .starvingOnly (loopWorld i) (loopEvent i) (loopWorld (i + 1))
   | 0 | 3 => .claim (by decide +kernel) fun _ _ => rfl
-  | 1 | 4 => .background rfl (by decide)
+  | 1 | 4 => .background {}
   | 2 | 5 => .start (by decide +kernel)
 
 /-- Each gang in turn starves, and evicts the other whole. -/
@@ -93,7 +93,8 @@ def degraded (gpus : Nat) : World :=
     { uid := 0, gang := 0 },
     { uid := 1, gang := 0, shape := 1, status := .bound 0 },
     { uid := 2, gang := 0, shape := 1 }]
-  ⟨⟨Tree.of [], [[gpus]], [gang]⟩, { pods, wholeRuns := [(0, ⟨2, 2⟩)] }, fun _ => 0⟩
+  let cluster := { queues := Tree.of [], nodes := [[gpus]], gangs := [gang] }
+  ⟨cluster, { pods, wholeRuns := [(0, ⟨2, 2⟩)] }, fun _ => 0⟩
 
 /-- Not every start improves the ranking: a second worker may be bound, and changes nothing. -/
 example :
@@ -101,13 +102,72 @@ example :
     w.cluster.startBreaches w.state start = []
       ∧ { w with state := w.state.afterStart start }.score = w.score := by decide +kernel
 
-/-- A stranded gang may evict its own worker to make room for its leader. That does not improve the
-ranking either, and counts as a release. -/
+/-- A stranded gang may not evict its own worker to make room for its leader. -/
 example :
     let (w, claim) := (degraded 1, { gang := 0, places := [(0, 0)], taken := [0, 1] : Claim })
-    w.cluster.claimBreaches w.state claim = [] ∧ w.cluster.evictsItself w.state claim
-      ∧ w.rankingScore = { w with state := w.state.afterClaim claim }.rankingScore := by
-  decide +kernel
+    w.cluster.isStranded w.state 0
+      ∧ w.cluster.claimBreaches w.state claim = [.standing, .priority] := by decide +kernel
+
+/-- Each pod is a gang of its own. The first queue's two run under a budget that wants one of them
+kept, and that is never seen to allow anything but one eviction. -/
+def budgeted (first second : Status × Seen) (third fourth : Status) : World :=
+  let cluster := { cluster with
+    gangs := cluster.gangs.map ({ · with solo := true, min := 1 })
+    disruptionBudgets := [{ selector := [0], desiredHealthy := 1 }] }
+  let covered (uid : Nat) (it : Status × Seen) : Pod :=
+    { uid, gang := 0, status := it.1, seen := it.2, traits := { labels := [0] } }
+  let pods := [covered 0 first, covered 1 second,
+    { uid := 2, gang := 1, status := third }, { uid := 3, gang := 1, status := fourth }]
+  ⟨cluster, { pods, disruptionsAllowed := [1] }, fun _ => 0⟩
+
+def lastPod : Claim := { gang := 1, places := [(3, 0)], taken := [0] }
+
+/-- One pod is evicted and exits, and then the other, since the budget still seems to allow that. -/
+def overdraw : Run ⟨[.desiredHealthy]⟩ where
+  world
+    | 0 => budgeted (.bound 0, .running) (.bound 0, .running) .waiting .waiting
+    | 1 => budgeted (.bound 0, .running) (.leaving 0, .running) (.claimed 0) .waiting
+    | 2 => budgeted (.bound 0, .running) (.waiting, .pending) (.claimed 0) .waiting
+    | _ + 3 => budgeted (.leaving 0, .running) (.waiting, .pending) (.claimed 0) (.claimed 0)
+  event
+    | 0 => .claim { gang := 1, places := [(2, 0)], taken := [1] }
+    | 2 => .claim lastPod
+    | 1 | _ + 3 => .background
+  step
+    | 0 | 2 => .claim (by decide +kernel) fun _ _ => rfl
+    | 1 | _ + 3 => .background {}
+
+/-- There is room for both gangs, but the second avoids the first. -/
+def avoiding (first second : Status) : World :=
+  let w := world { cluster with nodes := [[4]], topology := [[(0, 0)]] } first second
+  let traits (p : Pod) : Traits :=
+    if p.gang = 0 then { labels := [0] } else { antiAffinity := [⟨[0], 0⟩] }
+  { w with state.pods := w.state.pods.map fun p => { p with traits := traits p } }
+
+/-- The second gang evicts the first, whose new pods are bound before it is. -/
+def overtake : Run ⟨[.claimed]⟩ where
+  world
+    | 0 => avoiding (.bound 0) .waiting
+    | 1 => avoiding (.leaving 0) (.claimed 0)
+    | 2 => avoiding .waiting (.claimed 0)
+    | _ + 3 => avoiding (.bound 0) (.claimed 0)
+  event
+    | 0 => .claim second
+    | 2 => .start first.toStart
+    | 1 | _ + 3 => .background
+  step
+    | 0 => .claim (by decide +kernel) fun _ _ => rfl
+    | 2 => .start (by decide +kernel)
+    | 1 | _ + 3 => .background {}
+
+/-- Quiesce's rule allows the first claim of both runs, and forbids their third step. -/
+example :
+    let claim (w : World) := w.cluster.claimBreaches w.state
+    let start (w : World) := w.cluster.startBreaches w.state
+    claim (overdraw.world 0) { gang := 1, places := [(2, 0)], taken := [1] } = []
+      ∧ claim (overdraw.world 2) lastPod = [.desiredHealthy]
+      ∧ claim (overtake.world 0) second = []
+      ∧ start (overtake.world 2) first.toStart = [.claimed] := by decide +kernel
 
 open Deletion in
 /-- Pod 7 exists at version 0 alone, and its namesake 8 ever after. -/

@@ -1,6 +1,7 @@
 import Quiesce.Examples
 import Quiesce.Lemmas.Cache
-import Quiesce.Lemmas.Step
+import Quiesce.Lemmas.Disruption
+import Quiesce.Lemmas.Exclusion
 
 /-! What Quiesce promises, for any number of resources, queues, gangs, nodes and pods.
 
@@ -14,7 +15,10 @@ section Evictions
 variable {rule : Rule}
 
 /-- Quiesce's rule is one of those that the theorems below are about. -/
-theorem quiesce_keeps_the_order : Rule.quiesce.KeepsTheOrder := fun _ _ => List.not_mem_nil
+theorem quiesce_heeds (clauses : List Clause) : Rule.quiesce.Heeds clauses :=
+  fun _ _ => List.not_mem_nil
+
+theorem quiesce_keeps_the_order : Rule.quiesce.KeepsTheOrder := quiesce_heeds _
 
 /-- The ranking leaves nobody out. -/
 theorem every_placed_unit_has_a_standing {c : Cluster} {s unit} (placed : unit ∈ c.placedUnits s) :
@@ -31,15 +35,24 @@ theorem only_the_outside_worsens (keeps : rule.KeepsTheOrder) {w event w'}
     (step : Step rule w event w') (own : event ≠ .outside) : w'.score ≤ w.score :=
   step.score_le keeps own
 
+/-- The outside may go on for ever, if it leaves what is declared alone and the score no worse. -/
+theorem evictions_stop_unless_disturbed (keeps : rule.KeepsTheOrder) (run : Run rule)
+    (disturbanceStops : Finitely run.Disturbed) : Finitely fun i => (run.event i).evicts := by
+  obtain ⟨n, undisturbed⟩ := disturbanceStops
+  have calm (i) (hi : i ≥ n) : (run.world (i + 1)).cluster = (run.world i).cluster
+      ∧ (run.world (i + 1)).score ≤ (run.world i).score := Classical.byContradiction fun worse =>
+    undisturbed i hi ⟨Classical.byContradiction fun own =>
+      worse ⟨(run.step i).same_cluster own, only_the_outside_worsens keeps (run.step i) own⟩, worse⟩
+  obtain ⟨m, level⟩ := falls_finitely (fun i => (run.world i).score) n
+    (fun i hi => length_score (calm i hi).1) (fun i hi => (calm i hi).2)
+  exact ⟨m, fun i hi evicts => level i hi (every_eviction_improves keeps (run.step i) evicts)⟩
+
 /-- **No livelock.** A run with finitely many outside changes has finitely many evictions. -/
 theorem evictions_stop (keeps : rule.KeepsTheOrder) (run : Run rule)
     (outsideStops : Finitely fun i => run.event i = .outside) :
-    Finitely fun i => (run.event i).evicts := by
-  obtain ⟨n, own⟩ := outsideStops
-  obtain ⟨m, level⟩ := falls_finitely (fun i => (run.world i).score) n
-    (fun i hi => (run.step i).length_score (own i hi))
-    (fun i hi => only_the_outside_worsens keeps (run.step i) (own i hi))
-  exact ⟨m, fun i hi evicts => level i hi (every_eviction_improves keeps (run.step i) evicts)⟩
+    Finitely fun i => (run.event i).evicts :=
+  have ⟨n, own⟩ := outsideStops
+  evictions_stop_unless_disturbed keeps run ⟨n, fun i hi disturbed => own i hi disturbed.1⟩
 
 /-- The same, said of pods and not of events: from some point on, no placed pod loses its place. -/
 theorem placed_pods_stay (keeps : rule.KeepsTheOrder) (run : Run rule)
@@ -71,6 +84,36 @@ theorem starving_only_loops :
   ⟨Example.loop, fun _ => Example.loopEvent_ne_outside _,
     fun ⟨n, stops⟩ => stops _ (by omega) (Example.loop_takes n).2,
     fun ⟨n, stops⟩ => stops _ (by omega) (Example.loop_takes n).1⟩
+
+/-- **Our own evictions never make a budget refuse one of them**, however stale its status is and
+in whatever order they land. Only an outside step can bring that about. -/
+theorem only_the_outside_causes_refusals (heeds : rule.Heeds [.desiredHealthy]) {w event w'}
+    (step : Step rule w event w') (own : event ≠ .outside) :
+    ∀ b ∈ w.cluster.disruptionBudgets, w'.state.MayRefuse b → w.state.MayRefuse b :=
+  fun _ known => step.mayRefuse heeds own known
+
+/-- It is not enough to keep within the evictions that a budget was last seen to allow. -/
+theorem stale_budgets_refuse :
+    ∃ run : Run ⟨[.desiredHealthy]⟩, (∀ i, run.event i ≠ .outside)
+      ∧ ∃ b ∈ (run.world 2).cluster.disruptionBudgets,
+        ¬ (run.world 2).state.MayRefuse b ∧ (run.world 3).state.MayRefuse b :=
+  ⟨Example.overdraw, fun | 0 | 1 | 2 | _ + 3 => nofun, _, List.mem_cons_self,
+    by simp only [State.mayRefuse_iff]; decide⟩
+
+/-- **Only the outside ends a claim by a host port or anti-affinity.** No other step puts a pod
+beside a claimant that it excludes, or a claimant beside such a pod. Bound pods are as safe. -/
+theorem only_the_outside_excludes (holds : rule.HoldsRoom) {w event w'}
+    (step : Step rule w event w') (own : event ≠ .outside) :
+    w'.cluster.excluded w'.state ⊆ w.cluster.excluded w.state :=
+  step.excluded holds own
+
+/-- It is not enough that a start fits beside the pods that are bound. -/
+theorem unheld_claims_are_excluded :
+    ∃ run : Run ⟨[.claimed]⟩, (∀ i, run.event i ≠ .outside)
+      ∧ (run.world 2).cluster.excluded (run.world 2).state = []
+      ∧ ∃ p ∈ (run.world 3).state.pods, p.status = .claimed 0
+        ∧ (run.world 3).cluster.resident p 0 ∈ (run.world 3).cluster.excluded (run.world 3).state :=
+  ⟨Example.overtake, fun | 0 | 1 | 2 | _ + 3 => nofun, by decide⟩
 
 end Evictions
 

@@ -13,11 +13,10 @@ use super::{preemption, reclaim};
 
 /// Every reason why `claimant` may not take the room of `victim`.
 pub(crate) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
-    let evicts = claimant.pods.iter().all(|cached| !cached.pod.never_evicts);
     if victim.pods.iter().all(|cached| cached.claimed.is_some()) {
         // The displaced claimant would evict again, so this is preemption at one remove.
         let is_ahead = claimant.queue() != victim.queue() || claimant.rank < victim.rank;
-        let displaces = evicts && is_ahead && claimant.outranks(victim);
+        let displaces = claimant.may_evict && is_ahead && claimant.outranks(victim);
         return Clause::broken([(Clause::Displaces, displaces)]);
     }
     let mut objections = if victim.stranded {
@@ -31,7 +30,7 @@ pub(crate) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
         |cached: &&CachedPod| !cached.pod.protected && cached.eviction != Eviction::Refused;
     objections.extend(Clause::broken([
         (Clause::Unprotected, victim.pods.iter().all(exposed)),
-        (Clause::MayEvict, evicts),
+        (Clause::MayEvict, claimant.may_evict),
     ]));
     objections
 }
@@ -85,9 +84,9 @@ impl Cache {
         })
     }
 
-    /// The units of `counted`, which is this cache with `pods` counted as placed. If they have room
-    /// and only wait their turn, no gang is stranded for them. And if their own queue holds that
-    /// room, it would be over its share by taking more.
+    /// The units of `counted`, which is this cache with `pods` counted as placed. Their own gang is
+    /// not stranded for them, and no gang is if they have room and only wait their turn. And if
+    /// their own queue holds that room, it would be over its share by taking more.
     pub(super) fn units_for_claim<'a>(&self, counted: &'a Self, pods: &[PodRef]) -> Vec<Unit<'a>> {
         let (mut units, mut stranded) = (counted.units(), self.stranded());
         let has_room = || self.limit_passed(pods, Horizon::Later).is_none() && self.has_room(pods);
@@ -97,8 +96,14 @@ impl Cache {
         let over_share = self.path_of(pods) == self.path_of(&pods_of(&self.hold))
             && self.line_rules(pods).yields_to_hold
             && has_room();
+        let members = || pods.iter().filter_map(|pod| self.pods.get(&pod.uid));
         for unit in &mut units {
-            unit.stranded = stranded.contains(&unit.rank.gang);
+            let is_own = members().any(|cached| cached.pod.gang() == Some(&unit.rank.gang));
+            unit.stranded = !is_own && stranded.contains(&unit.rank.gang);
+            // The unit that a newcomer gains may hold another of its like, whose policy is its own.
+            if is_own && unit.is_solo() {
+                unit.may_evict = members().all(|cached| !cached.pod.never_evicts);
+            }
             unit.over_share |= over_share;
         }
         units
@@ -179,3 +184,6 @@ fn judge_claimant(gang: &Gang, pods: &[PodRef]) -> Vec<Breach> {
     let broken = Clause::broken([(Clause::Starving, for_minimum), (Clause::MayEvict, may_place)]);
     broken.into_iter().map(|clause| clause.by(gang.id)).collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -20,6 +20,8 @@ pub(crate) struct Unit<'a> {
     pub protected_by: Option<Round>,
     /// Its gang cannot be repaired. This is worked out only for a claim.
     pub stranded: bool,
+    /// No member of it has `preemptionPolicy: Never`.
+    pub may_evict: bool,
     /// It goes only with the rest of its gang.
     pub takes_the_gang: bool,
     /// Its queue has more than both its guarantee and its fair share, of a resource that it asks
@@ -34,6 +36,11 @@ pub(crate) struct Unit<'a> {
 impl<'a> Unit<'a> {
     pub fn outranks(&self, other: &Self) -> bool {
         (self.standing, &self.rank) < (other.standing, &other.rank)
+    }
+
+    /// It is a member of a solo gang.
+    pub fn is_solo(&self) -> bool {
+        !self.takes_the_gang && !self.rank.surplus
     }
 
     pub fn queue(&self) -> &'a Queue {
@@ -79,6 +86,7 @@ pub(crate) fn units_of<'a>(gang: &Gang<'a>, path: &[&'a Queue]) -> Vec<Unit<'a>>
         shortfall: 0,
         protected_by: None,
         stranded: false,
+        may_evict: members.iter().all(|(_, cached)| !cached.pod.never_evicts),
         takes_the_gang: false,
         over_share: false,
         size,

@@ -29,10 +29,10 @@ structure Justified (c : Cluster) (s : State) (claim : Claim) : Prop where
     ∨ outranks (c.ranking (s.withPlaced claim.toStart)) (c.claimant s claim.toStart) unit
 
 theorem outranks_of_no_objections
-    (keeps : rule.KeepsTheOrder) {positions ranking stranded claimant victim}
-    (allowed : rule.allows (c.objections s positions ranking stranded claimant victim)) :
+    (keeps : rule.KeepsTheOrder) {positions ranking stranded evicts claimant victim}
+    (allowed : rule.allows (c.objections s positions ranking stranded evicts claimant victim)) :
     victim.gang ∈ stranded ∨ outranks ranking claimant victim := by
-  simp only [Rule.KeepsTheOrder, List.forall_mem_cons] at keeps
+  simp only [Rule.KeepsTheOrder, Rule.Heeds, List.forall_mem_cons] at keeps
   obtain ⟨-, -, -, -, -, hOutranks, hStanding, hDisplaces, -⟩ := keeps
   simp only [objections] at allowed
   split at allowed
@@ -51,7 +51,7 @@ theorem justified_of_allowed (keeps : rule.KeepsTheOrder)
     Justified c s claim := by
   simp only [claimBreaches, placeBreaches, Rule.allows_append, Rule.allows_broken,
     List.forall_mem_cons] at allowed
-  obtain ⟨⟨⟨pending, -⟩, victims⟩, starving, declared, whole, -⟩ := allowed
+  obtain ⟨⟨⟨⟨pending, -⟩, victims⟩, -⟩, starving, declared, whole, -⟩ := allowed
   refine ⟨?_, starving (keeps _ (by simp)), declared (keeps _ (by simp)), whole (keeps _ (by simp)),
     ?_⟩
   · have := pending (keeps _ (by simp))

@@ -70,9 +70,9 @@ theorem count_put_other {start : Start} {status : Nat → Status} (other : gang 
     (s.put start status).count which gang = s.count which gang :=
   count_edit_eq fun p hp => by simp [Start.nodeOf, hp, other]
 
-theorem withPlaced_withoutClaim {start : Start} :
-    (s.withoutClaim start).withPlaced start = s.withPlaced start := by
-  simp only [withoutClaim, withPlaced, put, edit_edit]
+theorem put_withoutClaim {start : Start} {status : Nat → Status} :
+    (s.withoutClaim start).put start status = s.put start status := by
+  simp only [withoutClaim, put, edit_edit]
   congr 1; funext p
   cases h : start.nodeOf p with
   | none => simp [h]
@@ -170,11 +170,16 @@ theorem shortfall_antitone (more : ∀ gang shape, s.placed gang shape ≤ s'.pl
   | minimum gang => exact Gang.shortfall_antitone fun shape _ => more gang shape
   | single => exact Nat.le_refl _
 
+theorem ne_of_stranded {start : Start} {gang : Nat} (h : gang ∈ c.strandedFor s start) :
+    gang ≠ start.gang := by
+  simp only [strandedFor, List.mem_filter, Bool.and_eq_true, decide_eq_true_eq] at h
+  exact h.2.1.1
+
 theorem isPartial_of_stranded {start : Start} {gang : Nat} (h : gang ∈ c.strandedFor s start) :
     gang < c.gangs.length ∧ c.isPartial s gang := by
   simp only [strandedFor, isStranded, isDegraded, List.mem_filter, List.mem_range, Bool.and_eq_true,
     decide_eq_true_eq, Bool.not_eq_true'] at h
-  obtain ⟨known, ⟨⟨⟨⟨bound, lacks⟩, _⟩, noClaims⟩, _⟩, _⟩ := And.intro h.1 h.2.1
+  obtain ⟨known, ⟨⟨⟨⟨bound, lacks⟩, _⟩, noClaims⟩, _⟩, _⟩ := And.intro h.1 h.2.1.2
   refine ⟨known, isPartial_iff.mpr ⟨bound,
     Nat.lt_of_lt_of_le lacks (Gang.shortfall_antitone fun shape _ => ?_)⟩⟩
   simp only [State.placed, State.bound, State.count_eq]

@@ -47,13 +47,14 @@ theorem release_score_lt {gang : Nat} (known : gang < c.gangs.length) (is : c.is
       other ≠ gang ∧ s.has Status.isBound other := by
     obtain ⟨p, mem, rfl, bound⟩ := State.has_edit.mp has
     have : p.gang ≠ gang ∧ p.status.isBound := by
-      by_cases p.gang = gang <;> cases hs : p.status <;> simp_all [Status.taken, Status.isBound]
+      by_cases p.gang = gang <;> cases hs : p.status <;>
+        simp_all [Pod.isBoundIn, Status.taken, Status.isBound]
     exact ⟨this.1, State.has_iff.mpr ⟨p, mem, rfl, this.2⟩⟩
   refine List.cons_lt_cons_iff.mpr (.inl (countP_lt (fun other is => ?_) (List.mem_range.mpr known)
     (Bool.eq_false_iff.mpr fun is => (bound (isPartial_iff.mp is).1).1 rfl) is))
   have ⟨has, lacks⟩ := isPartial_iff.mp is
   have same : (s.afterRelease gang).placed other = s.placed other :=
-    State.count_edit_eq fun p its => by simp [its, (bound has).1]
+    State.count_edit_eq fun p its => by simp [Pod.isBoundIn, its, (bound has).1]
   exact isPartial_iff.mpr ⟨(bound has).2, same ▸ lacks⟩
 
 theorem Step.score_lt (keeps : rule.KeepsTheOrder) (step : Step rule w event w')
@@ -66,16 +67,13 @@ theorem Step.score_lt (keeps : rule.KeepsTheOrder) (step : Step rule w event w')
     have h := justified_of_allowed keeps allowed
     exact h.score_lt (fun _ _ => State.placed_le_withPlaced) (fun _ => id)
       (fun _ _ is => (isPartial_of_stranded is).2) others fun was => .inl (h.gains was)
-  | @move c s _ _ _ claim givenUp allowed sparesItself uses others =>
+  | @move c s _ _ _ claim givenUp allowed uses others =>
     subst givenUp
     refine (justified_of_allowed keeps allowed).score_lt
-      (fun _ _ => by rw [State.withPlaced_withoutClaim]; exact State.placed_le_withPlaced)
-      (fun _ => State.bound_of_put fun _ => rfl) (fun unit taken is => ?_) others fun _ => .inr uses
-    have other : unit.gang ≠ claim.gang := fun own => by
-      simp only [evictsItself, Bool.and_eq_false_iff, List.any_eq_false] at sparesItself
-      rcases sparesItself with no | no
-      · simp [← own, is] at no
-      · exact no unit taken (by simp [own])
+      (fun _ _ => by
+        rw [State.withPlaced, State.put_withoutClaim]; exact State.placed_le_withPlaced)
+      (fun _ => State.bound_of_put fun _ => rfl) (fun unit _ is => ?_) others fun _ => .inr uses
+    have other := ne_of_stranded is
     have ⟨has, lacks⟩ := isPartial_iff.mp (isPartial_of_stranded is).2
     rw [State.placed, State.withoutClaim, State.count_put_other other] at lacks
     exact isPartial_iff.mpr ⟨(has_put_other other).mp has, lacks⟩
@@ -89,16 +87,19 @@ theorem Step.score_le (keeps : rule.KeepsTheOrder) (step : Step rule w event w')
   | outside => exact absurd rfl own
   | claim | move | release => exact absurd rfl evicts
   | start allowed => exact start_score_le keeps allowed
-  | background same bindsNothing =>
+  | background change =>
     refine score_le_of_more (fun _ _ => by
-      rw [State.placed_eq_of_placedPods same]; exact Nat.le_refl _)
+      rw [State.placed_eq_of_placedPods change.samePodsPlaced]; exact Nat.le_refl _)
       fun gang is => ?_
     obtain ⟨p, mem, rfl, bound⟩ := State.has_iff.mp (isPartial_iff.mp is).1
-    exact bindsNothing p mem bound
+    exact change.bindsNothing p mem bound
 
-theorem Step.length_score (step : Step rule w event w') (own : event ≠ .outside) :
-    w'.score.length = w.score.length := by
-  cases step <;> simp_all [World.score, World.rankingScore, length_tally]
+theorem Step.same_cluster (step : Step rule w event w') (own : event ≠ .outside) :
+    w'.cluster = w.cluster := by
+  cases step <;> simp_all
+
+theorem length_score (same : w'.cluster = w.cluster) : w'.score.length = w.score.length := by
+  simp [World.score, World.rankingScore, length_tally, same]
 
 /-- A step that is neither outside nor an eviction takes no pod's place. -/
 theorem Step.placed_stay (step : Step rule w event w') (own : event ≠ .outside)
@@ -107,7 +108,7 @@ theorem Step.placed_stay (step : Step rule w event w') (own : event ≠ .outside
   cases step with
   | outside => exact absurd rfl own
   | claim | move | release => exact absurd rfl calm
-  | background same => exact same ▸ List.Subset.refl _
+  | background change => exact change.samePodsPlaced ▸ List.Subset.refl _
   | @start c s _ start =>
     intro _ mem
     obtain ⟨p, among, rfl⟩ := List.mem_map.mp mem

@@ -1,8 +1,14 @@
+import Quiesce.Spec.Exclusion
 import Quiesce.Spec.Gang
 
 /-! What is declared, which only the outside changes, and where the pods are. -/
 
 namespace Quiesce
+
+structure DisruptionBudget where
+  selector : Selector
+  /-- How many of its pods must keep running. -/
+  desiredHealthy : Nat
 
 /-- All that ranks, sizes and budgets depend on. Nodes and gangs are numbered from 0, gangs in
 order of name. -/
@@ -11,6 +17,8 @@ structure Cluster where
   /-- What each node offers. -/
   nodes : List Resources
   gangs : List Gang
+  topology : Topology := []
+  disruptionBudgets : List DisruptionBudget := []
 
 def Cluster.gang (c : Cluster) (number : Nat) : Gang := c.gangs.getD number {}
 
@@ -42,18 +50,27 @@ def taken : Status → Status
 
 end Status
 
+/-- What the watch shows of a pod, which lags behind the scheduler's own writes. -/
+inductive Seen
+  | pending | running | terminating
+  deriving DecidableEq
+
 structure Pod where
   uid : Nat
   gang : Nat
   shape : Nat := 0
   status : Status := .waiting
+  seen : Seen := .pending
+  traits : Traits := {}
   /-- It is never a claimant's victim. -/
   isProtected : Bool := false
   /-- It has `preemptionPolicy: Never`. -/
   neverEvicts : Bool := false
-  /-- The nodes that do not take it, for whatever reason. -/
+  /-- The nodes that do not take it, for any reason but other pods. -/
   unsuited : List Nat := []
   deriving DecidableEq
+
+def Pod.isBoundIn (p : Pod) (gang : Nat) : Bool := p.gang == gang && p.status.isBound
 
 /-- A gang has run whole. -/
 structure WholeRun where
@@ -67,8 +84,10 @@ structure State where
   pods : List Pod
   /-- By gang. -/
   wholeRuns : List (Nat × WholeRun) := []
-  /-- What other schedulers' pods take, by node. -/
-  foreign : List Resources := []
+  /-- Other schedulers' pods. -/
+  foreign : List Resident := []
+  /-- The evictions that each disruption budget was last seen to allow, however long ago. -/
+  disruptionsAllowed : List Nat := []
 
 /-- Members of one gang, and a node for each. -/
 structure Start where
@@ -124,7 +143,7 @@ def afterStart (start : Start) : State := s.put start .bound
 /-- From the moment of decision the claimant counts as placed, and its victims do not. -/
 def afterClaim (claim : Claim) : State := (s.take claim.takes).withPlaced claim.toStart
 
-def afterRelease (gang : Nat) : State := s.take fun p => p.gang == gang && p.status.isBound
+def afterRelease (gang : Nat) : State := s.take (·.isBoundIn gang)
 
 end State
 

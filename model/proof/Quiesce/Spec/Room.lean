@@ -1,6 +1,6 @@
 import Quiesce.Spec.Standing
 
-/-! Room on nodes and under quota. It only forbids moves, so the proof never looks inside. -/
+/-! Room on nodes and under quota. It only forbids moves, so `evictions_stop` never looks inside. -/
 
 namespace Quiesce
 
@@ -18,28 +18,32 @@ def Status.node : Status → Horizon → Option Nat
   | .claimed node, .later | .claimed node, .laterWithStuck => some node
   | _, _ => none
 
-/-- Requests, each with the node on which it is taken. -/
-abbrev Load := List (Nat × Resources)
-
 namespace Cluster
 
 variable (c : Cluster) (s : State)
 
-def load (horizon : Horizon) : Load :=
-  s.foreign.zipIdx.map Prod.swap
-    ++ s.pods.filterMap fun p => (p.status.node horizon).map (·, c.requests p)
+def resident (p : Pod) (node : Nat) : Resident := ⟨p.uid, node, c.requests p, p.traits⟩
+
+def load (horizon : Horizon) : List Resident :=
+  s.foreign ++ s.pods.filterMap fun p => (p.status.node horizon).map (c.resident p)
+
+/-- The pods that stay or have claimed room, although another such pod excludes them. A claim that
+gets here is of no use, and has to be given up. -/
+def excluded : List Resident := (c.load s .later).filter (c.topology.isExcluded (c.load s .later))
 
 /-- Only the resources that the pod asks for are looked at, so an overfull node is valid input. -/
-def nodeHasRoom (load : Load) (node : Nat) (p : Pod) : Bool :=
-  c.nodes[node]?.any fun offered =>
-    let taken := Resources.total (c.requests p :: (load.filter (·.1 == node)).map (·.2))
-    (c.requests p).named.all fun it => taken.amount it ≤ offered.amount it
+def nodeHasRoom (load : List Resident) (new : Resident) : Bool :=
+  c.nodes[new.node]?.any fun offered =>
+    let taken := Resources.total (((new :: load).filter (·.node == new.node)).map (·.requests))
+    new.requests.named.all fun it => taken.amount it ≤ offered.amount it
 
 /-- Whether the pods fit on top of `load`, each on one of its `nodes`. -/
-def canSeat (nodes : Pod → List Nat) : List Pod → Load → Bool
+def canSeat (nodes : Pod → List Nat) : List Pod → List Resident → Bool
   | [], _ => true
   | p :: pods, load => (nodes p).any fun node =>
-    c.nodeHasRoom load node p && canSeat nodes pods ((node, c.requests p) :: load)
+    let new := c.resident p node
+    c.nodeHasRoom load new && !load.any (c.topology.excludes new)
+      && canSeat nodes pods (new :: load)
 
 def fits (start : Start) (horizon : Horizon) : Bool :=
   c.canSeat (start.nodeOf · |>.toList) (s.podsIn start) (c.load s horizon)
@@ -87,7 +91,7 @@ def passesLimit (gang : Nat) (pods : List Pod) (horizon : Horizon) : Bool :=
 def clusterLimit (promises : Bool) : List (Nat × Nat) :=
   let kept := c.queues.map (·.reserved) ++ if promises then c.gangs.map (·.minResources) else []
   (Resources.total kept).named.map fun it =>
-    (it, c.supply.amount it - (Resources.total s.foreign).amount it)
+    (it, c.supply.amount it - (Resources.total (s.foreign.map (·.requests))).amount it)
 
 def passesShare (gang : Nat) (pods : List Pod) : Bool :=
   let own := (chargeOf · (c.gang gang).leaf.name)
@@ -117,9 +121,9 @@ def isStranded (gang : Nat) : Bool :=
   c.isDegraded s gang && !s.has Status.isClaimed gang && !(c.replacements s gang).isEmpty
     && (c.replacements s gang).all fun p => c.breaksQuota s gang [p] false || !c.hasRoom s [p]
 
-/-- No gang is stranded for members that have room and only wait their turn. -/
+/-- No gang is stranded for its own members, nor for any that have room and only wait their turn. -/
 def strandedFor (start : Start) : List Nat :=
-  (List.range c.gangs.length).filter fun gang => c.isStranded s gang
+  (List.range c.gangs.length).filter fun gang => gang ≠ start.gang && c.isStranded s gang
     && (c.passesLimit s start.gang (s.podsIn start) .later || !c.hasRoom s (s.podsIn start))
 
 end Cluster

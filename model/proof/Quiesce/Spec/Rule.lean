@@ -1,3 +1,4 @@
+import Quiesce.Spec.Disruption
 import Quiesce.Spec.Room
 
 /-! Which starts and claims are allowed.
@@ -12,6 +13,7 @@ inductive Clause
   | starving | declared | placed | wholeGang | suffices | noneToSpare
   | outranks | guarantee | share | reclaimable | standing | priority
   | displaces | unprotected | mayEvict
+  | budget | desiredHealthy | oneBudget
   deriving DecidableEq
 
 /-- The clauses whose condition is false. -/
@@ -48,6 +50,18 @@ def startBreaches (start : Start) : List Clause :=
     (.claimed, c.fits others start (if isItsOwn then .later else .laterWithStuck)
       && !c.breaksQuota others start.gang pods promises)]
 
+/-- What evictions owe to the disruption budgets that they draw on. -/
+def budgetBreaches (takes : Pod → Bool) : List Clause :=
+  let victims := s.pods.filter fun p => takes p && p.status.isBound
+  let drawn := c.disruptionBudgets.zipIdx.filter fun (b, _) =>
+    victims.any (·.traits.matches b.selector)
+  let after := s.take takes
+  broken [
+    -- What a budget allows may not count earlier evictions yet, so those left are counted too.
+    (.desiredHealthy, drawn.all fun (b, _) => b.desiredHealthy ≤ after.leftRunning b),
+    (.budget, drawn.all fun (b, i) => after.beingEvicted b ≤ s.disruptionsAllowed.getD i 0),
+    (.oneBudget, victims.all fun p => c.disruptionBudgets.countP (p.traits.matches ·.selector) ≤ 1)]
+
 /-- The unit that a claim adds or makes whole. A newcomer stands last among its like. -/
 def claimant (start : Start) : UnitId :=
   if (c.gang start.gang).solo then
@@ -64,14 +78,18 @@ def isStarving (start : Start) : Bool :=
     g.shortfall (s.placed start.gang) = left + start.places.length
       && !s.has Status.isClaimed start.gang && (left = 0 || c.isDegraded s start.gang)
 
+/-- The members of a minimum evict as one. That of a solo gang speaks for itself alone. -/
+def mayEvict (start : Start) : Bool :=
+  let members := c.podsOf (s.withPlaced start) (.minimum start.gang)
+  (if (c.gang start.gang).solo then s.podsIn start else members).all (!·.neverEvicts)
+
 /-- Every reason why `claimant` may not take the room of `victim`. In `counted` and its `ranking`,
 the claimant is placed. -/
 def objections (counted : State) (positions ranking : List Position) (stranded : List Nat)
-    (claimant victim : UnitId) : List Clause :=
+    (evicts : Bool) (claimant victim : UnitId) : List Clause :=
   let own := c.gang claimant.gang
   let theirs := c.gang victim.gang
   let sameQueue := own.leaf.name == theirs.leaf.name
-  let evicts := (c.podsOf counted claimant).all (!·.neverEvicts)
   let reclaimable := theirs.path.all fun q => q.reclaimable || own.isUnder q.name
   if (c.podsOf counted victim).all (·.status.isClaimed) then
     -- The displaced claimant would evict again, so this is preemption at one remove.
@@ -120,8 +138,9 @@ def claimBreaches (claim : Claim) (positions := c.positions) : List Clause :=
   let ranking := c.ranking counted positions
   let taken := c.takenUnits s claim
   c.placeBreaches s start
-    ++ taken.flatMap
-      (c.objections counted positions ranking (c.strandedFor s start) (c.claimant s start))
+    ++ taken.flatMap (c.objections counted positions ranking (c.strandedFor s start)
+      (c.mayEvict s start) (c.claimant s start))
+    ++ c.budgetBreaches s claim.takes
     ++ broken [
       (.starving, c.isStarving s start),
       -- Demand counts every member that exists, so the claimant always has a slot.

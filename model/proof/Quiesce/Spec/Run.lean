@@ -16,12 +16,17 @@ def Rule.starvingOnly : Rule := ⟨[.outranks, .standing, .share]⟩
 
 def Rule.allows (rule : Rule) (breaches : List Clause) : Bool := breaches.all (· ∈ rule.waived)
 
-/-- The clauses that the proof needs. Every other only forbids moves, and so does whatever the Rust
-specification checks beyond them: the line, holds, topology and disruption budgets. -/
-def Rule.KeepsTheOrder (rule : Rule) : Prop :=
-  ∀ clause ∈
-    [Clause.pending, .minimum, .starving, .declared, .wholeGang, .outranks, .standing, .displaces],
-    clause ∉ rule.waived
+def Rule.Heeds (rule : Rule) (clauses : List Clause) : Prop :=
+  ∀ clause ∈ clauses, clause ∉ rule.waived
+
+/-- The clauses that make evictions stop. Every other only forbids moves, and so does whatever the
+Rust specification checks beyond them: the line, holds, nominees and required domains. -/
+def Rule.KeepsTheOrder (rule : Rule) : Prop := rule.Heeds
+  [.pending, .minimum, .starving, .declared, .wholeGang, .outranks, .standing, .displaces]
+
+/-- The clauses by which a start or a claim must fit, now and beside what others have claimed. -/
+def Rule.HoldsRoom (rule : Rule) : Prop :=
+  rule.Heeds [.fits, .limit, .reserved, .claimed, .suffices]
 
 structure World where
   cluster : Cluster
@@ -46,21 +51,24 @@ def Event.evicts : Event → Bool
 def State.placedPods (s : State) : List (Nat × Nat × Nat) :=
   (s.pods.filter (·.status.isPlaced)).map fun p => (p.uid, p.gang, p.shape)
 
-/-- A stranded gang takes the room of its own members. -/
-def Cluster.evictsItself (c : Cluster) (s : State) (claim : Claim) : Bool :=
-  (c.strandedFor s claim.toStart).contains claim.gang
-    && (c.takenUnits s claim).any (·.gang == claim.gang)
+/-- A change that is neither a decision nor from outside. Victims exit or get stuck and are
+re-created, a bind that failed becomes a claim again, a gang is seen to run whole, a budget is seen
+to allow more or less, other schedulers' pods come and go, a node stops suiting a waiting pod. -/
+structure Background (c : Cluster) (s s' : State) : Prop where
+  samePodsPlaced : s'.placedPods = s.placedPods := by decide
+  bindsNothing : ∀ p ∈ s'.pods, p.status.isBound → s.has Status.isBound p.gang := by decide
+  evictsNothing : ∀ b ∈ c.disruptionBudgets, s'.beingEvicted b ≤ s.beingEvicted b := by decide
+  onlyVictimsStop : ∀ b ∈ c.disruptionBudgets, s.leftRunning b ≤ s'.leftRunning b := by decide
+  newcomersKeepApart : ∀ new ∈ c.load s' .later, new ∉ c.load s .later →
+    c.topology.isExcluded (c.load s' .later) new = false := by decide
 
 inductive Step (rule : Rule) : World → Event → World → Prop
-  /-- Anything at all. Queues, nodes or demand change; a placed pod ends or is lost; a bind or an
-  eviction is refused; the scheduler restarts; a claim is given up. -/
+  /-- Anything at all. Queues, nodes or demand change; a placed pod ends or is lost; another
+  scheduler takes a claimant's port; a write is refused; the scheduler restarts; a claim is given
+  up. -/
   | outside {w w'} : Step rule w .outside w'
-  /-- Anything that leaves the same pods placed and binds nothing. Victims exit or get stuck and are
-  re-created, a bind that failed becomes a claim again, a gang is seen to run whole, other
-  schedulers' pods come and go, a node stops suiting a waiting pod. -/
   | background {c s s' left}
-      (samePodsPlaced : s'.placedPods = s.placedPods)
-      (bindsNothing : ∀ p ∈ s'.pods, p.status.isBound → s.has Status.isBound p.gang) :
+      (change : Background c s s') :
       Step rule ⟨c, s, left⟩ .background ⟨c, s', left⟩
   /-- Members are bound, in free room or in the room that they claimed. -/
   | start {c s left start}
@@ -76,14 +84,14 @@ inductive Step (rule : Rule) : World → Event → World → Prop
   | move {c s s₀ left left'} {claim : Claim}
       (givenUp : s₀ = s.withoutClaim claim.toStart)
       (allowed : rule.allows (c.claimBreaches s₀ claim))
-      (sparesItself : c.evictsItself s₀ claim = false)
       (usesAMove : left' (c.claimant s₀ claim.toStart) < left (c.claimant s₀ claim.toStart))
       (othersKeepTheirMoves : ∀ unit ≠ c.claimant s₀ claim.toStart, left' unit = left unit) :
       Step rule ⟨c, s, left⟩ (.move claim) ⟨c, s₀.afterClaim claim, left'⟩
   /-- A failed start or a stranded gang gives up all its room. -/
   | release {c s left gang}
       (known : gang < c.gangs.length)
-      (isPartial : c.isPartial s gang) :
+      (isPartial : c.isPartial s gang)
+      (allowed : rule.allows (c.budgetBreaches s (·.isBoundIn gang))) :
       Step rule ⟨c, s, left⟩ (.release gang) ⟨c, s.afterRelease gang, left⟩
 
 /-- It starts anywhere, and nothing is assumed about fairness. -/

@@ -1,7 +1,6 @@
 //! Seeded clusters that are nearly full, with gangs in every phase.
 //!
-//! They have no hold, nominee, required domain, disruption budget, gate or refusal, since Lean has
-//! none of those.
+//! They have no hold, nominee, required domain, gate or refusal, since Lean has none of those.
 
 use std::sync::Arc;
 
@@ -15,6 +14,7 @@ use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 
 use super::encoding::{RESOURCES, ROLES};
+use super::traits;
 use crate::spec::cache::Cache;
 use crate::spec::cache::pod::Horizon;
 
@@ -106,15 +106,17 @@ fn add_gang(rng: &mut ChaCha8Rng, gang: GangId, queue: QueueName, objects: &mut 
     let node_selector = if selects { Selector::having(&label()) } else { Selector::default() };
     let constraints = Arc::new(Constraints { node_selector, ..Constraints::default() });
     let mut pod = Pod { membership, constraints, ..Pod::default() };
+    let namespace = traits::namespace(rng);
     for member in 0..size {
         if member == 0 || rng.random_bool(0.25) {
             pod.requests = requests(rng);
+            traits::give(rng, &mut pod);
             pod.role = RoleName::new(ROLES[rng.random_range(0..ROLES.len())]);
             (pod.priority, pod.precedence) = (rng.random_range(-1..=1), rng.random_range(0..=1));
         }
         let number = objects.pods.len();
         objects.pods.push(Pod {
-            name: PodName::new(format!("p{number}")),
+            name: PodName::new(format!("{namespace}/p{number}")),
             uid: Uid::new(number.to_string()),
             created: Timestamp(created.0 + rng.random_range(0..2)),
             never_evicts: rng.random_bool(0.02),
@@ -159,7 +161,8 @@ pub(super) fn sample(rng: &mut ChaCha8Rng) -> Cache {
     let (queues, nodes) = (queues(rng), rng.random_range(1..=3));
     let is_leaf = |it: &&Queue| queues.iter().all(|other| other.parent.as_ref() != Some(&it.name));
     let leaves: Vec<_> = queues.iter().filter(is_leaf).collect();
-    let (mut objects, mut firsts, mut claimants) = (Objects::default(), Vec::new(), Vec::new());
+    let mut objects = Objects::default();
+    let (mut firsts, mut claimants) = (Vec::new(), Vec::new());
     for number in 0..rng.random_range(2..=6) {
         let leaf = leaves.choose(rng).filter(|_| rng.random_bool(0.95));
         let queue = leaf.map_or_else(|| queue_name(rng.random_range(0..8)), |it| it.name.clone());
@@ -180,13 +183,17 @@ pub(super) fn sample(rng: &mut ChaCha8Rng) -> Cache {
     let mut pods = objects.pods.clone();
     if rng.random_bool(0.2) {
         let (requests, node) = (requests(rng), Some(node_name(rng, nodes)));
-        pods.push(Pod { membership: Membership::Foreign, requests, node, ..Pod::default() });
+        let name = PodName::new(format!("{}/foreign", traits::namespace(rng)));
+        let uid = Uid::new(pods.len().to_string());
+        let mut foreign = Pod { name, uid, requests, node, ..Pod::default() };
+        traits::give(rng, &mut foreign);
+        pods.push(foreign);
     }
 
     let mut cache = Cache::default();
     list(&mut cache, Kind::Queue, Object::Queue, queues);
     list(&mut cache, Kind::Group, Object::Group, objects.groups.clone());
-    list(&mut cache, Kind::Budget, Object::Budget, Vec::new());
+    list(&mut cache, Kind::Budget, Object::Budget, traits::budgets(rng));
     list(&mut cache, Kind::Pod, Object::Pod, pods);
     cache.apply(&Action::Claim { places: claimants, victims: Vec::new(), displaced: Vec::new() });
     for (number, pod) in objects.pods.into_iter().enumerate() {
@@ -202,11 +209,14 @@ pub(super) fn sample(rng: &mut ChaCha8Rng) -> Cache {
     let load = cache.load(if rng.random_bool(0.8) { Horizon::Later } else { Horizon::Now });
     let node = |number| {
         let name = NodeName::new(format!("n{number}"));
-        let free = amounts(rng, 0.6, 3);
+        let (free, mut labels) = (amounts(rng, 0.6, 3), Labels::new());
+        if rng.random() {
+            labels.extend(label());
+        }
         Node {
             allocatable: load.0.get(&name).into_iter().chain([&free]).sum(),
             name,
-            labels: if rng.random() { label() } else { Labels::new() },
+            labels,
             cordoned: rng.random_bool(0.03),
             ..Node::default()
         }

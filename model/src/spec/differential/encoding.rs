@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use quiesce_api::{
-    Action, GangId, NodeName, Phase, Place, Queue, QueueName, ResourceName, Resources, RoleName,
-    Uid,
+    Action, Budget, GangId, HostPort, Node, Phase, Place, Pod, PodTerm, Queue, QueueName,
+    ResourceName, Resources, RoleName, Selector, Text, Uid,
 };
 use serde_json::{Value, json};
 
@@ -24,7 +24,7 @@ fn number(name: &str) -> u64 {
     name.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap_or(0)
 }
 
-fn uid(uid: &Uid) -> u64 {
+pub(super) fn uid(uid: &Uid) -> u64 {
     number(uid.as_str())
 }
 
@@ -70,6 +70,61 @@ fn gang(gang: &Gang) -> Value {
     }])
 }
 
+/// Each sampled requirement asks for one value.
+fn selector(namespace: Option<&str>, selector: &Selector) -> Value {
+    let labels = selector.0.iter().map(|requirement| requirement.values[0].as_str());
+    namespace.into_iter().chain(labels).map(number).collect()
+}
+
+fn traits(pod: &Pod) -> Value {
+    let port = |port: &HostPort| {
+        let address = port.address.as_deref().map(number);
+        json!({"number": port.port, "protocol": number(&port.protocol), "address": address})
+    };
+    let term = |term: &PodTerm| {
+        let namespace = term.namespace_selector.is_none().then(|| term.namespaces[0].as_str());
+        json!({
+            "selector": term.selector.as_ref().map(|it| selector(namespace, it)),
+            "topologyKey": number(&term.topology_key),
+        })
+    };
+    let labels = pod.labels.values().map(Text::as_str).chain([pod.name.namespace()]);
+    json!({
+        "labels": labels.map(number).collect::<Value>(),
+        "ports": pod.constraints.ports.iter().map(port).collect::<Value>(),
+        "antiAffinity": pod.constraints.anti_affinity.iter().map(term).collect::<Value>(),
+    })
+}
+
+fn domains(node: &Node) -> Value {
+    let domains = node.labels.iter().filter(|(key, _)| key.starts_with("key"));
+    domains.map(|(key, value)| json!([number(key), number(value)])).collect()
+}
+
+fn budget(budget: &Budget) -> Value {
+    json!({
+        "selector": selector(Some(budget.name.namespace()), &budget.selector),
+        "desiredHealthy": 0,
+    })
+}
+
+fn resident(pod: &Pod) -> Value {
+    json!({
+        "uid": uid(&pod.uid),
+        "node": pod.node.as_ref().map(|node| number(node.as_str())),
+        "requests": amounts(&pod.requests),
+        "traits": traits(pod),
+    })
+}
+
+fn seen(pod: &Pod) -> &'static str {
+    match pod.node {
+        _ if pod.terminating => "terminating",
+        Some(_) => "running",
+        None => "pending",
+    }
+}
+
 fn status(cached: &CachedPod) -> Value {
     let (status, node) = match (cached.node(Horizon::Now), &cached.claimed) {
         (Some(node), _) if cached.is_stuck() => ("stuck", node),
@@ -94,6 +149,8 @@ fn state(cache: &Cache, gangs: &[Gang]) -> Value {
                 "gang": at,
                 "shape": gang.shapes.iter().position(|(shape, _)| shape.fits(&cached.pod)),
                 "status": status(cached),
+                "seen": seen(&cached.pod),
+                "traits": traits(&cached.pod),
                 "isProtected": cached.pod.protected,
                 "neverEvicts": cached.pod.never_evicts,
                 "unsuited": unsuited.map(|node| number(node.name.as_str())).collect::<Vec<_>>(),
@@ -103,17 +160,20 @@ fn state(cache: &Cache, gangs: &[Gang]) -> Value {
             whole_runs.push(json!([at, {"min": run.min, "members": run.members}]));
         }
     }
-    let load = cache.foreign_load();
-    let foreign = |node: &NodeName| amounts(load.0.get(node).unwrap_or(&Resources::NONE));
-    let foreign: Vec<_> = cache.nodes.keys().map(foreign).collect();
-    json!({"pods": pods, "wholeRuns": whole_runs, "foreign": foreign})
+    let foreign = cache.pods.values().filter(|cached| cached.pod.gang().is_none());
+    json!({
+        "pods": pods,
+        "wholeRuns": whole_runs,
+        "foreign": foreign.map(|cached| resident(&cached.pod)).collect::<Value>(),
+        "disruptionsAllowed": cache.budgets.values().map(|it| it.allowed).collect::<Value>(),
+    })
 }
 
 fn gang_number(gangs: &[Gang], id: Option<&GangId>) -> Option<usize> {
     gangs.iter().position(|gang| Some(gang.id) == id)
 }
 
-pub(super) fn question(cache: &Cache, actions: &[Action]) -> Value {
+pub(super) fn question(cache: &Cache, actions: &[Action], asks_for_gains: bool) -> Value {
     let gangs = cache.gangs();
     let start = |places: &[Place]| {
         let place = |place: &Place| (uid(&place.pod.uid), number(place.node.as_str()));
@@ -139,9 +199,12 @@ pub(super) fn question(cache: &Cache, actions: &[Action]) -> Value {
         "queues": cache.queues.values().map(|it| queue(it)).collect::<Value>(),
         "nodes": cache.nodes.values().map(|node| amounts(&node.allocatable)).collect::<Value>(),
         "gangs": gangs.iter().map(gang).collect::<Value>(),
+        "topology": cache.nodes.values().map(|node| domains(node)).collect::<Value>(),
+        "disruptionBudgets": cache.budgets.values().map(|it| budget(it)).collect::<Value>(),
         "state": state(cache, &gangs),
         "starts": starts,
         "claims": claims,
+        "asksForGains": asks_for_gains,
     })
 }
 

@@ -1,7 +1,10 @@
-//! The differential test between this specification and the definitions in `model/proof`, which
-//! the theorems are about. `scripts/proof` runs it.
+//! The differential tests between this specification and the definitions in `model/proof`, which
+//! the theorems are about. `scripts/proof` runs them.
 
 mod cluster;
+mod deletions;
 mod encoding;
 mod moves;
-mod tests;
+mod oracle;
+mod rule;
+mod traits;

@@ -1,10 +1,6 @@
-//! Both sides judge the same samples, and must say the same.
+//! Both sides judge the same clusters and moves, and must say the same.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
-use std::{env, thread};
 
 use quiesce_api::Action;
 use rand::SeedableRng;
@@ -12,18 +8,20 @@ use rand_chacha::ChaCha8Rng;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{cluster, encoding, moves};
+use super::{cluster, encoding, moves, oracle};
 use crate::reference::Defect;
 use crate::spec::cache::Cache;
+use crate::spec::gang::Gang;
 use crate::spec::placement::held_room::pods_of;
 use crate::spec::property::actions::Scope;
 use crate::spec::property::clause::Clause;
 
-const CLUSTERS: u64 = 100_000;
+/// Only the first clusters are also ranked after each move, since that costs far more.
+const THOROUGH_CLUSTERS: u64 = 2_000;
 
-/// The clauses that Lean has under the same name. It has one more, `pending`, for all that must
-/// hold of the pods before anything else is asked.
-const SHARED: [(Clause, &str); 21] = [
+/// The clauses that Lean has under the same name. It also has `pending`, for all that must hold of
+/// the pods before anything else is asked, and `desiredHealthy`, which no sampled budget sets.
+const SHARED: [(Clause, &str); 23] = [
     (Clause::Open, "open"),
     (Clause::Minimum, "minimum"),
     (Clause::Suits, "suits"),
@@ -45,6 +43,8 @@ const SHARED: [(Clause, &str); 21] = [
     (Clause::Displaces, "displaces"),
     (Clause::Unprotected, "unprotected"),
     (Clause::MayEvict, "mayEvict"),
+    (Clause::Budget, "budget"),
+    (Clause::OneBudget, "oneBudget"),
 ];
 
 /// The name that Lean has for a clause, unless it leaves the clause out.
@@ -57,6 +57,23 @@ fn lean_name(clause: Clause) -> Option<&'static str> {
     }
 }
 
+fn broken(cache: &Cache, action: &Action) -> Vec<Clause> {
+    cache.breaches(action, Scope::All).iter().map(|breach| breach.clause).collect()
+}
+
+/// The number of each gang that may be evicted for nobody, and whether its budgets allow that now.
+/// Lean lets any partial gang be released, which is more than `FailedStart` does.
+fn releases(cache: &Cache) -> Vec<(usize, bool)> {
+    let release = |(number, gang): (usize, &Gang)| {
+        let pods: Vec<_> = gang.bound().iter().map(|(_, cached)| cached.pod.reference()).collect();
+        pods.first()?;
+        let mut broken = broken(cache, &Action::Evict { pods, claimant: None });
+        broken.retain(|clause| *clause != Clause::FailedStart);
+        (!broken.contains(&Clause::Claimant)).then_some((number, broken.is_empty()))
+    };
+    cache.gangs().iter().enumerate().filter_map(release).collect()
+}
+
 /// A start or a claim, and what this specification says of it.
 struct Judged {
     action: Action,
@@ -67,16 +84,19 @@ struct Judged {
 
 impl Judged {
     fn new(cache: &Cache, action: Action) -> Self {
-        let broken =
-            cache.breaches(&action, Scope::All).iter().map(|breach| breach.clause).collect();
         let is_in_line = matches!(&action, Action::Claim { places, .. }
             if !cache.allowance(&pods_of(places)).is_empty());
-        Self { action, broken, is_in_line }
+        Self { broken: broken(cache, &action), action, is_in_line }
     }
 
     /// What is compared of the clauses that one side finds broken.
     fn compared<'a>(&self, names: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
-        let mut names: BTreeSet<_> = names.collect();
+        let mut names: BTreeSet<_> =
+            names.map(|name| if name == "desiredHealthy" { "budget" } else { name }).collect();
+        // This specification names only the first fault with budgets.
+        if names.contains("budget") {
+            names.remove("oneBudget");
+        }
         if self.is_in_line {
             names.remove("noneToSpare");
         }
@@ -105,6 +125,9 @@ struct Case {
     standings: Value,
     /// The starts, then the claims.
     moves: Vec<Judged>,
+    releases: Vec<(usize, bool)>,
+    /// Whether each move, allowed or not, would leave the ranking better (1) or worse (-1).
+    gains: Vec<i8>,
 }
 
 impl Case {
@@ -112,11 +135,15 @@ impl Case {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let cache = cluster::sample(rng);
         let actions = moves::sample(&cache, rng);
+        let is_thorough = seed < THOROUGH_CLUSTERS;
+        let gain = |action| cache.after(action).ranking().cmp(&cache.ranking()) as i8;
         Self {
             seed,
-            question: encoding::question(&cache, &actions).to_string(),
+            question: encoding::question(&cache, &actions, is_thorough).to_string(),
+            gains: actions.iter().filter(|_| is_thorough).map(gain).collect(),
             standings: encoding::standings(&cache),
             moves: actions.into_iter().map(|action| Judged::new(&cache, action)).collect(),
+            releases: releases(&cache),
         }
     }
 }
@@ -126,6 +153,8 @@ struct Answer {
     standings: Value,
     starts: Vec<Vec<String>>,
     claims: Vec<Vec<String>>,
+    releases: Vec<(usize, Vec<String>)>,
+    gains: Vec<i8>,
 }
 
 /// The defects that waive a clause which Lean has.
@@ -159,41 +188,33 @@ fn compare(case: &Case, answer: &Answer, counts: &mut BTreeMap<String, u64>) {
             }
         }
     }
+    assert_eq!(case.gains, answer.gains, "the gains of seed {seed}: {question}");
+    for gain in &case.gains {
+        count(format!("moves with a gain of {gain}"));
+    }
+    let releases = answer.releases.iter().map(|(gang, broken)| (*gang, broken.is_empty()));
+    assert_eq!(case.releases, Vec::from_iter(releases), "the releases of seed {seed}: {question}");
+    for (_, is_allowed) in &case.releases {
+        count(format!("{} releases", if *is_allowed { "allowed" } else { "refused" }));
+    }
 }
 
 #[test]
 #[ignore = "needs Lean: run scripts/proof"]
 fn lean_agrees_on_standings_and_on_which_moves_are_allowed() {
-    let oracle = env::var_os("QUIESCE_ORACLE").expect("scripts/proof sets QUIESCE_ORACLE");
-    let clusters = env::var("QUIESCE_CLUSTERS").map_or(CLUSTERS, |it| it.parse().unwrap());
-    let mut lean =
-        Command::new(oracle).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, output) = (lean.stdin.take().unwrap(), lean.stdout.take().unwrap());
-    let (sender, cases) = mpsc::channel();
-    let asker = thread::spawn(move || {
-        for case in (0..clusters).map(Case::new) {
-            let is_asked = writeln!(input, "{}", case.question).is_ok();
-            if sender.send(case).is_err() || !is_asked {
-                break;
-            }
-        }
-    });
-
-    let (mut lines, mut counts) = (BufReader::new(output).lines(), BTreeMap::new());
-    for case in cases {
-        let line = lines.next().expect("Lean answers every question").unwrap();
-        compare(&case, &serde_json::from_str(&line).unwrap(), &mut counts);
-    }
-    asker.join().unwrap();
-    assert!(lean.wait().unwrap().success());
+    let (clusters, mut counts) = (oracle::clusters(), BTreeMap::new());
+    let compare = |case: &Case, answer| compare(case, &answer, &mut counts);
+    oracle::ask(&[], (0..clusters).map(Case::new), |case| &case.question, compare);
 
     for (what, count) in &counts {
         println!("{count:>8} {what}");
     }
-    let kinds = ["starts", "claims that evict", "other claims"];
+    let kinds = ["starts", "claims that evict", "other claims", "releases"];
     let rounds = ["guarantee", "ancestor", "fairShare", "spare"];
     let mut expected = Vec::from(rounds.map(|round| format!("units that stand in {round}")));
     expected.extend(kinds.map(|kind| format!("allowed {kind}")));
+    expected.extend(kinds.map(|kind| format!("refused {kind}")));
+    expected.extend([-1, 0, 1].map(|gain| format!("moves with a gain of {gain}")));
     expected.extend(SHARED.map(|(_, name)| format!("moves refused for {name} alone")));
     expected.extend(defects().map(|defect| format!("disagreements under {defect}")));
     expected.retain(|what| !counts.contains_key(what));
