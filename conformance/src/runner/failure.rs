@@ -21,6 +21,9 @@ pub struct Failure {
     pub step: usize,
     /// What was wrong.
     pub cause: String,
+    /// For missed progress, what the trace says that it is about, since no rule explains that.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub about: String,
     /// The cluster, and then every step up to that one. A cycle is given once.
     #[serde(rename = "story")]
     pub steps: Vec<String>,
@@ -60,6 +63,7 @@ impl Failure {
             rule,
             step: steps.len(),
             cause,
+            about: String::new(),
             steps,
             cycle,
             minimal: None,
@@ -73,7 +77,9 @@ impl Failure {
 
     /// The steps, the headline, and what the rule demands.
     pub(super) fn story(&self) -> String {
-        format!("{self}{}\nThe rule: {}.", self.headline(), self.rule.demand())
+        let story =
+            format!("{self}{}\nThe rule: {}. {}", self.headline(), self.rule.demand(), self.about);
+        story.trim_end().to_owned()
     }
 }
 

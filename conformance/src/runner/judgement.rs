@@ -45,9 +45,14 @@ impl Judgement {
     pub(super) fn new(
         trace: &Trace,
         scheduler: &Declaration,
-        verdict: Verdict,
+        mut verdict: Verdict,
         judged: &BTreeSet<Property>,
     ) -> Self {
+        if let Verdict::Violated(failure) = &mut verdict
+            && failure.rule == Property::Progress
+        {
+            failure.about.clone_from(&trace.scenario.about);
+        }
         let waived =
             if verdict == Verdict::Holds { trace.waiver(scheduler) } else { BTreeSet::new() };
         let mut not_judged = &BTreeSet::from(Property::ALL) - judged;

@@ -40,6 +40,7 @@ fn a_waived_expectation_is_shown_in_every_format() {
 fn a_ceiling_binds_a_scheduler_that_promises_nothing() {
     let stale = report("gang-minimum-raised-unseen", &Machines::with(Defect::StaleMinimum), &[]);
     assert_eq!(stale.results[0].failure().unwrap().cause, "a should never run more than 2 pods");
+    assert!(stale.to_string().contains("New members are seen before the raised minimum"));
     let sound = report("gang-minimum-raised-unseen", &Machines::new(), &[]);
     assert_eq!((sound.totals.pass, sound.totals.waived), (1, 0));
 }

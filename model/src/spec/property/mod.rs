@@ -188,7 +188,7 @@ impl Property {
             Self::LowestVictims => {
                 "no gang is evicted if those of lower priority in its queue would have made the room"
             }
-            Self::Progress => "what the scenario's `expect` says must happen",
+            Self::Progress => "what the scenario expects must happen",
         }
     }
 
