@@ -1,14 +1,16 @@
 //! `quiesce conform --kubeconfig`: traces against the scheduler on a cluster.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use miette::{IntoDiagnostic, miette};
-use quiesce_conformance::live;
+use miette::{IntoDiagnostic, bail, miette};
+use quiesce_conformance::live::{self, Profile};
 use quiesce_conformance::{Declaration, History, Judgement, Trace, Verdict};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
+use super::input;
 use super::live_arguments::LiveArguments;
 use crate::exit::Exit;
 
@@ -35,9 +37,10 @@ enum State {
 impl Live {
     /// Connects, if the arguments name a cluster.
     pub fn connect(arguments: &LiveArguments) -> miette::Result<Option<Self>> {
-        let (Some(path), Some(profile)) = (&arguments.kubeconfig, arguments.profile) else {
+        let (Some(path), Some(profile)) = (&arguments.kubeconfig, &arguments.profile) else {
             return Ok(None);
         };
+        let profile = profile_named(profile)?;
         let runtime = Runtime::new().into_diagnostic()?;
         let patience = Duration::from_secs(arguments.patience.into());
         let runner = runtime.block_on(live::Runner::connect(path, profile, patience));
@@ -117,6 +120,7 @@ impl Live {
     fn note_leftovers(&mut self, trace: &Trace, cause: &live::Error) {
         let name = trace.name();
         eprintln!("error: {name} left objects with the label conform.quiesce.dev/run: {cause}");
+        eprintln!("help: `quiesce conform --kubeconfig FILE --clean-up` removes them");
         self.state = State::Dirty(cause.to_string());
     }
 
@@ -132,4 +136,32 @@ impl Live {
         let mut interrupted = self.interrupted.clone();
         async move { drop(interrupted.wait_for(|stop| *stop).await) }
     }
+}
+
+/// A built-in profile's name stands for that profile; a file of the same name is `./NAME`.
+fn profile_named(argument: &Path) -> miette::Result<Profile> {
+    if let Some(profile) = Profile::ALL.into_iter().find(|it| argument.as_os_str() == &*it.name()) {
+        return Ok(profile);
+    }
+    if argument != "-" && (!argument.exists() || argument.is_dir()) {
+        let names = Profile::ALL.map(|profile| profile.name()).join(", ");
+        bail!("--profile: {} is neither a file nor one of {names}", argument.display());
+    }
+    Ok(input::read(&[PathBuf::from(argument)], Profile::parse)?.swap_remove(0))
+}
+
+/// `quiesce conform --clean-up`.
+pub fn clean_up(kubeconfig: &Path) -> miette::Result<Exit> {
+    let cleaning = async { live::Cluster::connect(kubeconfig).await?.clean_up().await };
+    let done = Runtime::new().into_diagnostic()?.block_on(cleaning).into_diagnostic()?;
+    for (run, count) in &done.removed {
+        println!("Removed {count} objects of the run {run}.");
+    }
+    for run in &done.running {
+        println!("The run {run} is still going, and was left alone.");
+    }
+    if done.removed.is_empty() {
+        println!("There was nothing to remove.");
+    }
+    Ok(Exit::Holds)
 }

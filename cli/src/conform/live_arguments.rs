@@ -4,21 +4,20 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-#[cfg(feature = "cluster")]
-type Profile = quiesce_conformance::live::Profile;
-#[cfg(not(feature = "cluster"))]
-type Profile = String;
-
 #[derive(Args)]
 #[group(id = "cluster")]
 pub struct LiveArguments {
     /// Drive the scheduler that runs on this cluster.
-    #[arg(long, value_name = "FILE", requires = "profile", conflicts_with_all = ["exec", "list"])]
+    #[arg(long, value_name = "FILE", requires = "on-cluster", conflicts_with_all = ["exec", "list"])]
     pub kubeconfig: Option<PathBuf>,
-    /// Which scheduler that is.
-    #[arg(long, requires = "kubeconfig")]
-    #[cfg_attr(feature = "cluster", arg(value_parser = profiles()))]
-    pub profile: Option<Profile>,
+    /// Which scheduler that is: quiesce, volcano, kueue, kube-scheduler, kai, coscheduling, or the
+    /// file of a profile.
+    #[arg(long, requires = "kubeconfig", group = "on-cluster")]
+    pub profile: Option<PathBuf>,
+    /// Remove what killed runs have left on that cluster, and run nothing.
+    #[arg(long, requires = "kubeconfig", group = "on-cluster")]
+    #[arg(conflicts_with_all = ["traces", "save", "json", "junit"])]
+    pub clean_up: bool,
     /// Run even if the cluster has nodes of its own.
     #[arg(long, requires = "kubeconfig")]
     pub allow_real_nodes: bool,
@@ -29,12 +28,4 @@ pub struct LiveArguments {
     /// The most runs that are spent on cutting one failure down.
     #[arg(long, value_name = "N", default_value_t = 20, requires = "kubeconfig")]
     pub reruns: usize,
-}
-
-#[cfg(feature = "cluster")]
-fn profiles() -> impl clap::builder::TypedValueParser<Value = Profile> {
-    use clap::builder::{PossibleValuesParser, TypedValueParser};
-
-    let named = |name: String| Profile::ALL.into_iter().find(|it| it.name() == name).ok_or(name);
-    PossibleValuesParser::new(Profile::ALL.map(Profile::name)).try_map(named)
 }

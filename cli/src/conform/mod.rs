@@ -69,6 +69,10 @@ pub struct Conform {
 
 impl Conform {
     pub fn run(self) -> Result<Exit> {
+        #[cfg(feature = "cluster")]
+        if let Some(path) = self.cluster.kubeconfig.as_ref().filter(|_| self.cluster.clean_up) {
+            return live::clean_up(path);
+        }
         let mut cases = input::cases(&self.traces)?;
         let traces: Vec<_> = cases.iter().map(|case| case.trace().clone()).collect();
         if self.walks > 0 {

@@ -47,6 +47,9 @@ pub enum Error {
         /// What went wrong in cleaning up.
         source: Box<Error>,
     },
+    /// A template of the profile cannot be filled in, or does not suit the cluster.
+    #[error("the profile's {0}")]
+    Template(String),
     /// A step names something that is not on the test bed.
     #[error("there is no {0}")]
     Missing(String),
@@ -60,6 +63,10 @@ fn brief(error: &kube::Error) -> String {
 }
 
 impl Error {
+    pub(super) fn api(attempt: impl Into<String>, source: kube::Error) -> Self {
+        Self::Api { attempt: attempt.into(), source: Box::new(source) }
+    }
+
     /// The HTTP status, if the API server answered.
     pub(super) fn code(&self) -> Option<u16> {
         match self {

@@ -2,6 +2,8 @@
 
 /// The label on everything that a test bed creates, and the taint on its nodes.
 pub(super) const RUN: &str = "conform.quiesce.dev/run";
+/// How the name of a run starts. Eight hexadecimal digits follow.
+pub(super) const RUN_PREFIX: &str = "quiesce-";
 /// The annotation that holds a pod's or a Job's name in the record.
 pub(super) const NAME: &str = "conform.quiesce.dev/name";
 /// The annotation that says how many milliseconds a pod takes to exit.

@@ -6,10 +6,13 @@
 // Each module uses only those below it.
 mod runner;
 
+mod cluster;
 mod player;
 mod unsupported;
 
 mod test_bed;
+
+mod removal;
 
 mod controllers;
 
@@ -19,14 +22,17 @@ mod job;
 mod objects;
 mod record;
 
+mod profile;
+
 mod api;
 mod labels;
-mod profile;
 
 mod error;
 
+pub use cluster::Cluster;
 pub use error::Error;
-pub use profile::Profile;
+pub use profile::{Definition, Profile};
+pub use removal::CleanUp;
 pub use runner::Runner;
 // For the tests of Quiesce's own scheduler.
 #[doc(hidden)]

@@ -12,7 +12,7 @@ use quiesce_model::{Scenario, Step};
 use super::controllers::event_order::EventOrder;
 use super::job::labels;
 use super::kueue::topology;
-use super::{Error, Job, Profile, TestBed};
+use super::{Error, Job, TestBed};
 use crate::trace::Trace;
 
 pub(super) struct Player<'a> {
@@ -54,8 +54,9 @@ impl<'a> Player<'a> {
             bed.kueue.flavors.clone_from(&staging.kueue_flavors);
             bed.kueue.jobs.clone_from(&staging.kueue_jobs);
         }
-        // Volcano breaks ties by a queue's age in seconds, and then by its random UID.
-        let is_aged = bed.objects.profile == Profile::Volcano && self.trace.cluster.is_some();
+        bed.put_topology(topology::levels(scenario).unwrap_or_default()).await?;
+        // Volcano, for one, breaks ties by a queue's age in seconds, and then by its random UID.
+        let is_aged = bed.objects.profile.queue.is_some() && self.trace.cluster.is_some();
         let must_age =
             |queue: &Queue| is_aged && scenario.gangs.iter().any(|gang| gang.queue() == queue.name);
         for queues in scenario.queues.split_inclusive(must_age) {
@@ -65,7 +66,7 @@ impl<'a> Player<'a> {
             }
         }
         let first = self.unscripted(Arrival::AtStart);
-        if bed.objects.profile == Profile::Kueue {
+        if bed.objects.profile.is_kueue {
             self.admit_running_gangs(bed, &first).await?;
         }
         bed.close_start_barrier().await?;
@@ -196,9 +197,9 @@ impl<'a> Player<'a> {
         if self.submitted.iter().any(|(at, other)| *at == began.as_secs() && **other > gang.name) {
             tokio::time::sleep(Duration::from_secs(began.as_secs() + 1) - began).await;
         }
-        let mut job = match (bed.objects.profile, gang.kind) {
-            // Volcano's controller gives the pods of one owner a PodGroup with a minimum of one.
-            (Profile::Volcano, GangKind::Solo) => {
+        let mut job = match gang.kind {
+            // Such a scheduler's controller gives the pods of one owner a group with a minimum of one.
+            GangKind::Solo if bed.objects.profile.needs_groups() => {
                 Job::of(&GangSpec { kind: GangKind::Group, min: Some(1), ..gang.clone() })
             }
             _ => Job::of(gang),
@@ -210,7 +211,7 @@ impl<'a> Player<'a> {
         job.later = later as usize;
         self.event_order.apply_to(&mut job);
         let is_again = self.submitted.iter().any(|(_, other)| **other == gang.name);
-        if is_again || bed.objects.profile == Profile::Kueue {
+        if is_again || bed.objects.profile.is_kueue {
             for pod in job.pods.iter_mut().filter(|pod| pod.gang().is_some()) {
                 pod.node = None;
             }

@@ -7,8 +7,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::FusedFuture;
 use kube::api::ListParams;
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config, ResourceExt};
+use kube::{Client, ResourceExt};
 use quiesce_model::Property;
 use quiesce_model::scenario::{Change, Expect};
 
@@ -16,13 +15,9 @@ use super::api::Kind;
 use super::controllers::state::State;
 use super::labels::RUN;
 use super::player::Player;
-use super::{Error, Profile, Record, TestBed, unsupported};
+use super::{Cluster, Error, Profile, Record, TestBed, unsupported};
 use crate::runner::{Failure, Judgement, Shrinker, Steps, Unsupported};
 use crate::trace::{Declaration, History, Observed, Trace};
-
-/// The longest that one request may take. Watches are renewed after it. It also runs while a
-/// connection is idle, so it must be longer than the 90 seconds for which one is kept.
-const READ_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Plays traces to an unmodified scheduler, through the API server.
 pub struct Runner {
@@ -42,13 +37,8 @@ impl Runner {
         profile: Profile,
         patience: Duration,
     ) -> Result<Self, Error> {
-        let unusable = |source| Error::Kubeconfig { path: kubeconfig.to_owned(), source };
-        let file = Kubeconfig::read_from(kubeconfig).map_err(|error| unusable(error.into()))?;
-        let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
-        let mut config = config.map_err(|error| unusable(error.into()))?;
-        config.read_timeout = Some(READ_TIMEOUT);
-        let client = Client::try_from(config).map_err(|error| unusable(error.into()))?;
-        Ok(Self { client, profile, declaration: profile.declaration(), patience })
+        let Cluster { client } = Cluster::connect(kubeconfig).await?;
+        Ok(Self { client, declaration: profile.declaration(), profile, patience })
     }
 
     /// What the profile's scheduler implements and promises.
@@ -59,9 +49,8 @@ impl Runner {
     /// Fails if the cluster has a node that no test bed created.
     pub async fn refuse_real_nodes(&self) -> Result<(), Error> {
         let others = ListParams::default().labels(&format!("!{RUN}")).limit(1);
-        let nodes = Kind::NODE.api(&self.client, None).list(&others).await.map_err(|error| {
-            Error::Api { attempt: "list the cluster's nodes".to_owned(), source: Box::new(error) }
-        })?;
+        let nodes = Kind::NODE.api(&self.client, None).list(&others).await;
+        let nodes = nodes.map_err(|error| Error::api("list the cluster's nodes", error))?;
         nodes.items.first().map_or(Ok(()), |node| Err(Error::RealNode(node.name_any())))
     }
 
@@ -79,10 +68,10 @@ impl Runner {
         if !lacks.is_empty() {
             return Ok((Judgement::unsupported(trace, Unsupported::Features(lacks)), None));
         }
-        if let Some(what) = unsupported::find(self.profile, trace) {
+        if let Some(what) = unsupported::find(&self.profile.definition(), trace) {
             return Ok((Judgement::unsupported(trace, Unsupported::Setup(what)), None));
         }
-        let mut bed = TestBed::open(self.client.clone(), self.profile).await?;
+        let mut bed = TestBed::open(self.client.clone(), self.profile.clone()).await?;
         bed.set_patience(self.patience);
         let mut answered = false;
         let mut changes = bed.shared.subscribe();
@@ -111,6 +100,7 @@ impl Runner {
         let closed = bed.close().await;
         history.cut_short = match ended {
             Err(error) if !answered => return Err(error),
+            Err(error @ Error::Template(_)) => return Err(error),
             Err(Error::Unsupported(what)) => {
                 return closed
                     .map(|()| (Judgement::unsupported(trace, Unsupported::Setup(what)), None));
@@ -161,7 +151,8 @@ impl Runner {
             }
             bed.rest().await?;
         }
-        self.await_timers(bed, trace).await
+        self.await_timers(bed, trace).await?;
+        bed.check_budgets().await
     }
 
     /// No probe shows a timer. So a scheduler that rests with something undone gets its patience

@@ -4,13 +4,13 @@ use quiesce_api::{Queue, QueueName, Resources};
 use quiesce_model::Origin;
 use quiesce_model::scenario::{Change, Exit, GangKind, GangSpec, OnEviction, Scenario};
 
-use super::Profile;
 use super::kueue::topology;
 use super::labels::HOSTNAME;
+use super::profile::Definition;
 use crate::trace::Trace;
 
 /// The first thing in the trace that a test bed with this profile cannot set up.
-pub(super) fn find(profile: Profile, trace: &Trace) -> Option<&'static str> {
+pub(super) fn find(profile: &Definition, trace: &Trace) -> Option<&'static str> {
     let scenario = &trace.scenario;
     let edited = scenario.script.iter().filter_map(|change| match change {
         Change::SetQueue(queue) => Some(queue),
@@ -20,7 +20,7 @@ pub(super) fn find(profile: Profile, trace: &Trace) -> Option<&'static str> {
         .or_else(|| scenario.gangs.iter().find_map(|gang| in_gang(profile, gang)))
         .or_else(|| scenario.queues.iter().chain(edited).find_map(|it| in_queue(profile, it)))
         .or_else(|| scenario.script.iter().find_map(|change| in_change(profile, change)))
-        .or_else(|| in_tree(scenario).or(in_kueue(scenario)).filter(|_| profile == Profile::Kueue))
+        .or_else(|| in_tree(scenario).or(in_kueue(scenario)).filter(|_| profile.is_kueue))
 }
 
 fn first<const N: usize>(conditions: [(bool, &'static str); N]) -> Option<&'static str> {
@@ -36,11 +36,11 @@ fn in_order(trace: &Trace) -> Option<&'static str> {
     first([(has_fault, "a fault"), (is_race, "an order of deliveries and writes")])
 }
 
-fn in_gang(profile: Profile, gang: &GangSpec) -> Option<&'static str> {
+fn in_gang(profile: &Definition, gang: &GangSpec) -> Option<&'static str> {
     let refuses = gang.members.iter().any(|it| it.refuse_binds || it.refuse_evictions);
     let restarts = gang.members.iter().any(|it| it.on_eviction != OnEviction::ReplacePod);
-    let is_admitted = gang.awaits_admission && profile.has_pod_groups();
-    let is_kueue = profile == Profile::Kueue && gang.kind != GangKind::Foreign;
+    let is_admitted = gang.awaits_admission && profile.admits();
+    let is_kueue = profile.is_kueue && gang.kind != GangKind::Foreign;
     let is_split = gang.kind == GangKind::Solo || gang.min() == 1;
     let is_one_job = gang.members.len() == 1 && gang.min() == gang.size();
     let placed: usize = gang.members.iter().map(|members| members.on.len()).sum();
@@ -55,8 +55,8 @@ fn in_gang(profile: Profile, gang: &GangSpec) -> Option<&'static str> {
         (gang.exits != Exit::InTime || gang.exits_as.is_some(), "a pod that exits late or ends"),
         (restarts && !is_admitted, "a restart of a gang that awaits no admission"),
         (gang.preempts, "another scheduler's preemption"),
-        (profile == Profile::Volcano && gang.kind == GangKind::Labelled, "a gang of labelled pods"),
-        (gang.protected && !profile.has_pod_groups(), "a protected gang"),
+        (profile.needs_groups() && gang.kind == GangKind::Labelled, "a gang of labelled pods"),
+        (gang.protected && !profile.reads("gang.protected"), "a protected gang"),
         (is_kueue && gang.never_evicts, "a gang that never evicts"),
         (is_kueue && gang.later > 0, "a gang that grows"),
         (is_kueue && !is_split && !is_one_job, "an elastic or mixed gang"),
@@ -64,21 +64,33 @@ fn in_gang(profile: Profile, gang: &GangSpec) -> Option<&'static str> {
     ])
 }
 
-fn in_queue(profile: Profile, queue: &Queue) -> Option<&'static str> {
+fn in_queue(profile: &Definition, queue: &Queue) -> Option<&'static str> {
+    let is_untold = |field| !profile.reads(field);
+    // Kueue's quotas are written in code.
+    let is_left_out = |field| !profile.is_kueue && is_untold(field);
+    let amounts = [&queue.reserved, &queue.guaranteed, &queue.limit];
+    let is_uncounted = profile.quota_resources.as_ref().is_some_and(|counted| {
+        amounts.iter().flat_map(|it| it.iter()).any(|(name, _)| !counted.contains(name))
+    });
     first([
-        (profile != Profile::Quiesce && queue.namespaces.is_some(), "a queue's namespaces"),
-        (profile == Profile::Volcano && queue.weight == 0, "a queue of weight zero"),
-        (profile == Profile::Kueue && !queue.reclaimable, "a queue that is not reclaimable"),
+        (queue.namespaces.is_some() && is_untold("queue.namespaces"), "a queue's namespaces"),
+        (!queue.reclaimable && is_untold("queue.reclaimable"), "a queue that is not reclaimable"),
+        (queue.closed && is_left_out("queue.closed"), "a closed queue"),
+        (!queue.limit.is_empty() && is_left_out("queue.limit"), "a queue's limit"),
+        (!queue.guaranteed.is_empty() && is_left_out("queue.guaranteed"), "a queue's guarantee"),
+        (queue.weight != 1 && is_left_out("queue.weight"), "a queue's weight"),
+        (queue.weight < profile.least_weight, "a queue of so low a weight"),
+        (is_uncounted, "a quota of this resource"),
     ])
 }
 
-fn in_change(profile: Profile, change: &Change) -> Option<&'static str> {
-    match (change, profile) {
-        (Change::Restart, _) => Some("a restart"),
-        (Change::Shrink { .. } | Change::Roll(_), _) => Some("an update of a workload"),
-        (Change::SetMin { .. }, Profile::Kueue) => Some("a change of minimum"),
-        (Change::SucceedPod(_), Profile::Kueue) => Some("a member that succeeds alone"),
-        (Change::DeleteQueue(_), Profile::Kueue) => Some("a queue's deletion"),
+fn in_change(profile: &Definition, change: &Change) -> Option<&'static str> {
+    match change {
+        Change::Restart => Some("a restart"),
+        Change::Shrink { .. } | Change::Roll(_) => Some("an update of a workload"),
+        Change::SetMin { .. } if profile.group.is_none() => Some("a change of minimum"),
+        Change::SucceedPod(_) if profile.is_kueue => Some("a member that succeeds alone"),
+        Change::DeleteQueue(_) if profile.queue.is_none() => Some("a queue's deletion"),
         _ => None,
     }
 }

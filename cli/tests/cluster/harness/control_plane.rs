@@ -152,6 +152,8 @@ fn start_api_server(etcd_port: u16, port: u16, further: &[&str]) -> Process {
         --service-cluster-ip-range=10.0.0.0/24
         --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"
     );
-    let arguments = arguments.lines().map(str::trim).chain(further.iter().copied());
+    let flag = |argument: &str| argument.split('=').next().map(str::to_owned);
+    let is_kept = |usual: &&str| further.iter().all(|other| flag(other) != flag(usual));
+    let arguments = arguments.lines().map(str::trim).filter(is_kept).chain(further.iter().copied());
     Process::start("kube-apiserver", &arguments.collect::<Vec<_>>())
 }

@@ -201,16 +201,23 @@ impl Cluster {
     /// Starts the real controllers of workloads, disruption budgets and ResourceQuotas, and the
     /// garbage collectors. That of nodes stays off, since fake nodes send no heartbeats.
     pub fn kube_controller_manager(&self) -> Process {
+        self.kube_controller_manager_with(&[
+            "--controllers=job,deployment,replicaset,statefulset,disruption,resourcequota,\
+             garbagecollector,podgc",
+        ])
+    }
+
+    /// Starts kube-controller-manager with these further arguments.
+    pub fn kube_controller_manager_with(&self, further: &[&str]) -> Process {
         let arguments = [
             &format!("--kubeconfig={}", self.kubeconfig().display()),
             "--secure-port=0",
             "--leader-elect=false",
             "--kube-api-qps=500",
             "--kube-api-burst=500",
-            "--controllers=job,deployment,replicaset,statefulset,disruption,resourcequota,\
-             garbagecollector,podgc",
+            &format!("--flex-volume-plugin-dir={}/volumes", self.plane().folder().display()),
         ];
-        Process::start("kube-controller-manager", &arguments)
+        Process::start("kube-controller-manager", &[&arguments, further].concat())
     }
 
     async fn empty(&self) {

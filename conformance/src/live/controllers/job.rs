@@ -13,19 +13,22 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::state::{JobState, Shared};
-use crate::live::api::{Address, Kind, RETRY};
+use crate::live::api::{Address, RETRY};
 use crate::live::objects::Objects;
 use crate::trace::ClusterEvent;
 
-/// Lets a job have its pods once the scheduler has moved its PodGroup past `Pending`.
+/// Lets a job have its pods once the scheduler has admitted its group.
 pub(crate) async fn watch_groups(client: Client, objects: Objects, shared: Shared) {
-    let mut events = pin!(Kind::POD_GROUP.watch(&client, &objects.selector()));
+    let Some(template) = &objects.profile.group else { return };
+    let mut events = pin!(template.kind.watch(&client, &objects.selector()));
     while let Some(event) = events.next().await {
         let (Event::Apply(group) | Event::InitApply(group)) = event else { continue };
-        if matches!(group.data["status"]["phase"].as_str(), None | Some("" | "Pending")) {
-            continue;
+        match objects.is_admitted(&group.data["status"]) {
+            Ok(true) => {}
+            Ok(false) => continue,
+            Err(error) => return shared.send_modify(|state| state.failure = Some(error)),
         }
-        let address = Address::of(Kind::POD_GROUP, &group);
+        let address = Some(Address::of(&template.kind, &group));
         shared.send_modify(|state| {
             let waits =
                 |managed: &&mut JobState| !managed.admitted && managed.admitted_as != group.uid();
@@ -60,9 +63,13 @@ pub(crate) async fn create_pods(client: Client, objects: Objects, shared: Shared
             let gap = if managed.generations[slot] > 0 { managed.job.gap } else { Duration::ZERO };
             managed.generations[slot] += 1;
             managed.job.gate.pass();
-            let mut body = objects.pod(&pod, managed.job.exit);
-            body["metadata"]["ownerReferences"] = json!(managed.owner.as_slice());
-            next = Some((objects.pod_address(&pod.name), body, gap));
+            match objects.pod(&pod, managed.job.group.as_ref(), managed.job.exit) {
+                Ok(mut body) => {
+                    body["metadata"]["ownerReferences"] = json!(managed.owner.as_slice());
+                    next = Some((objects.pod_address(&pod.name), body, gap));
+                }
+                Err(error) => state.failure = Some(error),
+            }
             state.expected.insert(pod.name.clone(), pod);
         });
         let Some((address, body, gap)) = next else { continue };

@@ -53,7 +53,7 @@ impl Pending {
             Event::Init => return *self = Self::default(),
             Event::InitDone => return,
         };
-        let (uid, address) = (pod.uid().unwrap_or_default(), Address::of(Kind::POD, &pod));
+        let (uid, address) = (pod.uid().unwrap_or_default(), Address::of(&Kind::POD, &pod));
         let bound = pod.data["spec"]["nodeName"].is_string();
         if pod.metadata.deletion_timestamp.is_some() {
             if !matches!(self.writes.get(&uid), Some((_, PodWrite::Remove))) {

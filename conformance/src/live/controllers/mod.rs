@@ -1,6 +1,7 @@
 //! The parts of a cluster that a test bed plays itself. Each is a task, and they share one state.
 
 pub mod event_order;
+pub mod heartbeat;
 pub mod job;
 pub mod kubelet;
 pub mod pod_watch;

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use kube::Client;
-use quiesce_api::{GangId, Key, Object, Pod, PodRef};
+use quiesce_api::{GangId, Group, Key, Object, Pod, PodRef};
 use quiesce_model::scenario::OnEviction;
-use serde_json::Value;
 
 use super::state::{Shared, State};
 use crate::live::Error;
@@ -18,7 +17,8 @@ use crate::trace::ClusterEvent;
 struct Restart {
     gang: GangId,
     pods: Vec<PodRef>,
-    group: Option<Value>,
+    group: Option<Group>,
+    members: Vec<Pod>,
 }
 
 impl State {
@@ -34,7 +34,7 @@ impl State {
         self.jobs.values().any(|managed| managed.restart_for.is_some())
     }
 
-    fn begin_restart(&mut self, objects: &Objects) -> Option<Restart> {
+    fn begin_restart(&mut self) -> Option<Restart> {
         let managed = self.jobs.values_mut().find(|managed| managed.restart_for.is_some())?;
         let (gang, role) = (managed.job.name.clone(), managed.restart_for.clone()?);
         managed.job.restarts_left = managed.job.restarts_left.map(|left| left.saturating_sub(1));
@@ -52,9 +52,9 @@ impl State {
         let group = group.map(|group| {
             group.awaits_admission = true;
             self.record.seen(Object::Group(Arc::new(group.clone())), ClusterEvent::Change);
-            objects.group(group)
+            group.clone()
         });
-        Some(Restart { gang, pods, group })
+        Some(Restart { gang, pods, group, members: managed.job.pods.clone() })
     }
 }
 
@@ -64,7 +64,7 @@ pub(crate) async fn restart_jobs(client: Client, objects: Objects, shared: Share
     let mut changes = shared.subscribe();
     while changes.wait_for(State::has_restart_due).await.is_ok() {
         let mut restart = None;
-        shared.send_modify(|state| restart = state.begin_restart(&objects));
+        shared.send_modify(|state| restart = state.begin_restart());
         let Some(restart) = restart else { return };
         let failure = restart.write(&client, &objects).await.err();
         shared.send_modify(|state| {
@@ -82,9 +82,13 @@ impl Restart {
             let address = objects.pod_address(&pod.name);
             address.delete(client, Some(pod.uid.as_str()), Grace::Usual).await?;
         }
-        let address = objects.group_address(&self.gang);
-        address.delete(client, None, Grace::Usual).await?;
-        let Some(mut group) = self.group.clone() else { return Ok(()) };
+        if let Some(address) = objects.group_address(&self.gang) {
+            address.delete(client, None, Grace::Usual).await?;
+        }
+        let Some(group) = &self.group else { return Ok(()) };
+        let Some((address, mut group)) = objects.group(group, &self.members)? else {
+            return Ok(());
+        };
         group["metadata"]["labels"][RUN] = objects.run.as_str().into();
         address.create(client, group).await.map(drop)
     }

@@ -22,13 +22,13 @@ use crate::trace::KueueJob;
 
 const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
 pub(super) const QUEUE_NAME: &str = "kueue.x-k8s.io/queue-name";
-pub(super) const JOB: Kind = Kind("batch/v1", "Job");
-pub(super) const CLUSTER_QUEUE: Kind = Kind(KUEUE, "ClusterQueue");
-pub(super) const LOCAL_QUEUE: Kind = Kind(KUEUE, "LocalQueue");
-const COHORT: Kind = Kind(KUEUE, "Cohort");
-pub(super) const FLAVOR: Kind = Kind(KUEUE, "ResourceFlavor");
-const TOPOLOGY: Kind = Kind(KUEUE, "Topology");
-pub(super) const WORKLOAD: Kind = Kind(KUEUE, "Workload");
+pub(super) const JOB: Kind = Kind::new("batch/v1", "Job");
+pub(super) const CLUSTER_QUEUE: Kind = Kind::new(KUEUE, "ClusterQueue");
+pub(super) const LOCAL_QUEUE: Kind = Kind::new(KUEUE, "LocalQueue");
+const COHORT: Kind = Kind::new(KUEUE, "Cohort");
+pub(super) const FLAVOR: Kind = Kind::new(KUEUE, "ResourceFlavor");
+const TOPOLOGY: Kind = Kind::new(KUEUE, "Topology");
+pub(super) const WORKLOAD: Kind = Kind::new(KUEUE, "Workload");
 
 /// What Kueue's objects say beyond a scenario's nodes and queues.
 #[derive(Clone, Debug)]
@@ -72,7 +72,7 @@ pub(super) fn parts(job: &Job, slots: usize) -> Vec<(GangId, Range<usize>)> {
 
 impl Objects {
     pub(super) fn job_address(&self, part: &GangId) -> Address {
-        JOB.named(Some(self.prefixed(part.namespace())), part.name().to_owned())
+        self.gang_address(&JOB, part)
     }
 
     pub(super) fn job(
@@ -100,7 +100,7 @@ impl Objects {
                 "completions": count,
                 "template": {
                     "metadata": {"annotations": domain},
-                    "spec": self.pod(member, Default::default())["spec"],
+                    "spec": self.pod_spec(member),
                 },
             },
         })

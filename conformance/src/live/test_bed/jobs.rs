@@ -9,7 +9,7 @@ use serde_json::json;
 use super::TestBed;
 use crate::live::api::Grace;
 use crate::live::controllers::state::{JobState, State};
-use crate::live::{Error, Job, Profile, kueue};
+use crate::live::{Error, Job, kueue};
 
 impl TestBed {
     /// Creates a job's group and hands the job to the controller. Returns when the pods exist,
@@ -27,9 +27,9 @@ impl TestBed {
             self.ensure_priority(pod.priority, pod.never_evicts).await?;
         }
         let mut admitted = true;
-        let mut body = None;
+        let mut written = None;
         if let Some(group) = &mut job.group {
-            group.awaits_admission &= self.objects.profile.has_pod_groups();
+            group.awaits_admission &= self.objects.profile.admits();
             admitted = !group.awaits_admission;
             let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
             group.created = Timestamp(now.as_secs() as i64);
@@ -38,7 +38,7 @@ impl TestBed {
             if let Some(priority) = group.priority {
                 self.ensure_priority(priority, false).await?;
             }
-            body = self.objects.profile.has_pod_groups().then(|| self.objects.group(group));
+            written = self.objects.group(group, &job.pods)?;
         }
         let slots = job.pods.len().saturating_sub(job.later);
         self.put_suspended(&job, slots).await?;
@@ -48,8 +48,8 @@ impl TestBed {
         }
         let (name, managed) = (job.name.clone(), JobState::new(job, slots, owner));
         self.shared.send_modify(|state| drop(state.jobs.insert(name.clone(), managed)));
-        if let Some(body) = body {
-            self.put(&self.objects.group_address(&name), body).await?;
+        if let Some((address, body)) = written {
+            self.put(&address, body).await?;
         }
         self.change_job(&name, |managed| managed.admitted |= admitted).await
     }
@@ -95,16 +95,17 @@ impl TestBed {
             if let Some(group) = &mut managed.job.group {
                 group.min = min;
             }
-            edited = managed.job.group.clone();
+            edited = managed.job.group.clone().zip(Some(managed.job.pods.clone()));
         })
         .await?;
-        let Some(group) = edited else { return Ok(()) };
+        let Some((group, members)) = edited else { return Ok(()) };
+        let written = self.objects.group(&group, &members)?;
         self.record_change(Object::Group(Arc::new(group)));
-        if self.objects.profile.has_pod_groups() {
-            self.put(&self.objects.group_address(gang), json!({"spec": {"minMember": min}}))
-                .await?;
+        let Some((address, mut body)) = written else { return Ok(()) };
+        if let Some(fields) = body.as_object_mut() {
+            fields.remove("status");
         }
-        Ok(())
+        self.put(&address, body).await
     }
 
     /// Deletes a job, its pods and its group.
@@ -117,7 +118,7 @@ impl TestBed {
             (0..managed.generations.len()).filter_map(|slot| managed.current(slot)).collect();
         self.delete_pods(Grace::Usual, |pod| names.contains(&pod.name) || pod.gang() == Some(gang))
             .await?;
-        if self.objects.profile == Profile::Kueue {
+        if self.objects.profile.is_kueue {
             // Kueue frees the quota as soon as the Job is gone.
             let gone = |state: &State| state.record.pods().all(|pod| pod.gang() != Some(gang));
             self.wait("a job's pods did not exit", gone).await?;
@@ -126,7 +127,9 @@ impl TestBed {
             }
         }
         if managed.job.group.is_some() {
-            self.remove(&self.objects.group_address(gang)).await?;
+            if let Some(address) = self.objects.group_address(gang) {
+                self.remove(&address).await?;
+            }
             self.shared.send_modify(|state| state.record.gone(Key::Group(gang.clone())));
         }
         Ok(())

@@ -5,14 +5,15 @@ use serde_json::json;
 
 use super::TestBed;
 use crate::live::api::Address;
+use crate::live::controllers::heartbeat;
 use crate::live::kueue::{CLUSTER_QUEUE, FLAVOR, LOCAL_QUEUE, override_job, parts, quotas};
 use crate::live::labels::PROBE_NAME;
-use crate::live::{Error, Job, Profile};
+use crate::live::{Error, Job};
 
 impl TestBed {
     /// Writes the quotas as the test bed's nodes and queues now have them.
     pub(super) async fn put_quotas(&mut self) -> Result<(), Error> {
-        if self.objects.profile != Profile::Kueue {
+        if !self.objects.profile.is_kueue {
             return Ok(());
         }
         let all = quotas::objects(&self.objects, &self.shared.borrow().record, &self.kueue);
@@ -29,7 +30,7 @@ impl TestBed {
         job: &Job,
         slots: usize,
     ) -> Result<Vec<Address>, Error> {
-        let Some(queue) = job.queue().filter(|_| self.objects.profile == Profile::Kueue) else {
+        let Some(queue) = job.queue().filter(|_| self.objects.profile.is_kueue) else {
             return Ok(Vec::new());
         };
         let namespace = self.objects.prefixed(job.name.namespace());
@@ -56,6 +57,9 @@ impl TestBed {
         let queue = self.objects.global(CLUSTER_QUEUE, job.name.name());
         let flavor = self.objects.global(FLAVOR, PROBE_NAME);
         if !self.created.contains(&flavor) {
+            // There is no node yet, but a clean-up must see that the run goes on.
+            let (lease, renewal) = heartbeat::lease(&flavor);
+            self.put(&lease, renewal).await?;
             self.put(&flavor, json!({"spec": {}})).await?;
         }
         // Kueue admits no Job that asks for nothing.

@@ -12,16 +12,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::Client;
-use kube::api::ListParams;
+use kube::discovery::Scope;
 use quiesce_api::{Key, Node, NodeName, Object, Queue, QueueName};
 use tokio::task::JoinSet;
 
 use super::api::{Address, Grace, Kind};
 use super::controllers::event_order::{self, EventOrder};
 use super::controllers::state::{Shared, State};
-use super::controllers::{job, kubelet, pod_watch, restart, suspension};
+use super::controllers::{heartbeat, job, kubelet, pod_watch, restart, suspension};
 use super::kueue::Settings as KueueSettings;
-use super::objects::Objects;
+use super::objects::{Objects, add_removals};
+use super::profile::Definition;
 use super::{Error, Profile, Record};
 use crate::trace::ClusterEvent;
 
@@ -48,21 +49,18 @@ pub struct TestBed {
 impl TestBed {
     /// Starts to play kubelet and job controller. Nothing is created yet.
     pub async fn open(client: Client, profile: Profile) -> Result<Self, Error> {
-        let (objects, shared) = (Objects::new(profile), Shared::new(State::new()));
+        let objects = Objects::new(with_served_kinds(&client, profile.definition()).await?);
+        let shared = Shared::new(State::new());
         let mut tasks = JoinSet::new();
         tasks.spawn(kubelet::play_kubelet(client.clone(), objects.selector()));
         tasks.spawn(pod_watch::watch_pods(client.clone(), objects.clone(), shared.clone()));
         tasks.spawn(job::create_pods(client.clone(), objects.clone(), shared.clone()));
-        if profile.has_pod_groups() {
-            let groups = Kind::POD_GROUP.api(&client, None);
-            groups.list(&ListParams::default().limit(1)).await.map_err(|error| Error::Api {
-                attempt: "list Volcano's PodGroups, whose CRD this profile needs".to_owned(),
-                source: Box::new(error),
-            })?;
+        tasks.spawn(heartbeat::send(client.clone(), objects.selector()));
+        if objects.profile.admits() {
             tasks.spawn(job::watch_groups(client.clone(), objects.clone(), shared.clone()));
             tasks.spawn(restart::restart_jobs(client.clone(), objects.clone(), shared.clone()));
         }
-        if profile == Profile::Kueue {
+        if objects.profile.is_kueue {
             tasks.spawn(suspension::watch_jobs(client.clone(), objects.clone(), shared.clone()));
             tasks.spawn(suspension::follow_suspension(
                 client.clone(),
@@ -107,8 +105,7 @@ impl TestBed {
     /// Creates or changes a node.
     pub async fn put_node(&mut self, node: &Node) -> Result<(), Error> {
         self.record_change(Object::Node(Arc::new(node.clone())));
-        let address = self.objects.global(Kind::NODE, node.name.as_str());
-        self.put(&address, self.objects.node(node)).await?;
+        self.write_node(&node.name, self.objects.node(node)?).await?;
         self.put_quotas().await
     }
 
@@ -129,10 +126,13 @@ impl TestBed {
     /// together.
     pub(super) async fn put_queues(&mut self, queues: &[Queue]) -> Result<(), Error> {
         for queue in queues {
+            let before = self.shared.borrow().record.queues.get(&queue.name).cloned();
             self.record_change(Object::Queue(Arc::new(queue.clone())));
-            if let Some((address, body)) = self.objects.queue(queue) {
-                self.put(&address, body).await?;
+            let Some((address, mut body)) = self.objects.queue(queue)? else { continue };
+            if let Some((_, before)) = before.map_or(Ok(None), |it| self.objects.queue(&it))? {
+                add_removals(&mut body, &before);
             }
+            self.put_with_status(&address, body).await?;
         }
         self.put_quotas().await
     }
@@ -140,10 +140,17 @@ impl TestBed {
     /// Deletes a queue.
     pub(super) async fn remove_queue(&mut self, name: &QueueName) -> Result<(), Error> {
         self.shared.send_modify(|state| state.record.gone(Key::Queue(name.clone())));
-        for kind in [Kind::QUEUE, Kind::VOLCANO_QUEUE] {
-            self.remove(&self.objects.global(kind, name.as_str())).await?;
+        let Some(address) = self.objects.queue_address(name) else { return Ok(()) };
+        self.remove(&address).await
+    }
+
+    /// Creates the profile's object for the levels of a topology, if gangs ask for any.
+    pub(super) async fn put_topology(&mut self, levels: Vec<String>) -> Result<(), Error> {
+        if levels.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let Some((address, body)) = self.objects.topology(levels)? else { return Ok(()) };
+        self.put(&address, body).await
     }
 
     /// Waits until the record shows something.
@@ -164,7 +171,8 @@ impl TestBed {
             }
             self.wait("pods kept starting or leaving", State::is_idle).await?;
             let before = self.shared.borrow().record.entries().len();
-            tokio::time::sleep(self.objects.profile.probe_gap()).await;
+            tokio::time::sleep(Duration::from_millis(self.objects.profile.probe_gap_ms.into()))
+                .await;
             self.probe().await?;
             let unchanged = self.shared.borrow().record.entries().len() == before;
             quiet = if unchanged { quiet + 1 } else { 0 };
@@ -194,4 +202,27 @@ impl TestBed {
         });
         failure.map_or(Ok(()), Err)
     }
+}
+
+/// Looks up the kinds of a profile's objects.
+async fn with_served_kinds(client: &Client, mut profile: Definition) -> Result<Definition, Error> {
+    let templates = [
+        ("queue", &mut profile.queue, Scope::Cluster),
+        ("group", &mut profile.group, Scope::Namespaced),
+        ("topology", &mut profile.topology, Scope::Cluster),
+    ];
+    for (name, template, wanted) in templates {
+        let Some(kind) = template.as_mut().map(|template| &mut template.kind) else { continue };
+        let fault = match kind.discover(client).await? {
+            Some((served, scope)) if scope == wanted => {
+                *kind = served;
+                continue;
+            }
+            Some((_, Scope::Namespaced)) => "which must not be namespaced",
+            Some((_, Scope::Cluster)) => "which must be namespaced",
+            None => "which the cluster does not serve: install its CRD",
+        };
+        return Err(Error::Template(format!("`{name}` is a {kind}, {fault}")));
+    }
+    Ok(profile)
 }

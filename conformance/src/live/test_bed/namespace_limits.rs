@@ -1,5 +1,5 @@
-//! Budgets and quotas of a namespace, for Volcano's plugins to read. No controller keeps their
-//! status, so it stays as it is written.
+//! Budgets and quotas of a namespace, for Volcano's plugins to read. Their status must stay as it
+//! is written.
 
 use std::collections::BTreeSet;
 
@@ -13,8 +13,8 @@ use crate::live::api::Kind;
 use crate::live::labels::RUN;
 use crate::trace::Staging;
 
-const BUDGET: Kind = Kind("policy/v1", "PodDisruptionBudget");
-const QUOTA: Kind = Kind("v1", "ResourceQuota");
+const BUDGET: Kind = Kind::new("policy/v1", "PodDisruptionBudget");
+const QUOTA: Kind = Kind::new("v1", "ResourceQuota");
 
 impl TestBed {
     pub(crate) async fn put_namespace_limits(
@@ -45,5 +45,17 @@ impl TestBed {
             }
         }
         Ok(())
+    }
+
+    /// Fails if a disruption controller has taken over the status of a budget.
+    pub(crate) async fn check_budgets(&self) -> Result<(), Error> {
+        if self.created.iter().all(|address| address.kind != BUDGET) {
+            return Ok(());
+        }
+        let budgets = BUDGET.list(&self.client, &self.objects.selector()).await?;
+        match budgets.iter().any(|budget| budget.data["status"]["conditions"].is_array()) {
+            true => Err(Error::Unsupported("a fixed budget beside a disruption controller")),
+            false => Ok(()),
+        }
     }
 }

@@ -1,13 +1,13 @@
 //! The objects that a test bed owns: it notes each one that it creates, and touches no other.
 
-use kube::api::{DeleteParams, ListParams, PostParams};
-use quiesce_api::GangId;
+use quiesce_api::{GangId, NodeName};
 use serde_json::{Value, json};
 
 use super::TestBed;
 use crate::live::api::{Address, Grace, Kind, RETRY};
+use crate::live::controllers::heartbeat;
 use crate::live::labels::RUN;
-use crate::live::{Error, kueue};
+use crate::live::{Error, kueue, removal};
 
 /// Admission forbids a pod until its own cache has the pod's new PriorityClass and ServiceAccount.
 const ADMISSION_ATTEMPTS: u32 = 25;
@@ -19,7 +19,7 @@ impl TestBed {
         self.tasks.shutdown().await;
         let mut closed = Ok(());
         for namespace in self.created.iter().filter(|address| address.kind == Kind::NAMESPACE) {
-            closed = closed.and(self.empty(namespace).await);
+            closed = closed.and(removal::empty(&self.client, namespace, &Kind::POD).await);
         }
         for address in self.created.iter().rev() {
             match self.delete(address).await {
@@ -27,38 +27,14 @@ impl TestBed {
                 Err(error) if error.code().is_none() => return closed.and(Err(error)),
                 deleted => closed = closed.and(deleted),
             }
-            if address.kind == Kind::NAMESPACE {
-                closed = closed.and(self.finalize(address).await);
-            }
         }
         closed
-    }
-
-    async fn empty(&self, namespace: &Address) -> Result<(), Error> {
-        let at_once = DeleteParams::default().grace_period(0);
-        for kind in [Kind::POD, Kind::EVENT] {
-            let api = kind.api(&self.client, Some(&namespace.name));
-            let emptied = api.delete_collection(&at_once, &ListParams::default()).await;
-            emptied.map_err(|error| namespace.failed("empty", error))?;
-        }
-        Ok(())
-    }
-
-    /// A bare API server has no controller that would finish a namespace's deletion.
-    async fn finalize(&self, namespace: &Address) -> Result<(), Error> {
-        let body = json!({"metadata": {"name": namespace.name}, "spec": {"finalizers": []}});
-        let (api, params) = (namespace.api(&self.client), PostParams::default());
-        match api.replace_subresource("finalize", &namespace.name, &params, &body).await {
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
-            finished => finished.map(drop).map_err(|error| namespace.failed("remove", error)),
-        }
     }
 
     /// Creates an object, or changes it if the test bed created it before.
     pub(super) async fn put(&mut self, address: &Address, mut body: Value) -> Result<(), Error> {
         body["metadata"]["labels"][RUN] = self.objects.run.as_str().into();
-        let known = self.created.contains(address);
-        if known {
+        if self.created.contains(address) {
             address.patch(&self.client, &body).await?;
         } else {
             // Noted first, so that it is removed even if the run is interrupted before the answer.
@@ -72,10 +48,36 @@ impl TestBed {
                 tokio::time::sleep(RETRY).await;
             }
         }
-        if address.kind == Kind::VOLCANO_QUEUE || (known && address.kind == Kind::NODE) {
-            address.patch_status(&self.client, &json!({"status": body["status"]})).await?;
-        }
         Ok(())
+    }
+
+    /// The same for an object whose `status`, if it has one, may be a subresource.
+    pub(super) async fn put_with_status(
+        &mut self,
+        address: &Address,
+        body: Value,
+    ) -> Result<(), Error> {
+        let status = body.get("status").map(|status| json!({"status": status}));
+        self.put(address, body).await?;
+        let Some(status) = status else { return Ok(()) };
+        match address.patch_status(&self.client, &status).await {
+            Err(error) if error.code() == Some(404) => Ok(()),
+            patched => patched,
+        }
+    }
+
+    /// Creates a node with its heartbeat, or changes it.
+    pub(super) async fn write_node(&mut self, name: &NodeName, body: Value) -> Result<(), Error> {
+        let address = self.objects.global(Kind::NODE, name.as_str());
+        if !self.created.contains(&address) {
+            let (lease, renewal) = heartbeat::lease(&address);
+            self.put(&lease, renewal).await?;
+            // Admission taints a new node as not ready, which the second write undoes. A node
+            // controller would too, but perhaps after the next probe.
+            self.put(&address, body.clone()).await?;
+            return self.put(&address, body).await;
+        }
+        self.put_with_status(&address, body).await
     }
 
     pub(super) async fn remove(&mut self, address: &Address) -> Result<(), Error> {
@@ -89,6 +91,12 @@ impl TestBed {
     async fn delete(&self, address: &Address) -> Result<(), Error> {
         if address.kind == kueue::JOB {
             kueue::delete_job(&self.client, address).await
+        } else if address.kind == Kind::NAMESPACE {
+            // What the scheduler and a controller manager put there.
+            let mut contents =
+                vec![Kind::POD, Kind::EVENT, Kind::SERVICE_ACCOUNT, Kind::CONFIG_MAP];
+            contents.extend(self.objects.profile.is_kueue.then_some(kueue::WORKLOAD));
+            removal::remove_namespace(&self.client, address, &contents).await
         } else {
             address.delete(&self.client, None, Grace::None).await
         }
@@ -96,11 +104,11 @@ impl TestBed {
 
     /// Creates an object for a job's pods to name as their controller.
     pub(super) async fn put_owner(&mut self, gang: &GangId) -> Result<Value, Error> {
-        let address = Address { kind: Kind::CONFIG_MAP, ..self.objects.group_address(gang) };
+        let address = self.objects.gang_address(&Kind::CONFIG_MAP, gang);
         self.put(&address, json!({})).await?;
         let owner = address.api(&self.client).get(&address.name).await;
         let uid = owner.map_err(|error| address.failed("read", error))?.metadata.uid;
-        let Address { kind: Kind(version, kind), name, .. } = address;
+        let Address { kind: Kind { version, name: kind, .. }, name, .. } = address;
         Ok(
             json!({"apiVersion": version, "kind": kind, "name": name, "uid": uid, "controller": true}),
         )

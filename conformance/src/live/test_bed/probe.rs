@@ -5,16 +5,16 @@
 //! seen everything written before it, of all four kinds. The probe takes no room on any node of
 //! the trace and has the lowest priority, so it is decided last. For Kueue it is a Job.
 
+use std::slice;
 use std::time::Duration;
 
-use quiesce_api::manifest::volcano::NODE_GROUP;
 use quiesce_api::{GangId, Group, Membership, Node, Pod, PodName, Queue};
 use serde_json::json;
 
 use super::TestBed;
-use crate::live::api::{Address, Kind};
+use crate::live::api::Address;
 use crate::live::labels::{NAME, PROBE, PROBE_NAME};
-use crate::live::{Error, Job, Profile};
+use crate::live::{Error, Job};
 
 const PRIORITY: i32 = -1_000_000_000;
 
@@ -35,13 +35,13 @@ impl TestBed {
         };
         let (queue, priority) = (name.as_str().into(), Some(PRIORITY));
         let group = Group { name: gang.clone(), queue, min: 1, priority, ..Group::default() };
-        let made = if self.objects.profile == Profile::Kueue {
+        let made = if self.objects.profile.is_kueue {
             self.put_kueue_probe(Job::new(gang, Some(group), vec![pod])).await?
         } else {
             self.put_probe(&group, &pod).await?
         };
 
-        let what = format!("{} did not start a probe", self.objects.profile.name());
+        let what = format!("{} did not start a probe", self.objects.profile.name);
         self.wait(&what, |state| state.probed.as_ref() == Some(&name)).await?;
         for address in made.iter().rev() {
             self.remove(address).await?;
@@ -51,13 +51,12 @@ impl TestBed {
 
     async fn put_probe(&mut self, group: &Group, pod: &Pod) -> Result<Vec<Address>, Error> {
         let (objects, name) = (self.objects.clone(), pod.name.name());
-        let mut node = objects.node(&Node::default());
+        let mut node = objects.node(&Node { name: PROBE_NAME.into(), ..Node::default() })?;
         node["metadata"]["labels"][PROBE] = name.into();
-        node["metadata"]["labels"][NODE_GROUP] = PROBE_NAME.into();
         node["spec"]["taints"][0]["key"] = PROBE.into();
-        self.put(&objects.global(Kind::NODE, PROBE_NAME), node).await?;
+        self.write_node(&PROBE_NAME.into(), node).await?;
 
-        let mut body = objects.pod(pod, Duration::ZERO);
+        let mut body = objects.pod(pod, Some(group), Duration::ZERO)?;
         if let Some(annotations) = body["metadata"]["annotations"].as_object_mut() {
             annotations.remove(NAME);
         }
@@ -66,17 +65,14 @@ impl TestBed {
         body["spec"]["nodeSelector"][PROBE] = name.into();
         body["spec"]["tolerations"] = json!([{"key": PROBE, "operator": "Exists"}]);
 
-        let mut queue = objects.queue(&Queue { name: group.queue.clone(), ..Queue::default() });
-        // Volcano's nodegroup plugin gives a queue only the nodes that it names.
-        if let Some((_, queue)) = queue.as_mut().filter(|_| objects.profile == Profile::Volcano) {
-            queue["spec"]["affinity"]["nodeGroupAffinity"] =
-                json!({"requiredDuringSchedulingIgnoredDuringExecution": [PROBE_NAME]});
-        }
-        let has_groups = objects.profile.has_pod_groups();
-        let group = has_groups.then(|| (objects.group_address(&group.name), objects.group(group)));
-        let pod = Some((objects.pod_address(&pod.name), body));
+        let queue = objects.queue(&Queue { name: group.queue.clone(), ..Queue::default() })?;
         let mut made = Vec::new();
-        for (address, body) in [queue, group, pod].into_iter().flatten() {
+        if let Some((address, body)) = queue {
+            self.put_with_status(&address, body).await?;
+            made.push(address);
+        }
+        let group = objects.group(group, slice::from_ref(pod))?;
+        for (address, body) in group.into_iter().chain([(objects.pod_address(&pod.name), body)]) {
             self.put(&address, body).await?;
             made.push(address);
         }

@@ -10,9 +10,9 @@ use quiesce_api::{Pod, PodName};
 use serde_json::json;
 
 use super::TestBed;
+use crate::live::Error;
 use crate::live::labels::{NAME, PROBE, PROBE_NAME, START_BARRIER};
 use crate::live::objects::anti_affinity;
-use crate::live::{Error, Profile};
 
 const PRIORITY: i32 = 1_000_000_000;
 
@@ -21,19 +21,13 @@ fn name() -> PodName {
 }
 
 impl TestBed {
-    /// Volcano would evict for a pod that the start barrier stops, and Kueue does not look at
-    /// nodes.
-    fn has_start_barrier(&self) -> bool {
-        matches!(self.objects.profile, Profile::Quiesce | Profile::KubeScheduler)
-    }
-
     pub(crate) async fn close_start_barrier(&mut self) -> Result<(), Error> {
-        if !self.has_start_barrier() {
+        if !self.objects.profile.start_barrier {
             return Ok(());
         }
         self.ensure_priority(PRIORITY, false).await?;
         let pod = Pod { node: Some(PROBE_NAME.into()), priority: PRIORITY, ..Pod::default() };
-        let mut body = self.objects.pod(&pod, Duration::ZERO);
+        let mut body = self.objects.pod(&pod, None, Duration::ZERO)?;
         if let Some(annotations) = body["metadata"]["annotations"].as_object_mut() {
             annotations.remove(NAME);
         }
@@ -44,7 +38,7 @@ impl TestBed {
     }
 
     pub(crate) async fn open_start_barrier(&mut self) -> Result<(), Error> {
-        if self.has_start_barrier() {
+        if self.objects.profile.start_barrier {
             self.probe().await?;
             self.remove(&self.objects.pod_address(&name())).await?;
         }

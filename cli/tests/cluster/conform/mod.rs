@@ -1,5 +1,8 @@
 //! `quiesce conform --kubeconfig`, as its user runs it.
 
+mod neighbours;
+mod profiles;
+
 use std::fs;
 use std::process::Command;
 
