@@ -16,10 +16,11 @@ const MOST_DEFAULT_JOBS: usize = 8;
 pub struct ExploreArguments {
     /// Explore other orders, faults and clusters. With TRACE, only orders through those
     #[arg(long, value_name = "N")]
-    seed: Option<u32>,
-    /// Explore for this long, and not for a fixed count of steps
+    pub seed: Option<u32>,
+    /// Explore for this long, and not for a fixed count of steps. On a cluster, play generated
+    /// clusters for this long, in place of the built-in traces
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
-    time_limit: Option<u32>,
+    pub time_limit: Option<u32>,
     /// How many schedulers explore at once. The result is the same [default: the cores, up to 8]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=64), conflicts_with = "kubeconfig")]
     jobs: Option<u8>,

@@ -35,10 +35,9 @@ enum State {
 }
 
 impl Live {
-    /// Connects, if the arguments name a cluster.
-    pub fn connect(arguments: &LiveArguments) -> miette::Result<Option<Self>> {
+    pub fn connect(arguments: &LiveArguments, cuts_down: bool) -> miette::Result<Self> {
         let (Some(path), Some(profile)) = (&arguments.kubeconfig, &arguments.profile) else {
-            return Ok(None);
+            bail!("--kubeconfig needs --profile");
         };
         let profile = profile_named(profile)?;
         let runtime = Runtime::new().into_diagnostic()?;
@@ -65,13 +64,8 @@ impl Live {
                 interrupt.send_replace(true);
             });
         }
-        Ok(Some(Self {
-            runner,
-            reruns: arguments.reruns,
-            interrupted,
-            state: State::Unused,
-            runtime,
-        }))
+        let reruns = if cuts_down { arguments.reruns } else { 0 };
+        Ok(Self { runner, reruns, interrupted, state: State::Unused, runtime })
     }
 
     pub fn declaration(&self) -> &Declaration {
@@ -115,6 +109,11 @@ impl Live {
             }
         }
         Ok((judgement, history))
+    }
+
+    /// Whether no further trace will be played.
+    pub fn has_stopped(&self) -> bool {
+        *self.interrupted.borrow() || matches!(self.state, State::Failed(_) | State::Dirty(_))
     }
 
     fn note_leftovers(&mut self, trace: &Trace, cause: &live::Error) {

@@ -6,6 +6,8 @@ mod input;
 #[cfg(feature = "cluster")]
 mod live;
 mod live_arguments;
+#[cfg(feature = "cluster")]
+mod live_run;
 mod output;
 
 use std::path::PathBuf;
@@ -96,11 +98,8 @@ impl Conform {
             );
         }
         #[cfg(feature = "cluster")]
-        if let Some(mut live) = live::Live::connect(&self.cluster)? {
-            let results = self.run_each(&cases, &gate, |case| live.run(case.trace()))?;
-            let exit =
-                self.output.report(Report::new(live.declaration().clone(), results), &gate)?;
-            return Ok(live.exit(exit));
+        if self.cluster.kubeconfig.is_some() {
+            return self.run_on_cluster(&cases, &gate);
         }
         if self.traces.is_empty() {
             // An exploration names only what fails, so it could not show that one of these passes.

@@ -1,5 +1,6 @@
 //! `quiesce conform --kubeconfig`, as its user runs it.
 
+mod generated;
 mod neighbours;
 mod profiles;
 
