@@ -68,11 +68,13 @@ impl<'a> Player<'a> {
         let first = self.unscripted(Arrival::AtStart);
         if bed.objects.profile.is_kueue {
             self.admit_running_gangs(bed, &first).await?;
+        } else if !bed.objects.profile.start_barrier {
+            self.place_running_gangs(bed, &first).await?;
         }
         bed.close_start_barrier().await?;
         for gang in first {
             match bed.has_job(&gang.name) {
-                true => bed.grow(&gang.name).await?,
+                true => bed.grow_but_for(&gang.name, gang.later as usize).await?,
                 false => self.submit(bed, gang, gang.later).await?,
             }
         }
@@ -105,6 +107,22 @@ impl<'a> Player<'a> {
         let scripted = self.scenario.scripted_gangs();
         let gangs = self.scenario.gangs.iter().filter(|gang| gang.arrives == arrives);
         gangs.filter(|gang| !scripted.contains(&gang.name)).collect()
+    }
+
+    /// Creates the pods that a trace starts with on nodes before any other, or the scheduler could
+    /// rightly give their room away.
+    async fn place_running_gangs(
+        &mut self,
+        bed: &mut TestBed,
+        gangs: &[&'a GangSpec],
+    ) -> Result<(), Error> {
+        for gang in gangs {
+            let last_placed = Job::of(gang).pods.iter().rev().position(|pod| pod.node.is_some());
+            if let Some(after) = last_placed {
+                self.submit(bed, gang, gang.later.max(after as u32)).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Under Kueue only what Kueue admits can run. So the members that a trace starts with on
@@ -167,7 +185,7 @@ impl<'a> Player<'a> {
                 }
                 Ok(())
             }
-            Change::Grow(gang) => bed.grow(gang).await,
+            Change::Grow(gang) => bed.grow_but_for(gang, 0).await,
             Change::SetMin { gang, min } => bed.set_min(gang, *min).await,
             Change::DeletePod(member) => match bed.member(member) {
                 Some(pod) => bed.delete_pod(&pod.uid).await,

@@ -33,6 +33,23 @@ async fn the_manual_s_profile_passes_and_fails_once_its_template_is_wrong() {
 }
 
 #[tokio::test]
+async fn without_a_start_barrier_no_pod_takes_the_room_of_one_that_runs_from_the_start() {
+    let cluster = Cluster::take().await;
+    let _scheduler = cluster.quiesce(REPLICA);
+    let gang = |name, on: &[&str]| json!({"name": name, "members": [{"count": 1, "requests": {"cpu": 1}, "on": on}]});
+    let scenario = json!({
+        "version": 1,
+        "name": "taken",
+        "nodes": [{"name": "n1", "allocatable": {"cpu": 1}}],
+        "gangs": [gang("waits", &[]), gang("runs", &["n1"])],
+        "expect": {"running": {"waits": 0, "runs": 1}},
+    });
+    let file = tempfile::NamedTempFile::with_suffix(".json").unwrap();
+    fs::write(&file, json!({"version": 1, "scenario": scenario}).to_string()).unwrap();
+    assert_conforms(conform_as(&cluster, example(), &[file.path().to_str().unwrap()]), 1);
+}
+
+#[tokio::test]
 async fn a_profile_that_does_not_suit_the_cluster_is_an_error_and_leaves_nothing() {
     let cluster = Cluster::take().await;
     let before = inventory(&cluster);

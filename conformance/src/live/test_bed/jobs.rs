@@ -80,12 +80,13 @@ impl TestBed {
         state.record.pods().find(|pod| pod.name == name).cloned()
     }
 
-    /// Fills the slots that a job left for later.
-    pub(crate) async fn grow(&mut self, gang: &GangId) -> Result<(), Error> {
+    /// Fills the slots that a job left for later, except the last `later` ones.
+    pub(crate) async fn grow_but_for(&mut self, gang: &GangId, later: usize) -> Result<(), Error> {
         let job = self.shared.borrow().jobs.get(gang).map(|managed| managed.job.clone());
         let Some(job) = job else { return Ok(()) };
-        self.put_suspended(&job, job.pods.len()).await?;
-        self.change_job(gang, |managed| managed.generations.resize(managed.job.pods.len(), 0)).await
+        let slots = job.pods.len().saturating_sub(later);
+        self.put_suspended(&job, slots).await?;
+        self.change_job(gang, |managed| managed.generations.resize(slots, 0)).await
     }
 
     /// Edits a group's minimum.
