@@ -17,7 +17,7 @@ queue:
     capability: "{{ queue.limit }}"
     # The nodegroup plugin gives a queue only the nodes that it names.
     affinity: >-
-      {{ {'nodeGroupAffinity': {'requiredDuringSchedulingIgnoredDuringExecution': ['zz-probe']}}
+      {{ {'nodeGroupAffinity': {'requiredDuringSchedulingIgnoredDuringExecution': ['zz-probe']} }
       if queue.probe }}
   status:
     state: "{{ 'Closed' if queue.closed else 'Open' }}"

@@ -130,6 +130,8 @@ fn a_bad_profile_is_refused_with_its_cause() {
         (pod("'{{ gang.min + }}'"), "syntax error"),
         (pod("'a-{{ gang.min }}'"), "`~` joins"),
         (pod("'{{ gang.name }}-{{ gang.min }}'"), "`~` joins"),
+        (pod("'{{ gang.min }} 1 }}'"), "`~` joins"),
+        (pod("'{{ gang.min\u{a0}}}'"), "line 7 has a no-break space"),
         (pod("{{ gang.min }}"), "needs quotes"),
         (pod("\"{{ '1' | units('0') }}\""), "the unit is zero"),
         (pod(&format!("'{{{{ 1{} }}}}'", "+1".repeat(600))), "at most 1000 bytes"),

@@ -105,7 +105,7 @@ impl Definition {
     pub(super) fn read(text: &str) -> Result<Self, FormatError> {
         #[derive(Deserialize)]
         struct Versioned {
-            version: u32,
+            version: Value,
         }
 
         if text.len() > MOST_BYTES {
@@ -121,7 +121,7 @@ impl Definition {
             FormatError { line, cause: format!("not a profile: {cause}") }
         };
         match serde_saphyr::from_str::<Versioned>(text).map_err(located)?.version {
-            VERSION => serde_saphyr::from_str(text).map_err(located),
+            found if found == VERSION => serde_saphyr::from_str(text).map_err(located),
             found => {
                 Err(unlocated(format!("this release reads profile version {VERSION}, not {found}")))
             }

@@ -46,9 +46,13 @@ impl Profile {
 
     /// Reads a profile from YAML or JSON, and tries out its templates.
     pub fn parse(text: &str) -> Result<Self, FormatError> {
-        let definition = Definition::read(text)?;
-        definition.validate()?;
-        Ok(Self::File(Arc::new(definition)))
+        let valid = Definition::read(text).and_then(|read| read.validate().map(|()| read));
+        valid.map(|definition| Self::File(Arc::new(definition))).map_err(|mut error| {
+            if let Some(at) = text.lines().position(|line| line.contains('\u{a0}')) {
+                error.cause += &format!("; line {} has a no-break space", at + 1);
+            }
+            error
+        })
     }
 
     /// Its name in reports and, if it is built in, on the command line.

@@ -189,11 +189,11 @@ fn compile(text: &str) -> Result<Arc<Expression<'static, 'static>>, String> {
     if source.len() > MOST_EXPRESSION_BYTES {
         return Err(format!("an expression has at most {MOST_EXPRESSION_BYTES} bytes"));
     }
-    match JINJA.compile_expression_owned(source.to_owned()) {
-        Ok(expression) => Ok(Arc::new(expression)),
-        Err(_) if source.contains("{{") => Err(hint.to_owned()),
-        Err(error) => Err(brief(&error)),
+    // MiniJinja panics if an expression goes on after these.
+    if source.contains("}}") {
+        return Err(format!("{hint} and nested maps end in `}} }}`"));
     }
+    JINJA.compile_expression_owned(source.to_owned()).map(Arc::new).map_err(|error| brief(&error))
 }
 
 fn brief(error: &minijinja::Error) -> String {
