@@ -118,6 +118,20 @@ fn a_scheduler_is_not_blamed_for_a_change_that_it_may_not_have_seen() {
 }
 
 #[test]
+fn a_bind_may_race_with_the_replacement_of_a_foreign_pod() {
+    let broken = |is_told: bool| {
+        let mut cluster = Cluster::of("preempt-foreign");
+        let back = cluster.evict("theirs-0").edit("theirs-0", |pod| pod.node = Some("n1".into()));
+        cluster.saw(ClusterEvent::Change(back));
+        if is_told {
+            cluster.saw(ClusterEvent::Settled);
+        }
+        cluster.bind("first-0", "n1").broken()
+    };
+    assert_eq!((broken(false), broken(true)), (None, Some(Property::NodeCapacity)));
+}
+
+#[test]
 fn a_loop_fails_with_its_count_once_it_has_been_seen_often_enough() {
     let mut cluster = Cluster::of("preempt-lower");
     cluster.history.cut_short = Some("time is up".into());

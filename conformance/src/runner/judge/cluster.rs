@@ -126,9 +126,12 @@ impl Monitor {
         }
         self.current.observe_event(event);
         self.gangs.observe_event(event);
-        match gang {
-            Some(_) => self.lagging.observe_event(event),
-            None => self.unsettled.push(event.clone()),
+        // The scheduler may have seen a foreign pod go, and not yet the one that takes its place.
+        if gang.is_some() || matches!(event, Event::Gone { key: Key::Pod(_) }) {
+            self.lagging.observe_event(event);
+        }
+        if gang.is_none() {
+            self.unsettled.push(event.clone());
         }
         Ok(())
     }
