@@ -3,6 +3,7 @@
 //! Kueue knows no nodes: what a cohort tree holds is the sum of its nominal quotas. So each queue
 //! gets its guarantee less its children's, and a cohort at the top gets the rest of the nodes.
 
+use std::iter;
 use std::sync::Arc;
 
 use quiesce_api::{Quantity, Queue, QueueName, ResourceName, Resources};
@@ -50,6 +51,11 @@ pub(in crate::live) fn objects(
             .filter(|queue: &&Queue| queue.parent.as_ref() == parent)
             .collect::<Vec<_>>()
     };
+    // A Cohort cannot be stopped, so each ClusterQueue below it is.
+    let is_closed = |queue: &Arc<Queue>| {
+        let lineage = iter::successors(Some(queue), |it| queues.get(it.parent.as_ref()?));
+        lineage.take(queues.len()).any(|queue| queue.closed)
+    };
     let own = |whole: &Resources, children: &[&Queue], resource: &ResourceName| {
         let promised: Quantity = children.iter().map(|child| child.guaranteed.get(resource)).sum();
         whole.get(resource).saturating_sub(promised).format(resource)
@@ -81,7 +87,7 @@ pub(in crate::live) fn objects(
             spec["cohortName"] = parent.into();
             spec["namespaceSelector"] = json!({});
             spec["preemption"] = settings.preemption.clone();
-            spec["stopPolicy"] = if queue.closed { "Hold" } else { "None" }.into();
+            spec["stopPolicy"] = if is_closed(queue) { "Hold" } else { "None" }.into();
             CLUSTER_QUEUE
         } else {
             spec["parentName"] = parent.into();
