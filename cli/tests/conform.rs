@@ -33,6 +33,13 @@ fn the_engine_passes_every_trace_over_the_pipe() {
 }
 
 #[test]
+fn the_engine_passes_the_default_run() {
+    let output = quiesce(&["conform"]);
+    let is_explored = text(&output).contains("explored with seed 0");
+    assert!(output.status.success() && is_explored, "{}", String::from_utf8_lossy(&output.stdout));
+}
+
+#[test]
 fn saved_histories_are_judged_as_they_ran() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();

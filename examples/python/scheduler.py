@@ -26,10 +26,10 @@ FEATURES = [
     "topology",
     "lifecycle",
 ]
-PROMISES = ["gang-whole", "no-lost-wakeup"]
+PROMISES = ["gang-whole", "no-lost-wakeup", "starts-by-priority", "lowest-victims"]
 
 
-def serve(name: str, variant: type = object) -> None:
+def serve(name: str, variant: type = object, offers_snapshots: bool = True) -> None:
     cycle, snapshots = Cycle(), Snapshots()
     for line in sys.stdin.buffer:
         request = json.loads(line)
@@ -37,7 +37,8 @@ def serve(name: str, variant: type = object) -> None:
         match request["type"]:
             case "hello":
                 reply |= {"version": 1, "name": name, "features": FEATURES, "promises": PROMISES}
-                reply["requests"] = ["state", "restore"]
+                if offers_snapshots:
+                    reply["requests"] = ["state", "restore"]
             case "start":
                 cycle = either(Cycle, variant)(variant)
             case "step":
@@ -55,9 +56,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="An example scheduler for `quiesce conform`.")
     parser.add_argument("--bug", metavar="NAME", help="switch on one seeded bug")
     parser.add_argument("--list-bugs", action="store_true", help="list the seeded bugs")
+    parser.add_argument("--no-snapshots", action="store_true", help="offer no optional request")
     arguments = parser.parse_args()
     if arguments.bug is None and not arguments.list_bugs:
-        return serve("first-fit")
+        return serve("first-fit", object, not arguments.no_snapshots)
 
     from bugs import BUGS
 
@@ -65,7 +67,7 @@ def main() -> None:
         for name, bug in BUGS.items():
             print(f"{name:36}{bug.__doc__}")
     elif arguments.bug in BUGS:
-        serve(arguments.bug, BUGS[arguments.bug])
+        serve(arguments.bug, BUGS[arguments.bug], not arguments.no_snapshots)
     else:
         parser.error(f"no bug is called {arguments.bug!r}; --list-bugs lists them")
 

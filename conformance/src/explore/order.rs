@@ -156,18 +156,24 @@ impl<'a> Drawing<'a> {
             None if is_quiet && self.dice.percent(25) => return None,
             None => self.ordinary_step(possible)?,
         };
+        // Half of the time the scheduler learns of a fault before its writes have landed.
+        if step.fault().is_some() && self.dice.percent(50) {
+            self.speeds = vec![(Sort::Landing, SPEEDS[0])];
+        }
         self.steps.push(step.clone());
         Some(step.clone())
     }
 
     fn fault<'p>(&mut self, possible: &'p [Step], is_quiet: bool) -> Option<&'p Step> {
+        let is_writing =
+            possible.iter().any(|step| matches!(step, Step::Land(_) | Step::LandLate(_)));
         (0..self.faults.len()).find_map(|at| {
             let fault = self.faults[at];
             let ways: Vec<_> = possible.iter().filter(|it| it.fault() == Some(fault)).collect();
             let chance = match fault {
                 _ if is_quiet => 70,
-                // These have their chance only while a write is on its way.
-                Fault::FailedWrite | Fault::LostAnswer => 10 + self.haste,
+                // What is on its way is what a scheduler loses track of.
+                _ if is_writing => 10 + self.haste,
                 _ => self.haste.div_ceil(2),
             };
             (!ways.is_empty() && self.dice.percent(chance)).then(|| {

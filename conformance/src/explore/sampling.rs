@@ -49,7 +49,7 @@ impl Default for Exploration {
     fn default() -> Self {
         Self {
             seed: 0,
-            steps: 200_000,
+            steps: 120_000,
             deadline: None,
             generates_clusters: true,
             cuts_down: true,

@@ -98,6 +98,10 @@ impl Draft {
             (ResourceName::MEMORY, dice.pick(&[1 << 30, 1 << 30, 1 << 29, 1_000_000_000])),
             ("nvidia.com/gpu".into(), 1),
         ];
+        // Sums of these pass 64 bits.
+        if dice.percent(6) {
+            units[1].1 = 10u128.pow(18);
+        }
         units.truncate(dice.pick(&[1, 1, 2, 2, 2, 3]));
         let has_namespaces = dice.percent(20);
         Self {

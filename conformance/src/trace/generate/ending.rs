@@ -150,7 +150,15 @@ impl Draft {
             ];
             pairs.extend(obstacles.map(|obstacle| [obstacle, Change::SetQueue(queue.clone())]));
         }
+        let group = gang.filter(|gang| gang.kind == GangKind::Group && self.uses(Feature::Gangs));
         let [obstacle, removal] = self.dice.pick(&pairs);
-        self.scenario.script.extend([obstacle, Change::Settle, last, Change::Settle, removal]);
+        let mut changes = vec![obstacle, Change::Settle, last.clone(), Change::Settle, removal];
+        // While it waits, its minimum may go out of reach too.
+        if let Some(gang) = group.filter(|_| self.dice.percent(40)) {
+            let set_min = |min| Change::SetMin { gang: gang.name.clone(), min };
+            changes.insert(3, set_min(gang.size() + 1));
+            changes.extend([Change::Settle, set_min(gang.min())]);
+        }
+        self.scenario.script.extend(changes);
     }
 }

@@ -28,9 +28,10 @@ struct Odds {
 impl Draft {
     pub(super) fn add_gangs(&mut self) {
         let evicts = self.uses(Feature::Preemption) || self.uses(Feature::Reclaim);
+        let reserves = self.uses(Feature::Reservations);
         let mut odds = |in_clusters, in_gangs| in_gangs * u32::from(self.dice.percent(in_clusters));
         let odds = Odds {
-            foreign: odds(20, 35),
+            foreign: odds(if reserves { 50 } else { 25 }, 35),
             namesakes: odds(40, 70),
             replaces_early: odds(30, 60),
             never_replaces: odds(20, 40),
@@ -63,7 +64,10 @@ impl Draft {
                 let turn =
                     if self.dice.percent(65) { first_leaf + at } else { self.dice.index(12) };
                 gang.queue = leaves.get(turn % leaves.len().max(1)).cloned();
-                if self.dice.percent(odds.already_runs) {
+                if !self.scenario.queues.is_empty() && self.dice.percent(4) {
+                    // Perhaps one with children, in which nothing may start.
+                    gang.queue = Some(self.dice.pick(&self.scenario.queues).name);
+                } else if self.dice.percent(odds.already_runs) {
                     self.place(&mut gang, &mut free);
                 }
             }
@@ -114,7 +118,7 @@ impl Draft {
     fn own_gang(&mut self, odds: &Odds) -> GangSpec {
         use GangKind::{Group, Labelled, Solo};
 
-        let kind = self.dice.pick(&[Group, Group, Group, Group, Labelled, Solo]);
+        let kind = self.dice.pick(&[Group, Group, Group, Group, Labelled, Labelled, Solo]);
         let mut gang = GangSpec { kind, members: self.members(kind, odds), ..GangSpec::default() };
         if gang.size() > 1 && self.dice.percent(odds.grows) {
             gang.later = 1;
@@ -136,7 +140,11 @@ impl Draft {
         gang.never_evicts = self.dice.percent(odds.never_evicts);
         if kind == Group && self.dice.percent(odds.restarts) {
             let reaction = self.dice.pick(&[OnEviction::RestartGang, OnEviction::EndGang]);
-            for members in &mut gang.members {
+            // The specification forgets a refusal with the group. So if a gang restarts, binding it
+            // again breaks `no-livelock`, and holding it back breaks `no-lost-wakeup`.
+            let is_refused = gang.members.iter().any(|members| members.refuse_binds);
+            let has_no_way_out = is_refused && reaction == OnEviction::RestartGang;
+            for members in gang.members.iter_mut().filter(|_| !has_no_way_out) {
                 members.on_eviction = reaction;
             }
         }

@@ -72,7 +72,7 @@ impl Draft {
 
     /// A limit on some of the resources, now and then of zero.
     fn limit_above(&mut self, guaranteed: &Resources) -> Resources {
-        let drawn = self.amounts(&self.capacity(), |dice, all| match dice.percent(95) {
+        let drawn = self.amounts(&self.capacity(), |dice, all| match dice.percent(85) {
             true => dice.within(1..=all.max(2) - 1),
             false => 0,
         });

@@ -1,5 +1,7 @@
 //! What happens to a generated cluster.
 
+use std::iter;
+
 use quiesce_model::scenario::{Change, Exit, GangKind, GangSpec, Member};
 
 use super::cluster::Draft;
@@ -53,10 +55,12 @@ impl Draft {
         let member = Member { gang: gang.clone(), member: self.dice.within(0..=spec.size() - 1) };
         let is_ours = spec.kind != GangKind::Foreign;
         let has_minimum = spec.kind == GangKind::Group && self.uses(Feature::Gangs);
-        match self.dice.within(0..=19) {
+        let each = (0..spec.size()).map(|member| Member { gang: spec.name.clone(), member });
+        let may_return = spec.exits != Exit::Never;
+        match self.dice.within(0..=26) {
             0..=2 => vec![Change::Delete(gang)],
             // A gang is submitted again only once its pods are gone.
-            3..=6 if spec.exits != Exit::Never => {
+            3..=6 if may_return => {
                 vec![Change::Delete(gang.clone()), Change::Submit(gang)]
             }
             7 | 8 if is_ours => vec![Change::Finish(gang)],
@@ -67,6 +71,14 @@ impl Draft {
             }
             14 if spec.size() > 1 => vec![Change::Shrink { gang, members: spec.size() - 1 }],
             15 if is_ours => vec![Change::Roll(gang)],
+            16..=18 if is_ours && may_return => vec![
+                Change::Settle,
+                self.dice.pick(&[Change::Finish(gang.clone()), Change::SucceedPod(member)]),
+                Change::Delete(gang.clone()),
+                Change::Submit(gang),
+            ],
+            19..=21 => iter::once(Change::Settle).chain(each.map(Change::FailPod)).collect(),
+            22 => each.map(Change::DeletePod).collect(),
             _ => vec![Change::DeletePod(member)],
         }
     }
