@@ -95,20 +95,26 @@ fn in_change(profile: &Definition, change: &Change) -> Option<&'static str> {
     }
 }
 
+/// The queues at the start, and after each edit.
+fn queue_trees(scenario: &Scenario) -> Vec<Vec<Queue>> {
+    let (mut trees, mut queues) = (vec![scenario.queues.clone()], scenario.queues.clone());
+    for change in &scenario.script {
+        let Change::SetQueue(edited) = change else { continue };
+        queues.retain(|queue| queue.name != edited.name);
+        queues.push(edited.clone());
+        trees.push(queues.clone());
+    }
+    trees
+}
+
 /// A queue with children is a Cohort, one without is a ClusterQueue, and neither becomes the other.
 fn in_tree(scenario: &Scenario) -> Option<&'static str> {
-    let mut queues = scenario.queues.clone();
     let is_parent = |queues: &[Queue], of: &Queue| {
         queues.iter().any(|queue| queue.parent.as_ref() == Some(&of.name))
     };
-    let changes_kind = |change: &Change| {
-        let Change::SetQueue(edited) = change else { return false };
-        let before = queues.clone();
-        queues.retain(|queue| queue.name != edited.name);
-        queues.push(edited.clone());
-        before.iter().any(|queue| is_parent(&before, queue) != is_parent(&queues, queue))
-    };
-    let found = scenario.script.iter().any(changes_kind);
+    let found = queue_trees(scenario).windows(2).any(|pair| {
+        pair[0].iter().any(|queue| is_parent(&pair[0], queue) != is_parent(&pair[1], queue))
+    });
     first([(found, "a queue that gets its first child or loses its last")])
 }
 
@@ -116,11 +122,15 @@ fn in_tree(scenario: &Scenario) -> Option<&'static str> {
 /// the lowest. Without one it sees none, and takes the guarantees for what there is.
 fn in_kueue(scenario: &Scenario) -> Option<&'static str> {
     let Some(levels) = topology::levels(scenario) else {
-        let mut excess = guaranteed_under(None, &scenario.queues);
-        for node in &scenario.nodes {
-            excess -= &node.allocatable;
-        }
-        return first([(!excess.is_empty(), "guarantees of more than the nodes have")]);
+        let exceeds = |queues: &Vec<Queue>| {
+            let mut excess = guaranteed_under(None, queues);
+            for node in &scenario.nodes {
+                excess -= &node.allocatable;
+            }
+            !excess.is_empty()
+        };
+        let found = queue_trees(scenario).iter().any(exceeds);
+        return first([(found, "guarantees of more than the nodes have")]);
     };
     let fits = |labels: &std::collections::BTreeMap<String, String>| {
         !labels.contains_key(HOSTNAME) && levels.iter().all(|key| labels.contains_key(key))
@@ -137,4 +147,27 @@ fn guaranteed_under(parent: Option<&QueueName>, queues: &[Queue]) -> Resources {
         sum += &own;
     }
     sum
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::live::Profile;
+
+    #[test]
+    fn an_edit_of_a_queue_can_be_what_kueue_cannot_be_told() {
+        let after = |edit: &str| {
+            let text = format!(
+                "version: 1\nname: it\nscript: [{{setQueue: {edit}}}]
+nodes: [{{name: n1, allocatable: {{cpu: 2}}}}]
+queues: [{{name: a, guaranteed: {{cpu: 1}}}}, {{name: b}}]
+gangs: [{{name: one, queue: a, members: [{{count: 1, requests: {{cpu: 1}}}}]}}]"
+            );
+            let trace = Trace::from_scenario(&Scenario::parse(&text).unwrap());
+            find(&Profile::Kueue.definition(), &trace).unwrap_or("nothing")
+        };
+        assert_eq!(after("{name: b, guaranteed: {cpu: 1}}"), "nothing");
+        assert!(after("{name: b, guaranteed: {cpu: 2}}").starts_with("guarantees of more"));
+        assert!(after("{name: b, parent: a}").contains("first child"));
+    }
 }
