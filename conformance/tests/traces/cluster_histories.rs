@@ -118,6 +118,19 @@ fn a_scheduler_is_not_blamed_for_a_change_that_it_may_not_have_seen() {
 }
 
 #[test]
+fn a_limit_binds_a_gang_that_came_after_the_last_rest() {
+    let mut cluster = Cluster::of("queue-limit");
+    let Observed::Cluster(entries) = &mut cluster.history.observed else { unreachable!() };
+    let is_of_gang = |entry: &ClusterEntry| {
+        let ClusterEvent::Change(Event::Seen { object }) = &entry.event else { return false };
+        matches!(object, Object::Group(_) | Object::Pod(_))
+    };
+    entries.sort_by_key(is_of_gang);
+    cluster.bind("a-0", "n1").bind("a-1", "n1").bind("a-2", "n1");
+    assert_eq!(cluster.broken(), Some(Property::QuotaLimit));
+}
+
+#[test]
 fn a_bind_may_race_with_the_replacement_of_a_foreign_pod() {
     let broken = |is_told: bool| {
         let mut cluster = Cluster::of("preempt-foreign");

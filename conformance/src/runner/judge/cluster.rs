@@ -143,6 +143,11 @@ impl Monitor {
         if let Some(gang) = pod.gang() {
             let start = self.starts.entry(gang.clone());
             start.or_insert_with(|| (self.gangs.clone(), Vec::new())).1.push(place.clone());
+            // Whoever binds a member has seen its group. Without that it would be in no queue.
+            let group = self.unsettled.iter().rfind(|event| {
+                matches!(event, Event::Seen { object: Object::Group(group) } if group.name == *gang)
+            });
+            group.into_iter().for_each(|seen| self.lagging.observe_event(seen));
         }
         let bind = Action::Bind { places: vec![place] };
         // It is judged with the rest of its start. This tells that start from a gang that ran
