@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quiesce_api::{Event, Key, Kind, Object, Pod};
+use quiesce_api::{Event, Key, Kind, Membership, Object, Pod};
 use quiesce_conformance::{
     ClusterEntry, ClusterEvent, Declaration, History, Judgement, Observed, Verdict,
 };
@@ -128,6 +128,21 @@ fn a_limit_binds_a_gang_that_came_after_the_last_rest() {
     entries.sort_by_key(is_of_gang);
     cluster.bind("a-0", "n1").bind("a-1", "n1").bind("a-2", "n1");
     assert_eq!(cluster.broken(), Some(Property::QuotaLimit));
+}
+
+#[test]
+fn a_gang_of_the_same_name_in_another_namespace_is_counted_apart() {
+    let mut cluster = Cluster::of("queue-limit");
+    let gangs = &mut cluster.history.trace.scenario.gangs;
+    gangs.push(gangs[0].clone());
+    gangs[1].name = "team/a".into();
+    let theirs = cluster.edit("a-2", |pod| {
+        (pod.membership, pod.node) =
+            (Membership::Group { gang: "team/a".into() }, Some("n1".into()));
+    });
+    cluster.saw(ClusterEvent::Change(theirs)).bind("a-0", "n1");
+    assert_eq!(cluster.broken(), Some(Property::Progress));
+    assert_eq!(cluster.bind("a-1", "n1").broken(), None);
 }
 
 #[test]

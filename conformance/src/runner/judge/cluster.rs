@@ -24,7 +24,8 @@ const OF_THE_RUN: [Property; 4] =
 pub(super) fn judge(history: &History, entries: &[ClusterEntry]) -> Judgement {
     let observable = OF_ONE_BIND.into_iter().chain(OF_THE_RUN).collect();
     let judged = &history.scheduler.obligations() & &observable;
-    let mut monitor = Monitor::new(&judged, history.trace.expectation(&history.scheduler));
+    let expect = history.trace.expectation(&history.scheduler);
+    let mut monitor = Monitor::new(&judged, expect, Pods::new(&history.trace.scenario));
     monitor.steps.push(describe_cluster(&history.trace.scenario));
     let seen = monitor.handle_all(entries);
     let verdict = match (seen, &history.cut_short) {
@@ -72,10 +73,10 @@ fn synced_judge(properties: BTreeSet<Property>) -> Judge {
 }
 
 impl Monitor {
-    fn new(judged: &BTreeSet<Property>, expect: Expect) -> Self {
+    fn new(judged: &BTreeSet<Property>, expect: Expect, pods: Pods) -> Self {
         Self {
             expect,
-            pods: Pods::default(),
+            pods,
             current: synced_judge(OF_ONE_BIND.into()),
             lagging: synced_judge(OF_ONE_BIND.into()),
             unsettled: Vec::new(),

@@ -1,36 +1,46 @@
 //! The pods of a cluster's history, and whether they are where the trace expects them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use quiesce_api::{Event, GangId, Key, Object, Phase, Pod, Uid};
-use quiesce_model::scenario::{Between, Expect};
+use quiesce_model::scenario::{Between, Expect, Scenario};
 
-#[derive(Default)]
-pub(super) struct Pods(BTreeMap<Uid, Arc<Pod>>);
+pub(super) struct Pods {
+    all: BTreeMap<Uid, Arc<Pod>>,
+    /// The gangs as the scenario names them.
+    declared: BTreeSet<GangId>,
+}
 
 impl Pods {
+    pub fn new(scenario: &Scenario) -> Self {
+        let declared = scenario.gangs.iter().map(|gang| gang.name.clone()).collect();
+        Self { all: BTreeMap::new(), declared }
+    }
+
     /// Takes in an event, and returns the pod that it is about as last seen.
     pub fn handle(&mut self, event: &Event) -> Option<Arc<Pod>> {
         match event {
             Event::Seen { object: Object::Pod(pod) } => {
-                self.0.insert(pod.uid.clone(), pod.clone());
+                self.all.insert(pod.uid.clone(), pod.clone());
                 Some(pod.clone())
             }
-            Event::Gone { key: Key::Pod(pod) } => self.0.remove(&pod.uid),
+            Event::Gone { key: Key::Pod(pod) } => self.all.remove(&pod.uid),
             _ => None,
         }
     }
 
     fn running(&self) -> impl Iterator<Item = &Arc<Pod>> {
         let runs = |pod: &Pod| pod.node.is_some() && pod.phase == Phase::Active && !pod.terminating;
-        self.0.values().filter(move |pod| runs(pod))
+        self.all.values().filter(move |pod| runs(pod))
     }
 
     /// A runner chooses the namespace of a gang that has none.
     fn members<'a>(&'a self, gang: &'a GangId) -> impl Iterator<Item = &'a Arc<Pod>> {
         let bare = gang.name() == gang.as_str();
-        let is = move |own: &GangId| own == gang || bare && own.name() == gang.name();
+        let is = move |own: &GangId| {
+            own == gang || bare && own.name() == gang.name() && !self.declared.contains(own)
+        };
         self.running().filter(move |pod| pod.gang().is_some_and(is))
     }
 
