@@ -52,9 +52,18 @@ async fn quiesce_passes_the_suite_and_the_known_loops() {
     let _scheduler = cluster.quiesce(REPLICA);
     let before = inventory(&cluster);
     assert_conforms(conform(&cluster, "quiesce", &[]), 40);
-    let cases = ["mutual-reclaim", "kueue-slow-victims", "kueue-spared-victim", "kueue-overshoot"];
+    let cases = [
+        "mutual-reclaim",
+        "kueue-slow-victims",
+        "kueue-spared-victim",
+        "kueue-overshoot",
+        "kai-namesake-groups",
+        "volcano-reserved-room",
+        "volcano-stale-nomination",
+        "volcano-two-resources",
+    ];
     let cases = cases.map(|name| format!("{CASES}/{name}.json"));
-    assert_conforms(conform(&cluster, "quiesce", &cases.each_ref().map(String::as_str)), 4);
+    assert_conforms(conform(&cluster, "quiesce", &cases.each_ref().map(String::as_str)), 8);
     assert_eq!(inventory(&cluster), before);
 }
 
