@@ -58,12 +58,13 @@ async fn quiesce_passes_the_suite_and_the_known_loops() {
         "kueue-spared-victim",
         "kueue-overshoot",
         "kai-namesake-groups",
+        "volcano-hopeless-gang",
         "volcano-reserved-room",
         "volcano-stale-nomination",
         "volcano-two-resources",
     ];
     let cases = cases.map(|name| format!("{CASES}/{name}.json"));
-    assert_conforms(conform(&cluster, "quiesce", &cases.each_ref().map(String::as_str)), 8);
+    assert_conforms(conform(&cluster, "quiesce", &cases.each_ref().map(String::as_str)), 9);
     assert_eq!(inventory(&cluster), before);
 }
 
