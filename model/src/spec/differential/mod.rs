@@ -2,9 +2,8 @@
 //! the theorems are about. `scripts/proof` runs them.
 
 mod cluster;
-mod deletions;
 mod encoding;
 mod moves;
 mod oracle;
-mod rule;
+mod tests;
 mod traits;

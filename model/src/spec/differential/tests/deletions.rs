@@ -14,10 +14,10 @@ use rand_chacha::ChaCha8Rng;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::encoding::uid;
-use super::oracle;
 use crate::reference::{Defect, Machines};
 use crate::spec::cache::Cache;
+use crate::spec::differential::encoding::uid;
+use crate::spec::differential::oracle;
 use crate::spec::property::actions::Scope;
 use crate::spec::property::clause::Clause;
 use crate::subject::Subject;

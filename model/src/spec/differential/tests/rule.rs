@@ -8,9 +8,9 @@ use rand_chacha::ChaCha8Rng;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{cluster, encoding, moves, oracle};
 use crate::reference::Defect;
 use crate::spec::cache::Cache;
+use crate::spec::differential::{cluster, encoding, moves, oracle};
 use crate::spec::gang::Gang;
 use crate::spec::placement::held_room::pods_of;
 use crate::spec::property::actions::Scope;
