@@ -93,6 +93,9 @@ pub struct Budget {
     pub selector: Selector,
     /// How many of them may be evicted now.
     pub allowed: u32,
+    /// How many of them must keep running. Unlike `allowed`, evictions do not make it stale.
+    #[serde(skip_serializing_if = "is_default")]
+    pub desired_healthy: u32,
 }
 
 impl Budget {

@@ -1,7 +1,5 @@
 //! The production engine as a subject of the checker.
 
-use std::fmt::Debug;
-
 use quiesce_api::{Action, Demand, Event, Ledger, Scheduler};
 use quiesce_model::Subject;
 use quiesce_scheduler::Engine;
@@ -20,24 +18,17 @@ impl Production {
         Self::default()
     }
 
-    /// The same, which panics unless its sums and indexes equal a recount after every step. That
-    /// makes it several times slower.
+    /// The same, whose sums and indexes must also equal a recount after every step. That makes it
+    /// slower.
     #[doc(hidden)]
     pub fn recounted() -> Self {
         Self { recounts: true, ..Self::default() }
-    }
-
-    fn recount(&self, after: &impl Debug) {
-        if self.recounts {
-            assert_eq!(self.engine.miscount(), None, "after {after:?}");
-        }
     }
 }
 
 impl Subject for Production {
     fn handle(&mut self, event: &Event) {
         self.engine.handle(event);
-        self.recount(event);
     }
 
     /// A poll that yields nothing is a decision too: the engine will not look again unless it is
@@ -48,12 +39,15 @@ impl Subject for Production {
         }
         let mut next = self.clone();
         let actions = next.engine.poll();
-        next.recount(&actions);
         vec![(next, actions)]
     }
 
     fn ledger(&self) -> Option<Ledger> {
         Some(self.engine.ledger())
+    }
+
+    fn miscount(&self) -> Option<&'static str> {
+        self.recounts.then(|| self.engine.miscount())?
     }
 
     fn record(&self) -> Option<Vec<Demand>> {

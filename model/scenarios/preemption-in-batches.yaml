@@ -7,7 +7,6 @@ gangs:
   - {name: high, priority: 10, members: [{count: 1, requests: {cpu: 1}}]}
 bounds:
   lateAnswers: true
-  batching: true
   mostFaults: 1
   faults: {podDeletion: 1, gangDeletion: 1, nodeLoss: 1, failedWrite: 1, lostAnswer: 1, relist: 1, restart: 1}
 expect: {running: {high: 1, low: 0}, evictions: [1, 2], reaches: [timerOfDeleted]}

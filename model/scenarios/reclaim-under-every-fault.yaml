@@ -9,6 +9,7 @@ gangs:
   - {name: loan, queue: borrower, members: [{count: 2, requests: {cpu: 1}, on: [n1, n2]}]}
   - {name: claim, queue: owner, members: [{count: 2, requests: {cpu: 1}}]}
 bounds:
+  batching: false
   mostFaults: 1
   faults: {podDeletion: 1, gangDeletion: 1, podSuccess: 1, podFailure: 1, nodeLoss: 1, failedWrite: 1, lostAnswer: 1, relist: 1, restart: 1}
 expect: {running: {claim: 2, loan: 0}, evictions: [2, 4], reaches: [writeToDeleted, lateWrite, partialGang]}

@@ -8,5 +8,5 @@ gangs:
   - {name: occupant, members: [{count: 1, requests: {cpu: 1}, on: [n1]}]}
   - {name: pair, members: [{count: 2, requests: {cpu: 1}}]}
 script: [submit: pair, settle, finish: occupant]
-bounds: {lag: 2, batching: true}
+bounds: {lag: 2}
 expect: {running: {pair: 2}, evictions: 0, reaches: [hold]}

@@ -23,6 +23,13 @@ pub trait Subject: Clone + Debug + Hash + Send + Sync + 'static {
         None
     }
 
+    /// Which of its indexes differs from a recount, if it keeps any outside its view. States that
+    /// differ only in those are taken for one, so it is asked after every step that is new. An
+    /// answer breaks `cache-converges`.
+    fn miscount(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether its writes carry the pod's UID. One that does not lands on a namesake.
     fn pins_writes(&self) -> bool {
         true
@@ -55,6 +62,7 @@ pub(crate) trait DynSubject: Any + Send + Sync {
     fn handle(&mut self, event: &Event);
     fn decisions(&self) -> Vec<Decision>;
     fn ledger(&self) -> Option<Ledger>;
+    fn miscount(&self) -> Option<&'static str>;
     fn pins_writes(&self) -> bool;
     fn fences(&self) -> bool;
     fn record(&self) -> Option<Vec<Demand>>;
@@ -84,6 +92,10 @@ impl<S: Subject> DynSubject for S {
 
     fn ledger(&self) -> Option<Ledger> {
         Subject::ledger(self)
+    }
+
+    fn miscount(&self) -> Option<&'static str> {
+        Subject::miscount(self)
     }
 
     fn pins_writes(&self) -> bool {

@@ -83,61 +83,107 @@ fn counterexample(
     }
 }
 
-/// A scenario in which the defect shows.
-fn witness(defect: Defect) -> &'static str {
+/// Scenarios, and defects that show in them. One that restates a public report has a defect like
+/// the reported one.
+const WITNESSES: &[(&str, &[Defect])] = {
     use Defect::*;
-    match defect {
-        StaleSecondPassTimer | UncheckedSecondPass | LateCleanUp => "kueue-5511",
-        GivesUpOnMissingVictim => "kueue-5511-victim",
-        UnpinnedWrites => "namesake",
-        CacheKeyedByName | RelistWithoutDiff => "kubernetes-85726",
-        AssumptionExpires => "kubernetes-106361",
-        IgnoresTerminating | NeverEvicts => "volcano-4607",
-        WarmFailover => "kubernetes-137308",
-        IgnoresLimits => "limit-forces-preemption",
-        LendsReserved => "reserved-is-never-lent",
-        BindsOneByOne => "scheduler-plugins-930",
-        IgnoresDomains => "topology-replacement",
-        EvictsProtected => "protected-victim",
-        NeverReleases => "gang-refused-member",
-        KeepsStrandedGangs => "kai-2208",
-        ForgetsSucceeded => "gang-life",
-        AnyPendingPodReclaims => "mutual-reclaim-smallest",
-        StarvingOnly => "whole-gang-victims",
-        DemandFromLivePods => "demand-survives-eviction",
-        NoDryRun => "gang-refused-member",
-        EvictsTooMany => "kubernetes-130974",
-        BreaksGangs => "elastic-gang-goes-whole",
-        EqualPriorityPreempts => "equal-priority-waits",
-        ReclaimsAboveShare => "kueue-3779",
-        RepeatsEvictions => "kubernetes-134249",
-        RoomNotHeld => "kueue-13662",
-        KeepsUselessClaims => "refused-eviction",
-        NoEvictionRetry => "kueue-7665",
-        NoHoldForWaiting => "endless-arrivals",
-        StaleMinimum => "volcano-6010",
-        IgnoresLateGroups => "late-group",
-        ForgetsSlowVictims => "slow-victims",
-        IgnoresNominees => "foreign-nominee",
-        DropsStalledClaims => "victims-all-late",
-        PriorityAboveStanding => "too-big-for-its-share",
-        WaitsForStuckVictim => "kubernetes-95752",
-        ReleasesOnTimer => "rolling-update",
-        ExitCountsAsSuccess => "victims-that-succeed",
-        NoLineForQuota => "kueue-534",
-        AdmitsEverything => "admission-in-turn",
-        NoFence => "takeover",
-        _ => panic!("{defect} has no witness"),
+    &[
+        ("admission-in-turn", &[AdmitsEverything]),
+        ("anti-affinity-needs-victims", &[IgnoresExclusion]),
+        ("budget-watch-lags", &[TrustsStaleBudgets]),
+        ("demand-survives-eviction", &[DemandFromLivePods]),
+        ("elastic-gang-goes-whole", &[BreaksGangs]),
+        ("endless-arrivals", &[NoHoldForWaiting]),
+        ("equal-priority-waits", &[EqualPriorityPreempts]),
+        ("foreign-nominee", &[IgnoresNominees]),
+        ("gang-life", &[ForgetsSucceeded]),
+        ("gang-refused-member", &[NeverReleases, NoDryRun]),
+        ("host-port-of-a-stuck-pod", &[IgnoresExclusion]),
+        ("kai-1556", &[UndercountsRequests]),
+        ("kai-1968", &[ReleasesFinishingGangs]),
+        ("kai-2074", &[NoDryRun]),
+        ("kai-2208", &[KeepsStrandedGangs]),
+        ("kubernetes-102339", &[KeepsDeletedClaimants]),
+        ("kubernetes-106361", &[AssumptionExpires]),
+        ("kubernetes-130974", &[EvictsTooMany]),
+        ("kubernetes-134249", &[RepeatsEvictions]),
+        ("kubernetes-137308", &[WarmFailover]),
+        ("kubernetes-72124", &[RoomNotHeld]),
+        ("kubernetes-85726", &[CacheKeyedByName, RelistWithoutDiff]),
+        ("kubernetes-95752", &[WaitsForStuckVictim]),
+        ("kueue-11137", &[WrapsQuantities]),
+        ("kueue-12735", &[EmptiesUnreadyNodes]),
+        ("kueue-13662", &[RoomNotHeld]),
+        ("kueue-13863", &[SkipsOverlappingClaims]),
+        ("kueue-14543", &[StarvingOnly]),
+        ("kueue-2873", &[ResetsUsage]),
+        ("kueue-3779", &[ReclaimsAboveShare]),
+        ("kueue-534", &[NoLineForQuota]),
+        ("kueue-5511", &[StaleSecondPassTimer, UncheckedSecondPass, LateCleanUp]),
+        ("kueue-5511-victim", &[GivesUpOnMissingVictim]),
+        ("kueue-5555", &[IgnoresDomains]),
+        ("kueue-6925", &[StarvingOnly]),
+        ("kueue-7157", &[RoomNotHeld]),
+        ("kueue-7665", &[NoEvictionRetry]),
+        ("kueue-8755", &[ResetsUsage]),
+        ("late-group", &[IgnoresLateGroups]),
+        ("limit-forces-preemption", &[IgnoresLimits]),
+        ("mutual-reclaim-smallest", &[AnyPendingPodReclaims]),
+        ("namesake", &[UnpinnedWrites]),
+        ("protected-victim", &[EvictsProtected]),
+        ("refused-eviction", &[KeepsUselessClaims]),
+        ("reserved-is-never-lent", &[LendsReserved]),
+        ("rolling-update", &[ReleasesOnTimer]),
+        ("scheduler-plugins-930", &[BindsOneByOne]),
+        ("slow-victims", &[ForgetsSlowVictims]),
+        ("takeover", &[NoFence]),
+        ("too-big-for-its-share", &[PriorityAboveStanding]),
+        ("topology-replacement", &[IgnoresDomains]),
+        ("victims-all-late", &[DropsStalledClaims]),
+        ("victims-that-succeed", &[ExitCountsAsSuccess]),
+        ("volcano-3729", &[AnyPendingPodReclaims]),
+        ("volcano-3869", &[AnyPendingPodReclaims]),
+        ("volcano-4607", &[EvictsSinglePods, IgnoresTerminating, NeverEvicts]),
+        ("volcano-5130", &[ChargesTwice]),
+        ("volcano-5805", &[KeepsStrandedGangs]),
+        ("volcano-6010", &[StaleMinimum]),
+        ("whole-gang-victims", &[StarvingOnly]),
+        ("yunikorn-2795", &[InheritsGuarantees]),
+        ("yunikorn-2795-no-guarantee", &[StarvingOnly]),
+        ("yunikorn-3092", &[HoldShieldsVictims]),
+    ]
+};
+
+#[test]
+fn each_defect_is_caught_by_its_property() {
+    let mut escaped = Vec::new();
+    for (name, defects) in WITNESSES {
+        let escapes = |it: &&Defect| counterexample(&named(name), **it, it.caught_by()).is_none();
+        escaped.extend(defects.iter().filter(escapes).map(|defect| (name, defect)));
+    }
+    assert!(escaped.is_empty(), "{escaped:?}");
+}
+
+#[test]
+fn each_defect_and_each_public_report_has_a_witness() {
+    for defect in Defect::ALL {
+        assert!(WITNESSES.iter().any(|(_, defects)| defects.contains(defect)), "{defect}");
+    }
+    let has_a_number = |name: &str| name.split('-').any(|word| word.parse::<u32>().is_ok());
+    for scenario in suite().iter().filter(|scenario| has_a_number(&scenario.name)) {
+        assert!(WITNESSES.iter().any(|(name, _)| *name == scenario.name), "{}", scenario.name);
     }
 }
 
 #[test]
-fn each_defect_is_caught_by_its_property() {
-    let escapes = |defect: &&Defect| {
-        counterexample(&named(witness(**defect)), **defect, defect.caught_by()).is_none()
-    };
-    let escaped: Vec<_> = Defect::ALL.iter().filter(escapes).collect();
-    assert!(escaped.is_empty(), "{escaped:?}");
+fn whatever_worsens_the_ranking_without_a_change_from_outside_is_caught() {
+    for (name, defect, words) in [
+        ("victims-all-late", Defect::DropsStalledClaims, "a decision worsens"),
+        ("budget-watch-lags", Defect::TrustsStaleBudgets, "have used up its budget"),
+    ] {
+        let found = counterexample(&named(name), defect, Property::RankingImproves).unwrap();
+        assert!(found.violation.because.contains(words), "{found}");
+    }
 }
 
 #[test]

@@ -21,6 +21,7 @@ lenient! {
 
     struct BudgetStatus {
         disruptions_allowed: i32,
+        desired_healthy: i32,
     }
 
     /// A `scheduling.k8s.io/v1` PriorityClass.
@@ -42,6 +43,7 @@ impl DisruptionBudget {
             name: BudgetName::within(self.metadata.namespace(), &self.metadata.name),
             selector: self.spec.selector.as_ref()?.translate(),
             allowed: self.status.disruptions_allowed.try_into().unwrap_or(0),
+            desired_healthy: self.status.desired_healthy.try_into().unwrap_or(0),
         })
     }
 }

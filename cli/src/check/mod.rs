@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, Result, bail, miette};
 use quiesce_api::manifest::Manifests;
-use quiesce_conformance::{CheckError, Trace, Unsupported};
+use quiesce_conformance::{CheckError, Production, Trace, Unsupported};
 use quiesce_model::analysis::{self, Request, Rules};
 use quiesce_model::{Machines, Options, Report, Scenario, Subject, Sweep, Verdict};
 use serde_json::json;
@@ -79,7 +79,7 @@ pub struct Arguments {
 
 /// The scheduler that the rules `quiesce` stand for.
 fn engine() -> impl Subject {
-    quiesce_conformance::Production::new()
+    Production::new()
 }
 
 /// Errors name a file and a line, so they are printed whole for editors and CI to pick up.
@@ -263,7 +263,7 @@ impl Arguments {
             left -= 1;
             let progress = Progress::show(subject, &options.progress, options.most_time);
             let report = match subject {
-                "engine" => sweep.check(&engine(), &options),
+                "engine" => sweep.check(&Production::recounted(), &options),
                 _ => sweep.check(&Machines::new(), &options),
             };
             drop(progress);

@@ -38,6 +38,8 @@ fn in_order(trace: &Trace) -> Option<&'static str> {
 
 fn in_gang(profile: &Definition, gang: &GangSpec) -> Option<&'static str> {
     let refuses = gang.members.iter().any(|it| it.refuse_binds || it.refuse_evictions);
+    let excludes =
+        gang.members.iter().any(|it| it.host_port.is_some() || it.anti_affinity.is_some());
     let restarts = gang.members.iter().any(|it| it.on_eviction != OnEviction::ReplacePod);
     let is_admitted = gang.awaits_admission && profile.admits();
     let is_kueue = profile.is_kueue && gang.kind != GangKind::Foreign;
@@ -48,6 +50,7 @@ fn in_gang(profile: &Definition, gang: &GangSpec) -> Option<&'static str> {
     first([
         (gang.endless, "endless arrivals"),
         (gang.members.iter().any(|members| members.gated), "a scheduling gate"),
+        (excludes, "a host port or anti-affinity"),
         (gang.max_unavailable.is_some(), "a disruption budget"),
         (refuses, "a refused write"),
         (gang.joins_late, "a group that arrives after its pods"),

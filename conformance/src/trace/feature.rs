@@ -41,11 +41,13 @@ pub enum Feature {
     /// Pods that join their group late, end or get stuck while terminating, are deleted after
     /// succeeding, or are another scheduler's nominees.
     Lifecycle,
+    /// Host ports and required anti-affinity.
+    Exclusion,
 }
 
 impl Feature {
     /// Every feature.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Gangs,
         Self::Roles,
         Self::Admission,
@@ -58,6 +60,7 @@ impl Feature {
         Self::Selectors,
         Self::Topology,
         Self::Lifecycle,
+        Self::Exclusion,
     ];
 
     /// The features that a scenario's objects and expectations call for.
@@ -102,6 +105,10 @@ impl Feature {
                 gangs
                     .iter()
                     .any(|gang| gang.joins_late || gang.cleans_up || gang.preempts || lingers(gang))
+            }
+            Self::Exclusion => {
+                let mut members = gangs.iter().flat_map(|gang| &gang.members);
+                members.any(|it| it.host_port.is_some() || it.anti_affinity.is_some())
             }
         }
     }

@@ -44,7 +44,7 @@ fn the_engine_passes_the_widest_quick_sweeps() {
 fn assert_scenarios_hold(is_chosen: impl Fn(&str) -> bool) {
     let mut failures = Vec::new();
     for scenario in suite().into_iter().filter(|scenario| is_chosen(&scenario.name)) {
-        let report = check(&scenario, &Production::new(), &Options::default()).unwrap();
+        let report = check(&scenario, &Production::recounted(), &Options::default()).unwrap();
         println!("{}: {} states, {:?}", scenario.name, report.states, report.elapsed);
         if let Some(why) = complaint(report.verdict) {
             failures.push(format!("{}: {why}", scenario.name));

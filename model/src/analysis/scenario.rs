@@ -21,7 +21,7 @@ pub(super) fn of(name: &str, manifests: &Manifests, rules: Rules) -> Scenario {
     };
     let queues = rules.scheduler.scenario_queues(manifests);
     // A model decides in rounds, on whatever it has seen by then.
-    let in_rounds = Bounds { lag: 0, batching: true, ..Bounds::default() };
+    let in_rounds = Bounds { lag: 0, ..Bounds::default() };
     let bounds = if rules == Rules::QUIESCE { Bounds::default() } else { in_rounds };
     Scenario { name: name.into(), nodes, queues, gangs, bounds, ..Scenario::default() }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use crate::checker::counterexample::Counterexample;
-use crate::checker::judged::{Memo, Stepper};
+use crate::checker::judged::Memo;
 use crate::checker::options::Options;
 use crate::checker::search::breadth_first::{Search, SearchOutcome};
 use crate::checker::search::limits::Limits;
@@ -33,7 +33,8 @@ pub struct Report {
     pub verdict: Verdict,
     /// The properties that were judged.
     pub properties: Vec<Property>,
-    /// Those asked for that cannot be observed in this scheduler or scenario.
+    /// Those asked for that cannot be observed in this scheduler or scenario, or that it would
+    /// take too long a search for placements or victims to judge.
     pub not_judged: Vec<Property>,
     /// The bounds within which the answer holds.
     pub bounds: Bounds,
@@ -137,17 +138,12 @@ fn search(system: Arc<System>, first: &State, options: &Options) -> Report {
     };
 
     let scenario = first.world.scenario();
-    let endless = scenario.gangs.iter().any(|gang| gang.endless);
-    let (not_judged, properties) = options.properties.iter().partition(|property| match property {
-        Property::CacheConverges => endless || system.stepper.ledger(&first.judged).is_none(),
-        Property::GangWhole | Property::NoLostWakeup | Property::GuaranteeHonoured => endless,
-        _ => false,
-    });
+    let not_judged = system.not_judged(first);
     Report {
         scenario: scenario.name.clone(),
         verdict,
-        properties,
-        not_judged,
+        properties: options.properties.difference(&not_judged).copied().collect(),
+        not_judged: not_judged.into_iter().collect(),
         bounds: scenario.bounds.clone(),
         states,
         transitions,
@@ -171,31 +167,4 @@ pub fn explore<S: Subject>(
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{Defect, Machines, suite};
-
-    fn outcome(name: &str, subject: &Machines, threads: usize, capacity: usize) -> impl Eq + use<> {
-        let scenario = suite().into_iter().find(|scenario| scenario.name == name).unwrap();
-        let options = Options { threads: threads.try_into().unwrap(), ..Options::default() };
-        let memo = |first, scenario: &_| Memo::with_capacity(capacity, first, scenario);
-        let (system, first) = System::start(&scenario, subject, &options.properties, memo).unwrap();
-        let report = search(Arc::new(system), &first, &options);
-        assert!(!matches!(report.verdict, Verdict::Inconclusive { .. }), "{:?}", report.verdict);
-        (report.verdict, report.states, report.transitions)
-    }
-
-    #[test]
-    fn the_result_depends_neither_on_the_threads_nor_on_the_size_of_the_cache() {
-        for (name, subject) in [
-            ("volcano-5805", Machines::new()),
-            ("kubernetes-137308", Machines::with(Defect::WarmFailover)),
-            ("gang-refused-member", Machines::with(Defect::NoDryRun)),
-        ] {
-            assert!(
-                outcome(name, &subject, 1, 100_000) == outcome(name, &subject, 4, 50),
-                "{name}"
-            );
-        }
-    }
-}
+mod tests;

@@ -71,6 +71,11 @@ impl Run {
             .map_or_else(|| self.system.at_rest(&self.state), |violation| Err(violation.clone()))
     }
 
+    /// The promised properties that could not be judged so far.
+    pub fn not_judged(&self) -> BTreeSet<Property> {
+        self.system.not_judged(&self.state)
+    }
+
     /// How many evictions have landed.
     pub fn evictions(&self) -> u64 {
         self.evictions

@@ -130,7 +130,10 @@ impl<M: Stepper> System<M> {
         }
         self.fold_decisions(state, log);
         for delivery in &effects.deliveries {
-            self.stepper.deliver(&mut state.judged, delivery, &state.world);
+            if let Err(violation) = self.stepper.deliver(&mut state.judged, delivery, &state.world)
+            {
+                self.fail(state, violation);
+            }
             if let Some(log) = log {
                 log.push(Exchange::Event(state.world.event(delivery)));
             }
@@ -157,15 +160,14 @@ impl<M: Stepper> System<M> {
     }
 
     fn decide(&self, state: &mut State<M::Handle>, choice: usize, log: Log) {
+        let mut on_the_store = Vec::new();
         let verdict = self.stepper.decide(&mut state.judged, choice, |actions| {
-            for action in actions {
-                state.world.perform(action);
-            }
+            on_the_store.extend(actions.iter().filter_map(|action| state.world.perform(action)));
             if let Some(log) = log {
                 log.extend(actions.iter().cloned().map(Exchange::Action));
             }
         });
-        if let Err(violation) = verdict {
+        for violation in verdict.err().into_iter().chain(on_the_store) {
             self.fail(state, violation);
         }
     }
@@ -198,6 +200,21 @@ impl<M: Stepper> System<M> {
             None if has_system_step(steps) => Ok(()),
             None => self.at_rest(state),
         }
+    }
+
+    /// The promised properties that could not be judged, in any state that was reached so far.
+    pub fn not_judged(&self, state: &State<M::Handle>) -> BTreeSet<Property> {
+        let never_rests = state.world.scenario().gangs.iter().any(|gang| gang.endless);
+        let has_guessed = self.stepper.subject(&state.judged).judge.cache.cut_short.is_set();
+        let is_not_judged = |property: &Property| match property {
+            Property::CacheConverges => never_rests || self.stepper.ledger(&state.judged).is_none(),
+            Property::GangWhole | Property::NoLostWakeup | Property::GuaranteeHonoured => {
+                never_rests || has_guessed
+            }
+            Property::EvictionJustified | Property::RoomHeld | Property::LineKept => has_guessed,
+            _ => false,
+        };
+        self.promised.iter().copied().filter(is_not_judged).collect()
     }
 
     pub fn shows(&self, state: &State<M::Handle>, situation: Situation) -> bool {

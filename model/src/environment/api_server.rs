@@ -52,7 +52,13 @@ impl World {
                 self.delete_pod(self.pod(pod.id).unwrap_or(pod));
                 Outcome::Done
             }
-            Write::Evict { .. } | Write::TryEvict { .. } => done_if(self.may_evict(pod)),
+            Write::Evict { .. } => {
+                if self.is_kept_by_budget(pod) {
+                    effects.violations.extend(self.refusal_of_its_own_making(pod.id));
+                }
+                Outcome::Refused
+            }
+            Write::TryEvict { .. } => done_if(self.may_evict(pod)),
             _ => Outcome::Done,
         }
     }
@@ -74,10 +80,13 @@ impl World {
     }
 
     fn may_evict(&self, pod: PodState) -> bool {
+        !self.layout.spec_of(pod.id).refuse_evictions && !self.is_kept_by_budget(pod)
+    }
+
+    fn is_kept_by_budget(&self, pod: PodState) -> bool {
         let has_budget = self.layout.gang_of(pod.id).max_unavailable.is_some();
-        let exhausted =
-            has_budget && self.state.gangs[self.layout.slot(pod.id).gang].disruptions == 0;
-        !(self.layout.spec_of(pod.id).refuse_evictions || pod.runs() && exhausted)
+        let status = self.state.gangs[self.layout.slot(pod.id).gang].budget;
+        has_budget && status.allowed == 0 && pod.runs()
     }
 
     fn bind(&mut self, pod: PodState, place: &Place, effects: &mut Effects) -> Outcome {
@@ -88,12 +97,11 @@ impl World {
             let because = format!("{} landed on {}, which was full", place.pod.name, place.node);
             effects.violations.push(Property::NodeCapacity.broken(because));
         }
-        self.put_pod(PodState {
-            node: Some(node),
-            nominated: None,
-            nomination_in_flight: None,
-            ..pod
-        });
+        let pod = PodState { node: Some(node), nominated: None, nomination_in_flight: None, ..pod };
+        self.put_pod(pod);
+        effects.violations.extend(self.excluded(pod));
+        effects.violations.extend(self.over_quota(pod.id));
+        effects.violations.extend(self.outside_domain(pod));
         effects.violations.extend(self.too_many_running(self.layout.slot(pod.id).gang));
         Outcome::Done
     }

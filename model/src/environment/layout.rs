@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use quiesce_api::{
-    Budget, BudgetName, Constraints, GangId, Group, Labels, Membership, Node, NodeName, Pod,
-    PodName, PodRef, Queue, QueueName, Selector, Text, Timestamp, Topology, Uid,
+    Budget, BudgetName, Constraints, GangId, Group, HostPort, Labels, Membership, Node, NodeName,
+    Pod, PodName, PodRef, PodTerm, Queue, QueueName, Selector, Text, Timestamp, Topology, Uid,
 };
 
-use super::store::{GangState, NodeState, PodId, PodState};
-use crate::scenario::{Change, GangKind, GangSpec, MemberSpec, Scenario};
+use super::store::{BudgetStatus, GangState, NodeState, PodId, PodState};
+use crate::scenario::{AntiAffinity, Change, GangKind, GangSpec, MemberSpec, Scenario};
 
-/// The label by which a gang's disruption budget selects its pods.
+/// The label by which disruption budgets and anti-affinity select a gang's pods.
 const GANG_LABEL: &str = "gang";
 /// Gangs are this far apart in age, which leaves room to order the roles within each.
 const AGE_STEP: i64 = 1 << 16;
@@ -42,6 +42,8 @@ pub(crate) struct Layout {
     pub queues: Vec<Arc<Queue>>,
     /// The gangs that wait for the script to submit them.
     pub scripted: HashSet<usize>,
+    /// The gangs that a budget or an anti-affinity term selects. Only their pods have a label.
+    selected: HashSet<GangId>,
     nodes: HashMap<NodeName, u16>,
     gangs: HashMap<GangId, usize>,
 }
@@ -78,7 +80,21 @@ impl Layout {
             }
         }
         let scripted = scenario.scripted_gangs().into_iter().map(|gang| gangs[gang]).collect();
-        Self { scenario: scenario.clone(), slots, members, queues, scripted, nodes, gangs }
+        let budgeted = scenario.gangs.iter().filter(|gang| gang.max_unavailable.is_some());
+        let terms =
+            scenario.gangs.iter().flat_map(|it| &it.members).flat_map(|it| &it.anti_affinity);
+        let selected =
+            budgeted.map(|it| &it.name).chain(terms.map(|it| &it.gang)).cloned().collect();
+        Self {
+            scenario: scenario.clone(),
+            slots,
+            members,
+            queues,
+            scripted,
+            selected,
+            nodes,
+            gangs,
+        }
     }
 
     pub fn node_index(&self, name: &NodeName) -> Option<u16> {
@@ -150,7 +166,11 @@ impl Layout {
             gated: state.gated,
             never_evicts: gang.never_evicts,
             protected: gang.protected,
-            labels: gang.max_unavailable.map(|_| budget_labels(gang)).unwrap_or_default(),
+            labels: if self.selected.contains(&gang.name) {
+                gang_labels(&gang.name)
+            } else {
+                Labels::new()
+            },
             topology: Topology {
                 required: gang.required_topology.as_ref().map(Text::from),
                 preferred: gang.preferred_topology.as_ref().map(Text::from),
@@ -158,6 +178,8 @@ impl Layout {
             },
             constraints: Arc::new(Constraints {
                 node_selector: Selector::having(&labels(&spec.node_selector)),
+                anti_affinity: spec.anti_affinity.iter().map(pod_term).collect(),
+                ports: spec.host_port.map(host_port).into_iter().collect(),
                 ..Constraints::default()
             }),
             ..Pod::default()
@@ -192,16 +214,34 @@ impl Layout {
         }
     }
 
-    pub fn budget(&self, gang: usize, allowed: u16) -> Budget {
+    pub fn budget(
+        &self,
+        gang: usize,
+        BudgetStatus { allowed, desired_healthy }: BudgetStatus,
+    ) -> Budget {
         let spec = &self.scenario.gangs[gang];
         Budget {
             name: BudgetName::new(spec.name.as_str()),
-            selector: Selector::having(&budget_labels(spec)),
+            selector: Selector::having(&gang_labels(&spec.name)),
             allowed: allowed.into(),
+            desired_healthy: desired_healthy.into(),
         }
     }
 }
 
-fn budget_labels(gang: &GangSpec) -> Labels {
-    [(GANG_LABEL.into(), gang.name.name().into())].into()
+fn gang_labels(gang: &GangId) -> Labels {
+    [(GANG_LABEL.into(), gang.name().into())].into()
+}
+
+fn pod_term(term: &AntiAffinity) -> PodTerm {
+    PodTerm {
+        selector: Some(Selector::having(&gang_labels(&term.gang))),
+        namespaces: vec![term.gang.namespace().into()],
+        namespace_selector: None,
+        topology_key: term.topology_key.as_str().into(),
+    }
+}
+
+fn host_port(port: u16) -> HostPort {
+    HostPort { port, protocol: "TCP".into(), address: None }
 }

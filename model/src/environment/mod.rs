@@ -13,6 +13,7 @@ mod progress;
 mod script;
 mod step;
 mod store;
+mod store_properties;
 mod transition;
 mod watch;
 mod writes;

@@ -109,8 +109,7 @@ pub(crate) struct GangState {
     pub replicas: u16,
     /// How many of them have had their first pod.
     pub created: u16,
-    /// What its disruption budget allows.
-    pub disruptions: u16,
+    pub budget: BudgetStatus,
     /// A bit for each slot whose member has succeeded and been cleaned up.
     pub finished: u64,
     /// It has lost a victim that it will not replace, and the scheduler has yet to find that out.
@@ -121,6 +120,13 @@ pub(crate) struct GangState {
     pub restarts: u16,
     /// Its new pods get no scheduling gate.
     pub ungated: bool,
+}
+
+/// The status of a gang's disruption budget.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct BudgetStatus {
+    pub allowed: u16,
+    pub desired_healthy: u16,
 }
 
 impl GangState {
@@ -235,8 +241,11 @@ impl World {
         let down =
             usize::from(self.state.gangs[gang].replicas).saturating_sub(self.running(gang).count());
         let allowed = (most as usize).saturating_sub(down).min(u16::MAX.into()) as u16;
-        if std::mem::replace(&mut self.state.gangs[gang].disruptions, allowed) != allowed {
-            self.notify(WatchEvent::Budget(gang as u16, allowed));
+        let replicas = self.state.gangs[gang].replicas;
+        let desired_healthy = replicas.saturating_sub(most.try_into().unwrap_or(u16::MAX));
+        let status = BudgetStatus { allowed, desired_healthy };
+        if std::mem::replace(&mut self.state.gangs[gang].budget, status) != status {
+            self.notify(WatchEvent::Budget(gang as u16, status));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use quiesce_api::{Event, Key, Kind, Object};
 
 use super::layout::Layout;
-use super::store::{GangState, NodeState, PodId, PodState};
+use super::store::{BudgetStatus, GangState, NodeState, PodId, PodState};
 use super::{Delivery, Effects, World};
 use crate::scenario::GangKind;
 
@@ -15,7 +15,7 @@ pub(crate) enum WatchEvent {
     Node(u16, NodeState),
     Queue { version: u32, exists: bool },
     Group(u16, GangState),
-    Budget(u16, u16),
+    Budget(u16, BudgetStatus),
     Pod(PodState),
     PodGone(PodId),
 }
@@ -44,8 +44,8 @@ impl WatchEvent {
             Self::Group(gang, state) => {
                 (Object::Group(Arc::new(layout.group(gang.into(), &state))), state.exists)
             }
-            Self::Budget(gang, allowed) => {
-                (Object::Budget(Arc::new(layout.budget(gang.into(), allowed))), true)
+            Self::Budget(gang, status) => {
+                (Object::Budget(Arc::new(layout.budget(gang.into(), status))), true)
             }
         };
         if exists { Event::Seen { object } } else { Event::Gone { key: object.key() } }
@@ -118,7 +118,7 @@ impl World {
                 .collect(),
             Kind::Budget => gangs
                 .filter(|(_, (_, spec))| spec.max_unavailable.is_some())
-                .map(|(gang, (state, _))| WatchEvent::Budget(gang, state.disruptions))
+                .map(|(gang, (state, _))| WatchEvent::Budget(gang, state.budget))
                 .collect(),
             Kind::Pod => state.pods.iter().map(|pod| WatchEvent::Pod(pod.as_seen())).collect(),
             _ => Vec::new(),

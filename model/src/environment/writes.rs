@@ -5,6 +5,7 @@ use quiesce_api::{Action, Event, NodeName, Outcome, PodRef, Write};
 use super::store::PodId;
 use super::{Delivery, Effects, World};
 use crate::scenario::{Change, Fault};
+use crate::spec::property::Violation;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Request {
@@ -34,8 +35,12 @@ fn is_read_only(write: &Write) -> bool {
 }
 
 impl World {
-    /// Takes in a scheduler's action.
-    pub(crate) fn perform(&mut self, action: &Action) {
+    /// Takes in a scheduler's action, and says what the store alone shows to be wrong with it.
+    pub(crate) fn perform(&mut self, action: &Action) -> Option<Violation> {
+        let violation = match action {
+            Action::Bind { places } => self.partial_start(places),
+            _ => None,
+        };
         for write in action.writes() {
             self.put(write, Stage::Sent);
         }
@@ -61,6 +66,7 @@ impl World {
             }
             _ => {}
         }
+        violation
     }
 
     /// Only a restarted scheduler reads nominations, so they are kept only where one can be.

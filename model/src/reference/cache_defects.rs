@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use quiesce_api::{Event, Key, Kind, Object, Outcome, Phase, Pod, Timer, Topology, Write};
+use quiesce_api::{Event, Key, Kind, Object, Outcome, Pod, Timer, Topology, Write};
 
 use super::{Defect, Machines};
-use crate::spec::cache::pod::{CachedPod, Eviction};
+use crate::spec::cache::pod::{CachedPod, Eviction, runs};
 use crate::spec::gang::phase::RunHistory;
 
 /// A copy of a pod that a defect keeps on a timer.
@@ -93,27 +93,27 @@ impl Machines {
                     .pods
                     .retain(|uid, cached| *uid != place.pod.uid || cached.binding.is_none());
             }
-            (_, Event::Seen { object: Object::Pod(pod) })
-                if defect == D::IgnoresTerminating && pod.terminating
-                    || defect == D::ForgetsSucceeded && pod.phase == Phase::Succeeded =>
+            (D::KeepsDeletedClaimants, Event::Gone { key: Key::Pod(pod) })
+                if self.cache.pods.get(&pod.uid).is_some_and(|it| it.claimed.is_some()) =>
             {
-                return Some(seen(Pod { phase: Phase::Failed, ..(**pod).clone() }));
+                return None;
             }
-            (D::ExitCountsAsSuccess, Event::Seen { object: Object::Pod(pod) })
-                if pod.phase == Phase::Succeeded =>
+            (D::EmptiesUnreadyNodes, Event::Seen { object: Object::Node(node) })
+                if node.cordoned =>
             {
-                return Some(seen(Pod { terminating: false, ..(**pod).clone() }));
+                self.cache.pods.retain(|_, it| it.pod.node.as_ref() != Some(&node.name));
             }
-            (D::WaitsForStuckVictim, Event::Seen { object: Object::Pod(pod) }) => {
-                return Some(seen(Pod { stuck: false, ..(**pod).clone() }));
+            (D::ResetsUsage, Event::Seen { object: Object::Queue(queue) }) => {
+                let cache = self.cache.clone();
+                let queue_of = |pod: &Pod| cache.queue_of(pod.gang()?);
+                self.cache
+                    .pods
+                    .retain(|_, it| !runs(&it.pod) || queue_of(&it.pod) != Some(&queue.name));
             }
             (D::IgnoresLateGroups, Event::Seen { object: Object::Pod(pod) }) => {
                 if let Some(cached) = self.cache.pods.get_mut(&pod.uid) {
                     Arc::make_mut(&mut cached.pod).membership = pod.membership.clone();
                 }
-            }
-            (D::IgnoresNominees, Event::Seen { object: Object::Pod(pod) }) => {
-                return Some(seen(Pod { nominated: None, ..(**pod).clone() }));
             }
             (D::ForgetsSlowVictims, Event::Fired { timer: Timer::Forget(gang) }) => {
                 self.cache.forget(gang);
@@ -133,7 +133,7 @@ impl Machines {
             }
             _ => {}
         }
-        Some(event.clone())
+        Some(defect.misread(event))
     }
 
     /// What the defect does to the cache after each event and decision.
@@ -155,9 +155,16 @@ impl Machines {
                     Arc::make_mut(&mut cached.pod).topology = Topology::default();
                 }
             }
-            Some(Defect::ReleasesOnTimer) => {
+            Some(Defect::ReleasesOnTimer | Defect::ReleasesFinishingGangs) => {
                 for history in histories.filter(|history| history.run.whole_run().is_some()) {
                     history.run = RunHistory::Incomplete;
+                }
+            }
+            Some(Defect::SkipsOverlappingClaims) => {
+                let pods: Vec<_> = pods.collect();
+                if pods.iter().any(|cached| cached.claimed.is_some()) {
+                    let skipped = pods.iter().filter(|it| it.is_pending() && it.claimed.is_none());
+                    self.given_up.extend(skipped.map(|cached| cached.pod.uid.clone()));
                 }
             }
             Some(Defect::StaleMinimum) => self.grown.clear(),

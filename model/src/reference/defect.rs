@@ -127,6 +127,33 @@ defects! {
     AdmitsEverything "admits-everything" => LineKept,
     /// A new leader does not stop its predecessor's binds from landing.
     NoFence "no-fence" => NodeCapacity,
+    /// Host ports and anti-affinity are not looked at.
+    IgnoresExclusion "ignores-exclusion" => NodeCapacity,
+    /// A budget's status is believed although it may not count earlier evictions yet.
+    TrustsStaleBudgets "trusts-stale-budgets" => NoLivelock,
+    /// KAI#1556: what a pod asks for beyond whole cores, as its sidecar does, is not counted.
+    UndercountsRequests "undercounts-requests" => NodeCapacity,
+    /// KAI#1968: a gang that is finishing looks broken, and is cleaned up.
+    ReleasesFinishingGangs "releases-finishing-gangs" => ReleaseJustified,
+    /// kubernetes#102339: a claimant that is deleted keeps its room.
+    KeepsDeletedClaimants "keeps-deleted-claimants" => NoDeletedScheduled,
+    /// kueue#11137: a request that overflows 64 bits slips under every limit.
+    WrapsQuantities "wraps-quantities" => QuotaLimit,
+    /// kueue#12735: the pods of a node that is not ready stop counting there.
+    EmptiesUnreadyNodes "empties-unready-nodes" => NodeCapacity,
+    /// kueue#2873, kueue#8755: a queue that is edited or re-created has no usage.
+    ResetsUsage "resets-usage" => NodeCapacity,
+    /// kueue#13863: a gang that waits while another claims is skipped. On a busy cluster that is
+    /// always so, and here it is for good.
+    SkipsOverlappingClaims "skips-overlapping-claims" => GuaranteeHonoured,
+    /// volcano#4607: a victim is a single pod, whatever its gang's minimum.
+    EvictsSinglePods "evicts-single-pods" => EvictionJustified,
+    /// volcano#5130: an admitted gang is charged twice.
+    ChargesTwice "charges-twice" => NoLostWakeup,
+    /// YUNIKORN-2795: each child inherits its parent's guarantee.
+    InheritsGuarantees "inherits-guarantees" => GuaranteeHonoured,
+    /// YUNIKORN-3092: nothing is evicted while room is held for a waiting gang.
+    HoldShieldsVictims "hold-shields-victims" => GuaranteeHonoured,
 }
 
 impl Defect {

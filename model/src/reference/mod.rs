@@ -1,9 +1,10 @@
-//! The reference scheduler: the specification, run as a scheduler that may take any decision which
-//! it allows. `moves.rs` lists those decisions, and `defect.rs` the ways to make it wrong.
+//! The reference scheduler: the specification, run as a scheduler that leaves its choices open.
+//! `moves.rs` lists those, and `defect.rs` the ways to make it wrong.
 
 mod cache_defects;
 mod defect;
 mod follow_ups;
+mod misreading;
 mod moves;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,7 +16,18 @@ pub use self::defect::Defect;
 use crate::spec::cache::Cache;
 use crate::subject::Subject;
 
-/// The specification, run as a scheduler. Exploring it covers every scheduler that it allows.
+/// The specification, run as a scheduler.
+///
+/// It explores every order of starts and claims, every placement, and every set of victims among up
+/// to ten candidates. That is not all that the specification allows:
+///
+/// - A gang binds what its minimum lacks or one member more, never both at once. Of equal members
+///   the first stands for the rest.
+/// - A gang claims only if it cannot bind, and room is held only when nobody can do either.
+/// - Of more than ten candidates, one set of victims is taken.
+/// - Giving up useless room, releases and repeated writes come before any choice.
+///
+/// The proof in Lean covers every allowed move.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Machines {
     defect: Option<Defect>,

@@ -8,7 +8,7 @@ use crate::spec::property::actions::Scope;
 use crate::spec::property::clause::Clause;
 
 impl Machines {
-    /// Every bind, claim and hold that is allowed now.
+    /// The binds, claims and holds that it may choose from. See [`Machines`] for what is left out.
     pub(super) fn moves(&self) -> Vec<Action> {
         let cache = &self.cache;
         let allowed = |action: &Action| {
@@ -30,7 +30,7 @@ impl Machines {
             let before = moves.len();
             moves.extend(cache.binds(&set.pods, usize::MAX).into_iter().filter(allowed));
             if moves.len() == before && (set.starving || self.has(Defect::AnyPendingPodReclaims)) {
-                let claims = cache.claims(&set.pods, self.waived(), usize::MAX).into_iter();
+                let claims = cache.claims(&set.pods, self.waived()).into_iter();
                 moves.extend(claims.filter(|claim| self.would_make(claim) && allowed(claim)));
             }
             if moves.len() == before && set.starving && holds {
@@ -54,7 +54,7 @@ impl Machines {
             if self.cache.may_move(&pods) {
                 let unclaim = Action::Unclaim { pods: pods.clone() };
                 let cache = self.cache.after(&unclaim);
-                let claims = cache.claims(&pods, &[], usize::MAX).into_iter();
+                let claims = cache.claims(&pods, &[]).into_iter();
                 let allowed = claims.filter(|claim| cache.breaches(claim, Scope::All).is_empty());
                 found.extend(allowed.map(|claim| vec![unclaim.clone(), claim]));
             }
@@ -93,6 +93,7 @@ impl Machines {
             Some(Defect::KeepsStrandedGangs) => victims
                 .iter()
                 .all(|it| self.cache.gang_of(&it.pod).is_none_or(|it| !it.is_degraded())),
+            Some(Defect::HoldShieldsVictims) => victims.is_empty() || self.cache.hold.is_empty(),
             Some(Defect::RoomNotHeld) => !victims.is_empty(),
             // Without the order, claimants would only displace each other.
             Some(Defect::StarvingOnly) => displaced.is_empty(),

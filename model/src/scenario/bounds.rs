@@ -17,8 +17,8 @@ pub struct Bounds {
     /// Other things may happen between a write's landing and its answer.
     #[serde(skip_serializing_if = "is_default")]
     pub late_answers: bool,
-    /// The scheduler may take in any number of events before it decides.
-    #[serde(skip_serializing_if = "is_default")]
+    /// The scheduler may take in any number of events before it decides, as a deployed one does.
+    /// Without this it decides after each event, which makes for far fewer states.
     pub batching: bool,
     /// How many faults may happen in all; each kind also has its own budget.
     #[serde(skip_serializing_if = "is_default")]
@@ -33,7 +33,7 @@ impl Default for Bounds {
         Self {
             lag: 1,
             late_answers: false,
-            batching: false,
+            batching: true,
             most_faults: None,
             faults: BTreeMap::new(),
         }
@@ -112,9 +112,7 @@ impl fmt::Display for Bounds {
         if self.late_answers {
             f.write_str(", late answers")?;
         }
-        if self.batching {
-            f.write_str(", batching")?;
-        }
+        f.write_str(if self.batching { ", batching" } else { ", no batching" })?;
         if self.faults.is_empty() {
             return f.write_str(", no faults");
         }

@@ -128,6 +128,12 @@ pub struct MemberSpec {
     /// They are created with a scheduling gate, until the script ungates their gang.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gated: bool,
+    /// A port that each takes on its node.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub host_port: Option<u16>,
+    /// Pods that each must keep away from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub anti_affinity: Option<AntiAffinity>,
     /// A webhook refuses every bind of them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub refuse_binds: bool,
@@ -137,6 +143,16 @@ pub struct MemberSpec {
     /// What their controller does once one of them is evicted and gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_eviction: OnEviction,
+}
+
+/// A required anti-affinity term.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct AntiAffinity {
+    /// The gang whose members it selects, which may be their own.
+    pub gang: GangId,
+    /// The node label of which no value may be shared with those.
+    pub topology_key: String,
 }
 
 /// How a gang is declared.

@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 
 pub use bounds::{Bounds, Fault};
 pub use expect::{Between, Expect, Situation};
-pub use gang::{Arrival, Ending, Exit, GangKind, GangSpec, MemberSpec, OnEviction, Replacement};
+pub use gang::{
+    AntiAffinity, Arrival, Ending, Exit, GangKind, GangSpec, MemberSpec, OnEviction, Replacement,
+};
 pub use script::{Change, Member};
 pub use validate::ScenarioError;
 

@@ -81,6 +81,9 @@ impl Scenario {
             for node in gang.members.iter().flat_map(|members| &members.on) {
                 nodes.has(node)?;
             }
+            for term in gang.members.iter().flat_map(|members| &members.anti_affinity) {
+                gangs.has(&term.gang)?;
+            }
         }
         for change in &self.script {
             match change {

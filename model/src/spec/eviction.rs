@@ -3,7 +3,7 @@
 use quiesce_api::{Action, Place, PodRef, Rule, Victim};
 
 use super::cache::Cache;
-use super::cache::pod::{CachedPod, Eviction, Horizon};
+use super::cache::pod::{CachedPod, Eviction, Horizon, runs};
 use super::gang::Gang;
 use super::placement::held_room::pods_of;
 use super::property::clause::{Breach, Clause};
@@ -61,20 +61,26 @@ pub(crate) fn claim(claimant: &Unit, taken: &[&Unit], places: Vec<Place>) -> Act
     Action::Claim { places, victims, displaced }
 }
 
-pub(crate) fn victim_pods(victims: &[Victim]) -> Vec<PodRef> {
+fn victim_pods(victims: &[Victim]) -> Vec<PodRef> {
     victims.iter().map(|victim| victim.pod.clone()).collect()
 }
 
 impl Cache {
     /// The first disruption budget that these evictions, and those in flight, would overdraw.
+    ///
+    /// What a budget allows may not count earlier evictions yet, since its watch is not that of the
+    /// pods. So the pods that would be left are counted too.
     pub fn overdrawn(&self, victims: &[PodRef]) -> Option<Breach> {
         let chosen = |cached: &CachedPod| victims.iter().any(|victim| victim.uid == cached.pod.uid);
         let overdrawn = self.budgets.values().find_map(|budget| {
             let covered = || self.pods.values().filter(|cached| budget.covers(&cached.pod));
             let drawn =
                 covered().filter(|cached| chosen(cached) || cached.is_being_evicted()).count();
-            Clause::Budget
-                .unless(drawn <= budget.allowed as usize || !covered().any(chosen), &budget.name)
+            let stays = |cached: &&CachedPod| !chosen(cached) && !cached.is_being_evicted();
+            let left = covered().filter(|cached| runs(&cached.pod)).filter(stays).count();
+            let allows =
+                drawn <= budget.allowed as usize && left >= budget.desired_healthy as usize;
+            Clause::Budget.unless(allows || !covered().any(chosen), &budget.name)
         });
         overdrawn.or_else(|| {
             victims.iter().filter_map(|victim| self.pods.get(&victim.uid)).find_map(|cached| {

@@ -42,20 +42,14 @@ pub(super) fn play_guided<S: Subject>(
     // A candidate's decision cannot be taken back, so the world cannot put it off.
     scenario.bounds.batching = false;
     scenario.expect = trace.expectation(scheduler);
-    let mut judged = scheduler.obligations();
+    let judged = scheduler.obligations();
     let mut run = match Run::new(&scenario, subject, &judged) {
         Ok(run) => run,
         Err(error) => return Judgement::inconclusive(trace, error),
     };
     let verdict = follow(trace, &mut run, guide);
 
-    if run.ledger().is_none() {
-        judged.remove(&Property::CacheConverges);
-    }
-    if scenario.gangs.iter().any(|gang| gang.endless) {
-        use Property::{CacheConverges, GangWhole, GuaranteeHonoured, NoLostWakeup};
-        judged = &judged - &[CacheConverges, GangWhole, GuaranteeHonoured, NoLostWakeup].into();
-    }
+    let mut judged = &judged - &run.not_judged();
     if verdict == Verdict::Holds && !run.world().is_as_scripted() {
         judged.remove(&Property::Progress);
     }

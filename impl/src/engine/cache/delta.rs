@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use quiesce_api::{GangId, Group, NodeName, Pod, QueueName, Resources, Uid};
 
+use super::nodes::is_stuck;
 use super::{Change, Gang, Horizon, Horizons};
 
 #[derive(Debug, Default)]
@@ -47,6 +48,16 @@ pub struct Move {
     pub node: NodeName,
     pub horizon: Horizon,
     pub change: Change,
+}
+
+impl Move {
+    /// Whether the pod would keep that room if all of our gangs finished.
+    pub fn is_permanent(&self) -> bool {
+        match self.horizon {
+            Horizon::Now => is_stuck(&self.pod),
+            Horizon::Later => self.pod.gang().is_none(),
+        }
+    }
 }
 
 /// How much has changed since the engine last decided.

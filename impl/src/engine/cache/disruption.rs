@@ -1,8 +1,10 @@
 //! What PodDisruptionBudgets allow.
 
-use quiesce_api::{Budget, Uid};
+use std::collections::BTreeSet;
 
-use super::{Cache, Eviction};
+use quiesce_api::{Budget, Pod, Uid};
+
+use super::{Cache, Eviction, PodInfo};
 
 impl Cache {
     /// Whether the API server is expected to allow it. It never does under two budgets.
@@ -19,11 +21,40 @@ impl Cache {
         self.sets.evicting.iter().filter(|uid| budget.covers(&self.pod(uid).pod)).count()
     }
 
+    /// Whether a budget allows the evictions that have been decided, and those of `more` pods.
+    /// `near` is one of the pods under it.
+    ///
+    /// Budgets and pods have separate watches, so a victim can be seen to leave while the status
+    /// still counts it. That is why the pods that stay are counted too.
+    pub fn budget_allows(&self, budget: &Budget, more: &BTreeSet<&Uid>, near: &Uid) -> bool {
+        let stays = |info: &&PodInfo| {
+            info.runs() && info.stays() && budget.covers(&info.pod) && !more.contains(&info.pod.uid)
+        };
+        let needed = budget.desired_healthy as usize;
+        // Most budgets are for one gang, which spares the walk over every pod.
+        let gang = self.pod(near).pod.gang().into_iter().flat_map(|id| &self.gang(id).pods);
+        more.len() + self.evictions_under(budget) <= budget.allowed as usize
+            && (gang.map(|uid| self.pod(uid)).filter(stays).take(needed).count() == needed
+                || self.pods.values().filter(stays).take(needed).count() == needed)
+    }
+
+    /// How many evictions a budget allows, those that have been decided included.
+    pub fn disruptions_allowed(&self, budget: &Budget) -> usize {
+        let running = self.pods.values().filter(|info| info.runs() && budget.covers(&info.pod));
+        running.count().saturating_sub(budget.desired_healthy as usize).min(budget.allowed as usize)
+    }
+
+    /// Whether a budget may allow more once this pod runs.
+    pub(super) fn counts_as_healthy(&self, pod: &Pod) -> bool {
+        self.budgets.values().any(|budget| budget.desired_healthy > 0 && budget.covers(pod))
+    }
+
     /// Whether all of these pods could be evicted together.
     pub fn could_evict_all(&self, pods: &[Uid]) -> bool {
         let allows = |budget: &Budget| {
-            let drawn = pods.iter().filter(|uid| budget.covers(&self.pod(uid).pod)).count();
-            drawn == 0 || drawn + self.evictions_under(budget) <= budget.allowed as usize
+            let drawn: BTreeSet<_> =
+                pods.iter().filter(|uid| budget.covers(&self.pod(uid).pod)).collect();
+            drawn.first().is_none_or(|first| self.budget_allows(budget, &drawn, first))
         };
         pods.iter().all(|uid| self.could_evict(uid)) && self.budgets.values().all(|it| allows(it))
     }

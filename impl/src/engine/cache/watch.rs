@@ -199,7 +199,10 @@ impl Update<'_> {
     }
 
     fn store(&mut self, old: Option<&PodInfo>, new: PodInfo) {
-        if old.is_some_and(|old| is_echo(old, &new)) {
+        if let Some(old) = old.filter(|old| is_echo(old, &new)) {
+            if !old.runs() && new.runs() && self.cache.counts_as_healthy(&new.pod) {
+                self.wake(WakeUp::Changed);
+            }
             return self.replace_pod(new);
         }
         let leaves_as_counted = old.is_some_and(PodInfo::is_leaving) && new.is_leaving();

@@ -119,7 +119,9 @@ impl CycleContext<'_> {
             let cache = transaction.cache();
             let may_move =
                 uids(places).all(|uid| cache.pod(uid).claim_moves < cache.nodes().stuck_pods());
-            if !may_move || !preemption::waits_for_stuck_pod(cache, &contender.members, places) {
+            if !may_move
+                || !preemption::waits_for_stuck_pod(transaction, &contender.members, places)
+            {
                 return None;
             }
             preemption::claim(transaction, self.hold, pass, &contender).map(Elsewhere::Claimed)

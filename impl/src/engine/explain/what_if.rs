@@ -60,7 +60,7 @@ fn forbids<'a>(
         }
     }
     let overdrawn = touched.into_iter().find_map(|name| {
-        let (allowed, needed) = (budgets[name].allowed as usize, drawn[name]);
+        let (allowed, needed) = (cache.disruptions_allowed(&budgets[name]), drawn[name]);
         (needed > allowed).then(|| Blocker::Budget { budget: name.clone(), allowed, needed })
     });
     overlap.or(overdrawn).or(refusal)

@@ -7,6 +7,7 @@ mod filter;
 mod free_room;
 mod pack;
 mod packer;
+mod residents;
 
 use std::sync::Arc;
 
@@ -17,12 +18,13 @@ pub use self::filter::Binding;
 pub use self::filter::{Filters, Misfit};
 use self::free_room::FreeRoom;
 pub use self::pack::{KeepOff, Room, keeps_domains};
-use super::cache::{Cache, Delta, Horizon, Horizons, depends_on_pods};
+use self::residents::Residents;
+use super::cache::{Cache, Delta, Horizon, depends_on_pods};
 use super::table::Lazy;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Placement {
-    filters: Horizons<Filters>,
+    filters: Residents,
     free_room: Lazy<FreeRoom, NodeName>,
 }
 
@@ -35,17 +37,16 @@ pub fn interchangeable(a: &Pod, b: &Pod) -> bool {
 impl Placement {
     /// Takes note of nodes, namespaces and storage. Says whether a waiting pod may now fit.
     pub fn observe(&mut self, event: &Event) -> bool {
-        let mut has_changed = false;
-        for horizon in Horizon::BOTH {
-            has_changed |= self.filters[horizon].handle(event);
-        }
-        has_changed
+        self.filters.handle(event)
     }
 
     /// Follows the update of the cache that gave this delta.
     pub fn follow(&mut self, delta: &Delta) {
         for it in &delta.moves {
-            self.filters[it.horizon].count_pod(&it.pod, &it.node, it.change);
+            self.filters.at[it.horizon].count_pod(&it.pod, &it.node, it.change);
+            if it.is_permanent() {
+                self.filters.permanent.count_pod(&it.pod, &it.node, it.change);
+            }
         }
         for node in &delta.nodes {
             self.free_room.outdate(node);
@@ -53,7 +54,12 @@ impl Placement {
     }
 
     pub fn filters(&self, horizon: Horizon) -> &Filters {
-        &self.filters[horizon]
+        &self.filters.at[horizon]
+    }
+
+    /// The filters with only other schedulers' pods and stuck ones.
+    pub fn permanent_filters(&self) -> &Filters {
+        &self.filters.permanent
     }
 
     /// By how much `size` exceeds all that will be free later.
@@ -86,16 +92,19 @@ impl Placement {
         };
         let gone = || Misfit::VolumeElsewhere(pod.constraints.mounts[0].claim.clone());
         let (node, _) = cache.nodes().get(&place.node).ok_or_else(gone)?;
-        self.filters[Horizon::Later].bindings(pod, node)
+        self.filters.at[Horizon::Later].bindings(pod, node)
     }
 
     /// The first part that differs from what follows from a [recount](Cache::recounted).
     pub fn miscount(&self, cache: &Cache, everything: &Delta) -> Option<&'static str> {
-        let filters = Horizons::from_fn(|horizon| self.filters[horizon].emptied());
+        let filters = self.filters.emptied();
         let (mut fresh, mut kept) = (Self { filters, free_room: Lazy::default() }, self.clone());
         fresh.follow(everything);
         if fresh.filters != self.filters {
             return Some("filters");
+        }
+        if !self.filters.all().all(Filters::memo_is_current) {
+            return Some("filters' memo");
         }
         fresh.free_room(cache).keep(&self.free_room.index.criteria());
         (fresh.free_room(cache) != kept.free_room(cache)).then_some("free room")

@@ -1,13 +1,14 @@
 //! Finding nodes for members that are placed together.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use quiesce_api::Place;
+use quiesce_api::{NodeName, Place, Pod};
 
 use super::Placement;
 use super::free_room::Criterion;
 use super::packer::{Held, Packer, Scope, Shared};
-use crate::engine::cache::{Cache, Horizon, MemberSet};
+use crate::engine::cache::{Cache, Horizon, MemberSet, depends_on_pods};
 use crate::engine::queue::Packing;
 
 /// What room is looked for.
@@ -52,15 +53,14 @@ impl Placement {
         let scopes = shared_scopes(cache, members);
         self.free_room(cache).keep(&criteria(cache, members, &scopes));
 
-        let mut packer = self.packer(cache, members, room, keep_off);
-        let places = packer.search(&scopes, &members.size).then(|| {
-            let chosen = packer.pods.iter().zip(&packer.chosen);
-            chosen
-                .map(|(pod, node)| Place { pod: pod.reference(), node: node.name.clone() })
-                .collect()
-        });
-        packer.finish();
-        places
+        self.with_packer(cache, members, room, keep_off, |packer| {
+            packer.search(&scopes, &members.size).then(|| {
+                let chosen = packer.pods.iter().zip(&packer.chosen);
+                chosen
+                    .map(|(pod, node)| Place { pod: pod.reference(), node: node.name.clone() })
+                    .collect()
+            })
+        })
     }
 
     /// Whether pods that have no room yet fit these very places, taken in order.
@@ -75,31 +75,57 @@ impl Placement {
         let Some(members) = members.filter(|it| keeps_domains(cache, it, places)) else {
             return false;
         };
-        let mut packer = self.packer(cache, &members, room, keep_off);
-        for (place, pod) in places.iter().zip(&members.pods) {
-            match packer.nodes.get(&place.node) {
-                Some((node, info)) if packer.capacity(pod, (node, info)) > 0 => packer.push(node),
-                _ => break,
+        self.with_packer(cache, &members, room, keep_off, |packer| {
+            for (place, pod) in places.iter().zip(&members.pods) {
+                match packer.nodes.get(&place.node) {
+                    Some((node, info)) if packer.capacity(pod, (node, info)) > 0 => {
+                        packer.push(node)
+                    }
+                    _ => break,
+                }
             }
-        }
-        let fits = packer.chosen.len() == places.len();
-        packer.finish();
-        fits
+            packer.chosen.len() == places.len()
+        })
     }
 
-    fn packer<'a>(
-        &'a mut self,
-        cache: &'a Cache,
-        members: &'a MemberSet,
+    /// Runs a search, and leaves the filters as they were.
+    fn with_packer<R>(
+        &mut self,
+        cache: &Cache,
+        members: &MemberSet,
         room: Room,
         keep_off: KeepOff,
-    ) -> Packer<'a> {
-        let held = match room {
-            Room::Free | Room::Freeing => kept_off(cache, members, keep_off),
-            Room::Eventual => taken_by_own_gang(cache, members),
+        search: impl FnOnce(&mut Packer) -> R,
+    ) -> R {
+        let (mut held, mut fellows) = match room {
+            Room::Free | Room::Freeing => (kept_off(cache, members, keep_off), Vec::new()),
+            Room::Eventual => (Held::new(), bound_fellows(cache, members)),
         };
+        for (pod, node) in &fellows {
+            *held.entry(NodeName::clone(node)).or_default() += &pod.requests;
+        }
+        if !members.pods.iter().any(|pod| depends_on_pods(pod)) {
+            fellows.retain(|(pod, _)| depends_on_pods(pod));
+        }
+        for (pod, node) in &fellows {
+            self.filters.permanent.insert(pod, node);
+        }
         let (free_room, nominated) = (&self.free_room.index, cache.nominated_against(members));
-        Packer::new(cache.nodes(), free_room, &mut self.filters, members, room, held, nominated)
+        let mut packer = Packer::new(
+            cache.nodes(),
+            free_room,
+            &mut self.filters,
+            members,
+            room,
+            held,
+            nominated,
+        );
+        let found = search(&mut packer);
+        packer.finish();
+        for (pod, node) in fellows {
+            self.filters.permanent.remove(pod, node);
+        }
+        found
     }
 }
 
@@ -187,14 +213,8 @@ fn kept_off(cache: &Cache, members: &MemberSet, keep_off: KeepOff) -> Held {
 }
 
 /// A gang's own members stay even once all other gangs have finished.
-fn taken_by_own_gang(cache: &Cache, members: &MemberSet) -> Held {
-    let (gang, mut held) = (cache.gang(&members.gang), Held::new());
-    if !gang.is_solo() {
-        for info in gang.bound_members().map(|uid| cache.pod(uid)) {
-            if let Some(node) = info.node(Horizon::Later) {
-                *held.entry(node.clone()).or_default() += &info.pod.requests;
-            }
-        }
-    }
-    held
+fn bound_fellows<'a>(cache: &'a Cache, members: &MemberSet) -> Vec<(&'a Arc<Pod>, &'a NodeName)> {
+    let gang = Some(cache.gang(&members.gang)).filter(|gang| !gang.is_solo());
+    let infos = gang.into_iter().flat_map(|gang| gang.bound_members()).map(|uid| cache.pod(uid));
+    infos.filter_map(|info| Some((&info.pod, info.node(Horizon::Later)?))).collect()
 }

@@ -75,6 +75,10 @@ impl Accounting<'_> {
         self.placement.filters(horizon)
     }
 
+    pub fn permanent_filters(&self) -> &Filters {
+        self.placement.permanent_filters()
+    }
+
     pub fn pack(
         &mut self,
         members: &MemberSet,

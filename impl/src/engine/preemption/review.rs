@@ -55,8 +55,12 @@ pub fn is_free(accounting: &Accounting, members: &MemberSet, places: &[Place]) -
 }
 
 /// Whether members that have no room at the moment would get these places only if a stuck pod went.
-pub fn waits_for_stuck_pod(cache: &Cache, members: &MemberSet, places: &[Place]) -> bool {
+pub fn waits_for_stuck_pod(accounting: &Accounting, members: &MemberSet, places: &[Place]) -> bool {
+    let (cache, permanent) = (accounting.cache(), accounting.permanent_filters());
     !has_room(cache, members, places, Horizon::Later, StuckPods::Stay)
+        || places.iter().zip(&members.pods).any(|(place, pod)| {
+            cache.nodes().get(&place.node).is_some_and(|(node, _)| permanent.clashes(pod, node))
+        })
 }
 
 /// Whether a starving gang could start with these members, which have no room at the moment.

@@ -157,11 +157,11 @@ impl Search<'_> {
 /// Those of the victims that draw on the first disruption budget that is overdrawn.
 fn overdrawing<'c>(cache: &Cache, victims: &[&'c Candidate]) -> Vec<&'c Candidate> {
     let drawing_on = |budget: &Budget| {
-        let is_covered = |uid| budget.covers(&cache.pod(uid).pod);
-        let units: Vec<_> =
-            victims.iter().copied().filter(|it| it.evicted().any(is_covered)).collect();
-        let is_overdrawn = || cache.evictions_under(budget) > budget.allowed as usize;
-        (!units.is_empty() && is_overdrawn()).then_some(units)
+        let covered =
+            |unit: &'c Candidate| unit.evicted().find(|uid| budget.covers(&cache.pod(uid).pod));
+        let units: Vec<_> = victims.iter().copied().filter(|it| covered(it).is_some()).collect();
+        let near = covered(units.first()?)?;
+        (!cache.budget_allows(budget, &BTreeSet::new(), near)).then_some(units)
     };
     cache.disruption_budgets().values().find_map(|budget| drawing_on(budget)).unwrap_or_default()
 }

@@ -218,3 +218,6 @@ impl<'a> Ranking<'a> {
         (walk, budgets)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -35,9 +35,15 @@ impl InPlaceState {
 impl Stepper for InPlace {
     type Handle = InPlaceState;
 
-    fn deliver(&self, state: &mut InPlaceState, delivery: &Delivery, world: &World) {
-        state.judged.handle(&world.event(delivery));
+    fn deliver(
+        &self,
+        state: &mut InPlaceState,
+        delivery: &Delivery,
+        world: &World,
+    ) -> Result<(), Violation> {
+        let verdict = state.judged.judge_event(&world.event(delivery));
         state.changed();
+        verdict
     }
 
     fn restart(&self, state: &mut InPlaceState) {

@@ -41,6 +41,8 @@ struct JudgedDecision {
 /// All that is kept for good of one state.
 struct Record {
     origin: Option<(JudgedId, Cause)>,
+    /// What the event that leads here breaks. It is part of the view.
+    violation: Option<Box<Violation>>,
     keeps_deleted_pod: bool,
     /// Where each delivery leads, by its fingerprint.
     successors: Mutex<Vec<(u64, JudgedId)>>,
@@ -53,9 +55,14 @@ struct Record {
 }
 
 impl Record {
-    fn new(judged: &JudgedSubject, origin: Option<(JudgedId, Cause)>) -> Self {
+    fn new(
+        judged: &JudgedSubject,
+        origin: Option<(JudgedId, Cause)>,
+        violation: Option<Violation>,
+    ) -> Self {
         Self {
             origin,
+            violation: violation.map(Box::new),
             keeps_deleted_pod: judged.deleted_pod_kept(judged.subject.ledger().as_ref()).is_some(),
             successors: Mutex::default(),
             decisions: OnceLock::new(),
@@ -103,7 +110,7 @@ impl Memo {
             situations: scenario.expect.reaches.clone(),
             batching: scenario.bounds.batching,
         };
-        let (id, _) = memo.intern(&memo.first, None);
+        let (id, _) = memo.intern(&memo.first, None, None);
         (memo, id)
     }
 
@@ -121,12 +128,13 @@ impl Memo {
         &self,
         judged: &JudgedSubject,
         origin: Option<(JudgedId, Cause)>,
+        violation: Option<Violation>,
     ) -> (JudgedId, bool) {
-        let view = fingerprint(&(judged.subject.fingerprint(), &judged.judge.cache));
+        let view = fingerprint(&(judged.subject.fingerprint(), &judged.judge, &violation));
         if let Some(id) = self.ids.get(&view).map(|id| *id) {
             return (id, false);
         }
-        let record = Record::new(judged, origin);
+        let record = Record::new(judged, origin, violation);
         let mut is_new = false;
         let id = *self.ids.entry(view).or_insert_with(|| {
             is_new = true;
@@ -173,8 +181,12 @@ impl Memo {
 
     fn add_successor(&self, id: JudgedId, key: u64, cause: Cause) -> JudgedId {
         let mut judged = JudgedSubject::clone(&self.state(id));
-        cause.apply(&mut judged);
-        let (next, is_new) = self.intern(&judged, Some((id, cause)));
+        let mut violation = None;
+        match &cause {
+            Cause::Event(event) => violation = judged.judge_event(event).err(),
+            _ => cause.apply(&mut judged),
+        }
+        let (next, is_new) = self.intern(&judged, Some((id, cause)), violation);
         if is_new {
             let decisions =
                 || self.record(next).decisions.get_or_init(|| self.judge(next, &judged));
@@ -197,7 +209,7 @@ impl Memo {
         for ((subject, actions), choice) in judged.subject.decisions().into_iter().zip(0..) {
             let mut after = judged.with(subject);
             let violation = after.judge_actions(&actions).err().map(Box::new);
-            let (next, is_new) = self.intern(&after, Some((id, Cause::Decision(choice))));
+            let (next, is_new) = self.intern(&after, Some((id, Cause::Decision(choice))), None);
             if is_new {
                 self.state_cache.insert(next, Arc::new(after));
             }
@@ -208,16 +220,14 @@ impl Memo {
 }
 
 impl Cause {
-    /// A decision has been judged before, so the judge only notes its actions.
+    /// The step has been judged before, so the judge only takes note of it.
     fn apply(&self, judged: &mut JudgedSubject) {
         match self {
             Self::Event(event) => judged.handle(event),
             Self::Restart => *judged = judged.restarted(),
             Self::Decision(choice) => {
                 let (subject, actions) = judged.subject.decisions().swap_remove(*choice as usize);
-                for action in &actions {
-                    judged.judge.cache.apply(action);
-                }
+                _ = judged.judge.observe_decision(&actions);
                 judged.subject = subject;
             }
         }
@@ -227,11 +237,17 @@ impl Cause {
 impl Stepper for Memo {
     type Handle = JudgedId;
 
-    fn deliver(&self, id: &mut JudgedId, delivery: &Delivery, world: &World) {
+    fn deliver(
+        &self,
+        id: &mut JudgedId,
+        delivery: &Delivery,
+        world: &World,
+    ) -> Result<(), Violation> {
         let key = fingerprint(delivery);
         let event =
             || self.events.entry(key).or_insert_with(|| Arc::new(world.event(delivery))).clone();
         *id = self.follow(*id, key, || Cause::Event(event()));
+        self.record(*id).violation.as_deref().cloned().map_or(Ok(()), Err)
     }
 
     fn restart(&self, id: &mut JudgedId) {

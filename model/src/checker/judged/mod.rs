@@ -15,8 +15,8 @@ pub(crate) use self::memo::{JudgedId, Memo};
 use crate::environment::{Delivery, PodId, World};
 use crate::scenario::Situation;
 use crate::spec::cache::pod::Eviction;
-use crate::spec::property::Violation;
 use crate::spec::property::judge::Judge;
+use crate::spec::property::{Property, Violation};
 use crate::subject::DynSubject;
 
 /// A way to hold the states of a scheduler and to step them.
@@ -24,7 +24,13 @@ pub(crate) trait Stepper {
     /// What a state of the system keeps of the scheduler.
     type Handle;
 
-    fn deliver(&self, handle: &mut Self::Handle, delivery: &Delivery, world: &World);
+    /// Tells the scheduler something, and judges where that leaves it.
+    fn deliver(
+        &self,
+        handle: &mut Self::Handle,
+        delivery: &Delivery,
+        world: &World,
+    ) -> Result<(), Violation>;
 
     fn restart(&self, handle: &mut Self::Handle);
 
@@ -85,9 +91,30 @@ impl JudgedSubject {
         self.judge.observe_event(event);
     }
 
-    /// The first violation among the actions, all of which the judge notes.
+    /// The same, with a verdict on the step.
+    fn judge_event(&mut self, event: &Event) -> Result<(), Violation> {
+        let before = self.promises(Property::RankingImproves).then(|| self.judge.cache.clone());
+        self.handle(event);
+        let worsened = before.and_then(|before| before.worsened_by_event(event, &self.judge.cache));
+        self.miscount().or(worsened).map_or(Ok(()), Err)
+    }
+
+    /// The first violation in a decision that the subject has taken. The judge notes all of it.
     fn judge_actions(&mut self, actions: &[Action]) -> Result<(), Violation> {
-        self.judge.observe_decision(actions)
+        let judges_ranking = self.promises(Property::RankingImproves);
+        let worsened = judges_ranking.then(|| self.judge.cache.worsened_by_decision(actions));
+        let verdict = self.judge.observe_decision(actions);
+        verdict.and(self.miscount().or(worsened.flatten()).map_or(Ok(()), Err))
+    }
+
+    fn miscount(&self) -> Option<Violation> {
+        let property = Property::CacheConverges;
+        let part = self.promises(property).then(|| self.subject.miscount())??;
+        Some(property.broken(format!("the scheduler differs from a recount in its {part}")))
+    }
+
+    fn promises(&self, property: Property) -> bool {
+        self.judge.promised().contains(&property)
     }
 
     fn restarted(&self) -> Self {

@@ -3,6 +3,7 @@
 mod actions;
 mod adoption;
 mod answers;
+mod cut_short;
 mod events;
 pub(crate) mod pod;
 mod recovery;
@@ -15,6 +16,7 @@ use quiesce_api::{
     QueueName, Uid,
 };
 
+use self::cut_short::CutShort;
 use self::pod::{CachedPod, Horizon};
 use super::gang::history::History;
 
@@ -39,6 +41,7 @@ pub(crate) struct Cache {
     pub had_pods: BTreeSet<GangId>,
     /// The room held for the gang at the head of the line.
     pub hold: Vec<Place>,
+    pub cut_short: CutShort,
 }
 
 impl Cache {

@@ -214,7 +214,7 @@ pub(super) fn sample(rng: &mut ChaCha8Rng) -> Cache {
             labels.extend(label());
         }
         Node {
-            allocatable: load.0.get(&name).into_iter().chain([&free]).sum(),
+            allocatable: load.taken.get(&name).into_iter().chain([&free]).sum(),
             name,
             labels,
             cordoned: rng.random_bool(0.03),

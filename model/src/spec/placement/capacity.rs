@@ -1,15 +1,21 @@
 //! Room on nodes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use quiesce_api::{Membership, Node, NodeName, Phase, Place, Pod, PodRef, Resources};
 
+use super::exclusion::can_be_excluded;
 use crate::spec::cache::Cache;
 use crate::spec::cache::pod::{CachedPod, Horizon};
 
-/// What is taken on each node.
+/// What is on the nodes.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Load(pub BTreeMap<NodeName, Resources>);
+pub(crate) struct Load {
+    pub taken: BTreeMap<NodeName, Resources>,
+    /// The pods that may exclude others.
+    residents: Vec<(Arc<Pod>, NodeName)>,
+}
 
 /// Whether the node would take the pod if it had room.
 pub(crate) fn suits(node: &Node, pod: &Pod) -> bool {
@@ -20,26 +26,49 @@ pub(crate) fn suits(node: &Node, pod: &Pod) -> bool {
 
 impl Load {
     /// Only the resources that the pod asks for are looked at, so an overfull node is valid input.
-    pub fn has_room(&self, node: &Node, pod: &Pod) -> bool {
-        let taken = self.0.get(&node.name);
+    fn has_room(&self, node: &Node, pod: &Pod) -> bool {
+        let taken = self.taken.get(&node.name);
         pod.requests.positive().all(|(resource, amount)| {
             taken.map(|taken| taken.get(resource)).unwrap_or_default() + amount
                 <= node.allocatable.get(resource)
         })
     }
 
-    pub fn add(&mut self, node: &NodeName, requests: &Resources) {
-        *self.0.entry(node.clone()).or_default() += requests;
+    pub fn add(&mut self, node: &NodeName, pod: &Arc<Pod>) {
+        self.keep_room(node, pod);
+        if can_be_excluded(pod) {
+            self.residents.push((pod.clone(), node.clone()));
+        }
+    }
+
+    /// Takes back the latest [`Load::add`].
+    pub fn remove(&mut self, node: &NodeName, pod: &Pod) {
+        *self.taken.entry(node.clone()).or_default() -= &pod.requests;
+        self.residents.pop_if(|(last, _)| last.uid == pod.uid);
+    }
+
+    /// A pod that only waits for a node takes room there, and excludes nobody.
+    pub fn keep_room(&mut self, node: &NodeName, pod: &Pod) {
+        *self.taken.entry(node.clone()).or_default() += &pod.requests;
     }
 
     pub fn raise_to(&mut self, other: &Self) {
-        for (node, taken) in &other.0 {
-            self.0.entry(node.clone()).or_default().raise_to(taken);
+        for (node, taken) in &other.taken {
+            self.taken.entry(node.clone()).or_default().raise_to(taken);
         }
+        self.residents.extend_from_slice(&other.residents);
     }
 }
 
 impl Cache {
+    /// Whether the node has room for the pod on top of `load`, and no pod of that excludes it.
+    pub fn fits(&self, load: &Load, node: &Node, pod: &Pod) -> bool {
+        let excludes = |(other, its_node): &(Arc<Pod>, NodeName)| {
+            self.exclude_each_other((pod, &node.name), (other, its_node))
+        };
+        load.has_room(node, pod) && !load.residents.iter().any(excludes)
+    }
+
     pub fn load(&self, horizon: Horizon) -> Load {
         self.load_of(horizon, |_| true)
     }
@@ -68,7 +97,7 @@ impl Cache {
     pub fn with_stuck(&self, mut load: Load) -> Load {
         for cached in self.pods.values().filter(|cached| cached.is_stuck()) {
             if let Some(node) = cached.node(Horizon::Now) {
-                load.add(node, &cached.pod.requests);
+                load.add(node, &cached.pod);
             }
         }
         load
@@ -84,7 +113,7 @@ impl Cache {
                 && waits
                 && Some(pod.priority) >= lowest
             {
-                load.add(node, &pod.requests);
+                load.keep_room(node, pod);
             }
         }
         load
@@ -94,7 +123,7 @@ impl Cache {
         let mut load = Load::default();
         for cached in self.pods.values().filter(|cached| counts(cached)) {
             if let Some(node) = cached.node(horizon) {
-                load.add(node, &cached.pod.requests);
+                load.add(node, &cached.pod);
             }
         }
         load
@@ -104,8 +133,8 @@ impl Cache {
     pub fn overflow<'a>(&self, mut load: Load, places: &'a [Place]) -> Option<&'a Place> {
         places.iter().find(|place| {
             let pod = &self.pods[&place.pod.uid].pod;
-            let fits = self.nodes.get(&place.node).is_some_and(|node| load.has_room(node, pod));
-            load.add(&place.node, &pod.requests);
+            let fits = self.nodes.get(&place.node).is_some_and(|node| self.fits(&load, node, pod));
+            load.add(&place.node, pod);
             !fits
         })
     }

@@ -124,7 +124,7 @@ impl Cache {
             .is_some_and(|gang| gang.history.run.whole_run().is_none() || !gang.bound().is_empty());
         for place in self.hold.iter().filter(|_| stays) {
             if let Some(cached) = self.pods.get(&place.pod.uid) {
-                load.add(&place.node, &cached.pod.requests);
+                load.keep_room(&place.node, &cached.pod);
             }
         }
         load

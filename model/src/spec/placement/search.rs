@@ -1,5 +1,7 @@
 //! Every way to place some members: plain enumeration.
 
+use std::sync::Arc;
+
 use quiesce_api::{Action, Node, Place, Pod, PodRef};
 
 use super::capacity::{Load, suits};
@@ -8,34 +10,36 @@ use crate::spec::cache::Cache;
 use crate::spec::cache::pod::Horizon;
 use crate::spec::queue::quota::MinResources;
 
-/// Members that differ are searched exactly if there are at most this many ways to place them.
-/// Beyond that, packing is a heuristic's business and "could start" is not judged.
-const MAX_PLACEMENTS: usize = 256;
-
-fn alike(a: &Pod, b: &Pod) -> bool {
-    (&a.requests, &a.constraints, &a.topology.required, &a.topology.set)
-        == (&b.requests, &b.constraints, &b.topology.required, &b.topology.set)
-}
+/// Whether unequal members fit is as hard as bin packing. The search for one placement is cut short
+/// after this many dead ends.
+const MAX_DEAD_ENDS: usize = 10_000;
 
 struct Search<'a> {
     cache: &'a Cache,
-    pods: Vec<&'a Pod>,
+    pods: &'a [&'a Arc<Pod>],
     nodes: Vec<&'a Node>,
+    /// Whether each pod could swap places with the one before it.
+    is_like_previous: &'a [bool],
     /// For equal members one greedy fill from each first node decides whether they fit at all.
     greedy: bool,
     most: usize,
+    dead_ends: usize,
     found: Vec<Vec<Place>>,
 }
 
 impl Search<'_> {
+    fn is_cut_short(&self) -> bool {
+        self.most == 1 && !self.greedy && self.dead_ends >= MAX_DEAD_ENDS
+    }
+
     fn place_next(&mut self, places: &mut Vec<Place>, load: &mut Load, previous: usize) {
         let at = places.len();
         let Some(&pod) = self.pods.get(at) else { return self.found.push(places.clone()) };
         // Swapping equal members gives nothing new.
-        let first = if at > 0 && alike(self.pods[at - 1], pod) { previous } else { 0 };
+        let first = if self.is_like_previous[at] { previous } else { 0 };
         for index in first..self.nodes.len() {
             let node = self.nodes[index];
-            if !suits(node, pod) || !load.has_room(node, pod) {
+            if !suits(node, pod) || !self.cache.fits(load, node, pod) {
                 continue;
             }
             let place = Place { pod: pod.reference(), node: node.name.clone() };
@@ -43,40 +47,62 @@ impl Search<'_> {
                 continue;
             }
             places.push(place);
-            load.add(&node.name, &pod.requests);
+            load.add(&node.name, pod);
             self.place_next(places, load, index);
-            *load.0.entry(node.name.clone()).or_default() -= &pod.requests;
+            load.remove(&node.name, pod);
             places.pop();
             let domain_is_open = at == 0 && pod.topology.required.is_some();
-            if self.found.len() >= self.most || self.greedy && !domain_is_open {
+            if self.found.len() >= self.most
+                || self.greedy && !domain_is_open
+                || self.is_cut_short()
+            {
                 return;
             }
         }
+        self.dead_ends += 1;
     }
 }
 
 impl Cache {
     /// Up to `most` ways to place these members on top of `load`.
-    pub fn placements(&self, pods: &[PodRef], mut load: Load, most: usize) -> Vec<Vec<Place>> {
-        let pods: Vec<&Pod> = pods.iter().map(|pod| &*self.pods[&pod.uid].pod).collect();
-        let equal = pods.iter().all(|pod| alike(pod, pods[0]));
-        if !equal
-            && most == 1
-            && self.nodes.len().saturating_pow(pods.len() as u32) > MAX_PLACEMENTS
-        {
+    pub fn placements(&self, pods: &[PodRef], load: Load, most: usize) -> Vec<Vec<Place>> {
+        let pods: Vec<_> = pods.iter().map(|pod| &self.pods[&pod.uid].pod).collect();
+        let runs: Vec<_> = pods.chunk_by(|a, b| self.alike(a, b)).collect();
+        let is_like_previous: Vec<bool> =
+            runs.iter().flat_map(|run| (0..run.len()).map(|at| at > 0)).collect();
+        // Most sets that do not fit have members that do not fit even by themselves.
+        let fits_alone = |run: &&[&Arc<Pod>]| {
+            let pods: Vec<_> = run.iter().map(|pod| pod.reference()).collect();
+            !self.placements(&pods, load.clone(), 1).is_empty()
+        };
+        if runs.len() > 1 && !runs.iter().all(fits_alone) {
             return Vec::new();
         }
-        let nodes = self.nodes.values().map(|node| &**node).collect();
+        // Members that avoid each other by two labels at once need a matching.
+        let avoid_by_one_label = |pod: &&Arc<Pod>| pod.constraints.anti_affinity.len() <= 1;
         let mut search = Search {
             cache: self,
-            pods,
-            nodes,
-            greedy: equal && most == 1,
+            pods: &pods,
+            nodes: self.nodes.values().map(|node| &**node).collect(),
+            is_like_previous: &is_like_previous,
+            greedy: most == 1 && runs.len() == 1 && pods.iter().all(avoid_by_one_label),
             most,
+            dead_ends: 0,
             found: Vec::new(),
         };
-        search.place_next(&mut Vec::new(), &mut load, 0);
+        search.place_next(&mut Vec::new(), &mut { load }, 0);
+        if search.found.is_empty() && search.is_cut_short() {
+            self.cut_short.set();
+        }
         search.found
+    }
+
+    fn alike(&self, a: &Pod, b: &Pod) -> bool {
+        let labels_matter =
+            || self.pods.values().any(|cached| !cached.pod.constraints.anti_affinity.is_empty());
+        (&a.requests, &a.constraints, &a.topology.required, &a.topology.set)
+            == (&b.requests, &b.constraints, &b.topology.required, &b.topology.set)
+            && (a.labels == b.labels || !labels_matter())
     }
 
     /// Whether the nodes will have room for these members, whoever else waits for it.

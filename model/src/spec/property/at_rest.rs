@@ -38,7 +38,7 @@ impl Cache {
         for PendingSet { pods, starving } in self.pending_sets() {
             let who = &pods[0].name;
             let has_room = self.could_bind(&pods);
-            let has_victims = starving && !self.claims(&pods, &[], 1).is_empty();
+            let has_victims = starving && self.has_victims(&pods);
             let how = || self.remedy(&pods, has_room);
             if has_victims && !has_room {
                 found.extend(self.stranded_in_the_way(&pods));
@@ -66,8 +66,7 @@ impl Cache {
         let pods = pods_of(places);
         let has_alternative = || {
             let cache = self.without_claims(&pods);
-            cache.could_bind(&pods)
-                || evicts && self.may_move(&pods) && !cache.claims(&pods, &[], 1).is_empty()
+            cache.could_bind(&pods) || evicts && self.may_move(&pods) && cache.has_victims(&pods)
         };
         (self.stalled(&pods).is_none() || has_alternative()).then(|| {
             Property::NoLostWakeup.broken(format!("{gang} never gets the room that it claimed"))

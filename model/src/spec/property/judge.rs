@@ -37,7 +37,9 @@ impl Judge {
 
     /// The scheduler has been replaced by one that knows nothing.
     pub fn restart(&mut self) {
+        let cut_short = self.cache.cut_short.clone();
         (self.cache, self.uncounted) = Default::default();
+        self.cache.cut_short = cut_short;
     }
 
     /// The scheduler is told something.

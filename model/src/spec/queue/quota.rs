@@ -129,7 +129,8 @@ impl Cache {
         if named.is_empty() {
             return named;
         }
-        let (supply, foreign) = (self.supply(), self.foreign_load().0.values().sum::<Resources>());
+        let (supply, foreign) =
+            (self.supply(), self.foreign_load().taken.values().sum::<Resources>());
         let left = |name| supply.get(name).saturating_sub(foreign.get(name));
         named.iter().map(|(name, _)| (name.clone(), left(name))).collect()
     }

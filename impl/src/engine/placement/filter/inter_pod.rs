@@ -19,9 +19,9 @@ pub(super) struct AntiAffinityTerms {
 }
 
 /// The placed pods that some terms all select, by each term's node label and its value.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Selected {
-    terms: Vec<PodTerm>,
+    pub terms: Vec<PodTerm>,
     domains: Counts<Text, Text>,
 }
 
@@ -89,14 +89,16 @@ impl Filters {
     }
 
     fn selected<R>(&self, terms: &[PodTerm], read: impl FnOnce(&Selected) -> R) -> R {
-        let count = || {
-            let mut selected = Selected { terms: terms.to_vec(), domains: Counts::default() };
-            for (pod, node) in self.located() {
-                selected.count(&self.objects, pod, node, Change::Add);
-            }
-            selected
-        };
+        let count = || self.count_selected(terms);
         read(remembered(&mut self.memo.open().selected, |known| known.terms == terms, count))
+    }
+
+    pub(super) fn count_selected(&self, terms: &[PodTerm]) -> Selected {
+        let mut selected = Selected { terms: terms.to_vec(), domains: Counts::default() };
+        for (pod, node) in self.located() {
+            selected.count(&self.objects, pod, node, Change::Add);
+        }
+        selected
     }
 }
 

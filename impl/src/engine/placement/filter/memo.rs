@@ -7,7 +7,7 @@ use quiesce_api::{Event, Key, Kind, Node, Object, Pod, Text};
 
 use super::inter_pod::Selected;
 use super::spread::Distribution;
-use super::{Change, Objects};
+use super::{Change, Filters, Objects};
 
 /// How many answers of each sort are kept. Each costs a little whenever a pod comes or goes.
 const MOST_REMEMBERED: usize = 32;
@@ -18,11 +18,11 @@ pub(super) struct Counts<K, V>(BTreeMap<K, BTreeMap<V, u32>>);
 
 /// Answers that were worked out on demand and are kept up to date since.
 ///
-/// They follow from the rest of the filters, so all memos are equal and a clone starts empty.
+/// They follow from the rest of the filters, so all memos are equal.
 #[derive(Debug, Default)]
 pub(super) struct Memo(Mutex<Answers>);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Answers {
     pub selected: Vec<Selected>,
     pub spreads: Vec<Distribution>,
@@ -30,7 +30,7 @@ pub(super) struct Answers {
 }
 
 /// The free volumes that go to the unbound claims of placed pods.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Allotment {
     pub by_claim: BTreeMap<Text, Text>,
     pub taken: BTreeSet<Text>,
@@ -127,9 +127,19 @@ impl Memo {
     }
 }
 
+impl Filters {
+    /// Whether each remembered answer is what it would be if it were worked out now.
+    pub fn memo_is_current(&self) -> bool {
+        let Answers { selected, spreads, allotment } = self.memo.open().clone();
+        selected.iter().all(|known| *known == self.count_selected(&known.terms))
+            && spreads.iter().all(|known| *known == self.count_spread(known.emptied()))
+            && allotment.is_none_or(|known| known == self.allot())
+    }
+}
+
 impl Clone for Memo {
     fn clone(&self) -> Self {
-        Self::default()
+        Self(Mutex::new(self.open().clone()))
     }
 }
 

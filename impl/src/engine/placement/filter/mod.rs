@@ -104,7 +104,7 @@ impl Filters {
 
     /// The same cluster with no pod in it.
     pub fn emptied(&self) -> Self {
-        Self { placed: Arc::default(), ..self.clone() }
+        Self { nodes: self.nodes.clone(), objects: self.objects.clone(), ..Self::default() }
     }
 
     /// Whether the pod could run on the node if there were no other pods.

@@ -10,7 +10,7 @@ use super::misfit::{Misfit, ensure};
 use super::{Change, Filters, node};
 
 /// How the pods that one spread constraint counts lie over its domains.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Distribution {
     namespace: Text,
     /// They say which nodes count.
@@ -27,7 +27,8 @@ impl Filters {
         for (index, spread) in pod.constraints.spread.iter().enumerate() {
             let mut memo = self.memo.open();
             let is_it = |known: &Distribution| known.index == index && known.serves(pod);
-            let found = remembered(&mut memo.spreads, is_it, || self.distribution(pod, index));
+            let count = || self.count_spread(Distribution::empty(pod, index));
+            let found = remembered(&mut memo.spreads, is_it, count);
             let domain = node.labels.get(&spread.topology_key);
             let here = domain.and_then(|domain| found.pods.get(domain)).copied().unwrap_or(0);
             let itself = spread.selector.as_ref().is_some_and(|it| it.matches(&pod.labels));
@@ -39,14 +40,8 @@ impl Filters {
         Ok(())
     }
 
-    fn distribution(&self, pod: &Pod, index: usize) -> Distribution {
-        let mut found = Distribution {
-            namespace: pod.name.namespace().into(),
-            constraints: pod.constraints.clone(),
-            index,
-            pods: BTreeMap::new(),
-            domains: Counts::default(),
-        };
+    /// Fills an empty distribution.
+    pub(super) fn count_spread(&self, mut found: Distribution) -> Distribution {
         for node in self.nodes.values() {
             if let Some(domain) = found.domain(node)
                 && found.pods.insert(domain.clone(), 0).is_none()
@@ -62,6 +57,20 @@ impl Filters {
 }
 
 impl Distribution {
+    fn empty(pod: &Pod, index: usize) -> Self {
+        Self {
+            namespace: pod.name.namespace().into(),
+            constraints: pod.constraints.clone(),
+            index,
+            pods: BTreeMap::new(),
+            domains: Counts::default(),
+        }
+    }
+
+    pub(super) fn emptied(&self) -> Self {
+        Self { pods: BTreeMap::new(), domains: Counts::default(), ..self.clone() }
+    }
+
     fn spread(&self) -> &Spread {
         &self.constraints.spread[self.index]
     }

@@ -76,8 +76,24 @@ fn answers_depend_on_the_contents_and_not_on_the_history() {
                 fresh.insert(pod, &(*node).into());
             }
             assert_eq!(filters, fresh);
+            assert!(filters.memo_is_current(), "history {history}");
             assert_eq!(answers(&filters), answers(&fresh), "history {history}");
         }
+    }
+}
+
+#[test]
+fn a_memo_that_has_missed_a_pod_is_found_in_a_clone_too() {
+    let here = node("a", "east");
+    let inter_pod = inter_pod_constraints().map(|it| pod("asker", &it));
+    for asker in inter_pod.into_iter().chain([mounting("asker", "first")]) {
+        let mut filters = storage(None, Access::ReadWriteOnce, &[("only-a", &["a"])]);
+        _ = filters.admits(&asker, &here);
+        let memo = filters.memo.clone();
+        filters.insert(&mounting("missed", "second"), &here.name);
+        assert!(filters.memo_is_current());
+        filters.memo = memo;
+        assert!(!filters.clone().memo_is_current(), "{asker:?}");
     }
 }
 

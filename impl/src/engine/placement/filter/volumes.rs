@@ -121,7 +121,7 @@ impl Filters {
 
     /// Shares out the free volumes. It is a maximum matching, so that the outcome does not depend
     /// on the order in which the pods were placed.
-    fn allot(&self) -> Allotment {
+    pub(super) fn allot(&self) -> Allotment {
         let objects = &*self.objects;
         if objects.index.free.is_empty() {
             return Allotment::default();

@@ -18,10 +18,8 @@ use self::counts::Outcome;
 use self::domains::Domains;
 pub(super) use self::domains::{Scope, Shared};
 use super::free_room::{FreeRoom, emptiest_first};
-use super::{Filters, Room, interchangeable};
-use crate::engine::cache::{
-    Change, Horizon, Horizons, MemberSet, NodeInfo, Nodes, depends_on_pods,
-};
+use super::{Residents, Room, interchangeable};
+use crate::engine::cache::{Change, Horizon, MemberSet, NodeInfo, Nodes, depends_on_pods};
 
 /// Unequal members are searched with backtracking if there are at most this many of them, and for
 /// at most this many tries.
@@ -36,7 +34,7 @@ pub(super) type Held = BTreeMap<NodeName, Resources>;
 pub(super) struct Packer<'a> {
     pub nodes: &'a Nodes,
     free_room: &'a FreeRoom,
-    filters: &'a mut Horizons<Filters>,
+    filters: &'a mut Residents,
     room: Room,
     /// In the order in which they are placed.
     pub pods: Vec<&'a Arc<Pod>>,
@@ -60,7 +58,7 @@ impl<'a> Packer<'a> {
     pub fn new(
         nodes: &'a Nodes,
         free_room: &'a FreeRoom,
-        filters: &'a mut Horizons<Filters>,
+        filters: &'a mut Residents,
         members: &'a MemberSet,
         room: Room,
         held: Held,
@@ -103,16 +101,21 @@ impl<'a> Packer<'a> {
     }
 
     fn suits(&self, pod: &Pod, node: &Node) -> bool {
-        let later = &self.filters[Horizon::Later];
+        let (later, permanent) = (&self.filters.at[Horizon::Later], &self.filters.permanent);
         self.domains.of(pod).all(|(label, value)| node.labels.get(&label) == Some(value))
             && match self.room {
                 // As in Kubernetes, affinity is to the pods that are there, terminating or not.
                 Room::Free => {
-                    self.filters[Horizon::Now].admits(pod, node).is_ok()
+                    self.filters.at[Horizon::Now].admits(pod, node).is_ok()
                         && !later.clashes(pod, node)
                 }
-                Room::Freeing => later.admits(pod, node).is_ok(),
-                Room::Eventual => later.admits_alone(pod, node).is_ok(),
+                Room::Freeing => {
+                    later.admits(pod, node).is_ok()
+                        && (self.nodes.stuck_pods() == 0 || !permanent.clashes(pod, node))
+                }
+                Room::Eventual => {
+                    later.admits_alone(pod, node).is_ok() && !permanent.clashes(pod, node)
+                }
             }
     }
 
@@ -120,7 +123,7 @@ impl<'a> Packer<'a> {
     fn alike(&self, a: &Pod, b: &Pod) -> bool {
         interchangeable(a, b)
             && (!self.is_inter_pod || a.labels == b.labels)
-            && self.filters[Horizon::Later].repels_alike(a, b)
+            && self.filters.repel_alike(a, b)
     }
 
     /// Places the next member.
@@ -133,13 +136,14 @@ impl<'a> Packer<'a> {
     }
 
     fn count_in_filters(&mut self, member: usize, change: Change) {
-        if self.is_inter_pod {
-            for horizon in Horizon::BOTH {
-                self.filters[horizon].count_pod(
-                    self.pods[member],
-                    &self.chosen[member].name,
-                    change,
-                );
+        let (pod, node) = (self.pods[member], &self.chosen[member].name);
+        match self.room {
+            _ if !self.is_inter_pod => {}
+            Room::Eventual => self.filters.permanent.count_pod(pod, node, change),
+            Room::Free | Room::Freeing => {
+                for horizon in Horizon::BOTH {
+                    self.filters.at[horizon].count_pod(pod, node, change);
+                }
             }
         }
     }

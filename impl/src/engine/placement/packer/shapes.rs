@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use quiesce_api::{Node, Pod, Quantity, ResourceName};
 
 use super::counts::{self, Bin, Outcome, Shape};
-use super::{Candidate, Packer};
+use super::{Candidate, Packer, Room};
 use crate::engine::cache::Horizon;
 
 /// The search grows exponentially with the number of shapes.
@@ -50,7 +50,7 @@ impl<'a> Packer<'a> {
     fn shapes(&self, end: usize) -> Option<Vec<Members>> {
         let same = |a: &Pod, b: &Pod| {
             (&a.requests, &a.constraints, &a.topology) == (&b.requests, &b.constraints, &b.topology)
-                && Horizon::BOTH.iter().all(|at| self.filters[*at].repels_alike(a, b))
+                && self.filters.repel_alike(a, b)
         };
         let mut shapes: Vec<Members> = Vec::new();
         for at in self.chosen.len()..end {
@@ -150,7 +150,10 @@ impl<'a> Packer<'a> {
         if !self.is_inter_pod || first.uid == second.uid {
             return false;
         }
-        let filters = &mut self.filters[Horizon::Later];
+        let filters = match self.room {
+            Room::Eventual => &mut self.filters.permanent,
+            Room::Free | Room::Freeing => &mut self.filters.at[Horizon::Later],
+        };
         let before = filters.clashes(second, node);
         filters.insert(first, &node.name);
         let after = filters.clashes(second, node);

@@ -1,0 +1,97 @@
+//! A standing beside a waiter, against the standing once that waiter really runs.
+
+use quiesce_api::{Event, Kind, Scheduler};
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::Engine;
+
+/// Two members, of which at least the second waits.
+struct Waiter {
+    id: GangId,
+    is_solo: bool,
+    pods: [Value; 2],
+}
+
+fn see(engine: &mut Engine, object: Value) {
+    engine.handle(&Event::Seen { object: serde_json::from_value(object).unwrap() });
+}
+
+fn run(engine: &mut Engine, pod: &Value) {
+    let mut pod = pod.clone();
+    pod["node"] = "n".into();
+    see(engine, json!({"pod": pod}));
+}
+
+fn cluster(rng: &mut ChaCha8Rng) -> (Engine, Vec<Waiter>) {
+    let mut engine = Engine::default();
+    for kind in Kind::REQUIRED {
+        engine.handle(&Event::Listed { kind, objects: Vec::new() });
+    }
+    let cpu = |rng: &mut ChaCha8Rng, least, most| json!({"cpu": rng.random_range(least..=most)});
+    see(&mut engine, json!({"node": {"name": "n", "allocatable": cpu(rng, 6, 16)}}));
+    for (name, parent) in [("top", None), ("a", Some("top")), ("b", Some("top")), ("c", None)] {
+        let queue = json!({"name": name, "parent": parent, "guaranteed": cpu(rng, 0, 5)});
+        see(&mut engine, json!({"queue": queue}));
+    }
+    let mut waiters = Vec::new();
+    for name in ["p", "q", "r", "s", "t"] {
+        let (queue, is_solo) = (["a", "b", "c"].choose(rng), rng.random());
+        let membership = if is_solo {
+            json!({"type": "solo", "gang": name, "queue": queue})
+        } else {
+            see(&mut engine, json!({"group": {"name": name, "queue": queue, "min": 2}}));
+            json!({"type": "group", "gang": name})
+        };
+        let (requests, priority) = (cpu(rng, 1, 2), rng.random_range(0..2));
+        let pods = [0, 1].map(|at| format!("{name}-{at}")).map(|it| {
+            json!({"name": it, "uid": it, "membership": membership, "requests": requests,
+                "priority": priority})
+        });
+        for pod in &pods {
+            see(&mut engine, json!({"pod": pod}));
+        }
+        if rng.random() {
+            run(&mut engine, &pods[0]);
+        }
+        waiters.push(Waiter { id: name.into(), is_solo, pods });
+    }
+    (engine, waiters)
+}
+
+fn next_unit(engine: &Engine, Waiter { id, is_solo, .. }: &Waiter) -> Units {
+    let rank = Rank::of(id, engine.cache.gang(id), is_solo.then_some(0));
+    engine.queues.quota(&engine.cache).next_unit(&rank).unwrap()
+}
+
+fn standing(mut engine: Engine, unit: &Units) -> Round {
+    engine.queues.ranking(&engine.cache, &mut Standings::default()).standing(unit)
+}
+
+#[test]
+fn a_unit_stands_beside_a_waiter_where_it_would_if_that_ran() {
+    let (mut rng, mut made_a_difference) = (ChaCha8Rng::seed_from_u64(1), 0);
+    for case in 0..200 {
+        let (mut engine, waiters) = cluster(&mut rng);
+        // One pass asks about every waiter.
+        let mut standings = Standings::default();
+        for waiter in &waiters {
+            let (mut with_waiter, ahead) = (engine.clone(), next_unit(&engine, waiter));
+            for pod in &waiter.pods[usize::from(waiter.is_solo)..] {
+                run(&mut with_waiter, pod);
+            }
+            for other in waiters.iter().filter(|other| other.id != waiter.id) {
+                let unit = next_unit(&engine, other);
+                let mut ranking = engine.queues.ranking(&engine.cache, &mut standings);
+                let beside = ranking.standing_beside(&unit, &ahead);
+                made_a_difference += usize::from(beside != ranking.standing(&unit));
+                let expected = standing(with_waiter.clone(), &unit);
+                assert_eq!(beside, expected, "case {case}: {} beside {}", other.id, waiter.id);
+            }
+        }
+    }
+    assert!(made_a_difference > 100, "{made_a_difference}");
+}
