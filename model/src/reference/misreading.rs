@@ -11,7 +11,7 @@ const CORE: u128 = 1000;
 
 impl Defect {
     /// The event with its objects as the defect reads them.
-    pub(super) fn misread(self, event: &Event) -> Event {
+    pub(crate) fn misread(self, event: &Event) -> Event {
         let mut event = event.clone();
         let objects = match &mut event {
             Event::Seen { object } => std::slice::from_mut(object),

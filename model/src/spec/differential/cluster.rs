@@ -18,7 +18,7 @@ use super::traits;
 use crate::spec::cache::Cache;
 use crate::spec::cache::pod::Horizon;
 
-/// On three nodes, more unequal members than this would have too many seatings to be judged.
+/// Lean tries every seating of a gang's members.
 const MOST_MEMBERS: u32 = 5;
 
 /// Up to `most` of each resource, each named with the probability `named`.
@@ -110,7 +110,7 @@ fn add_gang(rng: &mut ChaCha8Rng, gang: GangId, queue: QueueName, objects: &mut 
     for member in 0..size {
         if member == 0 || rng.random_bool(0.25) {
             pod.requests = requests(rng);
-            traits::give(rng, &mut pod);
+            traits::give(rng, &mut pod, objects.excludes);
             pod.role = RoleName::new(ROLES[rng.random_range(0..ROLES.len())]);
             (pod.priority, pod.precedence) = (rng.random_range(-1..=1), rng.random_range(0..=1));
         }
@@ -130,6 +130,8 @@ fn add_gang(rng: &mut ChaCha8Rng, gang: GangId, queue: QueueName, objects: &mut 
 struct Objects {
     groups: Vec<Group>,
     pods: Vec<Pod>,
+    /// How likely a kind of member is to have ports, and how likely anti-affinity.
+    excludes: f64,
 }
 
 fn list<T>(cache: &mut Cache, kind: Kind, object: fn(Arc<T>) -> Object, all: Vec<T>) {
@@ -161,7 +163,8 @@ pub(super) fn sample(rng: &mut ChaCha8Rng) -> Cache {
     let (queues, nodes) = (queues(rng), rng.random_range(1..=3));
     let is_leaf = |it: &&Queue| queues.iter().all(|other| other.parent.as_ref() != Some(&it.name));
     let leaves: Vec<_> = queues.iter().filter(is_leaf).collect();
-    let mut objects = Objects::default();
+    let excludes = if rng.random_bool(0.4) { 0.25 } else { 0.0 };
+    let mut objects = Objects { excludes, ..Objects::default() };
     let (mut firsts, mut claimants) = (Vec::new(), Vec::new());
     for number in 0..rng.random_range(2..=6) {
         let leaf = leaves.choose(rng).filter(|_| rng.random_bool(0.95));
@@ -186,14 +189,14 @@ pub(super) fn sample(rng: &mut ChaCha8Rng) -> Cache {
         let name = PodName::new(format!("{}/foreign", traits::namespace(rng)));
         let uid = Uid::new(pods.len().to_string());
         let mut foreign = Pod { name, uid, requests, node, ..Pod::default() };
-        traits::give(rng, &mut foreign);
+        traits::give(rng, &mut foreign, excludes);
         pods.push(foreign);
     }
 
     let mut cache = Cache::default();
     list(&mut cache, Kind::Queue, Object::Queue, queues);
     list(&mut cache, Kind::Group, Object::Group, objects.groups.clone());
-    list(&mut cache, Kind::Budget, Object::Budget, traits::budgets(rng));
+    list(&mut cache, Kind::Budget, Object::Budget, traits::budgets(rng, &pods));
     list(&mut cache, Kind::Pod, Object::Pod, pods);
     cache.apply(&Action::Claim { places: claimants, victims: Vec::new(), displaced: Vec::new() });
     for (number, pod) in objects.pods.into_iter().enumerate() {
@@ -209,7 +212,7 @@ pub(super) fn sample(rng: &mut ChaCha8Rng) -> Cache {
     let load = cache.load(if rng.random_bool(0.8) { Horizon::Later } else { Horizon::Now });
     let node = |number| {
         let name = NodeName::new(format!("n{number}"));
-        let (free, mut labels) = (amounts(rng, 0.6, 3), Labels::new());
+        let (free, mut labels) = (amounts(rng, 0.6, 3), traits::domains(rng, &name));
         if rng.random() {
             labels.extend(label());
         }

@@ -104,7 +104,7 @@ fn domains(node: &Node) -> Value {
 fn budget(budget: &Budget) -> Value {
     json!({
         "selector": selector(Some(budget.name.namespace()), &budget.selector),
-        "desiredHealthy": 0,
+        "desiredHealthy": budget.desired_healthy,
     })
 }
 

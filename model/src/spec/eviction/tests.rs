@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use quiesce_api::{
-    Event, GangId, Key, Kind, Membership, Node, NodeName, Object, Pod, PodName, Quantity,
+    Budget, Event, GangId, Key, Kind, Membership, Node, NodeName, Object, Pod, PodName, Quantity,
     QueueName, ResourceName, Resources, Uid,
 };
 
@@ -72,4 +72,22 @@ fn a_solo_member_evicts_by_its_own_policy_and_not_by_that_of_its_like() {
         let cache = cache.after(&claim(&like, &[], &[]));
         assert_eq!(broken(&cache, &claim(&newcomer, &[&victim], &[])), expected);
     }
+}
+
+#[test]
+fn failed_starts_that_are_released_together_share_their_budget() {
+    let gang =
+        |id| Membership::Labelled { gang: GangId::new(id), queue: QueueName::DEFAULT, min: 2 };
+    let pods = [pod("a", &gang("g")), pod("b", &gang("h"))];
+    let budget = Object::Budget(Arc::new(Budget { allowed: 1, ..Budget::default() }));
+    let mut cache =
+        cache([node(2), seen(&pods[0]), seen(&pods[1]), Event::Seen { object: budget }]);
+    let places = pods.iter().map(|pod| Place { pod: pod.reference(), node: NodeName::new("node") });
+    cache.apply(&Action::Bind { places: places.collect() });
+    let release = |pods: &[Pod]| Action::Evict {
+        pods: pods.iter().map(Pod::reference).collect(),
+        claimant: None,
+    };
+    assert_eq!(broken(&cache, &release(&pods[..1])), []);
+    assert_eq!(broken(&cache, &release(&pods)), [Clause::Budget]);
 }

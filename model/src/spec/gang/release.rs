@@ -45,8 +45,8 @@ impl Cache {
 
     /// Evictions that hold no room. Those of a whole gang for a claimant are no release.
     pub fn judge_release(&self, pods: &[&PodRef], for_claimant: bool) -> Vec<Breach> {
-        let mut breaches = Vec::new();
-        for gang in pods.iter().filter_map(|pod| self.gang_of(pod)) {
+        let (mut breaches, mut released) = (Vec::new(), Vec::new());
+        for (pod, gang) in pods.iter().filter_map(|pod| Some((*pod, self.gang_of(pod)?))) {
             if for_claimant && !gang.is_partial() {
                 continue;
             }
@@ -55,6 +55,11 @@ impl Cache {
                 self.releasable(&gang).is_some_and(|all| all.iter().all(|it| pods.contains(&it)));
             breaches.extend(Clause::FailedStart.unless(justified, gang.id));
             breaches.extend(Clause::AllOrNone.unless(all, gang.id));
+            released.push(pod.clone());
+        }
+        // Gangs that could each go may share a disruption budget.
+        if breaches.is_empty() {
+            breaches.extend(self.overdrawn(&released));
         }
         breaches
     }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use quiesce_api::{Membership, Node, NodeName, Phase, Place, Pod, PodRef, Resources};
 
-use super::exclusion::can_be_excluded;
 use crate::spec::cache::Cache;
 use crate::spec::cache::pod::{CachedPod, Horizon};
 
@@ -13,7 +12,7 @@ use crate::spec::cache::pod::{CachedPod, Horizon};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Load {
     pub taken: BTreeMap<NodeName, Resources>,
-    /// The pods that may exclude others.
+    /// Any of them may exclude another pod, since a selector can ask that a label is missing.
     residents: Vec<(Arc<Pod>, NodeName)>,
 }
 
@@ -36,15 +35,13 @@ impl Load {
 
     pub fn add(&mut self, node: &NodeName, pod: &Arc<Pod>) {
         self.keep_room(node, pod);
-        if can_be_excluded(pod) {
-            self.residents.push((pod.clone(), node.clone()));
-        }
+        self.residents.push((pod.clone(), node.clone()));
     }
 
     /// Takes back the latest [`Load::add`].
     pub fn remove(&mut self, node: &NodeName, pod: &Pod) {
         *self.taken.entry(node.clone()).or_default() -= &pod.requests;
-        self.residents.pop_if(|(last, _)| last.uid == pod.uid);
+        self.residents.pop();
     }
 
     /// A pod that only waits for a node takes room there, and excludes nobody.

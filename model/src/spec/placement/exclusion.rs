@@ -9,12 +9,6 @@ use crate::spec::cache::Cache;
 /// A pod, and the node on which it runs or would run.
 pub(crate) type Located<'a> = (&'a Pod, &'a NodeName);
 
-/// Whether any pod could exclude it.
-pub(crate) fn can_be_excluded(pod: &Pod) -> bool {
-    let constraints = &pod.constraints;
-    !(constraints.ports.is_empty() && constraints.anti_affinity.is_empty() && pod.labels.is_empty())
-}
-
 impl Cache {
     pub fn exclude_each_other(&self, a: Located, b: Located) -> bool {
         a.1 == b.1 && share_a_port(a.0, b.0) || self.avoids(a, b) || self.avoids(b, a)

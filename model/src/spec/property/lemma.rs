@@ -62,7 +62,8 @@ impl Cache {
             if let (Action::Unclaim { pods }, [claim @ Action::Claim { places, .. }, others @ ..]) =
                 (action, others)
                 && after.may_move(pods)
-                && pods_of(places).iter().any(|pod| pods.contains(pod))
+                && places.len() == pods.len()
+                && places.iter().all(|place| pods.contains(&place.pod))
             {
                 is_worse |= after.score() < before;
                 after = after.after(action).after(claim);

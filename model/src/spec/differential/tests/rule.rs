@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quiesce_api::Action;
+use quiesce_api::{Action, Event, Kind, Object};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde::Deserialize;
@@ -16,11 +16,21 @@ use crate::spec::placement::held_room::pods_of;
 use crate::spec::property::actions::Scope;
 use crate::spec::property::clause::Clause;
 
-/// Only the first clusters are also ranked after each move, since that costs far more.
+/// The defects that escape a clause of the rule by misreading objects.
+const MISREADINGS: [Defect; 6] = [
+    Defect::TrustsStaleBudgets,
+    Defect::IgnoresExclusion,
+    Defect::IgnoresTerminating,
+    Defect::WaitsForStuckVictim,
+    Defect::EvictsSinglePods,
+    Defect::InheritsGuarantees,
+];
+
+/// Only the first clusters are also misread, and ranked after each move, since that costs far more.
 const THOROUGH_CLUSTERS: u64 = 2_000;
 
 /// The clauses that Lean has under the same name. It also has `pending`, for all that must hold of
-/// the pods before anything else is asked, and `desiredHealthy`, which no sampled budget sets.
+/// the pods before anything else is asked, and `desiredHealthy`, which here is part of `Budget`.
 const SHARED: [(Clause, &str); 23] = [
     (Clause::Open, "open"),
     (Clause::Minimum, "minimum"),
@@ -61,6 +71,23 @@ fn broken(cache: &Cache, action: &Action) -> Vec<Clause> {
     cache.breaches(action, Scope::All).iter().map(|breach| breach.clause).collect()
 }
 
+/// The cache once it has been sent its objects again, and the defect has misread some.
+fn misread(cache: &Cache, defect: Defect) -> Cache {
+    let queues = cache.queues.values().cloned().map(Object::Queue).collect();
+    let groups = cache.groups.values().cloned().map(Object::Group);
+    let budgets = cache.budgets.values().cloned().map(Object::Budget);
+    let pods = cache.pods.values().map(|cached| Object::Pod(cached.pod.clone()));
+    let seen = groups.chain(budgets).chain(pods).map(|object| Event::Seen { object });
+    let mut after = cache.clone();
+    for event in seen.chain([Event::Listed { kind: Kind::Queue, objects: queues }]) {
+        let misread = defect.misread(&event);
+        if misread != event {
+            after.handle(&misread);
+        }
+    }
+    after
+}
+
 /// The number of each gang that may be evicted for nobody, and whether its budgets allow that now.
 /// Lean lets any partial gang be released, which is more than `FailedStart` does.
 fn releases(cache: &Cache) -> Vec<(usize, bool)> {
@@ -78,15 +105,19 @@ fn releases(cache: &Cache) -> Vec<(usize, bool)> {
 struct Judged {
     action: Action,
     broken: Vec<Clause>,
+    /// Whether it is allowed under each of [`MISREADINGS`].
+    misread: Vec<bool>,
     /// A gang ahead of it keeps quota. Lean has no line, so it may find a victim to spare here.
     is_in_line: bool,
 }
 
 impl Judged {
-    fn new(cache: &Cache, action: Action) -> Self {
+    fn new(cache: &Cache, action: Action, misread: &[Cache]) -> Self {
         let is_in_line = matches!(&action, Action::Claim { places, .. }
             if !cache.allowance(&pods_of(places)).is_empty());
-        Self { broken: broken(cache, &action), action, is_in_line }
+        let allows = |cache| Self::new(cache, action.clone(), &[]).verdict(&[]).is_empty();
+        let misread = misread.iter().map(allows).collect();
+        Self { broken: broken(cache, &action), action, misread, is_in_line }
     }
 
     /// What is compared of the clauses that one side finds broken.
@@ -137,12 +168,17 @@ impl Case {
         let actions = moves::sample(&cache, rng);
         let is_thorough = seed < THOROUGH_CLUSTERS;
         let gain = |action| cache.after(action).ranking().cmp(&cache.ranking()) as i8;
+        let defects = MISREADINGS.iter().filter(|_| is_thorough);
+        let misread: Vec<_> = defects.map(|defect| misread(&cache, *defect)).collect();
         Self {
             seed,
             question: encoding::question(&cache, &actions, is_thorough).to_string(),
             gains: actions.iter().filter(|_| is_thorough).map(gain).collect(),
             standings: encoding::standings(&cache),
-            moves: actions.into_iter().map(|action| Judged::new(&cache, action)).collect(),
+            moves: actions
+                .into_iter()
+                .map(|action| Judged::new(&cache, action, &misread))
+                .collect(),
             releases: releases(&cache),
         }
     }
@@ -187,6 +223,11 @@ fn compare(case: &Case, answer: &Answer, counts: &mut BTreeMap<String, u64>) {
                 count(format!("disagreements under {defect}"));
             }
         }
+        for (defect, is_allowed) in MISREADINGS.iter().zip(&judged.misread) {
+            if *is_allowed != lean.is_empty() {
+                count(format!("disagreements under {defect}"));
+            }
+        }
     }
     assert_eq!(case.gains, answer.gains, "the gains of seed {seed}: {question}");
     for gain in &case.gains {
@@ -216,7 +257,8 @@ fn lean_agrees_on_standings_and_on_which_moves_are_allowed() {
     expected.extend(kinds.map(|kind| format!("refused {kind}")));
     expected.extend([-1, 0, 1].map(|gain| format!("moves with a gain of {gain}")));
     expected.extend(SHARED.map(|(_, name)| format!("moves refused for {name} alone")));
-    expected.extend(defects().map(|defect| format!("disagreements under {defect}")));
+    expected
+        .extend(defects().chain(MISREADINGS).map(|defect| format!("disagreements under {defect}")));
     expected.retain(|what| !counts.contains_key(what));
     assert!(expected.is_empty(), "the samples have no {expected:?}");
     println!("Lean and Rust agree on {clusters} clusters");
