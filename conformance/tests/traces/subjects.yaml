@@ -22,7 +22,8 @@
   traces: [pods-cordoned-node, preempt-node-cordoned]
 - name: ignores what pods demand of their nodes
   objects: [{if: {pod: {}}, as: {pod: {constraints: null}}}]
-  traces: [pods-selector]
+  traces: [pods-selector, anti-affinity-needs-victims, excluded-gang-holds-nothing,
+           foreign-pod-takes-the-port, host-port-of-a-stuck-pod]
 - name: misses changes to nodes
   events: [{if: {object: {node: {}}}}]
   traces: [pods-wake-on-new-node]
@@ -230,6 +231,9 @@
 - name: ignores disruption budgets
   objects: [{if: {budget: {}}}]
   traces: [preempt-budget, preempt-budget-shared, disruption-budget, drain-under-budget]
+- name: believes a budget that may not count its earlier evictions yet
+  defect: trusts-stale-budgets
+  traces: [budget-watch-lags]
 - name: evicts for pods that never evict
   objects: [{if: {pod: {}}, as: {pod: {neverEvicts: null}}}]
   traces: [preempt-never, never-takes-no-claimed-room, nothing-permitted]
