@@ -54,12 +54,7 @@ impl Placement {
         self.free_room(cache).keep(&criteria(cache, members, &scopes));
 
         self.with_packer(cache, members, room, keep_off, |packer| {
-            packer.search(&scopes, &members.size).then(|| {
-                let chosen = packer.pods.iter().zip(&packer.chosen);
-                chosen
-                    .map(|(pod, node)| Place { pod: pod.reference(), node: node.name.clone() })
-                    .collect()
-            })
+            packer.into_places(&scopes, members)
         })
     }
 
@@ -75,7 +70,7 @@ impl Placement {
         let Some(members) = members.filter(|it| keeps_domains(cache, it, places)) else {
             return false;
         };
-        self.with_packer(cache, &members, room, keep_off, |packer| {
+        self.with_packer(cache, &members, room, keep_off, |mut packer| {
             for (place, pod) in places.iter().zip(&members.pods) {
                 match packer.nodes.get(&place.node) {
                     Some((node, info)) if packer.capacity(pod, (node, info)) > 0 => {
@@ -95,7 +90,7 @@ impl Placement {
         members: &MemberSet,
         room: Room,
         keep_off: KeepOff,
-        search: impl FnOnce(&mut Packer) -> R,
+        search: impl FnOnce(Packer) -> R,
     ) -> R {
         let (mut held, mut fellows) = match room {
             Room::Free | Room::Freeing => (kept_off(cache, members, keep_off), Vec::new()),
@@ -111,7 +106,7 @@ impl Placement {
             self.filters.permanent.insert(pod, node);
         }
         let (free_room, nominated) = (&self.free_room.index, cache.nominated_against(members));
-        let mut packer = Packer::new(
+        let found = search(Packer::new(
             cache.nodes(),
             free_room,
             &mut self.filters,
@@ -119,9 +114,7 @@ impl Placement {
             room,
             held,
             nominated,
-        );
-        let found = search(&mut packer);
-        packer.finish();
+        ));
         for (pod, node) in fellows {
             self.filters.permanent.remove(pod, node);
         }

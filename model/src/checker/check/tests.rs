@@ -1,4 +1,3 @@
-
 use super::*;
 use crate::checker::judged::JudgedSubject;
 use crate::{Defect, Judge, Machines, suite};

@@ -94,7 +94,7 @@ struct Pass {
 
 impl<'a> Packer<'a> {
     /// Places all members, who ask for `size`.
-    pub fn search(&mut self, labels: &'a BTreeMap<Scope, Shared>, size: &Resources) -> bool {
+    pub(super) fn search(&mut self, labels: &'a BTreeMap<Scope, Shared>, size: &Resources) -> bool {
         let (resource, _) = self.nodes.scarcest(size);
         self.pods.sort_by_key(|pod| Reverse(pod.requests.get(&resource)));
         if labels.is_empty() {

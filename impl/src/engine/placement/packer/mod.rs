@@ -12,7 +12,7 @@ mod shapes;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quiesce_api::{Node, NodeName, Pod, Resources};
+use quiesce_api::{Node, NodeName, Place, Pod, Resources};
 
 use self::counts::Outcome;
 use self::domains::Domains;
@@ -51,6 +51,15 @@ pub(super) struct Packer<'a> {
     tries: usize,
     steps: usize,
     visits: usize,
+}
+
+/// Takes the tried places out of the filters.
+impl Drop for Packer<'_> {
+    fn drop(&mut self) {
+        if self.is_inter_pod {
+            self.truncate(0);
+        }
+    }
 }
 
 impl<'a> Packer<'a> {
@@ -148,11 +157,18 @@ impl<'a> Packer<'a> {
         }
     }
 
-    /// Takes the tried places out of the filters again.
-    pub fn finish(mut self) {
-        if self.is_inter_pod {
-            self.truncate(0);
-        }
+    /// Searches for the places of all the members.
+    pub fn into_places(
+        mut self,
+        scopes: &'a BTreeMap<Scope, Shared>,
+        members: &MemberSet,
+    ) -> Option<Vec<Place>> {
+        self.search(scopes, &members.size).then(|| {
+            let chosen = self.pods.iter().zip(&self.chosen);
+            chosen
+                .map(|(pod, node)| Place { pod: pod.reference(), node: node.name.clone() })
+                .collect()
+        })
     }
 
     fn truncate(&mut self, len: usize) {
