@@ -145,6 +145,9 @@ impl<M: Stepper> System<M> {
             }
             self.fold_decisions(state, log);
         }
+        if state.world.script_waits() && self.stepper.choices(&state.judged) == 0 {
+            state.world.start_script();
+        }
     }
 
     fn fold_decisions(&self, state: &mut State<M::Handle>, log: Log) {

@@ -59,7 +59,7 @@ macro_rules! interner {
 interner! {
     nodes: NodeState, queues: u32, gangs: GangState, pods: PodState, watches: WatchEvent,
     unlisted: Kind, requests: Request, timers: Timer;
-    script_position: u16, faults: [u8; Fault::ALL.len()], evictions: u32
+    script_waits: bool, script_position: u16, faults: [u8; Fault::ALL.len()], evictions: u32
 }
 
 impl WorldInterner {

@@ -64,6 +64,8 @@ struct State {
     /// In order, so that the order of sending leaves no mark.
     requests: Vec<Request>,
     timers: Vec<Timer>,
+    /// The script waits until the scheduler has decided on the cluster that it first listed.
+    script_waits: bool,
     /// How much of the script has happened.
     script_position: u16,
     /// How often each fault has happened.
@@ -103,6 +105,7 @@ impl World {
             queues: (0..scenario.queues.len() as u32).collect(),
             gangs: vec![GangState::default(); scenario.gangs.len()],
             unlisted: Kind::REQUIRED.to_vec(),
+            script_waits: !scenario.script.is_empty(),
             ..State::default()
         };
         let client = ClientBehaviour { pins_writes: true, fences: true, keeps_record: false };
@@ -132,6 +135,14 @@ impl World {
     pub(crate) fn begin(&mut self) -> Effects {
         let deliveries = Kind::REQUIRED.map(|kind| self.relist(kind)).into();
         Effects { deliveries, ..Effects::default() }
+    }
+
+    pub(crate) fn script_waits(&self) -> bool {
+        self.state.script_waits
+    }
+
+    pub(crate) fn start_script(&mut self) {
+        self.state.script_waits = false;
     }
 
     pub(crate) fn event(&self, delivery: &Delivery) -> Event {
@@ -165,6 +176,7 @@ impl Clone for World {
             unlisted,
             requests,
             timers,
+            script_waits,
             script_position,
             faults,
             evictions,
@@ -178,6 +190,7 @@ impl Clone for World {
         own.unlisted.clone_from(unlisted);
         own.requests.clone_from(requests);
         own.timers.clone_from(timers);
+        own.script_waits = *script_waits;
         (own.script_position, own.faults, own.evictions) = (*script_position, *faults, *evictions);
     }
 }

@@ -39,6 +39,7 @@ impl World {
     pub(super) fn may_play(&self, change: &Change, settled: bool) -> bool {
         let retry = |timer: &Timer| matches!(timer, Timer::Backoff(_) | Timer::Retry(_));
         match change {
+            _ if self.state.script_waits => false,
             Change::Settle => settled,
             Change::Rest => settled && self.state.timers.iter().all(retry),
             Change::Submit(gang) => {

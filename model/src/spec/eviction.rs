@@ -187,7 +187,11 @@ fn judge_claimant(gang: &Gang, pods: &[PodRef]) -> Vec<Breach> {
         true => members.len() == 1 && members[0].1.claimed.is_none(),
         false => gang.claims().is_empty() && gang.needs(members).len() == pods.len(),
     };
-    let broken = Clause::broken([(Clause::Starving, for_minimum), (Clause::MayEvict, may_place)]);
+    let broken = Clause::broken([
+        (Clause::Starving, for_minimum),
+        (Clause::MayEvict, may_place),
+        (Clause::OfUse, !gang.run_is_ending()),
+    ]);
     broken.into_iter().map(|clause| clause.by(gang.id)).collect()
 }
 

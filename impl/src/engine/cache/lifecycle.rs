@@ -1,6 +1,6 @@
 //! A gang's phase, and the small state machines that a gang keeps beside its members.
 
-use super::Gang;
+use super::{Cache, Gang};
 
 /// Where a gang is. This is never stored: [`Gang::phase`] derives it, so no event can leave it behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +76,16 @@ impl Gang {
             }
             before => before,
         };
+    }
+}
+
+impl Cache {
+    /// Whether the members that run are all being evicted while others are still being bound. It
+    /// gets no held room then, since that may be of no use once its history starts over.
+    pub fn run_is_ending(&self, gang: &Gang) -> bool {
+        gang.history.has_run()
+            && gang.bound() > 0
+            && !gang.bound_members().any(|uid| self.pod(uid).runs())
     }
 }
 

@@ -199,6 +199,7 @@ impl Update<'_> {
     }
 
     fn store(&mut self, old: Option<&PodInfo>, new: PodInfo) {
+        self.wake_if_run_is_ending(&new.pod);
         if let Some(old) = old.filter(|old| is_echo(old, &new)) {
             if !old.runs() && new.runs() && self.cache.counts_as_healthy(&new.pod) {
                 self.wake(WakeUp::Changed);
@@ -211,8 +212,17 @@ impl Update<'_> {
         self.insert_pod(new);
     }
 
+    /// Any news of a member may settle how its gang goes on.
+    fn wake_if_run_is_ending(&mut self, member: &Pod) {
+        let gang = member.gang().and_then(|id| self.cache.gangs.get(id));
+        if gang.is_some_and(|gang| self.cache.run_is_ending(gang)) {
+            self.wake(WakeUp::Changed);
+        }
+    }
+
     fn pod_gone(&mut self, uid: &Uid) {
         let Some(info) = self.remove_pod(uid) else { return };
+        self.wake_if_run_is_ending(&info.pod);
         if info.has_succeeded() {
             self.retire(&info.pod);
         } else if info.runs() && info.stays() {

@@ -71,7 +71,8 @@ impl CycleContext<'_> {
             self.bind(places, WakeUp::Changed);
             return Attempt::GotRoom;
         }
-        if purpose == Purpose::Minimum {
+        let cache = self.accounting.cache();
+        if purpose == Purpose::Minimum && !cache.run_is_ending(cache.gang(&rank.gang)) {
             if let Some(claim) =
                 preemption::claim(&mut self.accounting, self.hold, pass, &contender)
             {

@@ -79,6 +79,7 @@ pub(super) fn could_start(quota: Quota, members: &MemberSet) -> bool {
     };
     let mut infos = members.pods.iter().map(|pod| cache.pod(&pod.uid));
     quota.open_leaf(&members.gang).is_some()
+        && !cache.run_is_ending(gang)
         && infos.all(|info| gang.may_place(info) && info.claim().is_none())
         && are_enough()
 }

@@ -83,6 +83,11 @@ pub(super) fn obligation(step: &Step) -> u64 {
     fingerprint(if matches!(step, Step::Decide(_)) { &Step::Decide(0) } else { step })
 }
 
+/// The obligation to catch up: it is due while a decision is open, and no step discharges it. So a
+/// scheduler that leaves its choices open cannot put one off for ever by taking others.
+const CATCH_UP: PendingEdge =
+    PendingEdge { to: Target::Numbered(NOWHERE), obligation: 0, evicts: false };
+
 pub(super) struct Expansion<'a> {
     pub system: &'a System,
     pub first: &'a State,
@@ -164,6 +169,9 @@ impl Expansion<'_> {
                 if step.origin() == Origin::System {
                     chunk.edges.push(PendingEdge { to, obligation: obligation(step), evicts });
                 }
+            }
+            if matches!(steps.first(), Some(Step::Decide(_))) {
+                chunk.edges.push(CATCH_UP);
             }
             chunk.counts.push(StateCounts {
                 edges: chunk.edges.len() - edges,

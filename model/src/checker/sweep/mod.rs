@@ -93,10 +93,7 @@ impl Sweep {
                 exhaustive::CONTENDING_PAIRS,
                 Bounds { late_answers: true, ..any_faults(2, 1) },
             ),
-            Self::every(
-                exhaustive::CONTENDING_PAIRS,
-                Bounds { batching: true, ..any_faults(2, 1) },
-            ),
+            Self::every(exhaustive::CONTENDING_PAIRS, any_faults(2, 1)),
             Self::every(exhaustive::CONTENDING_PAIRS, any_faults(3, 1)),
             Self::sampled(150, 3, any_faults(1, 1)),
             Self::sampled(100, 4, any_faults(1, 0)),

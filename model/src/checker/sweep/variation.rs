@@ -4,7 +4,8 @@ use quiesce_api::Queue;
 
 use super::exhaustive::cpus;
 use crate::scenario::{
-    Arrival, Change, Ending, Exit, GangKind, GangSpec, Member, MemberSpec, Replacement, Scenario,
+    AntiAffinity, Arrival, Change, Ending, Exit, GangKind, GangSpec, Member, MemberSpec,
+    Replacement, Scenario,
 };
 
 /// A name for reports, and an edit of a cluster.
@@ -45,6 +46,19 @@ pub(super) const ALL: &[Variation] = &[
             members: vec![MemberSpec { count: 1, requests: cpus(1), on, ..MemberSpec::default() }],
             ..GangSpec::default()
         });
+    }),
+    ("a disruption budget", |cluster| cluster.gangs[0].max_unavailable = Some(1)),
+    ("a host port that all gangs take", |cluster| {
+        for gang in &mut cluster.gangs {
+            gang.members[0].host_port = Some(80);
+        }
+    }),
+    ("anti-affinity to the next gang", |cluster| {
+        let (gang, topology_key) = (cluster.gangs[1].name.clone(), "host".to_owned());
+        for node in &mut cluster.nodes {
+            node.labels.insert(topology_key.clone(), node.name.to_string());
+        }
+        cluster.gangs[0].members[0].anti_affinity = Some(AntiAffinity { gang, topology_key });
     }),
     ("a deleted queue", |cluster| {
         cluster.script = vec![Change::DeleteQueue(cluster.gangs[0].queue())]

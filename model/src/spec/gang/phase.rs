@@ -11,6 +11,7 @@
 //! | any | its last bound member leaves, as in a release | `Pending` |
 
 use super::Gang;
+use crate::spec::cache::pod::runs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum GangPhase {
@@ -101,6 +102,16 @@ impl Gang<'_> {
             let bound = self.bound().len();
             bound > 0 && bound + self.succeeded().count() < run.members || self.is_degraded()
         })
+    }
+
+    /// The members that run are all being evicted, and others are still being bound. Whether it
+    /// goes on as a gang that has run whole depends on which the watch shows first, so no room is
+    /// held for it until then.
+    pub fn run_is_ending(&self) -> bool {
+        let bound = self.bound();
+        self.history.run.whole_run().is_some()
+            && !bound.is_empty()
+            && !bound.iter().any(|(_, cached)| runs(&cached.pod))
     }
 
     /// What its history should keep, if the watch shows it whole or it is presumed to have been.

@@ -51,6 +51,7 @@ impl Cache {
         members.extend(gang.placed());
         let suffices = gang.is_whole(&members) || gang.is_degraded();
         self.may_start(&gang)
+            && !gang.run_is_ending()
             && (gang.solo || !gang.is_whole(&gang.placed()) && suffices)
             && self.unsuitable(places).is_none()
             && self.outside_domain(places).is_none()
