@@ -58,6 +58,9 @@ fn drop_gang(trace: &mut Trace, at: usize) -> Option<()> {
             remove_change(trace, at);
         }
     }
+    for members in trace.scenario.gangs.iter_mut().flat_map(|other| &mut other.members) {
+        members.anti_affinity.take_if(|term| term.gang == *gang);
+    }
     if let Some(staging) = &mut trace.cluster {
         staging.exit_ms.remove(gang);
         staging.gap_ms.remove(gang);

@@ -81,13 +81,15 @@ fn describe_gang(gang: &GangSpec) -> String {
 }
 
 fn describe_members(members: &MemberSpec) -> String {
-    let MemberSpec { role, count, requests, min, on, .. } = members;
+    let MemberSpec { role, count, requests, min, on, anti_affinity, .. } = members;
     let role = if role.as_str().is_empty() { String::new() } else { format!("{role}: ") };
     let selector = members.node_selector.iter().map(|(key, value)| format!("needs {key}={value}"));
     let facts = [
         Some(format!("{role}{count} x {requests}")),
         (*min > 0).then(|| format!("at least {min}")),
         (!on.is_empty()).then(|| format!("on {}", listed(on))),
+        members.host_port.map(|port| format!("takes port {port}")),
+        anti_affinity.as_ref().map(|it| format!("shares no {} with {}", it.topology_key, it.gang)),
         flag(members.gated, "gated"),
         flag(members.refuse_binds, "binds refused"),
         flag(members.refuse_evictions, "evictions refused"),

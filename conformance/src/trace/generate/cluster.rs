@@ -12,6 +12,8 @@ use crate::trace::{Feature, Trace};
 
 /// The node label that gangs take for their domain.
 pub(super) const RACK: &str = "rack";
+/// The node label whose value is the node's name.
+pub(super) const HOST: &str = "host";
 /// The node label that pods select by.
 pub(super) const POOL: &str = "pool";
 pub(super) const POOLS: [&str; 2] = ["blue", "green"];
@@ -51,6 +53,7 @@ pub fn generate_cluster(features: &BTreeSet<Feature>, seed: u64) -> Trace {
     draft.add_nodes();
     draft.add_queues();
     draft.add_gangs();
+    draft.add_exclusions();
     draft.add_script();
     draft.add_ending();
 
@@ -136,7 +139,8 @@ impl Draft {
     }
 
     fn add_nodes(&mut self) {
-        let count = match self.uses(Feature::Topology) || self.uses(Feature::Selectors) {
+        let choose_nodes = [Feature::Topology, Feature::Selectors, Feature::Exclusion];
+        let count = match choose_nodes.into_iter().any(|feature| self.uses(feature)) {
             true => self.dice.within(2..=4),
             false => self.dice.pick(&[1, 1, 1, 2, 2, 2, 3]),
         };
@@ -155,14 +159,18 @@ impl Draft {
                     .map(|(resource, amount)| (resource.clone(), amount))
                     .collect();
             }
-            let mut labels = BTreeMap::new();
-            if self.uses(Feature::Topology) && self.dice.percent(90) {
+            let (name, mut labels) = (format!("n{number}"), BTreeMap::new());
+            if self.uses(Feature::Exclusion) {
+                labels.insert(HOST.into(), name.clone());
+            }
+            let has_racks = self.uses(Feature::Topology) || self.uses(Feature::Exclusion);
+            if has_racks && self.dice.percent(90) {
                 labels.insert(RACK.into(), self.dice.pick(&["r1", "r2"]).into());
             }
             if self.uses(Feature::Selectors) && self.dice.percent(80) {
                 labels.insert(POOL.into(), self.dice.pick(&POOLS).into());
             }
-            let name = format!("n{number}").as_str().into();
+            let name = name.as_str().into();
             let absent = number > 1 && self.dice.percent(10);
             self.scenario.nodes.push(NodeSpec { name, allocatable, labels, absent });
         }

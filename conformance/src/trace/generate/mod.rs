@@ -3,6 +3,7 @@
 mod cluster;
 mod dice;
 mod ending;
+mod exclusion;
 mod gangs;
 mod progress;
 mod queues;

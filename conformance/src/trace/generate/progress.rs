@@ -13,6 +13,7 @@ use quiesce_model::scenario::{
     Replacement,
 };
 
+use super::exclusion::exclude_each_other;
 use crate::trace::Feature;
 
 /// What a scheduler with these features must run at rest. It is nothing unless that is certain.
@@ -168,9 +169,23 @@ impl<'a> Outcome<'a> {
     }
 
     /// Whether nothing can keep the gang from running whole.
-    fn has_way(&self, gang: &Gang) -> bool {
+    fn has_way(&self, gang: &Gang<'a>) -> bool {
         gang.can_start()
+            && !self.may_be_excluded(gang)
             && (gang.spec.kind == GangKind::Foreign || self.has_quota(gang) && self.has_room(gang))
+    }
+
+    /// Whether a port or anti-affinity sets one of its pods against any other, its own included.
+    fn may_be_excluded(&self, gang: &Gang<'a>) -> bool {
+        let pods = |gang: &Gang<'a>| {
+            let name = &gang.spec.name;
+            gang.pods().map(move |pod| (name, pod)).enumerate()
+        };
+        pods(gang).any(|(at, pod)| {
+            let all = self.gangs.values().flat_map(pods);
+            let mut others = all.filter(|(other_at, other)| (*other_at, other.0) != (at, pod.0));
+            others.any(|(_, other)| exclude_each_other(pod, other))
+        })
     }
 
     /// Whether the gang would run alone, and all others must make way for it.
@@ -180,6 +195,7 @@ impl<'a> Outcome<'a> {
             && !gang.spec.never_evicts
             && gang.min == gang.spec.min()
             && self.rivals(&gang.spec.name, features).is_empty()
+            && !self.may_be_excluded(gang)
             && alone.has_way(gang)
     }
 
@@ -340,6 +356,29 @@ gangs:
             );
             let expect = certain_progress(&Scenario::parse(&text).unwrap(), &[feature].into());
             assert_eq!(!expect.running.is_empty(), is_owed, "{feature}: {text}");
+        }
+    }
+
+    #[test]
+    fn nothing_is_owed_to_pods_that_may_exclude_each_other() {
+        let avoids = |gang| format!("antiAffinity: {{gang: {gang}, topologyKey: rack}}");
+        for (pair, single, script, is_owed) in [
+            ("hostPort: 80", "min: 0", "[]", false),
+            ("min: 0", "hostPort: 80", "[]", true),
+            (&avoids("a"), "min: 0", "[]", false),
+            ("min: 0", &avoids("b"), "[]", true),
+            ("min: 0", &avoids("a"), "[]", false),
+            ("min: 0", &avoids("a"), "[delete: a]", true),
+        ] {
+            let text = format!(
+                "version: 1\nname: it\nnodes: [{{name: n1, allocatable: {{cpu: 3}}}}]
+script: {script}
+gangs:
+  - {{name: a, members: [{{count: 2, requests: {{cpu: 1}}, {pair}}}]}}
+  - {{name: b, members: [{{count: 1, requests: {{cpu: 1}}, {single}}}]}}"
+            );
+            let expect = certain_progress(&Scenario::parse(&text).unwrap(), &[].into());
+            assert_eq!(!expect.running.is_empty(), is_owed, "{text}");
         }
     }
 
