@@ -24,7 +24,8 @@ impl Subject for Idle {
 /// Nodes of one size, and a gang with a member of each of these sizes.
 fn packing(nodes: usize, cpu: u32, sizes: impl IntoIterator<Item = u32>) -> Scenario {
     let nodes = (0..nodes).map(|at| format!("{{name: n{at}, allocatable: {{cpu: {cpu}}}}}"));
-    let members = sizes.into_iter().map(|it| format!("{{count: 1, requests: {{cpu: {it}}}}}"));
+    let members =
+        sizes.into_iter().map(|it| format!("{{role: r{it}, count: 1, requests: {{cpu: {it}}}}}"));
     Scenario::parse(&format!(
         "{{version: 1, name: packing, nodes: [{}], gangs: [{{name: g, members: [{}]}}]}}",
         nodes.collect::<Vec<_>>().join(", "),

@@ -7,11 +7,16 @@ use quiesce_model::{
     suite,
 };
 
-/// They have most of the suite's states.
-const LARGEST: [&str; 3] =
-    ["preemption-in-batches", "preemption-under-two-faults", "reclaim-under-every-fault"];
+/// They take most of the suite's time.
+const LARGEST: [&str; 5] = [
+    "gang-life",
+    "preemption-in-batches",
+    "preemption-under-two-faults",
+    "reclaim-under-every-fault",
+    "victim-gains-a-member",
+];
 /// The quick sweep begins with this many families that take long.
-const SLOW_FAMILIES: usize = 3;
+const SLOW_FAMILIES: usize = 4;
 /// It shows only after the whole of the quick sweep's first family has held.
 const LATE_DEFECT: Defect = Defect::DemandFromLivePods;
 

@@ -93,7 +93,7 @@ fn quiesce_comes_to_rest_where_volcano_loops() {
 }
 
 /// Only a scheduler that keeps a record is told that an evicted pod will not come back. The report
-/// names no events, so the count of states shows it: there are 41 without that news.
+/// names no events, so the count of states, which that news adds to, stands for it.
 #[test]
 fn quiesce_is_told_that_an_evicted_bare_pod_is_abandoned() {
     let node =
@@ -105,7 +105,7 @@ fn quiesce_is_told_that_an_evicted_bare_pod_is_abandoned() {
         )
     };
     let manifests = [node.into(), pod("low", 1), pod("high", 2)].join("\n---\n");
-    check_given(&manifests, &["--rules", "quiesce"]).is(0, &[" 59 in ", "exhaustive"]);
+    check_given(&manifests, &["--rules", "quiesce"]).is(0, &[" 136 in ", "exhaustive"]);
 }
 
 #[test]

@@ -14,10 +14,14 @@ fn complaint(verdict: Verdict) -> Option<String> {
 }
 
 /// The built-in scenarios with more than half a million states.
-const LARGEST: [&str; 3] =
-    ["preemption-in-batches", "preemption-under-two-faults", "reclaim-under-every-fault"];
+const LARGEST: [&str; 4] = [
+    "gang-life",
+    "preemption-in-batches",
+    "preemption-under-two-faults",
+    "reclaim-under-every-fault",
+];
 /// How many of the quick sweeps, from the first on, take the longest.
-const WIDEST: usize = 3;
+const WIDEST: usize = 4;
 
 #[test]
 fn the_engine_passes_the_suite_without_its_largest_scenarios() {

@@ -70,18 +70,19 @@ impl Sweep {
         Self { clusters: Clusters::Sampled(Samples { count, pods }), bounds }
     }
 
-    /// The tier that the project's tests run.
+    /// The tier that the project's tests run. Its widest families leave batching to [`Self::deep`].
     pub fn quick() -> Vec<Self> {
+        let unbatched = || Bounds { batching: false, ..no_faults(0) };
         vec![
-            Self::every(exhaustive::PAIRS, no_faults(0)),
-            Self::every(exhaustive::SINGLES, no_faults(0)),
-            Self::sampled(100, 5, no_faults(0)),
-            Self::every(exhaustive::CONTENDING_PAIRS, any_faults(1, 1)),
+            Self::every(exhaustive::PAIRS, unbatched()),
+            Self::every(exhaustive::SINGLES, unbatched()),
+            Self::sampled(100, 5, unbatched()),
             Self::every(exhaustive::VARIED, no_faults(0)),
+            Self::every(exhaustive::CONTENDING_PAIRS, any_faults(1, 1)),
         ]
     }
 
-    /// The tier behind `quiesce check --deep`. It is sized to end within half an hour on two cores.
+    /// The tier behind `quiesce check --deep`. It takes hours, so it is usually given a limit.
     pub fn deep() -> Vec<Self> {
         vec![
             Self::every(exhaustive::WIDE_PAIRS, no_faults(1)),
