@@ -63,6 +63,7 @@ fn a_packing_that_is_too_hard_to_decide_is_not_judged() {
     assert_eq!((easy.verdict, easy.not_judged), (Verdict::Holds, Vec::new()));
 
     let hard = check(&packing(9, 100, 51..=60), &Idle(None), &Options::default()).unwrap();
+    assert!(matches!(hard.verdict, Verdict::Inconclusive { .. }), "{:?}", hard.verdict);
     for property in [Property::NoLostWakeup, Property::GuaranteeHonoured, Property::GangWhole] {
         assert!(hard.not_judged.contains(&property) && !hard.properties.contains(&property));
     }

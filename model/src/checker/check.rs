@@ -125,7 +125,17 @@ fn search(system: Arc<System>, first: &State, options: &Options) -> Report {
     let violated = |violation, steps, cycle| {
         Verdict::Violated(Counterexample::replay(&system, first, violation, steps, cycle))
     };
+    let cut_short = system.cut_short(first);
+    let rests_on_a_guess = match &outcome {
+        SearchOutcome::Found { violation, .. } => cut_short.contains(&violation.property),
+        SearchOutcome::Exhausted => !cut_short.is_empty(),
+        SearchOutcome::Inconclusive(_) => false,
+    };
     let verdict = match (outcome, missed) {
+        _ if rests_on_a_guess => Verdict::Inconclusive {
+            because: "whether some gang could start has too many placements or victims to try"
+                .into(),
+        },
         (SearchOutcome::Found { violation, steps, cycle }, _) => violated(violation, steps, cycle),
         (SearchOutcome::Inconclusive(because), _) => Verdict::Inconclusive { because },
         (SearchOutcome::Exhausted, Some(missed))

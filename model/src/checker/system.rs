@@ -208,16 +208,32 @@ impl<M: Stepper> System<M> {
     /// The promised properties that could not be judged, in any state that was reached so far.
     pub fn not_judged(&self, state: &State<M::Handle>) -> BTreeSet<Property> {
         let never_rests = state.world.scenario().gangs.iter().any(|gang| gang.endless);
-        let has_guessed = self.stepper.subject(&state.judged).judge.cache.cut_short.is_set();
-        let is_not_judged = |property: &Property| match property {
+        let is_unobserved = |property: &Property| match property {
             Property::CacheConverges => never_rests || self.stepper.ledger(&state.judged).is_none(),
             Property::GangWhole | Property::NoLostWakeup | Property::GuaranteeHonoured => {
-                never_rests || has_guessed
+                never_rests
             }
-            Property::EvictionJustified | Property::RoomHeld | Property::LineKept => has_guessed,
             _ => false,
         };
-        self.promised.iter().copied().filter(is_not_judged).collect()
+        self.promised.iter().copied().filter(is_unobserved).chain(self.cut_short(state)).collect()
+    }
+
+    /// Those of them that rest on a search for a placement or for victims, if one was given up.
+    pub fn cut_short(&self, state: &State<M::Handle>) -> BTreeSet<Property> {
+        use Property::*;
+        let was_given_up = self.stepper.subject(&state.judged).judge.cache.cut_short.is_set();
+        [
+            GangWhole,
+            NoLostWakeup,
+            GuaranteeHonoured,
+            EvictionJustified,
+            RoomHeld,
+            ReleaseJustified,
+            LineKept,
+        ]
+        .into_iter()
+        .filter(|property| was_given_up && self.promised.contains(property))
+        .collect()
     }
 
     pub fn shows(&self, state: &State<M::Handle>, situation: Situation) -> bool {

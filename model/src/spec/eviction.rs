@@ -127,7 +127,10 @@ impl Cache {
 
         let counted = self.with_placed(&pods);
         let units = self.units_for_claim(&counted, &pods);
-        let Some(claimant) = unit_gained(&units, &pods) else { return breaches };
+        let Some(claimant) = unit_gained(&units, &pods) else {
+            breaches.push(Clause::Declared.by(gang.id));
+            return breaches;
+        };
         let named = |cached: &&CachedPod| match cached.claimed {
             Some(_) => displaced.contains(&cached.pod.reference()),
             None => victims.iter().any(|victim| victim.pod.uid == cached.pod.uid),

@@ -49,7 +49,16 @@ pub(super) fn play_guided<S: Subject>(
     };
     let verdict = follow(trace, &mut run, guide);
 
-    let mut judged = &judged - &run.not_judged();
+    let not_judged = run.not_judged();
+    if let Some(property) =
+        run.violation().map(|it| it.property).filter(|it| not_judged.contains(it))
+    {
+        return Judgement::inconclusive(
+            trace,
+            format!("{property} is too hard to judge on this cluster"),
+        );
+    }
+    let mut judged = &judged - &not_judged;
     if verdict == Verdict::Holds && !run.world().is_as_scripted() {
         judged.remove(&Property::Progress);
     }

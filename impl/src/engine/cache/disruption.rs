@@ -27,21 +27,36 @@ impl Cache {
     /// Budgets and pods have separate watches, so a victim can be seen to leave while the status
     /// still counts it. That is why the pods that stay are counted too.
     pub fn budget_allows(&self, budget: &Budget, more: &BTreeSet<&Uid>, near: &Uid) -> bool {
-        let stays = |info: &&PodInfo| {
-            info.runs() && info.stays() && budget.covers(&info.pod) && !more.contains(&info.pod.uid)
-        };
+        let stays = |info: &PodInfo| info.stays() && !more.contains(&info.pod.uid);
         let needed = budget.desired_healthy as usize;
-        // Most budgets are for one gang, which spares the walk over every pod.
-        let gang = self.pod(near).pod.gang().into_iter().flat_map(|id| &self.gang(id).pods);
         more.len() + self.evictions_under(budget) <= budget.allowed as usize
-            && (gang.map(|uid| self.pod(uid)).filter(stays).take(needed).count() == needed
-                || self.pods.values().filter(stays).take(needed).count() == needed)
+            && self.running_under(budget, near, needed, stays) == needed
     }
 
     /// How many evictions a budget allows, those that have been decided included.
-    pub fn disruptions_allowed(&self, budget: &Budget) -> usize {
-        let running = self.pods.values().filter(|info| info.runs() && budget.covers(&info.pod));
-        running.count().saturating_sub(budget.desired_healthy as usize).min(budget.allowed as usize)
+    pub fn disruptions_allowed(&self, budget: &Budget, near: &Uid) -> usize {
+        let (needed, allowed) = (budget.desired_healthy as usize, budget.allowed as usize);
+        if needed == 0 {
+            return allowed;
+        }
+        self.running_under(budget, near, needed + allowed, |_| true).saturating_sub(needed)
+    }
+
+    /// Counts a budget's running pods, up to `most`. Most budgets are for one gang, so looking at
+    /// that of `near` first spares the walk over every pod.
+    fn running_under(
+        &self,
+        budget: &Budget,
+        near: &Uid,
+        most: usize,
+        counts: impl Fn(&PodInfo) -> bool,
+    ) -> usize {
+        let counts = |info: &&PodInfo| info.runs() && budget.covers(&info.pod) && counts(info);
+        let gang = self.pod(near).pod.gang().into_iter().flat_map(|id| &self.gang(id).pods);
+        match gang.map(|uid| self.pod(uid)).filter(counts).take(most).count() {
+            found if found == most => most,
+            _ => self.pods.values().filter(counts).take(most).count(),
+        }
     }
 
     /// Whether a budget may allow more once this pod runs.

@@ -42,7 +42,7 @@ fn forbids<'a>(
     drawn: &mut BTreeMap<&'a quiesce_api::BudgetName, usize>,
 ) -> Option<Blocker> {
     let budgets = cache.disruption_budgets();
-    let (mut overlap, mut refusal, mut touched) = (None, None, BTreeSet::new());
+    let (mut overlap, mut refusal, mut touched) = (None, None, BTreeMap::new());
     for info in victims.iter().filter_map(|victim| cache.pods().get(&victim.pod.uid)) {
         let pod = || info.pod.name.clone();
         let covering = budgets.iter().filter(|(_, budget)| budget.covers(&info.pod));
@@ -56,11 +56,11 @@ fn forbids<'a>(
         for name in names {
             let sent = || cache.evictions_under(&budgets[name]);
             *drawn.entry(name).or_insert_with(sent) += 1;
-            touched.insert(name);
+            touched.insert(name, &info.pod.uid);
         }
     }
-    let overdrawn = touched.into_iter().find_map(|name| {
-        let (allowed, needed) = (cache.disruptions_allowed(&budgets[name]), drawn[name]);
+    let overdrawn = touched.into_iter().find_map(|(name, near)| {
+        let (allowed, needed) = (cache.disruptions_allowed(&budgets[name], near), drawn[name]);
         (needed > allowed).then(|| Blocker::Budget { budget: name.clone(), allowed, needed })
     });
     overlap.or(overdrawn).or(refusal)

@@ -10,8 +10,10 @@ use std::time::{Duration, Instant};
 use foldhash::fast::FixedState;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::cycles::{Component, Edge, Graph, NOWHERE};
-use super::expand::{Chunk, Expansion, FrontierState, Ids, MIN_CHUNK, Stop, Target, obligation};
+use super::cycles::{CATCH_UP, Component, Edge, Graph, NOWHERE};
+use super::expand::{
+    BEHIND, Chunk, Expansion, FrontierState, Ids, MIN_CHUNK, Stop, Target, obligation,
+};
 use super::limits::Limits;
 use crate::checker::options::Options;
 use crate::checker::system::{State, System};
@@ -67,7 +69,7 @@ impl<'a> Search<'a> {
             parents: vec![0],
             frontier: [FrontierState::new(interner.pack(&first.world, None), first)].into(),
             interner,
-            obligations: HashMap::default(),
+            obligations: HashMap::from_iter([(BEHIND.obligation, CATCH_UP)]),
             graph: Graph::default(),
             resting: HashSet::default(),
             transitions: 0,

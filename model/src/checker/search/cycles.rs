@@ -10,6 +10,10 @@ use std::collections::{HashMap, HashSet, VecDeque};
 /// The target of an edge that is due but cannot be taken from its state.
 pub(super) const NOWHERE: u32 = u32::MAX;
 
+/// The obligation to catch up. It is due while a decision is open and no edge discharges it, so a
+/// scheduler cannot put one choice off for ever by taking others. It excuses no cycle that evicts.
+pub(super) const CATCH_UP: u32 = u32::MAX >> 1;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Edge {
     pub to: u32,
@@ -68,7 +72,7 @@ impl Graph {
             self.edges(states[0]).iter().map(|edge| edge.obligation()).collect();
         due.retain(|obligation| states.iter().all(|state| self.is_due(*state, *obligation)));
         for edge in taken {
-            due.retain(|obligation| *obligation != edge.obligation());
+            due.retain(|it| *it != edge.obligation() && !(*it == CATCH_UP && edge.evicts()));
         }
         due
     }

@@ -83,9 +83,8 @@ pub(super) fn obligation(step: &Step) -> u64 {
     fingerprint(if matches!(step, Step::Decide(_)) { &Step::Decide(0) } else { step })
 }
 
-/// The obligation to catch up: it is due while a decision is open, and no step discharges it. So a
-/// scheduler that leaves its choices open cannot put one off for ever by taking others.
-const CATCH_UP: PendingEdge =
+/// What a state with an open decision owes: see [`CATCH_UP`](super::cycles::CATCH_UP).
+pub(super) const BEHIND: PendingEdge =
     PendingEdge { to: Target::Numbered(NOWHERE), obligation: 0, evicts: false };
 
 pub(super) struct Expansion<'a> {
@@ -171,7 +170,7 @@ impl Expansion<'_> {
                 }
             }
             if matches!(steps.first(), Some(Step::Decide(_))) {
-                chunk.edges.push(CATCH_UP);
+                chunk.edges.push(BEHIND);
             }
             chunk.counts.push(StateCounts {
                 edges: chunk.edges.len() - edges,

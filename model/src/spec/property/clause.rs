@@ -49,6 +49,7 @@ clauses! {
     }
     EvictionJustified {
         Starving: "{} claims room for more than its minimum",
+        Declared: "{} claims room that is no part of its demand",
         MayEvict: "{} evicts although its policy or a refused bind forbids that",
         Placed: "{} is evicted although it is no placed member of a known gang in a known queue",
         Outranks: "{} is evicted for a claimant that does not outrank it",

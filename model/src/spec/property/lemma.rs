@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 
-use quiesce_api::{Action, Event, Outcome, Pod, PodRef, Write};
+use quiesce_api::{Action, Event, Key, Object, Outcome, Pod, PodRef, Write};
 
 use super::clause::{Breach, Clause};
 use super::{Property, Violation};
@@ -77,8 +77,13 @@ impl Cache {
     }
 
     /// Whether an event leaves the ranking worse, although it answers no fault and leaves objects,
-    /// demand and ages as they were.
+    /// demand and ages as they were. A victim's exit must leave the last two so.
     pub fn worsened_by_event(&self, event: &Event, after: &Self) -> Option<Violation> {
+        if self.is_exit_of_a_victim(event) && self.declares_other_than(after) {
+            return Some(
+                Property::RankingImproves.broken("an eviction changes a gang's demand or age"),
+            );
+        }
         let keeps_every_place = || !self.has_claims() && self.placed().eq(after.placed());
         let is_worse = !follows_a_fault(event)
             && !keeps_every_place()
@@ -120,7 +125,20 @@ impl Cache {
             || self.foreign_pods().ne(after.foreign_pods())
             || self.placed().any(is_lost)
             || after.pods.values().any(is_bound_by_another)
-            || self.gangs().iter().map(declaration).ne(after.gangs().iter().map(declaration))
+            || self.declares_other_than(after)
+    }
+
+    fn declares_other_than(&self, other: &Self) -> bool {
+        self.gangs().iter().map(declaration).ne(other.gangs().iter().map(declaration))
+    }
+
+    fn is_exit_of_a_victim(&self, event: &Event) -> bool {
+        let uid = match event {
+            Event::Seen { object: Object::Pod(pod) } if pod.terminating => &pod.uid,
+            Event::Gone { key: Key::Pod(pod) } => &pod.uid,
+            _ => return false,
+        };
+        self.pods.get(uid).is_some_and(|it| it.is_being_evicted() && is_alive(&it.pod))
     }
 }
 
@@ -143,7 +161,7 @@ fn declaration<'a>(gang: &Gang<'a>) -> impl PartialEq + use<'a> {
 
 #[cfg(test)]
 mod tests {
-    use quiesce_api::{Key, Timer};
+    use quiesce_api::Timer;
 
     use super::*;
     use crate::{Exchange, Machines, Run, suite};
@@ -168,6 +186,17 @@ mod tests {
             }
             exchanges = run.take(&run.steps()[0]);
         }
+    }
+
+    #[test]
+    fn a_victim_stays_demand_when_it_exits() {
+        let (before, _) = after_a_claim();
+        let victim = &before.pods.values().find(|it| it.is_being_evicted()).unwrap().pod;
+        let (exit, mut after) = (Event::Gone { key: Key::Pod(victim.reference()) }, before.clone());
+        after.handle(&exit);
+        assert!(before.worsened_by_event(&exit, &after).is_none());
+        after.forget(victim.gang().unwrap());
+        assert!(before.worsened_by_event(&exit, &after).is_some());
     }
 
     #[test]

@@ -66,6 +66,15 @@ fn finds_the_cycle_that_staterights_eventually_misses() {
 }
 
 #[test]
+fn a_scheduler_that_never_catches_up_is_excused_only_while_it_evicts_nothing() {
+    let behind = [(0, NOWHERE, CATCH_UP), (1, NOWHERE, CATCH_UP), (1, 0, 1), (1, 2, 1)];
+    assert!(fair(&graph(3, &[&behind[..], &[(0, 1, 0)]].concat())).is_empty());
+
+    let graph = graph(3, &[&behind[..], &[(0, 1, EVICT)]].concat());
+    assert_eq!(visits(&graph.fair_components()[0]), [1, 0]);
+}
+
+#[test]
 fn a_cycle_that_neglects_a_duty_throughout_is_unfair() {
     let graph = graph(3, &[(0, 1, EVICT), (1, 0, 1), (0, 2, 2), (1, 2, 2)]);
     assert!(fair(&graph).is_empty());

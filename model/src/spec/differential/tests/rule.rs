@@ -31,7 +31,7 @@ const THOROUGH_CLUSTERS: u64 = 2_000;
 
 /// The clauses that Lean has under the same name. It also has `pending`, for all that must hold of
 /// the pods before anything else is asked, and `desiredHealthy`, which here is part of `Budget`.
-const SHARED: [(Clause, &str); 23] = [
+const SHARED: [(Clause, &str); 24] = [
     (Clause::Open, "open"),
     (Clause::Minimum, "minimum"),
     (Clause::Suits, "suits"),
@@ -40,6 +40,7 @@ const SHARED: [(Clause, &str); 23] = [
     (Clause::Reserved, "reserved"),
     (Clause::Claimed, "claimed"),
     (Clause::Starving, "starving"),
+    (Clause::Declared, "declared"),
     (Clause::Placed, "placed"),
     (Clause::WholeGang, "wholeGang"),
     (Clause::Suffices, "suffices"),
