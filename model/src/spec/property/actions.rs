@@ -121,7 +121,11 @@ impl Cache {
         let mut breaches = vec![
             overflow(self, self.load(Horizon::Now), Clause::Fits),
             self.limit_passed(&pods, Horizon::Now).map(|queue| Clause::Limit.by(queue)),
-            Clause::Reserved.unless(!self.takes_reserved(&pods, Horizon::Now, min_resources), who),
+            self.takes_reserved(&pods, Horizon::Now, min_resources).then(|| {
+                // How far a promise binds other queues rests on fair shares, which are a policy.
+                let is_reserved = self.takes_reserved(&pods, Horizon::Now, MinResources::Ignored);
+                if is_reserved { Clause::Reserved } else { Clause::Promised }.by(who)
+            }),
         ];
         if scope == Scope::All && breaches.iter().all(Option::is_none) {
             let cache = self.without_claims(&pods);

@@ -70,6 +70,7 @@ clauses! {
     RoomHeld {
         Claimed: "{} takes room that is held for a claimant",
         Held: "{} takes room that is held for a waiting gang which it does not outrank",
+        Promised: "{} takes room that is promised to the members that another gang has declared",
         Nominated: "{} takes room that another scheduler has freed for a pod of no lower priority",
         Displaces: "{} loses its held room to a gang that does not outrank it or may not preempt",
         Keeps: "the room held for {} is given up although it is still of use",

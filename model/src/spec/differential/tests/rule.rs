@@ -64,6 +64,7 @@ fn lean_name(clause: Clause) -> Option<&'static str> {
         Clause::Alive | Clause::Unbound | Clause::OneGang => Some("pending"),
         // A victim that is leaving already also breaks `Placed`.
         Clause::Once => Some("placed"),
+        Clause::Promised => Some("reserved"),
         _ => SHARED.iter().find(|(shared, _)| *shared == clause).map(|(_, name)| *name),
     }
 }
