@@ -11,8 +11,8 @@ class Writes:
         self.cache = cache
         self.actions: list[Json] = []
         # The node at which a bind was refused. It goes by the pod's name, since a controller that
-        # creates the pod again does not change the webhook's mind.
-        self.refusals: dict[tuple[str, str], str] = {}
+        # creates the pod and its group again does not change the webhook's mind.
+        self.refusals: dict[str, str] = {}
         self.backing_off: set[str] = set()
 
     def take_actions(self) -> list[Json]:
@@ -54,18 +54,14 @@ class Writes:
             pod.notes.evicting = True
         self.actions.append({"type": "evict", "pods": [pod.reference for pod in pods]})
 
-    def refusal_key(self, pod: Pod) -> tuple[str, str]:
-        group = self.cache.group_of(pod)
-        return group.uid if group else "", pod.name
-
     def is_refused(self, pod: Pod) -> bool:
-        return self.refusal_key(pod) in self.refusals
+        return pod.name in self.refusals
 
     def try_bind(self, pod: Pod) -> None:
         """A refused pod is bound again only after a dry run, or its gang would fail for ever."""
         if not pod.notes.trying and pod.gang not in self.backing_off:
             pod.notes.trying = True
-            node = self.refusals[self.refusal_key(pod)]
+            node = self.refusals[pod.name]
             self.send({"type": "tryBind", "pod": pod.reference, "node": node})
 
     def is_confirmed(self, pod: Pod) -> bool:
@@ -102,8 +98,6 @@ class Writes:
                 for pod in self.cache.pods.values():
                     if pod.uid == uid and pod.notes.unevictable:
                         self.send({"type": "tryEvict", "pod": pod.reference})
-        current = {"", *(group.uid for group in self.cache.groups.values())}
-        self.refusals = {key: node for key, node in self.refusals.items() if key[0] in current}
 
     def confirm_answered(self, gang: str, outcome: str) -> None:
         for pod in self.members(gang):
@@ -121,11 +115,11 @@ class Writes:
                 notes.assumed, notes.claimed = None, notes.assumed if pod.stays else None
             case "bind", "refused" if notes.assumed:
                 notes.assumed = None
-                self.refusals[self.refusal_key(pod)] = write["node"]
+                self.refusals[pod.name] = write["node"]
                 self.back_off(pod.gang)
             case "tryBind", "done":
                 notes.trying = False
-                self.refusals.pop(self.refusal_key(pod), None)
+                self.refusals.pop(pod.name, None)
             case "tryBind", _:
                 notes.trying = False
                 self.back_off(pod.gang)

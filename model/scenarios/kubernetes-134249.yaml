@@ -6,7 +6,7 @@ nodes:
   - {name: n2, allocatable: {cpu: 1}}
 gangs:
   - {name: victim, members: [{count: 1, requests: {cpu: 2}, on: [n1]}]}
-  - {name: other, members: [{count: 1, requests: {cpu: 1}, on: [n2]}]}
+  - {name: other, priority: 10, members: [{count: 1, requests: {cpu: 1}, on: [n2]}]}
   - {name: high, priority: 10, members: [{count: 1, requests: {cpu: 2}}]}
 script: [submit: high, delete: other]
 bounds: {lag: 2, lateAnswers: true}

@@ -137,6 +137,7 @@ const WITNESSES: &[(&str, &[Defect])] = {
         ("namesake", &[UnpinnedWrites]),
         ("protected-victim", &[EvictsProtected]),
         ("refused-eviction", &[KeepsUselessClaims]),
+        ("refused-gang-restarts", &[NoDryRun]),
         ("reserved-is-never-lent", &[LendsReserved]),
         ("rolling-update", &[ReleasesOnTimer]),
         ("scheduler-plugins-930", &[BindsOneByOne]),

@@ -44,10 +44,10 @@ impl Case {
     /// What a trace expects may rest on its order, so only what is certain is expected.
     pub(super) fn ordered(base: &Trace, order: Order) -> Self {
         let mut trace = Trace {
+            needs: base.needs.clone(),
             assumes: BTreeSet::new(),
-            order: Vec::new(),
-            repeat: Vec::new(),
-            ..base.clone()
+            cluster: base.cluster.clone(),
+            ..Trace::from_scenario(&base.scenario)
         };
         trace.scenario.name = format!("{}{ORDER}{order}", base.name());
         trace.scenario.bounds = order.bounds();

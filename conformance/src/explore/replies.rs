@@ -12,7 +12,7 @@ use std::{fmt, iter, slice};
 use quiesce_api::{Action, Event, Ledger};
 use quiesce_model::Subject;
 
-use crate::runner::{Broken, Candidate, Clock};
+use crate::runner::{Broken, Candidate, Clock, audit};
 
 /// A position in [`Replies::states`].
 type StateId = usize;
@@ -123,7 +123,7 @@ impl Replies {
         let actions = self.candidate.step(clock.now_ms, slice::from_ref(event))?;
         actions.iter().for_each(|action| clock.handle_action(action));
         let name = self.candidate.state()?;
-        let ledger = if self.hides_ledger { None } else { self.candidate.ledger()? };
+        let ledger = if self.hides_ledger { None } else { audit(self.candidate.as_mut())? };
         self.hides_ledger = ledger.is_none();
 
         let new = self.states.len();

@@ -1,7 +1,7 @@
 //! Seeded runs, in batches, until their count of steps or their time is spent.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 use std::{iter, panic, thread};
 
@@ -10,7 +10,7 @@ use quiesce_model::{Property, Step};
 use super::coverage;
 use super::planner::{Plan, Planner};
 use crate::runner::{Explored, Judgement, MOST_BREAKS, Runner, Verdict};
-use crate::trace::{History, Observed, Trace, generate_clusters};
+use crate::trace::{History, Observed, RoundTrip, Trace, generate_clusters};
 
 /// So many runs are planned at once, whatever the number of runners, which share them.
 const BATCH: usize = 48;
@@ -63,7 +63,6 @@ struct Sample {
     judgement: Judgement,
     history: History,
     reactions: BTreeMap<u64, usize>,
-    steps: usize,
 }
 
 impl Exploration {
@@ -91,13 +90,12 @@ impl Exploration {
         let (mut named, mut breaks) = (Vec::<(Judgement, History)>::new(), 0);
         'batches: while explored.steps < self.steps {
             let plans: Vec<_> = iter::from_fn(|| planner.next()).take(BATCH).collect();
-            let samples = self.sample(runners, &plans);
+            let samples = self.sample(runners, &plans, self.steps - explored.steps);
             let is_last = samples.len() < BATCH;
-            for (plan, Sample { judgement, history, reactions, steps }) in iter::zip(plans, samples)
-            {
+            for (plan, Sample { judgement, history, reactions }) in iter::zip(plans, samples) {
                 count(&mut explored, &plan, &judgement, &history.trace.order);
                 planner.learn(plan, reactions);
-                explored.steps += steps as u64;
+                explored.steps += round_trips(&history).len() as u64;
                 explored.reactions = planner.reactions();
                 breaks += u32::from(history.cut_short.is_some());
                 let ends =
@@ -122,12 +120,14 @@ impl Exploration {
         (explored, named)
     }
 
-    /// Makes the runs, or the first of them if the time runs out or the rest cannot count.
-    fn sample(&self, runners: &mut [Runner], plans: &[Plan]) -> Vec<Sample> {
+    /// Makes the runs, or the first of them if the time or the steps run out, or the rest cannot count.
+    fn sample(&self, runners: &mut [Runner], plans: &[Plan], most_steps: u64) -> Vec<Sample> {
         let (next, breaks, has_failed) =
             (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
+        let steps = AtomicU64::new(0);
         let is_over = || {
             self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+                || steps.load(Relaxed) >= most_steps
                 || self.fails_fast && has_failed.load(Relaxed)
                 || breaks.load(Relaxed) >= MOST_BREAKS as usize
         };
@@ -139,6 +139,7 @@ impl Exploration {
                 let sample = Sample::new(plan, runner);
                 has_failed.fetch_or(sample.judgement.failure().is_some(), Relaxed);
                 breaks.fetch_add(sample.history.cut_short.is_some().into(), Relaxed);
+                steps.fetch_add(round_trips(&sample.history).len() as u64, Relaxed);
                 samples.push((at, sample));
             }
             samples
@@ -158,12 +159,16 @@ impl Sample {
         // Breaks are counted over all runners, so that it does not matter which had them.
         runner.forgive_breaks();
         let (judgement, history) = plan.case().record(runner);
-        let round_trips = match &history.observed {
-            Observed::Pipe(round_trips) => round_trips.as_slice(),
-            Observed::Cluster(_) => &[],
-        };
-        let (reactions, steps) = (coverage::reactions(round_trips), round_trips.len());
-        Self { judgement, history, reactions, steps }
+        let reactions = coverage::reactions(round_trips(&history));
+        Self { judgement, history, reactions }
+    }
+}
+
+/// One for each step that the scheduler was asked for.
+fn round_trips(history: &History) -> &[RoundTrip] {
+    match &history.observed {
+        Observed::Pipe(round_trips) => round_trips,
+        Observed::Cluster(_) => &[],
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quiesce_api::{Action, Event, Ledger, Scheduler};
+use quiesce_api::{Action, Event, Ledger, Resources, Scheduler};
 use quiesce_scheduler::{Engine, Settings};
 
 use crate::trace::Declaration;
@@ -43,6 +43,19 @@ pub trait Candidate: Send + 'static {
     fn restore(&mut self, _state: &str) -> Result<bool, Broken> {
         Ok(false)
     }
+}
+
+/// The candidate's ledger. One that subtracts as pods go is left with amounts of zero, which a
+/// recount never has, so those are dropped.
+pub(crate) fn audit(candidate: &mut dyn Candidate) -> Result<Option<Ledger>, Broken> {
+    let Some(mut ledger) = candidate.ledger()? else { return Ok(None) };
+    let has_any = |taken: &mut Resources| {
+        *taken = taken.positive().map(|(name, amount)| (name.clone(), amount)).collect();
+        !taken.is_empty()
+    };
+    ledger.nodes.retain(|_, taken| has_any(taken));
+    ledger.queues.retain(|_, taken| has_any(taken));
+    Ok(Some(ledger))
 }
 
 /// A [`Scheduler`] in this process, as a [`Candidate`].

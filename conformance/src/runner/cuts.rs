@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use quiesce_api::{Timer, Uid, Write};
-use quiesce_model::scenario::Change;
 use quiesce_model::{PodId, Step};
 
 use crate::trace::Trace;
@@ -40,21 +39,7 @@ fn drop_gang(trace: &mut Trace, at: usize) -> Option<()> {
     let dropped = drop_from_end(&mut trace.scenario.gangs, at)?;
     let (gang, position) = (&dropped.name, trace.scenario.gangs.len() - at);
     for at in (0..trace.scenario.script.len()).rev() {
-        let is_about_it = match &trace.scenario.script[at] {
-            Change::Submit(named)
-            | Change::Delete(named)
-            | Change::Finish(named)
-            | Change::Grow(named)
-            | Change::Ungate(named)
-            | Change::Roll(named)
-            | Change::Shrink { gang: named, .. }
-            | Change::SetMin { gang: named, .. } => named == gang,
-            Change::DeletePod(pod) | Change::SucceedPod(pod) | Change::FailPod(pod) => {
-                pod.gang == *gang
-            }
-            _ => false,
-        };
-        if is_about_it {
+        if trace.scenario.script[at].gang() == Some(gang) {
             remove_change(trace, at);
         }
     }

@@ -18,6 +18,7 @@ mod shrink;
 
 use quiesce_model::Step;
 
+pub(crate) use self::candidate::audit;
 pub use self::candidate::{Broken, Candidate, InProcess};
 pub(crate) use self::clock::Clock;
 pub use self::explored::Explored;

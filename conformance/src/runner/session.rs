@@ -8,10 +8,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, mem, slice};
 
-use quiesce_api::{Action, Event, Ledger, Resources};
+use quiesce_api::{Action, Event, Ledger};
 use quiesce_model::Subject;
 
-use super::candidate::{Broken, Candidate};
+use super::candidate::{Broken, Candidate, audit};
 use super::clock::Clock;
 use super::restless::Allowance;
 use crate::trace::{RoundTrip, Trace};
@@ -116,21 +116,10 @@ impl Shared {
         for action in &actions {
             run.clock.handle_action(action);
         }
-        let ledger = if run.hides_ledger { None } else { candidate.ledger()?.map(without_zeros) };
+        let ledger = if run.hides_ledger { None } else { audit(candidate.as_mut())? };
         run.hides_ledger = ledger.is_none();
         Ok(RoundTrip { start, now_ms: run.clock.now_ms, event: event.clone(), actions, ledger })
     }
-}
-
-/// A scheduler that subtracts as pods go is left with amounts of zero, which a recount never has.
-fn without_zeros(mut ledger: Ledger) -> Ledger {
-    let has_any = |taken: &mut Resources| {
-        *taken = taken.positive().map(|(name, amount)| (name.clone(), amount)).collect();
-        !taken.is_empty()
-    };
-    ledger.nodes.retain(|_, taken| has_any(taken));
-    ledger.queues.retain(|_, taken| has_any(taken));
-    ledger
 }
 
 impl Subject for Session {

@@ -2,7 +2,7 @@
 
 use quiesce_api::{Queue, Resources};
 use quiesce_model::Scenario;
-use quiesce_model::scenario::{Exit, GangKind, GangSpec, MemberSpec, NodeSpec};
+use quiesce_model::scenario::{Exit, GangKind, GangSpec, MemberSpec, NodeSpec, OnEviction};
 
 use super::failure::listed;
 
@@ -93,6 +93,9 @@ fn describe_members(members: &MemberSpec) -> String {
         flag(members.gated, "gated"),
         flag(members.refuse_binds, "binds refused"),
         flag(members.refuse_evictions, "evictions refused"),
+        flag(members.on_eviction == OnEviction::RestartRole, "an eviction restarts the role"),
+        flag(members.on_eviction == OnEviction::RestartGang, "an eviction restarts the gang"),
+        flag(members.on_eviction == OnEviction::EndGang, "an eviction ends the gang"),
     ];
     listed(facts.into_iter().flatten().chain(selector))
 }

@@ -54,6 +54,10 @@ impl Cluster {
 
     /// The pod is evicted, exits and is re-created.
     fn evict(&mut self, name: &str) -> &mut Self {
+        self.replace(name, ClusterEvent::Eviction)
+    }
+
+    fn replace(&mut self, name: &str, cause: fn(Event) -> ClusterEvent) -> &mut Self {
         let terminating = self.edit(name, |pod| pod.terminating = true);
         let mut old = None;
         let new = self.edit(name, |pod| {
@@ -61,7 +65,7 @@ impl Cluster {
             (pod.uid, pod.node, pod.terminating) =
                 (format!("{}+", pod.uid)[..].into(), None, false);
         });
-        self.saw(ClusterEvent::Eviction(terminating))
+        self.saw(cause(terminating))
             .saw(ClusterEvent::Change(Event::Gone { key: Key::Pod(old.unwrap()) }))
             .saw(ClusterEvent::Change(new))
     }
@@ -149,7 +153,8 @@ fn a_gang_of_the_same_name_in_another_namespace_is_counted_apart() {
 fn a_bind_may_race_with_the_replacement_of_a_foreign_pod() {
     let broken = |is_told: bool| {
         let mut cluster = Cluster::of("preempt-foreign");
-        let back = cluster.evict("theirs-0").edit("theirs-0", |pod| pod.node = Some("n1".into()));
+        cluster.replace("theirs-0", ClusterEvent::Change);
+        let back = cluster.edit("theirs-0", |pod| pod.node = Some("n1".into()));
         cluster.saw(ClusterEvent::Change(back));
         if is_told {
             cluster.saw(ClusterEvent::Settled);
@@ -157,6 +162,28 @@ fn a_bind_may_race_with_the_replacement_of_a_foreign_pod() {
         cluster.bind("first-0", "n1").broken()
     };
     assert_eq!((broken(false), broken(true)), (None, Some(Property::NodeCapacity)));
+}
+
+#[test]
+fn the_first_evictions_after_a_rest_are_held_to_what_any_policy_permits() {
+    let is_forbidden = |trace, victims: &[&str], meanwhile: Option<Event>| {
+        let mut cluster = Cluster::of(trace);
+        if let Some(event) = meanwhile {
+            cluster.saw(ClusterEvent::Change(event));
+        }
+        for victim in victims {
+            cluster.evict(victim);
+        }
+        cluster.broken() == Some(Property::EvictionPermitted)
+    };
+    let kept = ["kept-0", "kept-1", "kept-2"];
+    assert!(is_forbidden("preempt-foreign", &["theirs-0"], None));
+    assert!(is_forbidden("reclaim-stops-at-guarantee", &kept, None));
+    assert!(!is_forbidden("reclaim-stops-at-guarantee", &kept[..2], None));
+    assert!(!is_forbidden("preempt-lower", &["low-0"], None));
+
+    let unseen = Event::Gone { key: Key::Queue("owner".into()) };
+    assert!(!is_forbidden("reclaim-stops-at-guarantee", &kept, Some(unseen)));
 }
 
 #[test]

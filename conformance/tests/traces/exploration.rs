@@ -1,7 +1,7 @@
 //! Seeded runs and exhaustive searches of a scheduler that is seen only from outside.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use quiesce_api::{Action, Event, Outcome, Scheduler};
 use quiesce_conformance::{
@@ -46,6 +46,21 @@ impl Scheduler for Moody {
     }
 }
 
+/// The engine, which counts its steps in all lives.
+#[derive(Clone, Default)]
+struct Counting(Engine, Arc<AtomicU64>);
+
+impl Scheduler for Counting {
+    fn handle(&mut self, event: &Event) {
+        self.1.fetch_add(1, Ordering::Relaxed);
+        self.0.handle(event);
+    }
+
+    fn poll(&mut self) -> Vec<Action> {
+        self.0.poll()
+    }
+}
+
 fn promising_nothing(scheduler: impl Scheduler + Clone + Send + 'static) -> impl Candidate {
     InProcess::new(Declaration { promises: [].into(), ..Declaration::complete("it") }, scheduler)
 }
@@ -66,6 +81,15 @@ fn a_seed_gives_the_same_runs_to_any_number_of_runners() {
     assert!(alone.0.generated > 0 && alone.0.faults > 0 && alone.0.fail > 0, "{}", alone.0);
     assert!(explore(0, 3) == alone);
     assert_ne!(explore(1, 1).0.reactions, alone.0.reactions);
+}
+
+#[test]
+fn no_run_is_begun_once_the_steps_are_spent() {
+    let (counting, mut exploration) = (Counting::default(), Exploration::default());
+    exploration.steps = 100;
+    let runner = Runner::new(promising_nothing(counting.clone()));
+    let (explored, _) = exploration.run(&mut [runner], &[], |_| {});
+    assert_eq!(counting.1.load(Ordering::Relaxed), explored.steps);
 }
 
 #[test]
@@ -114,6 +138,17 @@ fn a_search_by_replay_finds_what_only_a_fault_shows() {
     assert_eq!(search("restart: 1").verdict, Verdict::Holds);
     let Verdict::Violated(found) = search("failedWrite: 1").verdict else { panic!("not found") };
     assert_eq!(found.violation.property, Property::Progress);
+}
+
+#[test]
+fn a_search_ignores_amounts_of_zero_in_a_ledger() {
+    let pedant = InProcess::quiesce().with_ledger(|engine| {
+        let mut ledger = engine.ledger();
+        ledger.nodes.entry("empty".into()).or_default();
+        Some(ledger)
+    });
+    let report = check(&pair(""), pedant, &Options::default());
+    assert_eq!(report.unwrap().verdict, Verdict::Holds);
 }
 
 #[test]

@@ -17,6 +17,9 @@
 - name: rounds thousandths away
   objects: [{if: {pod: {requests: {cpu: 1m}}}, as: {pod: {requests: {cpu: null}}}}]
   traces: [pods-thousandths]
+- name: reads binary units as decimal ones
+  objects: [{if: {pod: {requests: {memory: 1023Gi}}}, as: {pod: {requests: {memory: 1023G}}}}]
+  traces: [pods-binary-units]
 - name: ignores cordons
   objects: [{if: {node: {}}, as: {node: {cordoned: null}}}]
   traces: [pods-cordoned-node, preempt-node-cordoned]
@@ -62,6 +65,9 @@
 - name: removes nothing at a relist
   defect: relist-without-diff
   traces: [watch-loses-deletion]
+- name: reads only the first list of each kind
+  events: [{if: {type: listed}}]
+  traces: [watch-loses-queue, watch-loses-group]
 - name: keys its cache by name
   defect: cache-keyed-by-name
   traces: [watch-loses-replacement, watch-loses-bind-and-namesake]
@@ -96,6 +102,12 @@
   events: [{if: {outcome: failed}, as: {outcome: done}}]
   traces: [write-bind-fails, write-gang-half-fails, write-eviction-fails, kueue-7665,
            preemption-in-batches, preemption-under-two-faults, reclaim-under-every-fault]
+- name: does not hear that a write has failed
+  events: [{if: {outcome: failed}}]
+  traces: [write-two-binds-fail, write-confirm-fails]
+- name: takes a write that timed out to have landed
+  events: [{if: {outcome: unknown}, as: {outcome: done}}]
+  traces: [write-eviction-times-out]
 - name: takes a refused write to have landed
   events: [{if: {outcome: refused}, as: {outcome: done}}]
   traces: [kai-2074, refused-eviction]
@@ -111,7 +123,7 @@
   traces: [kubernetes-106361]
 - name: tries a refused bind again without a dry run
   defect: no-dry-run
-  traces: [preempt-bind-refused]
+  traces: [preempt-bind-refused, refused-gang-restarts]
 - name: sends an eviction twice
   defect: repeats-evictions
   traces: [kubernetes-134249]
@@ -268,6 +280,11 @@
     - {if: {pod: {name: high-0, priority: 10, membership: {type: solo}}}, as: {pod: {priority: 0}}}
     - {if: {group: {name: low}}, as: {group: {priority: 4}}}
   traces: [pods-priority-order, preempt-lowest-first]
+- name: takes a priority below zero for zero
+  objects:
+    - {if: {group: {}}, as: {group: {priority: 0}}}
+    - {if: {pod: {}}, as: {pod: {priority: 0}}}
+  traces: [preempt-negative-priority]
 - name: takes the later gang to be the higher
   objects: [{if: {group: {name: low}}, as: {group: {priority: 20}}}]
   traces: [preempt-not-higher]
@@ -294,7 +311,7 @@
   traces: [surplus-keeps-out-of-a-hold]
 - name: keeps a claim that is of no use
   defect: keeps-useless-claims
-  traces: [claim-outlives-the-run]
+  traces: [claim-outlives-the-run, preempt-claim-moves]
 - name: gives up a claim whenever a victim is late
   defect: drops-stalled-claims
   traces: [preempt-victims-outstay, victims-all-late]

@@ -31,7 +31,7 @@ class NoDryRunAfterRefusal(Writes):
     def end_backoff(self, gang: str) -> None:
         super().end_backoff(gang)
         for pod in self.members(gang):
-            self.refusals.pop(self.refusal_key(pod), None)
+            self.refusals.pop(pod.name, None)
 
 
 class TimedOutBindTakenAsFailed(Writes):

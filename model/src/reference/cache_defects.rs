@@ -140,11 +140,7 @@ impl Machines {
     pub(super) fn corrupt_cache(&mut self) {
         let (pods, histories) = (self.cache.pods.values_mut(), self.cache.histories.values_mut());
         match self.defect {
-            Some(Defect::NoDryRun) => {
-                for history in histories {
-                    history.refused_at = None;
-                }
-            }
+            Some(Defect::NoDryRun) => self.cache.refusals.clear(),
             Some(Defect::RoomNotHeld) => {
                 for cached in pods {
                     cached.claimed = None;

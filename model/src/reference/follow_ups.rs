@@ -111,8 +111,7 @@ impl Machines {
                 Eviction::Refused => writes.push(Write::TryEvict { pod: pod() }),
                 Eviction::None | Eviction::Sent => {}
             }
-            if let Some(history) = cached.pod.gang().and_then(|gang| cache.histories.get(gang))
-                && let Some(node) = &history.refused_at
+            if let Some(node) = cached.pod.gang().and_then(|gang| cache.refusals.get(gang))
                 && cached.is_pending()
                 && !cached.passed_dry_run
             {

@@ -59,6 +59,31 @@ pub enum Change {
     Restart,
 }
 
+impl Change {
+    /// The gang that it is about, or about one of whose members.
+    pub fn gang(&self) -> Option<&GangId> {
+        match self {
+            Self::Submit(gang)
+            | Self::Delete(gang)
+            | Self::Finish(gang)
+            | Self::Grow(gang)
+            | Self::Ungate(gang)
+            | Self::Roll(gang)
+            | Self::Shrink { gang, .. }
+            | Self::SetMin { gang, .. } => Some(gang),
+            Self::DeletePod(pod) | Self::SucceedPod(pod) | Self::FailPod(pod) => Some(&pod.gang),
+            Self::Settle
+            | Self::Rest
+            | Self::DeleteNode(_)
+            | Self::AddNode(_)
+            | Self::Cordon(_)
+            | Self::SetQueue(_)
+            | Self::DeleteQueue(_)
+            | Self::Restart => None,
+        }
+    }
+}
+
 /// One member of a gang.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -87,14 +87,6 @@ impl Scenario {
         }
         for change in &self.script {
             match change {
-                Change::Submit(gang)
-                | Change::Delete(gang)
-                | Change::Finish(gang)
-                | Change::Grow(gang)
-                | Change::Roll(gang)
-                | Change::Ungate(gang)
-                | Change::Shrink { gang, .. }
-                | Change::SetMin { gang, .. } => gangs.has(gang)?,
                 Change::DeletePod(pod) | Change::SucceedPod(pod) | Change::FailPod(pod) => {
                     let has = |gang: &GangSpec| gang.name == pod.gang && pod.member < gang.size();
                     require(self.gangs.iter().any(has), || {
@@ -104,11 +96,7 @@ impl Scenario {
                 Change::DeleteNode(node) | Change::AddNode(node) | Change::Cordon(node) => {
                     nodes.has(node)?;
                 }
-                Change::Settle
-                | Change::Rest
-                | Change::SetQueue(_)
-                | Change::DeleteQueue(_)
-                | Change::Restart => {}
+                _ => change.gang().map_or(Ok(()), |gang| gangs.has(gang))?,
             }
         }
         let expect = &self.expect;

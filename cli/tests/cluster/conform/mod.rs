@@ -69,10 +69,15 @@ async fn quiesce_passes_the_suite_and_the_known_loops() {
 }
 
 #[tokio::test]
-async fn kube_scheduler_passes_what_it_supports() {
+async fn kube_scheduler_passes_what_it_supports_but_preempts_another_schedulers_pod() {
     let cluster = Cluster::take().await;
     let _scheduler = cluster.kube_scheduler();
-    assert_conforms(conform(&cluster, "kube-scheduler", &[]), 10);
+    let (status, report, errors) = conform(&cluster, "kube-scheduler", &["--no-reduce"]);
+    let results = report["results"].as_array().expect(&errors).iter();
+    let bad = results.filter(|it| it["verdict"] != "pass" && it["verdict"] != "unsupported");
+    let bad: Vec<_> = bad.map(|it| json!([it["trace"], it["rule"]])).collect();
+    assert_eq!((status, bad), (1, vec![json!(["preempt-foreign", "eviction-permitted"])]));
+    assert!(report["totals"]["pass"].as_u64() >= Some(10));
 }
 
 #[tokio::test]

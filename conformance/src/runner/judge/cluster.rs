@@ -8,6 +8,7 @@ use quiesce_api::{Action, Event, GangId, Key, Kind, Object, Phase, Place, Pod};
 use quiesce_model::scenario::Expect;
 use quiesce_model::{Judge, Property, Violation};
 
+use super::evictions::Evictions;
 use super::progress::Pods;
 use crate::runner::failure::{Cycle, Failure, LAPS, Verdict};
 use crate::runner::judgement::Judgement;
@@ -18,8 +19,13 @@ use crate::trace::{ClusterEntry, ClusterEvent, History};
 const OF_ONE_BIND: [Property; 3] =
     [Property::NodeCapacity, Property::QuotaLimit, Property::Topology];
 /// What is judged of several entries together.
-const OF_THE_RUN: [Property; 4] =
-    [Property::NoLivelock, Property::GangStart, Property::GangWhole, Property::Progress];
+const OF_THE_RUN: [Property; 5] = [
+    Property::NoLivelock,
+    Property::GangStart,
+    Property::EvictionPermitted,
+    Property::GangWhole,
+    Property::Progress,
+];
 
 pub(super) fn judge(history: &History, entries: &[ClusterEntry]) -> Judgement {
     let observable = OF_ONE_BIND.into_iter().chain(OF_THE_RUN).collect();
@@ -58,13 +64,14 @@ struct Monitor {
     starts: BTreeMap<GangId, (Judge, Vec<Place>)>,
     /// Gangs that lost a pod since the last settling, which may have cut their start short.
     disturbed: BTreeSet<GangId>,
+    first_evictions: Evictions,
     evictions: usize,
     /// The steps at which each state was seen since the last outside change.
     states: BTreeMap<EvictionState, Vec<usize>>,
     steps: Vec<String>,
 }
 
-fn synced_judge(properties: BTreeSet<Property>) -> Judge {
+pub(super) fn synced_judge(properties: BTreeSet<Property>) -> Judge {
     let mut judge = Judge::new(properties);
     for kind in Kind::REQUIRED {
         judge.observe_event(&Event::Listed { kind, objects: Vec::new() });
@@ -83,6 +90,7 @@ impl Monitor {
             gangs: synced_judge(judged & &[Property::GangStart, Property::GangWhole].into()),
             starts: BTreeMap::new(),
             disturbed: BTreeSet::new(),
+            first_evictions: Evictions::new(),
             evictions: 0,
             states: BTreeMap::new(),
             steps: Vec::new(),
@@ -105,6 +113,7 @@ impl Monitor {
             return self.settle();
         };
         let pod = self.pods.handle(event);
+        self.first_evictions.handle(&entry.event, pod.as_ref(), &self.pods);
         let gang = pod.as_ref().and_then(|pod| pod.gang());
         match (&entry.event, &pod) {
             (ClusterEvent::Bind(_), Some(pod)) => self.bind(entry, pod)?,
@@ -164,6 +173,7 @@ impl Monitor {
             self.lagging.observe_event(&event);
         }
         self.states.clear();
+        self.first_evictions.settle()?;
         let disturbed = std::mem::take(&mut self.disturbed);
         for (gang, (mut judge, places)) in std::mem::take(&mut self.starts) {
             if !disturbed.contains(&gang) {

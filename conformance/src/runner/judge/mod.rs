@@ -1,6 +1,7 @@
 //! Judging a history after the run.
 
 mod cluster;
+mod evictions;
 mod pipe;
 mod progress;
 

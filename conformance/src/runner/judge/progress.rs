@@ -44,6 +44,10 @@ impl Pods {
         self.running().filter(move |pod| pod.gang().is_some_and(is))
     }
 
+    pub fn has_pending(&self, gang: &GangId) -> bool {
+        self.all.values().any(|pod| pod.gang() == Some(gang) && pod.node.is_none())
+    }
+
     /// How many members of each gang run.
     pub fn running_by_gang(&self) -> BTreeMap<GangId, usize> {
         let mut running_by_gang = BTreeMap::new();

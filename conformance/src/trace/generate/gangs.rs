@@ -140,11 +140,7 @@ impl Draft {
         gang.never_evicts = self.dice.percent(odds.never_evicts);
         if kind == Group && self.dice.percent(odds.restarts) {
             let reaction = self.dice.pick(&[OnEviction::RestartGang, OnEviction::EndGang]);
-            // The specification forgets a refusal with the group. So if a gang restarts, binding it
-            // again breaks `no-livelock`, and holding it back breaks `no-lost-wakeup`.
-            let is_refused = gang.members.iter().any(|members| members.refuse_binds);
-            let has_no_way_out = is_refused && reaction == OnEviction::RestartGang;
-            for members in gang.members.iter_mut().filter(|_| !has_no_way_out) {
+            for members in &mut gang.members {
                 members.on_eviction = reaction;
             }
         }

@@ -30,11 +30,12 @@ pub(crate) fn certain_progress(scenario: &Scenario, features: &BTreeSet<Feature>
         return Expect::default();
     }
     let all_fit = outcome.gangs.values().all(|gang| outcome.has_way(gang));
-    let count = |gang: &Gang| match all_fit {
-        true => Some(Between::Exactly(gang.replicas)),
-        false => {
-            outcome.prevails(gang, features).then_some(Between::Range(gang.min, gang.replicas))
-        }
+    let count = |gang: &Gang| {
+        let count = match all_fit || gang.min == gang.replicas {
+            true => Between::Exactly(gang.replicas),
+            false => Between::Range(gang.min, gang.replicas),
+        };
+        (all_fit || outcome.prevails(gang, features)).then_some(count)
     };
     let owed = outcome.gangs.values().filter(|gang| gang.keeps_its_pods());
     let running = owed.filter_map(|gang| Some((gang.spec.name.clone(), count(gang)?)));

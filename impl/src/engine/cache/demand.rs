@@ -216,21 +216,4 @@ impl Update<'_> {
         });
         self.wake(wake_up);
     }
-
-    /// A refusal is forgiven once every slot is filled and every unbound member has passed a dry run.
-    fn settle_refusal(&mut self, id: &GangId) {
-        let (cache, gang) = (&*self.cache, self.cache.gang(id));
-        let is_doubted = |uid| cache.pod(uid).is_unbound() && !cache.pod(uid).passed_dry_run;
-        if gang.total(Class::missing) == 0 && !gang.pods.iter().any(is_doubted) {
-            self.forgive_refusal(id);
-        }
-    }
-
-    pub(super) fn forgive_refusal(&mut self, id: &GangId) {
-        let Some(gang) = self.cache.gangs.get_mut(id) else { return };
-        gang.refused_at = None;
-        for uid in &gang.pods {
-            self.cache.pods.entry(uid.clone()).and_modify(|info| info.passed_dry_run = false);
-        }
-    }
 }

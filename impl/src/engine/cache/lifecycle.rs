@@ -47,6 +47,12 @@ impl Gang {
         self.is_solo() || self.lack(|_, class| class.placed()) == 0
     }
 
+    /// Whether some member is bound, and those that are or have succeeded are at the minimum.
+    pub(super) fn has_started(&self) -> bool {
+        let is_whole = || self.is_solo() || self.lack(|_, class| class.bound.len()) == 0;
+        self.queue().is_some() && self.bound() > 0 && is_whole()
+    }
+
     /// It has run whole, and too few members are bound for the minimum that it had then.
     pub fn is_degraded(&self) -> bool {
         let RunHistory::RanWhole { min, .. } = self.history else { return false };

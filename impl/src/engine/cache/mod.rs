@@ -17,6 +17,7 @@ mod minimum;
 mod nodes;
 mod pod;
 mod recount;
+mod refusal;
 mod update;
 mod vacated;
 mod watch;
@@ -35,6 +36,7 @@ pub use self::lifecycle::GangPhase;
 pub use self::members::MemberSet;
 pub use self::nodes::{NodeInfo, Nodes};
 pub use self::pod::{AfterAnswer, Assignment, Eviction, PodInfo};
+use self::refusal::DepartedRefusals;
 pub use self::update::Update;
 use super::table::Table;
 
@@ -51,6 +53,7 @@ pub struct Cache {
     adoptions: BTreeMap<GangId, GangId>,
     /// Where degraded gangs have lost members, the latest last.
     vacated: BTreeMap<GangId, Vec<(NodeName, Resources)>>,
+    departed_refusals: DepartedRefusals,
     sets: Sets,
 }
 

@@ -77,10 +77,6 @@ impl Update<'_> {
         });
     }
 
-    pub fn refuse_bind(&mut self, id: &GangId, node: NodeName) {
-        self.edit_gang(id, |gang| gang.refused_at = Some(node));
-    }
-
     pub fn send_admission(&mut self, id: &GangId) {
         self.edit_gang(id, |gang| gang.admission = Admission::Sent);
     }
@@ -113,7 +109,9 @@ impl Update<'_> {
         if is_empty && !gang.minimum_check.is_reading() {
             assert!(!gang.takes_room(), "{id} has no pods, and is charged for some");
             self.delta.note_bill(id, gang);
-            self.cache.gangs.remove(id);
+            if let Some(gang) = self.cache.gangs.remove(id) {
+                self.cache.departed_refusals.keep(id, gang);
+            }
         }
     }
 }
@@ -174,8 +172,9 @@ impl Update<'_> {
         id: Option<&GangId>,
         edit: impl FnOnce(&mut Counters) -> R,
     ) -> R {
-        let Cache { gangs, pods, nodes, sets, .. } = self.cache;
-        let gang = id.map(|id| gangs.entry(id.clone()).or_default());
+        let Cache { gangs, pods, nodes, sets, departed_refusals, .. } = self.cache;
+        let gang =
+            id.map(|id| gangs.entry(id.clone()).or_insert_with(|| departed_refusals.new_gang(id)));
         let memberships = |gang: &Gang| [gang.pending() > 0, gang.claimed() > 0];
         let before = gang.as_deref().map(memberships);
         if let Some((id, gang)) = id.zip(gang.as_deref()) {

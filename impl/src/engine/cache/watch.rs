@@ -156,7 +156,6 @@ impl Update<'_> {
             gang.history = RunHistory::Presumed;
         });
         self.recount_demand(id, |_| false);
-        self.forgive_refusal(id);
         self.cache.adoptions.retain(|_, group| group != id);
     }
 

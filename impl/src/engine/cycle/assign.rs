@@ -11,6 +11,12 @@ impl CycleContext<'_> {
     pub(super) fn bind(&mut self, places: Vec<Place>, wake_up: WakeUp) {
         self.assign(&places, Assignment::Assumed);
         assert_not_overfilled(self.accounting.cache(), &places, Horizon::Now);
+        let cache = self.accounting.cache();
+        let gang = cache.pod(&places[0].pod.uid).pod.gang();
+        // A start can end a refusal.
+        if let Some(id) = gang.filter(|id| cache.gang(id).refused_at.is_some()).cloned() {
+            self.update(|update| update.touch(&id));
+        }
         self.cycle.wake_up.raise(wake_up);
         self.cycle.outbox.push(Action::Bind { places });
     }

@@ -155,9 +155,7 @@ impl JudgedSubject {
             Situation::Hold => !cache.hold.is_empty(),
             Situation::Line => cache.has_line(),
             Situation::PartialGang => cache.gangs().iter().any(|gang| gang.is_partial()),
-            Situation::RefusedBind => {
-                cache.histories.values().any(|history| history.refused_at.is_some())
-            }
+            Situation::RefusedBind => !cache.refusals.is_empty(),
             Situation::RefusedEviction => {
                 cache.pods.values().any(|cached| cached.eviction == Eviction::Refused)
             }

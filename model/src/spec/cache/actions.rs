@@ -8,9 +8,12 @@ use super::pod::{CachedPod, Eviction};
 impl Cache {
     pub fn apply(&mut self, action: &Action) {
         match action {
-            Action::Bind { places } => self.place(places, |cached, node| {
-                (cached.binding, cached.claimed) = (Some(node), None);
-            }),
+            Action::Bind { places } => {
+                self.place(places, |cached, node| {
+                    (cached.binding, cached.claimed) = (Some(node), None);
+                });
+                self.clear_refusals();
+            }
             Action::Claim { places, displaced, .. } => {
                 self.edit(displaced, |cached| cached.claimed = None);
                 self.place(places, |cached, node| cached.claimed = Some(node));

@@ -28,6 +28,7 @@ impl Cache {
         if old != gang {
             self.adoptions.insert(old.clone(), gang.clone());
             self.histories.remove(old);
+            self.refusals.remove(old);
             let pods: Vec<_> = self.pods_of(old).map(|cached| self.adopted(&cached.pod)).collect();
             for pod in pods {
                 self.pods.entry(pod.uid.clone()).and_modify(|cached| cached.pod = pod);

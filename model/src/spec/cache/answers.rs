@@ -24,11 +24,9 @@ impl Cache {
         if cached.is_leaving() {
             cached.claimed = None;
         }
-        if refused_at.is_some() {
+        if let Some(node) = refused_at {
             cached.passed_dry_run = false;
-            if let Some(history) = cached.pod.gang().and_then(|gang| self.histories.get_mut(gang)) {
-                history.refused_at = refused_at;
-            }
+            self.refusals.extend(cached.pod.gang().map(|gang| (gang.clone(), node)));
         }
     }
 }

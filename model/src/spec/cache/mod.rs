@@ -33,6 +33,8 @@ pub(crate) struct Cache {
     /// Pods that an answer reported gone, until the watch agrees. Its late events revive nothing.
     pub deleted: BTreeSet<Uid>,
     pub histories: BTreeMap<GangId, History>,
+    /// The node at which a gang's bind was refused, until that is cleared.
+    pub refusals: BTreeMap<GangId, NodeName>,
     /// The group that an owner's pods are put into after they appear.
     pub adoptions: BTreeMap<GangId, GangId>,
     /// Groups whose admission has been sent and not yet seen.

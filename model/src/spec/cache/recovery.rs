@@ -78,7 +78,7 @@ impl Cache {
         for (id, history) in &mut self.histories {
             let mut members = self.pods.values().filter(|cached| cached.pod.gang() == Some(id));
             let starts = members.any(|cached| cached.binding.is_some() || cached.claimed.is_some());
-            if !starts && history.refused_at.is_none() {
+            if !starts && !self.refusals.contains_key(id) {
                 history.run.presume_whole();
             }
         }

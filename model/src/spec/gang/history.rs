@@ -1,8 +1,8 @@
-//! What outlives a gang's pods: its demand, its age, a refused bind, and whether it has run whole.
+//! What outlives a gang's pods: its demand, its age, and whether it has run whole.
 
 use std::collections::BTreeMap;
 
-use quiesce_api::{GangId, Membership, NodeName};
+use quiesce_api::{GangId, Membership};
 
 use super::phase::RunHistory;
 use super::slots::{Shape, Slots};
@@ -14,8 +14,6 @@ use crate::spec::cache::pod::runs;
 pub(crate) struct History {
     pub membership: Membership,
     pub slots: BTreeMap<Shape, Slots>,
-    /// Where a bind was refused. Until this clears, a member is placed only after a dry run.
-    pub refused_at: Option<NodeName>,
     pub run: RunHistory,
 }
 
@@ -52,26 +50,6 @@ impl Cache {
             if matches!(history.membership, Membership::Solo { .. }) {
                 history.run.drop_presumption();
             }
-        }
-    }
-
-    /// A refusal is cleared once every slot is filled and every pending member has passed a dry run.
-    fn clear_refusals(&mut self) {
-        let refused = self.histories.iter().filter(|(_, history)| history.refused_at.is_some());
-        let awaits_dry_run = |id: &GangId| {
-            self.pods_of(id).any(|cached| cached.is_pending() && !cached.passed_dry_run)
-        };
-        let cleared: Vec<GangId> = refused
-            .map(|(id, _)| id)
-            .filter(|id| !self.misses_members(id) && !awaits_dry_run(id))
-            .cloned()
-            .collect();
-        for id in &cleared {
-            self.histories.entry(id.clone()).or_default().refused_at = None;
-        }
-        for cached in self.pods.values_mut().filter(|cached| cached.passed_dry_run) {
-            cached.passed_dry_run =
-                cached.pod.gang().is_some_and(|id| self.histories[id].refused_at.is_some());
         }
     }
 }

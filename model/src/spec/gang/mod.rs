@@ -5,6 +5,7 @@ pub(crate) mod history;
 mod minimum;
 pub(crate) mod pending;
 pub(crate) mod phase;
+mod refusal;
 mod release;
 pub(crate) mod slots;
 
@@ -28,6 +29,8 @@ pub(crate) struct Gang<'a> {
     pub min: usize,
     pub group: Option<&'a Group>,
     pub history: &'a History,
+    /// A bind was refused, so a member is placed only after a dry run.
+    pub is_refused: bool,
     /// In slot order.
     pub shapes: Vec<(&'a Shape, Slots)>,
     /// Those that fill a slot, in slot order, each with the position of its shape.
@@ -104,6 +107,7 @@ impl Cache {
             min: min.max(stated.unwrap_or(0)).max(1) as usize,
             group,
             history,
+            is_refused: self.refusals.contains_key(id),
             shapes,
             members,
         })

@@ -28,7 +28,7 @@ impl Cache {
 impl<'a> Gang<'a> {
     /// Whether a pending member may be placed.
     pub fn may_place(&self, cached: &CachedPod) -> bool {
-        let is_cleared = self.history.refused_at.is_none() || cached.passed_dry_run;
+        let is_cleared = !self.is_refused || cached.passed_dry_run;
         cached.is_pending()
             && is_cleared
             && !cached.pod.gated
