@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quiesce_api::{Event, Key, Kind, Membership, Object, Pod};
 use quiesce_conformance::{
-    ClusterEntry, ClusterEvent, Declaration, History, Judgement, Observed, Verdict,
+    ClusterEntry, ClusterEvent, Declaration, History, Judgement, Observed, Staging, Verdict,
 };
 use quiesce_model::{Property, World};
 
@@ -184,6 +184,12 @@ fn the_first_evictions_after_a_rest_are_held_to_what_any_policy_permits() {
 
     let unseen = Event::Gone { key: Key::Queue("owner".into()) };
     assert!(!is_forbidden("reclaim-stops-at-guarantee", &kept, Some(unseen)));
+
+    let mut staged = Cluster::of("preempt-foreign");
+    staged.history.trace.cluster = Some(Staging::default());
+    let judgement = staged.evict("theirs-0").bind("first-0", "n1").judge();
+    assert_eq!(judgement.verdict, Ok(Verdict::Holds));
+    assert!(judgement.not_judged.contains(&Property::EvictionPermitted));
 }
 
 #[test]

@@ -29,7 +29,11 @@ const OF_THE_RUN: [Property; 5] = [
 
 pub(super) fn judge(history: &History, entries: &[ClusterEntry]) -> Judgement {
     let observable = OF_ONE_BIND.into_iter().chain(OF_THE_RUN).collect();
-    let judged = &history.scheduler.obligations() & &observable;
+    let mut judged = &history.scheduler.obligations() & &observable;
+    // Settings in the scheduler's own terms may permit what the scenario's queues would not.
+    if history.trace.cluster.is_some() {
+        judged.remove(&Property::EvictionPermitted);
+    }
     let expect = history.trace.expectation(&history.scheduler);
     let mut monitor = Monitor::new(&judged, expect, Pods::new(&history.trace.scenario));
     monitor.steps.push(describe_cluster(&history.trace.scenario));
@@ -90,7 +94,7 @@ impl Monitor {
             gangs: synced_judge(judged & &[Property::GangStart, Property::GangWhole].into()),
             starts: BTreeMap::new(),
             disturbed: BTreeSet::new(),
-            first_evictions: Evictions::new(),
+            first_evictions: Evictions::new(judged),
             evictions: 0,
             states: BTreeMap::new(),
             steps: Vec::new(),

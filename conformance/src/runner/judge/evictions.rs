@@ -32,8 +32,8 @@ struct Decision {
 }
 
 impl Evictions {
-    pub fn new() -> Self {
-        let store = synced_judge([Property::EvictionPermitted].into());
+    pub fn new(judged: &BTreeSet<Property>) -> Self {
+        let store = synced_judge(judged & &[Property::EvictionPermitted].into());
         Self { store, lost_nodes: BTreeSet::new(), decision: None }
     }
 
