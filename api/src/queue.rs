@@ -33,6 +33,10 @@ pub struct Queue {
     /// The namespaces whose gangs it admits; all if absent.
     #[serde(skip_serializing_if = "is_default")]
     pub namespaces: Option<Vec<String>>,
+    /// For how many seconds a gang in it runs before it may be a claimant's victim.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub min_run_time: Option<u32>,
 }
 
 /// The queue `default` as it is when no object declares it.
@@ -48,6 +52,7 @@ impl Default for Queue {
             reclaimable: true,
             closed: false,
             namespaces: None,
+            min_run_time: None,
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Quiesce's and Volcano's Queues.
 
+use jiff::SignedDuration;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Metadata, present};
 use crate::{
@@ -37,6 +38,22 @@ pub struct QueueSpec {
     /// The namespaces whose gangs it admits; all if absent.
     #[serde(skip_serializing_if = "is_default")]
     pub allowed_namespaces: Option<Vec<String>>,
+    /// How long a gang in it runs before it may be a claimant's victim, such as `1h30m`.
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "duration")]
+    #[schemars(with = "Option<String>", regex(pattern = DURATION), length(min = 2))]
+    pub min_run_time: Option<SignedDuration>,
+}
+
+/// Whole hours, minutes and seconds.
+const DURATION: &str = "^([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$";
+
+fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SignedDuration>, D::Error> {
+    match Option::<SignedDuration>::deserialize(from)? {
+        Some(time) if time.is_negative() || time.subsec_nanos() != 0 => {
+            Err(de::Error::custom("expected whole hours, minutes and seconds, such as 1h30m"))
+        }
+        time => Ok(time),
+    }
 }
 
 lenient! {
@@ -107,6 +124,7 @@ impl Default for QueueSpec {
             limit: Resources::NONE,
             reclaimable: true,
             allowed_namespaces: None,
+            min_run_time: None,
         }
     }
 }
@@ -124,6 +142,7 @@ impl QueueSpec {
             reclaimable: self.reclaimable,
             closed: false,
             namespaces: self.allowed_namespaces,
+            min_run_time: self.min_run_time.map(|it| it.as_secs().try_into().unwrap_or(u32::MAX)),
         }
     }
 }
@@ -149,6 +168,7 @@ impl VolcanoQueue {
             limit: volcano_limit(&spec.capability),
             reclaimable: spec.reclaimable.unwrap_or(true),
             allowed_namespaces: None,
+            min_run_time: None,
         };
         let closed = !["", "Open"].contains(&self.status.state.as_str());
         let queue = crate::Queue { closed, ..ours.into_queue(&self.metadata) };

@@ -49,8 +49,16 @@ fn read_queue(
     document: &Document,
     manifests: &mut Manifests,
 ) -> Result<Disposition, ManifestError> {
-    let fields =
-        ["parent", "weight", "reserved", "guaranteed", "limit", "reclaimable", "allowedNamespaces"];
+    let fields = [
+        "parent",
+        "weight",
+        "reserved",
+        "guaranteed",
+        "limit",
+        "reclaimable",
+        "allowedNamespaces",
+        "minRunTime",
+    ];
     if let Some(path) = document.other_fields("spec", &fields).first() {
         return Err(
             document.error(path, format!("unknown field; a Queue has {}", fields.join(", ")))

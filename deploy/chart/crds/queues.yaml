@@ -63,6 +63,12 @@ spec:
                 description: Never exceeded. A resource that is not named has no limit.
                 maxProperties: 64
                 type: object
+              minRunTime:
+                description: How long a gang in it runs before it may be a claimant's victim, such as `1h30m`.
+                minLength: 2
+                nullable: true
+                pattern: ^([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                type: string
               parent:
                 description: The queue above it.
                 nullable: true

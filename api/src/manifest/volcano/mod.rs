@@ -224,6 +224,7 @@ impl Queue {
             reclaimable: self.reclaimable,
             closed: !self.open,
             namespaces: None,
+            min_run_time: None,
         }
     }
 }

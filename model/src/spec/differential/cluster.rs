@@ -63,7 +63,7 @@ fn queues(rng: &mut ChaCha8Rng) -> Vec<Queue> {
             limit: amounts(rng, if limits { 0.3 } else { 0.0 }, 9),
             reclaimable: rng.random_bool(0.9),
             closed: rng.random_bool(0.03),
-            namespaces: None,
+            ..Queue::default()
         }
     };
     (first..first + count).map(queue).collect()
