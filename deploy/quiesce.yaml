@@ -231,6 +231,9 @@ rules:
   - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes]
+    verbs: [list, watch]
   # The owners of pods, to learn whether they will create an evicted one again.
   - apiGroups: [""]
     resources: [pods, replicationcontrollers]
@@ -389,6 +392,7 @@ spec:
             - "--scheduler-name=quiesce"
             - "--reclaim=true"
             - "--preemption=true"
+            - "--placement=pack"
           env:
             - name: RUST_LOG
               value: "info,kube_client=off"

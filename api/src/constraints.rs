@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Selector, Text, is_default};
 
-/// A pod's hard placement constraints. The default demands nothing and tolerates nothing.
+/// A pod's placement constraints. The default demands nothing and tolerates nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Constraints {
@@ -38,10 +38,38 @@ pub struct Constraints {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(skip)]
     pub mounts: Vec<Mount>,
+    /// Which of the nodes that take it it likes best.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub preferences: Preferences,
     /// The field of a hard constraint that is not implemented. Such a pod is never placed.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(skip)]
     pub unsupported: Option<Text>,
+}
+
+/// Soft constraints. They never keep a pod from starting, and nobody is evicted for them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Preferences {
+    /// Preferred node affinity.
+    #[serde(skip_serializing_if = "is_default")]
+    pub nodes: Vec<Weighted<NodeTerm>>,
+    /// Preferred pod affinity and, with negative weights, anti-affinity.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pods: Vec<Weighted<PodTerm>>,
+    /// Spread with `ScheduleAnyway`: the fewer pods of each term in its domain, the better.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spread: Vec<PodTerm>,
+}
+
+/// A term, and how much it counts.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Weighted<Term> {
+    /// Its weight.
+    pub weight: i32,
+    /// The term.
+    pub term: Term,
 }
 
 /// Conditions on a node that must all hold. With none, no node meets the term.
@@ -68,13 +96,15 @@ pub struct Taint {
     pub effect: Effect,
 }
 
-/// The effects of a [`Taint`] that forbid placement.
+/// What a [`Taint`] does to the pods that do not tolerate it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Effect {
     /// New pods stay away.
     NoSchedule,
     /// Running pods are evicted too.
     NoExecute,
+    /// New pods go elsewhere if there is room.
+    PreferNoSchedule,
 }
 
 /// A pattern of [`Taint`]s. A part that is absent matches anything.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Demand, GangId, Key, Kind, Object, Timer, Write};
+use crate::{Action, Demand, GangId, Key, Kind, Object, Timer, Timestamp, Write};
 
 /// A scheduler: no I/O, no clock, no threads.
 ///
@@ -71,6 +71,13 @@ pub enum Event {
     Abandoned {
         /// The gang.
         gang: GangId,
+    },
+    /// The time, by which a scheduler may tell how much work a victim would lose. It calls for no
+    /// decision.
+    #[schemars(skip)]
+    Time {
+        /// What the wall clock says.
+        now: Timestamp,
     },
 }
 

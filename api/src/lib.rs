@@ -25,10 +25,12 @@ mod queue;
 mod resources;
 mod selector;
 mod storage;
+mod topology;
 
 pub use action::{Action, Place, Rule, Timer, Victim, Write};
 pub use constraints::{
-    Constraints, Effect, HostPort, Mount, NodeTerm, PodTerm, Spread, Taint, Toleration,
+    Constraints, Effect, HostPort, Mount, NodeTerm, PodTerm, Preferences, Spread, Taint,
+    Toleration, Weighted,
 };
 #[doc(hidden)]
 pub use deadlines::Deadlines;
@@ -37,7 +39,7 @@ pub use event::{Event, Outcome, Scheduler};
 pub use ledger::Ledger;
 pub use name::{BudgetName, GangId, NodeName, PodName, QueueName, ResourceName, RoleName, Uid};
 pub use object::{Budget, Group, Key, Kind, Namespace, Node, Object, Timestamp};
-pub use pod::{Membership, Phase, Pod, PodRef, Topology};
+pub use pod::{Membership, Phase, Pod, PodRef};
 pub use quantity::{Quantity, QuantityError};
 pub use queue::Queue;
 pub use resources::Resources;
@@ -47,6 +49,7 @@ pub use storage::{
     Access, AttachLimits, Attachment, Disk, Storage, StorageCapacity, StorageClass, StorageDriver,
     Volume, VolumeClaim,
 };
+pub use topology::{SharedDomain, Subgroup, Topology};
 
 /// Keeps default values out of serialised objects.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

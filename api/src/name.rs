@@ -114,4 +114,19 @@ impl ResourceName {
     pub const MEMORY: Self = Self(SmolStr::new_inline("memory"));
     /// A node's pod slots. Every real pod requests one.
     pub const PODS: Self = Self(SmolStr::new_inline("pods"));
+
+    /// Whether it is a GPU or another accelerator. Other extended resources, such as network
+    /// interfaces, are on every node of some clusters.
+    pub fn is_accelerator(&self) -> bool {
+        const PREFIXES: [&str; 7] = [
+            "deviceclass/",
+            "nvidia.com/",
+            "google.com/tpu",
+            "aws.amazon.com/neuron",
+            "habana.ai/",
+            "huawei.com/Ascend",
+            "cambricon.com/",
+        ];
+        self.0.contains("gpu") || PREFIXES.iter().any(|prefix| self.0.starts_with(prefix))
+    }
 }

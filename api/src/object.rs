@@ -12,7 +12,7 @@ use crate::{
     Volume, VolumeClaim, is_default,
 };
 
-/// A creation time, in seconds. It only ever orders gangs; nothing compares it with a clock.
+/// A time in seconds, from 1970 on a real cluster. It orders gangs and victims, and permits nothing.
 #[derive(
     Clone,
     Copy,
@@ -49,6 +49,10 @@ pub struct Node {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(skip)]
     pub taints: Vec<Taint>,
+    /// Its taints with `PreferNoSchedule`.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub soft_taints: Vec<Taint>,
 }
 
 /// A gang's declaration: a PodGroup.

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Constraints, GangId, Labels, NodeName, PodName, QueueName, Resources, RoleName, Text,
-    Timestamp, Uid, is_default,
+    Constraints, GangId, Labels, NodeName, PodName, QueueName, Resources, RoleName, Timestamp,
+    Topology, Uid, is_default,
 };
 
 /// One pod, and none of its namesakes.
@@ -52,6 +52,10 @@ pub struct Pod {
     /// The node it is bound to.
     #[serde(skip_serializing_if = "is_default")]
     pub node: Option<NodeName>,
+    /// When it was bound.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub started: Option<Timestamp>,
     /// The node on which room was last held for it.
     #[serde(skip_serializing_if = "is_default")]
     pub nominated: Option<NodeName>,
@@ -78,6 +82,15 @@ pub struct Pod {
     /// It is system-critical or marked as not preemptable: it is never a claimant's victim.
     #[serde(skip_serializing_if = "is_default")]
     pub protected: bool,
+    /// Its queue's minimum run time in seconds, until it has run that long, and then zero. A gang
+    /// is no claimant's victim while all of its bound members have one.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub min_run_time: u32,
+    /// Likewise, its own cooldown. It is no claimant's victim while it has one.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub cooldown: u32,
     /// Its labels.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "std::collections::BTreeMap<String, String>")]
@@ -132,27 +145,6 @@ pub enum Phase {
     Succeeded,
     /// Lost to its gang.
     Failed,
-}
-
-/// Node labels whose value the members of a gang share. Members of one set that name the same
-/// label share one domain of it.
-#[derive(
-    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(default)]
-pub struct Topology {
-    /// The members must share this label's value.
-    #[serde(skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<String>")]
-    pub required: Option<Text>,
-    /// The members share this label's value if there is room.
-    #[serde(skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<String>")]
-    pub preferred: Option<Text>,
-    /// The part of the gang that shares a domain, such as one of Kueue's PodSets.
-    #[serde(skip_serializing_if = "is_default")]
-    #[schemars(with = "String")]
-    pub set: Text,
 }
 
 impl Pod {

@@ -19,6 +19,11 @@ use crate::{Quantity, ResourceName};
 pub struct Resources(Vec<(ResourceName, Quantity)>);
 
 impl Resources {
+    /// Whether there is some of a GPU or another accelerator.
+    pub fn has_accelerator(&self) -> bool {
+        self.positive().any(|(name, _)| name.is_accelerator())
+    }
+
     /// Names no resource.
     pub const NONE: Self = Self(Vec::new());
 

@@ -18,6 +18,8 @@ dryRun: false
 # Whether a gang may evict gangs of other queues, and of its own.
 reclaim: true
 preemption: true
+# Which of the nodes that a pod likes equally well it gets: pack (the fullest) or spread (the emptiest).
+placement: pack
 # Further kinds that own pods, which Quiesce may then read to learn whether evicted pods will be
 # created again. For example: [{apiGroup: argoproj.io, resources: [workflows]}]
 extraOwners: []

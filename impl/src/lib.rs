@@ -6,5 +6,5 @@ mod engine;
 
 pub use engine::{
     Blocker, Cause, Deferred, Engine, Explanation, GangStatus, Holder, Misfit, Obstacle,
-    QueueProblem, QueueStatus, QueueTree, Settings,
+    QueueProblem, QueueStatus, QueueTree, Settings, Strategy,
 };

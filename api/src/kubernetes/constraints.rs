@@ -1,18 +1,13 @@
-//! A pod's hard constraints. Preferences are not read.
+//! A pod's constraints, hard and soft.
 
 use serde::de::IgnoredAny;
 use smol_str::format_smolstr;
 
 use super::{LabelSelector, Metadata, Pod, present};
 use crate::{
-    Constraints, Effect, HostPort, Mount, NodeTerm, Operator, PodTerm, Requirement, Selector, Text,
+    Constraints, Effect, HostPort, Mount, NodeTerm, Operator, PodTerm, Preferences, Requirement,
+    Selector, Text, Weighted,
 };
-
-/// Kueue's annotations that demand a topology finer than one domain for the gang.
-const SLICE_KEYS: [&str; 2] = [
-    "kueue.x-k8s.io/podset-slice-required-topology",
-    "kueue.x-k8s.io/podset-slice-required-topology-constraints",
-];
 
 lenient! {
     pub(super) struct Affinity {
@@ -23,6 +18,12 @@ lenient! {
 
     struct NodeAffinity {
         required_during_scheduling_ignored_during_execution: Option<NodeSelector>,
+        preferred_during_scheduling_ignored_during_execution: Vec<PreferredNodes>,
+    }
+
+    struct PreferredNodes {
+        weight: i32,
+        preference: NodeSelectorTerm,
     }
 
     pub(super) struct NodeSelector {
@@ -36,6 +37,12 @@ lenient! {
 
     struct PodAffinity {
         required_during_scheduling_ignored_during_execution: Vec<AffinityTerm>,
+        preferred_during_scheduling_ignored_during_execution: Vec<PreferredPods>,
+    }
+
+    struct PreferredPods {
+        weight: i32,
+        pod_affinity_term: AffinityTerm,
     }
 
     struct AffinityTerm {
@@ -99,7 +106,7 @@ pub(super) fn of(pod: &Pod) -> Constraints {
         required.map(|term| term.translate(metadata)).collect()
     };
     let nodes = &spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution;
-    let spread = spec.topology_spread_constraints.iter();
+    let spread = spec.topology_spread_constraints.iter().filter(|spread| !spread.is_soft());
     let running = spec.init_containers.iter().filter(|init| init.is_sidecar());
     let ports = running.chain(&spec.containers).flat_map(|container| &container.ports);
     Constraints {
@@ -108,15 +115,39 @@ pub(super) fn of(pod: &Pod) -> Constraints {
         tolerations: spec.tolerations.iter().filter_map(Toleration::translate).collect(),
         affinity: terms(&spec.affinity.pod_affinity),
         anti_affinity: terms(&spec.affinity.pod_anti_affinity),
-        spread: spread.filter_map(|spread| spread.translate(metadata)).collect(),
+        spread: spread.map(|spread| spread.translate(metadata)).collect(),
         ports: ports.filter_map(|port| port.translate(spec.host_network)).collect(),
         mounts: spec.volumes.iter().filter_map(|volume| volume.translate(metadata)).collect(),
+        preferences: preferences(pod),
         unsupported: unsupported(pod),
     }
 }
 
+fn preferences(Pod { metadata, spec, .. }: &Pod) -> Preferences {
+    let Affinity { node_affinity, pod_affinity, pod_anti_affinity } = &spec.affinity;
+    let nodes = node_affinity.preferred_during_scheduling_ignored_during_execution.iter();
+    let nodes = nodes.map(|it| Weighted { weight: it.weight, term: it.preference.translate() });
+    let pods =
+        [(pod_affinity, 1), (pod_anti_affinity, -1)].into_iter().flat_map(|(terms, sign)| {
+            terms.preferred_during_scheduling_ignored_during_execution.iter().map(move |it| {
+                Weighted {
+                    weight: it.weight.saturating_mul(sign),
+                    term: it.pod_affinity_term.translate(metadata),
+                }
+            })
+        });
+    let spread = spec.topology_spread_constraints.iter().filter(|spread| spread.is_soft());
+    let spread = spread.map(|spread| spread.translate(metadata)).map(|spread| PodTerm {
+        selector: spread.selector.filter(|selector| !selector.0.is_empty()),
+        namespaces: vec![metadata.namespace().into()],
+        namespace_selector: None,
+        topology_key: spread.topology_key,
+    });
+    Preferences { nodes: nodes.collect(), pods: pods.collect(), spread: spread.collect() }
+}
+
 fn unsupported(pod: &Pod) -> Option<Text> {
-    let Pod { metadata, spec, .. } = pod;
+    let spec = &pod.spec;
     let fields = [
         ("spec.resourceClaims", !spec.resource_claims.is_empty()),
         ("spec.schedulingGroup", spec.scheduling_group.is_some()),
@@ -126,17 +157,15 @@ fn unsupported(pod: &Pod) -> Option<Text> {
     let disk = |(at, volume): (usize, &Volume)| {
         Some(format_smolstr!("spec.volumes[{at}].{}", volume.inline_disk()?))
     };
-    let slice = SLICE_KEYS.into_iter().find(|key| metadata.mark(key).is_some());
-    field
-        .or_else(|| spec.volumes.iter().enumerate().find_map(disk))
-        .or_else(|| slice.map(|key| format_smolstr!("metadata.annotations[{key}]")))
+    field.or_else(|| spec.volumes.iter().enumerate().find_map(disk))
 }
 
-/// The effect, if it forbids placement.
+/// The effect, if it is known.
 pub(super) fn effect(text: &str) -> Option<Effect> {
     match text {
         "NoSchedule" => Some(Effect::NoSchedule),
         "NoExecute" => Some(Effect::NoExecute),
+        "PreferNoSchedule" => Some(Effect::PreferNoSchedule),
         _ => None,
     }
 }
@@ -159,11 +188,13 @@ fn narrow(selector: &mut Option<Selector>, keys: &[Text], operator: Operator, po
 
 impl NodeSelector {
     pub(super) fn translate(&self) -> Vec<NodeTerm> {
-        let term = |term: &NodeSelectorTerm| NodeTerm {
-            labels: term.match_expressions.clone(),
-            fields: term.match_fields.clone(),
-        };
-        self.node_selector_terms.iter().map(term).collect()
+        self.node_selector_terms.iter().map(NodeSelectorTerm::translate).collect()
+    }
+}
+
+impl NodeSelectorTerm {
+    fn translate(&self) -> NodeTerm {
+        NodeTerm { labels: self.match_expressions.clone(), fields: self.match_fields.clone() }
     }
 }
 
@@ -183,22 +214,26 @@ impl AffinityTerm {
 }
 
 impl Spread {
-    fn translate(&self, pod: &Metadata) -> Option<crate::Spread> {
+    fn is_soft(&self) -> bool {
+        self.when_unsatisfiable == "ScheduleAnyway"
+    }
+
+    fn translate(&self, pod: &Metadata) -> crate::Spread {
         let mut selector = self.label_selector.as_ref().map(LabelSelector::translate);
         narrow(&mut selector, &self.match_label_keys, Operator::In, pod);
-        (self.when_unsatisfiable != "ScheduleAnyway").then(|| crate::Spread {
+        crate::Spread {
             selector,
             topology_key: self.topology_key.clone(),
             max_skew: self.max_skew,
             min_domains: self.min_domains,
             ignores_affinity: self.node_affinity_policy == "Ignore",
             honours_taints: self.node_taints_policy == "Honor",
-        })
+        }
     }
 }
 
 impl Toleration {
-    /// Nothing if it cannot match a taint that forbids placement.
+    /// Nothing if it cannot match any taint.
     fn translate(&self) -> Option<crate::Toleration> {
         let value = match self.operator.as_str() {
             "" | "Equal" => Some(self.value.clone()),

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::IgnoredAny;
-
-use super::{Metadata, Priorities, present};
+use super::{GroupNetwork, Metadata, NetworkTopology, Priorities, SubGroupPolicy, present};
 use crate::{GangId, Group, QueueName, Resources, RoleName, Text};
 
 lenient! {
@@ -32,14 +30,8 @@ lenient! {
         pub priority_class_name: Text,
         /// A constraint in terms of Volcano's HyperNodes.
         pub network_topology: Option<NetworkTopology>,
-        /// Gangs within the gang. Only their presence is read.
-        pub sub_group_policy: Vec<IgnoredAny>,
-    }
-
-    /// A Volcano `networkTopology`.
-    pub struct NetworkTopology {
-        /// `soft` for a preference. Anything else is a demand.
-        pub mode: Text,
+        /// Gangs within the gang.
+        pub sub_group_policy: Vec<SubGroupPolicy>,
     }
 
     /// The status of a [`VolcanoGroup`].
@@ -75,11 +67,15 @@ impl VolcanoGroup {
         if role_min.values().map(|min| u64::from(*min)).sum::<u64>() > spec.min_member.into() {
             role_min.clear();
         }
-        let unsupported = if spec.network_topology.as_ref().is_some_and(|t| t.mode != "soft") {
-            Some("spec.networkTopology".into())
-        } else {
-            (!spec.sub_group_policy.is_empty()).then(|| "spec.subGroupPolicy".into())
-        };
+        let mut min = spec.min_member;
+        let needed = spec.sub_group_policy.iter().filter(|policy| policy.min_sub_groups > 0);
+        // A policy's pods count as a role of its name, whose minimum is whole subgroups.
+        for policy in needed {
+            let (size, pods) = (policy.size(), role_min.entry(RoleName::new(&policy.name)));
+            let pods = pods.or_default();
+            *pods = pods.div_ceil(size).max(policy.min_sub_groups).saturating_mul(size);
+            min = role_min.values().copied().fold(0, u32::saturating_add).max(min);
+        }
         // One that has ended is promised nothing.
         let ended = self.status.phase == "Completed";
         let min_resources = if ended { &Resources::NONE } else { &spec.min_resources };
@@ -88,9 +84,17 @@ impl VolcanoGroup {
             priority: priorities.value(&spec.priority_class_name),
             role_min,
             awaits_admission: ["", "Pending"].contains(&self.status.phase.as_str()),
-            unsupported,
-            ..group(&self.metadata, spec.min_member, min_resources)
+            ..group(&self.metadata, min, min_resources)
         }
+    }
+
+    /// Its network topology and its subgroups, if it has any.
+    pub fn network(&self) -> Option<GroupNetwork> {
+        let network = GroupNetwork {
+            topology: self.spec.network_topology.clone(),
+            policies: self.spec.sub_group_policy.clone(),
+        };
+        (network != GroupNetwork::default()).then_some(network)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a pod's labels and annotations say about its gang.
 
+use jiff::SignedDuration;
 use smol_str::format_smolstr;
 
 use super::links::group_owner_uid;
@@ -45,7 +46,7 @@ const INDEX_KEYS: [&str; 6] = [
 ];
 
 /// The most pods that an indexed Job runs at once. A JobSet's ranks advance by this for each Job.
-const RANKS_PER_JOB: u32 = 100_000;
+pub(super) const RANKS_PER_JOB: u32 = 100_000;
 
 /// The gang of one of our pods. If that cannot be told, the pod stands alone, and the second
 /// value names the field that keeps it pending.
@@ -117,7 +118,7 @@ pub(super) fn min(pod: &Metadata) -> Result<u32, Text> {
     }
 }
 
-fn annotation(key: &str) -> Text {
+pub(super) fn annotation(key: &str) -> Text {
     format_smolstr!("metadata.annotations[{key}]")
 }
 
@@ -162,7 +163,7 @@ pub(super) fn topology(pod: &Metadata) -> Topology {
     Topology {
         required: pod.mark("kueue.x-k8s.io/podset-required-topology").cloned(),
         preferred: pod.mark("kueue.x-k8s.io/podset-preferred-topology").cloned(),
-        set: Text::default(),
+        ..Topology::default()
     }
 }
 
@@ -183,4 +184,12 @@ pub(super) fn pod_set(Pod { metadata, spec, .. }: &Pod, label: &str) -> Text {
 pub(super) fn preemptable(pod: &Metadata) -> bool {
     let is_true = |value: &Text| ["1", "t", "T", "true", "True", "TRUE"].contains(&value.as_str());
     pod.mark("volcano.sh/preemptable").is_none_or(is_true)
+}
+
+/// In seconds, rounded up. As in Volcano, a value that is no time is no cooldown.
+pub(super) fn cooldown(pod: &Metadata) -> u32 {
+    let time = pod.mark("volcano.sh/cooldown-time").and_then(|time| time.parse().ok());
+    let time: SignedDuration = time.unwrap_or_default();
+    let seconds = time.as_secs().saturating_add((time.subsec_nanos() > 0).into());
+    seconds.max(0).try_into().unwrap_or(u32::MAX)
 }

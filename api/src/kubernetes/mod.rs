@@ -25,11 +25,13 @@ mod group;
 mod links;
 mod membership;
 mod meta;
+mod network;
 mod node;
 mod pod;
 mod policy;
 mod queue;
 mod requests;
+mod slices;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -38,6 +40,9 @@ pub use group::{CoschedulingGroup, VolcanoGroup};
 pub use links::{GroupConvention, GroupName, Links, derived_from};
 pub(crate) use meta::{LabelSelector, Metadata};
 pub use meta::{Namespace, Owner};
+pub use network::{
+    GroupNetwork, HyperNode, HyperNodeMember, MemberSelector, NetworkTopology, SubGroupPolicy,
+};
 pub use node::Node;
 pub use pod::Pod;
 pub(crate) use pod::PodSpec;

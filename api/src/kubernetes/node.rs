@@ -2,7 +2,7 @@
 
 use super::Metadata;
 use super::constraints::effect;
-use crate::{NodeName, Resources, Text};
+use crate::{Effect, NodeName, Resources, Text};
 
 lenient! {
     /// A `v1` Node.
@@ -31,14 +31,16 @@ lenient! {
 }
 
 impl Node {
-    /// The node, with only the taints that forbid placement.
+    /// The node.
     pub fn translate(&self) -> crate::Node {
-        let forbidding = |taint: &Taint| {
+        let known = |taint: &Taint| {
             let effect = effect(&taint.effect)?;
             Some(crate::Taint { key: taint.key.clone(), value: taint.value.clone(), effect })
         };
-        let mut taints: Vec<_> = self.spec.taints.iter().filter_map(forbidding).collect();
+        let mut taints: Vec<_> = self.spec.taints.iter().filter_map(known).collect();
         taints.sort();
+        let is_soft = |taint: &crate::Taint| taint.effect == Effect::PreferNoSchedule;
+        let (soft_taints, taints) = taints.into_iter().partition(is_soft);
         crate::Node {
             name: NodeName::new(&self.metadata.name),
             // The API server fills in the same default.
@@ -46,6 +48,7 @@ impl Node {
             labels: self.metadata.labels.clone(),
             cordoned: self.spec.unschedulable,
             taints,
+            soft_taints,
         }
     }
 }

@@ -7,8 +7,8 @@ use smol_str::format_smolstr;
 
 use super::constraints::{Affinity, Port, Spread, Toleration, Volume};
 use super::requests::{RawAmounts, RequestError, Requirements};
-use super::{Metadata, constraints, membership, present, requests};
-use crate::{Labels, Membership, NodeName, Phase, PodName, Resources, Text};
+use super::{Metadata, constraints, membership, present, requests, slices};
+use crate::{Labels, Membership, NodeName, Phase, PodName, Resources, Text, Timestamp, Topology};
 
 /// The priority from which Kubernetes treats a pod as critical.
 pub(super) const SYSTEM_CRITICAL: i32 = 2_000_000_000;
@@ -82,6 +82,7 @@ lenient! {
     pub(super) struct Condition {
         pub r#type: Text,
         pub reason: Text,
+        pub last_transition_time: Text,
     }
 
     /// What the kubelet has given a container.
@@ -137,6 +138,8 @@ impl Pod {
             }
             return pod;
         }
+        pod.started = pod.node.as_ref().map(|_| self.started());
+        pod.cooldown = membership::cooldown(&self.metadata);
         pod.precedence = membership::precedence(&self.metadata);
         if let Some(label) = pod.topology.required.as_ref().or(pod.topology.preferred.as_ref()) {
             pod.topology.set = membership::pod_set(self, label);
@@ -157,6 +160,13 @@ impl Pod {
         pod
     }
 
+    /// When a bound pod was bound. One that was created on its node has no condition at first.
+    fn started(&self) -> Timestamp {
+        let condition = self.status.conditions.iter().find(|it| it.r#type == "PodScheduled");
+        let time = condition.and_then(|it| it.last_transition_time.parse::<jiff::Timestamp>().ok());
+        time.map_or(self.metadata.created(), |time| Timestamp(time.as_second()))
+    }
+
     /// What the pod asks of whichever scheduler serves it, as a check of manifests reads that.
     pub(crate) fn describe(&self, ours: bool) -> crate::Pod {
         let Self { metadata, spec, status } = self;
@@ -167,6 +177,10 @@ impl Pod {
         let mut constraints = constraints::of(self);
         let bad_request = bad_request.map(|error| error.field.into());
         constraints.unsupported = constraints.unsupported.or(bad_request).or(bad_gang);
+        let domains = slices::of(self).unwrap_or_else(|field| {
+            constraints.unsupported.get_or_insert(field);
+            Vec::new()
+        });
         let node = present(&spec.node_name).map(NodeName::new);
         let nominated = present(&status.nominated_node_name).filter(|_| node.is_none());
         crate::Pod {
@@ -194,7 +208,7 @@ impl Pod {
             never_evicts: spec.preemption_policy == "Never",
             protected: priority >= SYSTEM_CRITICAL || !membership::preemptable(metadata),
             labels: metadata.labels.clone(),
-            topology: membership::topology(metadata),
+            topology: Topology { domains, ..membership::topology(metadata) },
             constraints: Arc::new(constraints),
             ..crate::Pod::default()
         }

@@ -118,11 +118,11 @@ fn changes_that_do_not_matter_leave_the_translation_equal() {
         spec: {nodeName: a}, status: {phase: Running, nominatedNodeName: a, conditions: [{type: Ready}]}}";
     assert_eq!(pod("spec: {nodeName: a}"), pod(running));
     let node = |yaml| read::<Node>(yaml).translate();
-    assert_eq!(node("{}"), node("spec: {taints: [{key: k, effect: PreferNoSchedule}]}"));
+    assert_eq!(node("{}"), node("status: {conditions: [{type: Ready}]}"));
 }
 
 #[test]
-fn a_volcano_group_keeps_real_resources_and_refuses_hard_topology() {
+fn a_volcano_group_keeps_real_resources_and_needs_whole_subgroups() {
     let priorities = Priorities::from_iter([read("{metadata: {name: high}, value: 7}")]);
     let group = |spec| read::<VolcanoGroup>(&format!("spec: {spec}")).translate(&priorities);
     let sized =
@@ -131,9 +131,12 @@ fn a_volcano_group_keeps_real_resources_and_refuses_hard_topology() {
     assert!(sized.awaits_admission);
     let ended = group("{minResources: {cpu: 2}}\nstatus: {phase: Completed}");
     assert_eq!(ended.min_resources, Resources::NONE);
-    assert_eq!(group("{networkTopology: {mode: soft}}").unsupported, None);
-    assert_eq!(group("{networkTopology: {}}").unsupported.unwrap(), "spec.networkTopology");
-    assert_eq!(group("{subGroupPolicy: [{}]}").unsupported.unwrap(), "spec.subGroupPolicy");
+    let parted = group(
+        "{minMember: 4, minTaskMember: {a: 3, c: 1}, subGroupPolicy: [\
+         {name: a, subGroupSize: 2, minSubGroups: 1}, {name: b, subGroupSize: 3, minSubGroups: 2}, \
+         {name: optional, subGroupSize: 5}]}",
+    );
+    assert_eq!((parted.min, parted.role_min), (11, read("{a: 4, b: 6, c: 1}")));
 }
 
 #[test]
@@ -228,4 +231,84 @@ fn what_only_volcanos_scheduler_can_do_is_unsupported() {
 fn a_capability_of_zero_limits_only_devices() {
     let queue: VolcanoQueue = read("spec: {capability: {cpu: 0, memory: 0, nvidia.com/gpu: 0}}");
     assert_eq!(queue.translate().unwrap().limit, read("nvidia.com/gpu: 0"));
+}
+
+#[test]
+fn soft_constraints_are_preferences_and_forbid_nothing() {
+    let term = "podAffinityTerm: {labelSelector: {matchLabels: {app: db}}, topologyKey: zone}";
+    let preferred = "preferredDuringSchedulingIgnoredDuringExecution";
+    let pod = pod(&format!(
+        "
+spec:
+  affinity:
+    nodeAffinity: {{{preferred}: [{{weight: 3, preference: {{matchExpressions: [{{key: k, operator: Exists}}]}}}}]}}
+    podAffinity: {{{preferred}: [{{weight: 5, {term}}}]}}
+    podAntiAffinity: {{{preferred}: [{{weight: 7, {term}}}]}}
+  topologySpreadConstraints: [{{whenUnsatisfiable: ScheduleAnyway, topologyKey: host}}]"
+    ));
+    let preferences = pod.constraints.preferences.clone();
+    assert_eq!(preferences.nodes[0].weight, 3);
+    assert_eq!(Vec::from_iter(preferences.pods.iter().map(|it| it.weight)), [5, -7]);
+    assert_eq!(preferences.spread[0].topology_key, "host");
+    assert_eq!(*pod.constraints, crate::Constraints { preferences, ..Default::default() });
+    let node = read::<Node>("spec: {taints: [{key: k, effect: PreferNoSchedule}]}").translate();
+    assert_eq!((node.taints.len(), node.soft_taints.len()), (0, 1));
+}
+
+#[test]
+fn a_cooldown_is_read_as_go_writes_it_and_rounded_up() {
+    let good = [("600s", 600), ("1h30m", 5400), ("1.5h", 5400), ("1ms", 1), ("9999999h", u32::MAX)];
+    for (text, seconds) in
+        good.into_iter().chain(["0", "10", "-1s", "1d", "soon"].map(|it| (it, 0)))
+    {
+        let pod = marked(&format!("annotations: {{volcano.sh/cooldown-time: '{text}'}}"));
+        assert_eq!(pod.cooldown, seconds, "{text}");
+    }
+}
+
+fn sliced(index: u32, marks: &str) -> crate::Pod {
+    let marks = marks.replace('$', "kueue.x-k8s.io/podset-slice");
+    marked(&format!(
+        "annotations: {{batch.kubernetes.io/job-completion-index: '{index}', {marks}}}"
+    ))
+}
+
+#[test]
+fn slices_are_runs_of_ranks() {
+    // For each rank, the first rank that shares its domain of a layer.
+    let firsts = |marks: &str, layer: usize| {
+        let all = (0..8).map(|index| sliced(index, marks).topology.domains.get(layer).cloned());
+        let all = Vec::from_iter(all);
+        String::from_iter(
+            all.iter().map(|it| all.iter().take_while(|other| *other != it).count().to_string()),
+        )
+    };
+    let plain = "$-required-topology: rack, $-size: '3'";
+    assert_eq!(firsts(plain, 0), "00033366");
+    assert_eq!(firsts(&format!("{plain}, kueue.x-k8s.io/pod-index-offset: '1'"), 0), "01114447");
+    assert_eq!(
+        firsts("$-required-topology: rack, jobset.sigs.k8s.io/job-index: '1'", 0),
+        "00000000"
+    );
+    let layers = r#"$-required-topology-constraints: '[{"topology":"block","size":4},{"topology":"rack","size":2}]'"#;
+    assert_eq!([firsts(layers, 0), firsts(layers, 1)], ["00004444", "00224466"]);
+}
+
+#[test]
+fn slices_that_cannot_be_cut_keep_their_pods_pending() {
+    let layers = |json| format!("$-required-topology-constraints: '{json}'");
+    for (marks, field) in [
+        ("$-required-topology: rack".into(), "slice-size"),
+        ("$-required-topology: rack, $-size: '0'".into(), "slice-size"),
+        (layers("rack"), "constraints"),
+        (layers(r#"[{"topology":"a","size":4},{"topology":"b","size":0}]"#), "constraints"),
+        (layers(r#"[{"topology":"a","size":4},{"topology":"b","size":3}]"#), "constraints"),
+    ] {
+        assert!(unsupported(&sliced(0, &marks)).is_some_and(|it| it.contains(field)), "{marks}");
+    }
+    let slice = "kueue.x-k8s.io/podset-slice";
+    let unranked = format!("annotations: {{{slice}-required-topology: rack, {slice}-size: '2'}}");
+    assert!(unsupported(&marked(&unranked)).is_some_and(|it| it.contains("index")));
+    let pinned = pod(&format!("metadata: {{{unranked}}}\nspec: {{nodeSelector: {{rack: a}}}}"));
+    assert_eq!((unsupported(&pinned), pinned.topology.domains.len()), (None, 0));
 }

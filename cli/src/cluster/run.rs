@@ -4,8 +4,9 @@ use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use clap::ArgAction;
+use clap::{ArgAction, ValueEnum};
 use miette::IntoDiagnostic;
+use quiesce_scheduler::Strategy;
 use quiesce_scheduler::cluster::{self, Error, Options};
 use tracing_subscriber::EnvFilter;
 
@@ -37,6 +38,9 @@ pub struct Run {
     /// Whether a gang may evict gangs of its own queue
     #[arg(long, value_name = "BOOL", default_value_t = true, action = ArgAction::Set)]
     preemption: bool,
+    /// Which of the nodes that a pod likes equally well it gets
+    #[arg(long, value_name = "STRATEGY", value_enum, default_value_t = Placement::Pack)]
+    placement: Placement,
     /// How often the owners of evicted pods that have not come back are read
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
     owner_interval: Duration,
@@ -61,6 +65,14 @@ pub struct Run {
     retry_period: Duration,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Placement {
+    /// The fullest
+    Pack,
+    /// The emptiest
+    Spread,
+}
+
 impl From<Run> for Options {
     fn from(arguments: Run) -> Self {
         let mut options = Self::default();
@@ -72,6 +84,10 @@ impl From<Run> for Options {
         options.owner_interval = arguments.owner_interval;
         options.settings.reclaim = arguments.reclaim;
         options.settings.preemption = arguments.preemption;
+        options.settings.strategy = match arguments.placement {
+            Placement::Pack => Strategy::Pack,
+            Placement::Spread => Strategy::Spread,
+        };
         options.settings.grace = arguments.grace;
         options.election.name = arguments.lease_name;
         options.election.namespace = arguments.lease_namespace;

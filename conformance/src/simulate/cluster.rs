@@ -214,8 +214,12 @@ impl Cluster {
                 limit: gpus(&queue.limit),
                 // A trace has no namespaces.
                 namespaces: None,
+                min_run_time: None,
                 ..queue.value.clone()
             };
+            if queue.min_run_time.is_some_and(|seconds| seconds > 0) {
+                self.notes.push(format!("Not simulated: minRunTime ({}).", queue.origin));
+            }
             self.queues.insert(queue.name.clone(), taken);
             if self.queues.len() > MOST_QUEUES {
                 let cause = format!("there are more than {MOST_QUEUES} queues");

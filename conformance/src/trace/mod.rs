@@ -109,6 +109,11 @@ impl Trace {
         format::require_version("trace", Self::VERSION, self.version)?;
         let scenario = &self.scenario;
         scenario.validate().map_err(FormatError::new)?;
+        if let Some(field) = scenario.beyond_traces() {
+            return Err(FormatError::new(format!(
+                "`{field}` is for `quiesce check`: a trace cannot have it"
+            )));
+        }
         if scenario.name.is_empty() {
             return Err(FormatError::new("the scenario has no name"));
         }

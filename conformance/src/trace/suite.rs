@@ -22,14 +22,15 @@ struct Playing {
     repeat: Vec<Step>,
 }
 
-/// The built-in traces: every file in `traces/`, then every scenario of the model's suite.
+/// The built-in traces: every file in `traces/`, then the scenarios of the model's suite that
+/// the pipe can carry.
 pub fn suite() -> Vec<Trace> {
     const FILES: &[&str] = include!(concat!(env!("OUT_DIR"), "/traces.rs"));
     const TESTED: &str = "built-in traces are tested";
     let mut traces: Vec<_> = FILES.iter().map(|json| Trace::parse(json).expect(TESTED)).collect();
     let mut playings: BTreeMap<String, Playing> =
         serde_json::from_str(include_str!("../../scenario-traces.json")).expect(TESTED);
-    for scenario in &quiesce_model::suite() {
+    for scenario in quiesce_model::suite().iter().filter(|it| it.beyond_traces().is_none()) {
         let Playing { needs, assumes, order, repeat } =
             playings.remove(&scenario.name).unwrap_or_default();
         let plain = Trace::from_scenario(scenario);

@@ -6,11 +6,13 @@ use quiesce_api::{
     Action, Event, Kind, Object, Outcome, Place, PodRef, Rule, Scheduler, Timer, Write,
 };
 use quiesce_model::{Judge, Property};
-use quiesce_scheduler::Engine;
+use quiesce_scheduler::{Engine, Settings};
 use serde_json::{Value, json};
 
 pub struct Driver {
     pub engine: Engine,
+    /// Those of the engine after a restart.
+    pub settings: Settings,
     /// The model knows nothing of most hard constraints, so scripts about those go without.
     pub judge: Option<Judge>,
     /// By kind and name.
@@ -92,6 +94,7 @@ impl Driver {
     pub fn new() -> Self {
         let mut driver = Self {
             engine: Engine::default(),
+            settings: Settings::default(),
             judge: Some(Judge::new(Property::all())),
             objects: BTreeMap::new(),
             unanswered: Vec::new(),
@@ -147,7 +150,8 @@ impl Driver {
     }
 
     pub fn restart(&mut self) {
-        (self.engine, self.unanswered, self.timers) = Default::default();
+        self.engine = Engine::new(self.settings.clone());
+        (self.unanswered, self.timers) = Default::default();
         if let Some(judge) = &mut self.judge {
             judge.restart();
         }

@@ -137,3 +137,50 @@ fn many_sets_start_with_a_rack_each_and_the_search_ends_with_one_too_few() {
     hosts[0].rack = 200;
     assert!(!starts(&hosts, &members, false));
 }
+
+/// Whether a gang of one-GPU pods starts that needs one block, and one rack for each slice.
+fn slices_start(racks: &[(u32, u32)], slices: u32, size: u32, judged: bool) -> bool {
+    let mut driver = Driver::new();
+    driver.judge.take_if(|_| !judged);
+    for (at, (block, gpus)) in racks.iter().enumerate() {
+        let labels = json!({"block": block.to_string(), "rack": at.to_string()});
+        let node = json!({"allocatable": {"gpu": gpus}, "labels": labels});
+        driver.see("node", &format!("n{at}"), node);
+    }
+    driver.see("group", "g", json!({"uid": "g", "queue": "default", "min": slices * size}));
+    for at in 0..slices * size {
+        let (name, slice) = (format!("g-{at}"), (at / size).to_string());
+        let pod = json!({
+            "uid": name,
+            "membership": {"type": "group", "gang": "g"},
+            "requests": {"gpu": 1},
+            "topology": {"required": "block", "domains": [{"label": "rack", "set": slice}]},
+        });
+        driver.see("pod", &name, pod);
+    }
+    driver.poll().starts_with("bind")
+}
+
+#[test]
+fn equal_slices_start_exactly_if_the_racks_of_one_block_hold_them() {
+    for seed in 0..60 {
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        let rack = |_| (random.random_range(0..4), random.random_range(1..8));
+        let racks: Vec<(u32, u32)> = (0..12).map(rack).collect();
+        let size = random.random_range(2..5);
+        let holds = |block| racks.iter().filter(|it| it.0 == block).map(|it| it.1 / size).sum();
+        let most: u32 = (0..4).map(holds).max().unwrap();
+        assert!(most == 0 || slices_start(&racks, most, size, true), "seed {seed}");
+        assert!(!slices_start(&racks, most + 1, size, false), "seed {seed}");
+    }
+}
+
+#[test]
+fn many_slices_find_the_last_block_after_all_that_only_add_up() {
+    // Each rack of the tighter blocks wastes a GPU, so they are one slice short.
+    let block = |block, racks, gpus| vec![(block, gpus); racks];
+    let mut racks: Vec<_> = (0..4).flat_map(|at| block(at, 63, 9)).collect();
+    assert!(!slices_start(&racks, 127, 4, false));
+    racks.extend(block(4, 80, 8));
+    assert!(slices_start(&racks, 127, 4, false));
+}

@@ -11,6 +11,7 @@
 //! | `see KIND NAME FIELDS`, `delete KIND NAME...` | shows a new or edited object, or a deletion |
 //! | `store KIND NAME FIELDS`, `remove KIND NAME`, `relist KIND` | the same over a broken watch |
 //! | `answer OUTCOME WRITE`, `fire TIMER`, `abandon GANG`, `restart` | |
+//! | `time SECONDS`, `spread` | tells the time, or restarts with the strategy of that name |
 //! | `poll`, `timers`, `explain GANG`, `status GANG`, `find NAME`, `queue NAME` | give text |
 //! | `reasons` | gives the waiting pods, by the reason of their condition |
 //! | `fits FIELDS` | gives the nodes that take such a pod |
@@ -21,7 +22,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use quiesce_api::{Event, Outcome};
+use quiesce_api::{Event, Outcome, Timestamp};
+use quiesce_scheduler::Strategy;
 use serde_json::{Value, json};
 
 use super::driver::{Driver, listed};
@@ -163,6 +165,11 @@ fn perform(driver: &mut Driver, line: &str) {
         "fire" => driver.fire(&format!("{first} {second}")),
         "abandon" => driver.send(&Event::Abandoned { gang: first.into() }),
         "restart" => driver.restart(),
+        "time" => driver.send(&Event::Time { now: Timestamp(first.parse().unwrap()) }),
+        "spread" => {
+            driver.settings.strategy = Strategy::Spread;
+            driver.restart();
+        }
         "unjudged" => driver.judge = None,
         _ => panic!("there is no command {verb}"),
     }
@@ -200,3 +207,4 @@ macro_rules! scripts {
 }
 
 scripts!(packing, line, victims, standings, holding, writes, gangs, filters, volumes, explanations);
+scripts!(preferences, domains, run_time);

@@ -4,6 +4,7 @@ use quiesce_api::{Quantity, Queue, Resources};
 use quiesce_model::Scenario;
 use quiesce_model::scenario::{
     Arrival, Bounds, Change, Fault, GangKind, GangSpec, MemberSpec, NodeSpec, Replacement,
+    Subgroups,
 };
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -118,6 +119,37 @@ impl Generator {
             script,
             bounds: Bounds { faults: [(fault, 1)].into(), ..Bounds::default() },
             ..Scenario::default()
+        }
+    }
+
+    /// The same with subgroups, preferences and minimum run times.
+    fn scenario_with_placement(&mut self) -> Scenario {
+        let mut scenario = self.scenario();
+        scenario.script.retain(|change| !matches!(change, Change::SetQueue(_)));
+        for queue in &mut scenario.queues {
+            queue.min_run_time = self.one_in(3).then(|| 60 * self.below(2));
+        }
+        for members in scenario.gangs.iter_mut().flat_map(|gang| &mut gang.members) {
+            members.cooldown = u32::from(self.one_in(6));
+            if self.one_in(4) {
+                members.preferred_nodes.insert("rack".into(), "r1".into());
+            }
+            if self.one_in(2) {
+                let required_topology = self.one_in(2).then(|| "rack".into());
+                let size = (1 + self.below(2)).try_into().unwrap();
+                members.subgroups = Some(Subgroups { size, required_topology });
+            }
+        }
+        scenario
+    }
+}
+
+#[test]
+fn varied_subgroups_preferences_and_run_times_keep_every_property() {
+    for seed in 0..100 {
+        let scenario = Generator(ChaCha8Rng::seed_from_u64(seed)).scenario_with_placement();
+        if let Err(failure) = play(&scenario, seed) {
+            panic!("seed {seed}: {failure}\n{}", serde_json::to_string(&scenario).unwrap());
         }
     }
 }

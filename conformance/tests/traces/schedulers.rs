@@ -73,7 +73,10 @@ fn fails_a_trace(subject: &impl Subject, traces: &[Trace]) -> bool {
 
 #[test]
 fn each_seeded_defect_fails_some_trace() {
-    let traces = suite();
+    // What the pipe does not carry can still be played in this process.
+    let others = quiesce_model::suite().into_iter().filter(|it| it.beyond_traces().is_some());
+    let traces: Vec<_> =
+        suite().into_iter().chain(others.map(|it| Trace::from_scenario(&it))).collect();
     assert!(!fails_a_trace(&Contrary(Machines::new()), &traces));
     let escapes = |defect: &&Defect| {
         let subject = Machines::with(**defect);

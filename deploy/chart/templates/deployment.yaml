@@ -52,6 +52,9 @@ spec:
             - "--{{ $switch }}={{ get $.Values $switch }}"
             {{- end }}
             {{- end }}
+            {{- with .Values.placement }}
+            - {{ print "--placement=" . | quote }}
+            {{- end }}
             {{- if .Values.dryRun }}
             - --dry-run
             {{- end }}

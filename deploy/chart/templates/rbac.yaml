@@ -26,6 +26,9 @@ rules:
   - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes]
+    verbs: [list, watch]
   # The owners of pods, to learn whether they will create an evicted one again.
   - apiGroups: [""]
     resources: [pods, replicationcontrollers]

@@ -50,6 +50,7 @@ impl Snapshot {
         let lists = try_join_all(lists).await?;
         let (mut cache, mut engine) = (Cache::default(), Engine::new(Settings::default()));
         cache.tick(SystemTime::now());
+        engine.handle(&cache.time());
         for (resource, list) in lists {
             for event in cache.apply(resource, list) {
                 engine.handle(&event);

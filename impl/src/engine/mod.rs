@@ -38,7 +38,7 @@ pub use self::placement::Misfit;
 use self::placement::Placement;
 use self::preemption::{Accounting, Hold};
 use self::queue::Queues;
-pub use self::settings::Settings;
+pub use self::settings::{Settings, Strategy};
 
 /// The scheduler's step function.
 ///
@@ -69,7 +69,7 @@ pub struct Engine {
 impl Engine {
     /// An engine that knows nothing yet.
     pub fn new(settings: Settings) -> Self {
-        Self { settings, ..Self::default() }
+        Self { placement: Placement::new(settings.strategy), settings, ..Self::default() }
     }
 
     /// Whether a poll has anything to look at.

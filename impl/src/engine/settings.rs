@@ -2,7 +2,18 @@
 
 use std::time::Duration;
 
-/// The engine's delays, and which evictions it may make.
+/// Which of the nodes that a pod likes equally well it gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// The fullest, which keeps whole nodes free for large pods and for an autoscaler to remove.
+    #[default]
+    Pack,
+    /// The emptiest, so that pods disturb each other least.
+    Spread,
+}
+
+/// The engine's delays, how it places pods, and which evictions it may make.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Settings {
@@ -19,6 +30,8 @@ pub struct Settings {
     pub reclaim: bool,
     /// Whether a gang may evict gangs of its own queue.
     pub preemption: bool,
+    /// Whether pods are packed or spread.
+    pub strategy: Strategy,
 }
 
 impl Default for Settings {
@@ -30,6 +43,7 @@ impl Default for Settings {
             probe: Duration::from_secs(5),
             reclaim: true,
             preemption: true,
+            strategy: Strategy::default(),
         }
     }
 }

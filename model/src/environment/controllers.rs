@@ -162,6 +162,7 @@ impl World {
             replacement: !original && matches!(kind, GangKind::Labelled | GangKind::Solo),
             ungrouped: joins_late && node.is_none(),
             gated,
+            young: self.layout.begins_young(id),
             outdated: false,
             nomination_in_flight: None,
             triggers_reaction: false,

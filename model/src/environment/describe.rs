@@ -105,6 +105,7 @@ impl World {
             Step::FailPod(id) => format!("{} fails.", pod(id)),
             Step::End(id) => format!("{} ends while terminating.", pod(id)),
             Step::Overstay(id) => format!("{} outstays its grace period.", pod(id)),
+            Step::Mature(id) => format!("{} has run for its minimum time.", pod(id)),
             Step::Join(id) => format!("{} is put into its group.", pod(id)),
             Step::Abandon(index) => format!("{} will not replace its victims.", gang(index)),
             Step::React(index) => {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use quiesce_api::{
     Budget, BudgetName, Constraints, GangId, Group, HostPort, Labels, Membership, Node, NodeName,
-    Pod, PodName, PodRef, PodTerm, Queue, QueueName, Selector, Text, Timestamp, Topology, Uid,
+    NodeTerm, Pod, PodName, PodRef, PodTerm, Preferences, Queue, QueueName, Selector, SharedDomain,
+    Subgroup, Text, Timestamp, Topology, Uid, Weighted,
 };
 
 use super::store::{BudgetStatus, GangState, NodeState, PodId, PodState};
@@ -42,6 +43,8 @@ pub(crate) struct Layout {
     pub queues: Vec<Arc<Queue>>,
     /// The gangs that wait for the script to submit them.
     pub scripted: HashSet<usize>,
+    /// Each gang's minimum run time.
+    min_run_times: Vec<u32>,
     /// The gangs that a budget or an anti-affinity term selects. Only their pods have a label.
     selected: HashSet<GangId>,
     nodes: HashMap<NodeName, u16>,
@@ -85,7 +88,14 @@ impl Layout {
             scenario.gangs.iter().flat_map(|it| &it.members).flat_map(|it| &it.anti_affinity);
         let selected =
             budgeted.map(|it| &it.name).chain(terms.map(|it| &it.gang)).cloned().collect();
+        let has_run_times = scenario.queues.iter().any(|queue| queue.min_run_time.is_some());
+        let min_run_time = |gang: &GangSpec| match gang.kind {
+            _ if !has_run_times => 0,
+            GangKind::Foreign => 0,
+            _ => scenario.min_run_time(&gang.queue()),
+        };
         Self {
+            min_run_times: scenario.gangs.iter().map(min_run_time).collect(),
             scenario: scenario.clone(),
             slots,
             members,
@@ -123,6 +133,11 @@ impl Layout {
 
     pub fn spec_of(&self, pod: PodId) -> &MemberSpec {
         &self.gang_of(pod).members[self.slot(pod).set]
+    }
+
+    /// Whether a pod has to run for some time before it can be a victim.
+    pub fn begins_young(&self, pod: PodId) -> bool {
+        self.min_run_times[self.slot(pod).gang] > 0 || self.spec_of(pod).cooldown > 0
     }
 
     pub fn reference(&self, pod: PodId) -> PodRef {
@@ -166,6 +181,8 @@ impl Layout {
             gated: state.gated,
             never_evicts: gang.never_evicts,
             protected: gang.protected,
+            min_run_time: if state.young { self.min_run_times[slot.gang] } else { 0 },
+            cooldown: if state.young { spec.cooldown } else { 0 },
             labels: if self.selected.contains(&gang.name) {
                 gang_labels(&gang.name)
             } else {
@@ -174,12 +191,13 @@ impl Layout {
             topology: Topology {
                 required: gang.required_topology.as_ref().map(Text::from),
                 preferred: gang.preferred_topology.as_ref().map(Text::from),
-                ..Topology::default()
+                ..subgroup(spec, slot.index)
             },
             constraints: Arc::new(Constraints {
                 node_selector: Selector::having(&labels(&spec.node_selector)),
                 anti_affinity: spec.anti_affinity.iter().map(pod_term).collect(),
                 ports: spec.host_port.map(host_port).into_iter().collect(),
+                preferences: preferences(&spec.preferred_nodes),
                 ..Constraints::default()
             }),
             ..Pod::default()
@@ -227,6 +245,24 @@ impl Layout {
             desired_healthy: desired_healthy.into(),
         }
     }
+}
+
+fn subgroup(spec: &MemberSpec, index: u32) -> Topology {
+    let Some(subgroups) = &spec.subgroups else { return Topology::default() };
+    let name = Text::from(format!("{}/{}", spec.role, index / subgroups.size));
+    let domain =
+        |label: &String| SharedDomain { preferred: false, label: label.into(), set: name.clone() };
+    Topology {
+        domains: subgroups.required_topology.iter().map(domain).collect(),
+        subgroup: Some(Subgroup { name, size: subgroups.size.get() }),
+        ..Topology::default()
+    }
+}
+
+fn preferences(nodes: &BTreeMap<String, String>) -> Preferences {
+    let term = || NodeTerm { labels: Selector::having(&labels(nodes)), ..NodeTerm::default() };
+    let term = (!nodes.is_empty()).then(|| Weighted { weight: 1, term: term() });
+    Preferences { nodes: term.into_iter().collect(), ..Preferences::default() }
 }
 
 fn gang_labels(gang: &GangId) -> Labels {

@@ -84,6 +84,9 @@ pub enum Step {
     LoseNomination(PodId),
     /// A gang's controller restarts or ends it, since an evicted member is gone.
     React(u16),
+    /// A pod has run for its minimum run time and its cooldown.
+    #[schemars(skip)]
+    Mature(PodId),
 }
 
 /// Where a step comes from.

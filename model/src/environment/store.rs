@@ -44,6 +44,8 @@ pub(crate) struct PodState {
     /// It has not been put into its group yet.
     pub ungrouped: bool,
     pub gated: bool,
+    /// It has yet to run for its minimum run time and its cooldown.
+    pub young: bool,
     /// A rolling update has yet to delete it.
     pub outdated: bool,
     /// A write of `nominated` that is on its way.

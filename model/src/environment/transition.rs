@@ -57,6 +57,9 @@ impl World {
             if self.exit_steps(pod, steps) {
                 continue;
             }
+            if pod.young && pod.runs() {
+                steps.push(Step::Mature(pod.id));
+            }
             if self.is_unwanted(pod) {
                 steps.push(Step::Collect(pod.id));
             } else if pod.runs() && gang.endless {
@@ -100,6 +103,9 @@ impl World {
             }
             Step::Join(pod) => {
                 self.change(*pod, |world, pod| world.put_pod(PodState { ungrouped: false, ..pod }));
+            }
+            Step::Mature(pod) => {
+                self.change(*pod, |world, pod| world.put_pod(PodState { young: false, ..pod }));
             }
             Step::Abandon(gang) => self.abandon((*gang).into(), &mut effects),
             Step::React(gang) => self.react((*gang).into()),

@@ -67,6 +67,18 @@ defects! {
     BindsOneByOne "binds-one-by-one" => GangStart,
     /// Required domains are not looked at.
     IgnoresDomains "ignores-domains" => Topology,
+    /// A gang keeps to its domain, and its subgroups to none.
+    IgnoresSubgroupDomains "ignores-subgroup-domains" => Topology,
+    /// The members of a subgroup are bound one by one.
+    SplitsSubgroups "splits-subgroups" => GangStart,
+    /// volcano#410: any node that fits will do, so pods that need no GPU strand those of a node.
+    IgnoresPreferences "ignores-preferences" => Progress,
+    /// A gang is a victim from the moment that it is bound.
+    IgnoresMinRunTime "ignores-min-run-time" => EvictionPermitted,
+    /// A pod's cooldown is not looked at.
+    IgnoresCooldown "ignores-cooldown" => EvictionPermitted,
+    /// A gang's minimum run time is never seen to end.
+    StaysYoung "stays-young" => GuaranteeHonoured,
     /// Protected pods are victims like any other.
     EvictsProtected "evicts-protected" => EvictionPermitted,
     /// A start that failed keeps its room.

@@ -50,6 +50,11 @@ impl Defect {
             }
             Self::ExitCountsAsSuccess if has_succeeded => pod.terminating = false,
             Self::WaitsForStuckVictim => pod.stuck = false,
+            Self::IgnoresSubgroupDomains => pod.topology.domains.clear(),
+            Self::SplitsSubgroups => pod.topology.subgroup = None,
+            Self::IgnoresMinRunTime => pod.min_run_time = 0,
+            Self::IgnoresCooldown => pod.cooldown = 0,
+            Self::StaysYoung => pod.min_run_time = 1,
             Self::IgnoresNominees => pod.nominated = None,
             Self::IgnoresExclusion => {
                 let constraints = Arc::make_mut(&mut pod.constraints);

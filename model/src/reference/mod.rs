@@ -23,6 +23,7 @@ use crate::subject::Subject;
 ///
 /// - A gang binds what its minimum lacks or one member more, never both at once. Of equal members
 ///   the first stands for the rest.
+/// - It binds no member to a node if one that it likes better would do.
 /// - A gang claims only if it cannot bind, and room is held only when nobody can do either.
 /// - Of more than ten candidates, one set of victims is taken.
 /// - Giving up useless room, releases and repeated writes come before any choice.

@@ -28,7 +28,12 @@ impl Machines {
         let mut line = Vec::new();
         for set in self.pending_sets() {
             let before = moves.len();
-            moves.extend(cache.binds(&set.pods, usize::MAX).into_iter().filter(allowed));
+            let is_best = |bind: &Action| {
+                self.has(Defect::IgnoresPreferences)
+                    || !cache.passes_over_a_better_node(bind, allowed)
+            };
+            let binds = cache.binds(&set.pods, usize::MAX).into_iter();
+            moves.extend(binds.filter(allowed).filter(is_best));
             if moves.len() == before && (set.starving || self.has(Defect::AnyPendingPodReclaims)) {
                 let claims = cache.claims(&set.pods, self.waived()).into_iter();
                 moves.extend(claims.filter(|claim| self.would_make(claim) && allowed(claim)));
@@ -71,7 +76,8 @@ impl Machines {
         pending_sets.retain(|set| set.pods.iter().all(|pod| self.is_ready(pod)));
         // Single members of one shape are interchangeable, so the first stands for the rest.
         let kind = |set: &PendingSet| {
-            (gang(set), set.pods.len(), &self.cache.pods[&set.pods[0].uid].pod.role)
+            let first = &self.cache.pods[&set.pods[0].uid].pod;
+            (gang(set), set.pods.len(), &first.role, &first.topology)
         };
         pending_sets.dedup_by(|a, b| kind(a) == kind(b));
         if self.has(Defect::BindsOneByOne) {

@@ -1,6 +1,7 @@
 //! A gang of a scenario, and how its controller and its pods behave.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use quiesce_api::{GangId, NodeName, QueueName, Resources, RoleName};
 use schemars::JsonSchema;
@@ -125,6 +126,18 @@ pub struct MemberSpec {
     /// Labels that their node must have.
     #[serde(default, skip_serializing_if = "is_default")]
     pub node_selector: BTreeMap<String, String>,
+    /// Labels that their node should have.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub preferred_nodes: BTreeMap<String, String>,
+    /// How they form gangs within the gang.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub subgroups: Option<Subgroups>,
+    /// The seconds for which each runs before it can be a victim.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub cooldown: u32,
     /// They are created with a scheduling gate, until the script ungates their gang.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gated: bool,
@@ -143,6 +156,17 @@ pub struct MemberSpec {
     /// What their controller does once one of them is evicted and gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_eviction: OnEviction,
+}
+
+/// Runs of members, each of which starts together.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Subgroups {
+    /// How many members each has.
+    pub size: NonZeroU32,
+    /// A node label whose value the members of each must share.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub required_topology: Option<String>,
 }
 
 /// A required anti-affinity term.

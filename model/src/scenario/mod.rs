@@ -9,7 +9,7 @@ mod validate;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quiesce_api::{GangId, NodeName, Queue, Resources};
+use quiesce_api::{GangId, NodeName, Queue, QueueName, Resources};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,7 @@ pub use bounds::{Bounds, Fault};
 pub use expect::{Between, Expect, Situation};
 pub use gang::{
     AntiAffinity, Arrival, Ending, Exit, GangKind, GangSpec, MemberSpec, OnEviction, Replacement,
+    Subgroups,
 };
 pub use script::{Change, Member};
 pub use validate::ScenarioError;
@@ -65,6 +66,26 @@ impl Scenario {
             }
         }
         scripted
+    }
+
+    /// A field that it uses and that only the checker knows, since the pipe does not carry it.
+    pub fn beyond_traces(&self) -> Option<&'static str> {
+        let members =
+            |has: fn(&MemberSpec) -> bool| self.gangs.iter().flat_map(|it| &it.members).any(has);
+        let fields = [
+            ("minRunTime", self.queues.iter().any(|queue| queue.min_run_time.is_some())),
+            ("cooldown", members(|it| it.cooldown > 0)),
+            ("subgroups", members(|it| it.subgroups.is_some())),
+            ("preferredNodes", members(|it| !it.preferred_nodes.is_empty())),
+        ];
+        fields.into_iter().find_map(|(field, is_used)| is_used.then_some(field))
+    }
+
+    /// A queue's minimum run time, which may be an ancestor's.
+    pub(crate) fn min_run_time(&self, queue: &QueueName) -> u32 {
+        let named = |name: &QueueName| self.queues.iter().find(|queue| queue.name == *name);
+        let path = std::iter::successors(named(queue), |queue| named(queue.parent.as_ref()?));
+        path.take(self.queues.len()).find_map(|queue| queue.min_run_time).unwrap_or(0)
     }
 }
 

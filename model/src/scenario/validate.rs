@@ -85,6 +85,7 @@ impl Scenario {
                 gangs.has(&term.gang)?;
             }
         }
+        let has_run_times = self.queues.iter().any(|queue| queue.min_run_time.is_some());
         for change in &self.script {
             match change {
                 Change::DeletePod(pod) | Change::SucceedPod(pod) | Change::FailPod(pod) => {
@@ -95,6 +96,16 @@ impl Scenario {
                 }
                 Change::DeleteNode(node) | Change::AddNode(node) | Change::Cordon(node) => {
                     nodes.has(node)?;
+                }
+                Change::SetQueue(new) if has_run_times || new.min_run_time.is_some() => {
+                    let old = self.queues.iter().find(|old| old.name == new.name);
+                    let old = old.map_or((None, &None), |old| (old.min_run_time, &old.parent));
+                    require(old == (new.min_run_time, &new.parent), || {
+                        format!(
+                            "the script cannot change the `minRunTime` of `{}`, or whose it inherits",
+                            new.name
+                        )
+                    })?;
                 }
                 _ => change.gang().map_or(Ok(()), |gang| gangs.has(gang))?,
             }

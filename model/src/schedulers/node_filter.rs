@@ -17,6 +17,7 @@ pub(crate) fn admits(node: &Node, pod: &Pod) -> bool {
         spread: _,
         ports: _,
         mounts: _,
+        preferences: _,
         unsupported: _,
     } = &*pod.constraints;
     let fields = Labels::from([("metadata.name".into(), node.name.as_str().into())]);
@@ -48,6 +49,7 @@ pub(crate) fn unmodelled(workload: &Located<Workload>) -> impl Iterator<Item = U
             spread,
             ports,
             mounts,
+            preferences: _,
             unsupported,
         } = &*role.pod.constraints;
         [

@@ -30,6 +30,8 @@ pub(crate) fn objections(claimant: &Unit, victim: &Unit) -> Vec<Clause> {
         |cached: &&CachedPod| !cached.pod.protected && cached.eviction != Eviction::Refused;
     objections.extend(Clause::broken([
         (Clause::Unprotected, victim.pods.iter().all(exposed)),
+        // A stranded gang gets nothing done by running on.
+        (Clause::RunTime, !victim.too_young || victim.stranded),
         (Clause::MayEvict, claimant.may_evict),
     ]));
     objections

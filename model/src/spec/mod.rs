@@ -9,14 +9,14 @@
 //! | `eviction.rs` | What any claim needs: its victims are permitted, suffice and are all needed |
 //! | `reclaim.rs`, `preemption.rs` | Who may evict whom |
 //! | `standing.rs` | The order behind every eviction; `unit.rs` and `round_budget.rs` are its parts |
-//! | `placement/` | Room on nodes, held room, and every way to place a gang |
+//! | `placement/` | Room on nodes, held room, preferences, and every way to place a gang |
 //! | `topology.rs` | Required domains |
 //! | `queue/` | The tree, fair shares, limits, the waiting line, admission |
-//! | `gang/` | A gang's phase, minimum and demand, and when it is rolled back |
+//! | `gang/` | A gang's phase, minimum, subgroups, run time and demand, and when it is rolled back |
 //! | `cache/` | The only state: what follows from the events and actions so far |
 //!
 //! The specification is a relation, not an algorithm. Each rule is a function of the cache that is
-//! computed from scratch, and none says which node or which permitted victim is best.
+//! computed from scratch, and none says which permitted victim is best.
 //! `docs/eviction.md` defines the words.
 
 pub(crate) mod cache;

@@ -1,6 +1,8 @@
-//! Topology: members of one set that require the same label share one value of it.
+//! Topology: members that require the same domain share one value of its label.
+//!
+//! A pod can be in several, such as its gang's block and its slice's rack, and keeps to each.
 
-use quiesce_api::{NodeName, Place, Text};
+use quiesce_api::{NodeName, Place, Pod, SharedDomain, Text};
 
 use super::cache::Cache;
 use super::cache::pod::Horizon;
@@ -16,13 +18,20 @@ impl Cache {
 
     pub fn stays_in_domain(&self, before: &[Place], place: &Place) -> bool {
         let pod = &self.pods[&place.pod.uid].pod;
-        let Some(label) = &pod.topology.required else { return true };
-        let domain = |node: &NodeName| -> Option<&Text> { self.nodes.get(node)?.labels.get(label) };
-        let Some(own) = domain(&place.node) else { return false };
-        let shares = |uid| {
-            let other = &self.pods[uid].pod.topology;
-            other.set == pod.topology.set && other.required.as_ref() == Some(label)
-        };
+        pod.topology.required_domains().all(|it| self.stays_in(&it, before, pod, &place.node))
+    }
+
+    fn stays_in(
+        &self,
+        shared: &SharedDomain,
+        before: &[Place],
+        pod: &Pod,
+        node: &NodeName,
+    ) -> bool {
+        let domain =
+            |node: &NodeName| -> Option<&Text> { self.nodes.get(node)?.labels.get(&shared.label) };
+        let Some(own) = domain(node) else { return false };
+        let shares = |uid| self.pods[uid].pod.topology.required_domains().any(|it| it == *shared);
         if let Some(first) = before.iter().find(|other| shares(&other.pod.uid)) {
             return domain(&first.node) == Some(own);
         }

@@ -22,6 +22,8 @@ pub(crate) struct Unit<'a> {
     pub stranded: bool,
     /// No member of it has `preemptionPolicy: Never`.
     pub may_evict: bool,
+    /// Some member of it has not run long enough to be evicted.
+    pub too_young: bool,
     /// It goes only with the rest of its gang.
     pub takes_the_gang: bool,
     /// Its queue has more than both its guarantee and its fair share, of a resource that it asks
@@ -87,6 +89,7 @@ pub(crate) fn units_of<'a>(gang: &Gang<'a>, path: &[&'a Queue]) -> Vec<Unit<'a>>
         protected_by: None,
         stranded: false,
         may_evict: members.iter().all(|(_, cached)| !cached.pod.never_evicts),
+        too_young: members.iter().any(|(_, cached)| gang.is_too_young(cached)),
         takes_the_gang: false,
         over_share: false,
         size,

@@ -1,5 +1,7 @@
 //! What a pod template becomes once the cluster has filled in its defaults.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::Form;
@@ -152,7 +154,11 @@ fn request_limits(holder: &mut Value) {
 }
 
 pub(crate) fn role(template: &kubernetes::Pod, replicas: u32) -> Role {
-    let pod = template.describe(true);
+    let mut pod = template.describe(true);
+    // Each replica has slices of its own, so a template cannot stand for them all.
+    if !pod.topology.domains.is_empty() {
+        Arc::make_mut(&mut pod.constraints).unsupported.get_or_insert("topology slices".into());
+    }
     let system = ["system-cluster-critical", "system-node-critical"];
     let mut ordinary = template.clone();
     ordinary.spec.priority = None;

@@ -71,6 +71,22 @@ spec:
       schema:
         openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hypernodes.topology.volcano.sh
+spec:
+  group: topology.volcano.sh
+  names: {kind: HyperNode, plural: hypernodes}
+  scope: Cluster
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+---
 # Volcano's real controller manager waits for this one.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -34,7 +34,7 @@ pub const QUIESCE: &str = env!("CARGO_BIN_EXE_quiesce");
 pub const TIMEOUT: Duration = Duration::from_secs(90);
 
 /// What a test may leave behind and the next must not see, as group, version and kind.
-const KINDS_TO_EMPTY: [(&str, &str, &str); 25] = [
+const KINDS_TO_EMPTY: [(&str, &str, &str); 26] = [
     ("admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration"),
     ("apps", "v1", "Deployment"),
     ("apps", "v1", "ReplicaSet"),
@@ -59,6 +59,7 @@ const KINDS_TO_EMPTY: [(&str, &str, &str); 25] = [
     ("scheduling.volcano.sh", "v1beta1", "PodGroup"),
     ("scheduling.volcano.sh", "v1beta1", "Queue"),
     ("scheduling.x-k8s.io", "v1alpha1", "PodGroup"),
+    ("topology.volcano.sh", "v1alpha1", "HyperNode"),
     ("quiesce.dev", "v1alpha1", "Queue"),
 ];
 

@@ -5,7 +5,10 @@ mod chart;
 mod commands;
 mod ecosystem;
 mod gangs;
+mod network;
+mod preferences;
 mod queues;
+mod run_time;
 mod status;
 
 use assert_cmd::Command;

@@ -17,6 +17,7 @@ impl Decider {
         if !std::mem::take(&mut self.needs_poll) {
             return;
         }
+        self.engine.handle(&self.cache.time());
         let actions = self.engine.poll();
         self.record_victims(&actions);
         for action in actions {

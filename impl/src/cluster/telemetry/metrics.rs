@@ -198,10 +198,10 @@ impl Metrics {
 
     fn count_resources(&self, queues: &[QueueStatus]) {
         self.queues.clear();
-        for QueueStatus { name, guaranteed, limit, used, borrowed, waiting, .. } in queues {
-            let amounts = ["guaranteed", "limit", "used", "borrowed", "waiting"];
+        for QueueStatus { name, guaranteed, limit, used, borrowed, waiting, young, .. } in queues {
+            let amounts = ["guaranteed", "limit", "used", "borrowed", "waiting", "young"];
             for (amount, resources) in
-                amounts.into_iter().zip([guaranteed, limit, used, borrowed, waiting])
+                amounts.into_iter().zip([guaranteed, limit, used, borrowed, waiting, young])
             {
                 for (resource, quantity) in resources.iter() {
                     let labels = vec![

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quiesce_api::kubernetes::{Links, Owner, Priorities, PriorityClass};
+use quiesce_api::kubernetes::{GroupNetwork, HyperNode, Links, Owner, Priorities, PriorityClass};
 use quiesce_api::{
     Group, NodeName, Object, Phase, Pod, Resources, RoleName, Selector, Text, Uid, kubernetes,
 };
@@ -62,6 +62,7 @@ pub enum Content {
     /// A group, whose priority is that of the named class.
     VolcanoGroup(Box<Group>, Text),
     Class(Box<PriorityClass>),
+    HyperNode(Box<HyperNode>),
     /// Nothing, as with a budget that covers no pod.
     Irrelevant,
     Undecodable,
@@ -72,8 +73,8 @@ pub enum Content {
 pub enum Detail {
     None,
     Pod(Box<Links>),
-    /// A Volcano PodGroup's `minTaskMember`, whether or not it binds.
-    Tasks(BTreeMap<RoleName, u32>),
+    /// A Volcano PodGroup's `minTaskMember`, whether or not it binds, and what it adds to its pods.
+    Tasks(BTreeMap<RoleName, u32>, Option<Arc<GroupNetwork>>),
     /// The nodes that a Volcano Queue's affinity allows.
     NodeGroups(Selector),
 }
@@ -159,6 +160,7 @@ impl Entry {
             Resource::StorageCapacities => translate!(CsiStorageCapacity => StorageCapacity),
             Resource::AttachLimits => translate!(CsiNode => AttachLimits),
             Resource::Attachments => translate!(VolumeAttachment => Attachment),
+            Resource::HyperNodes => Content::HyperNode(from_str(text)?),
             Resource::Nodes => translate!(Node => Node),
             Resource::Queues => translate!(Queue => Queue),
             Resource::VolcanoQueues => {
@@ -170,7 +172,8 @@ impl Entry {
             Resource::VolcanoGroups => {
                 let group = from_str::<kubernetes::VolcanoGroup>(text)?;
                 let translated = within_scope(group.translate(&Priorities::default()), scope);
-                self.detail = Detail::Tasks(group.spec.min_task_member);
+                let network = group.network().map(Arc::new);
+                self.detail = Detail::Tasks(group.spec.min_task_member, network);
                 Content::VolcanoGroup(translated.into(), group.spec.priority_class_name)
             }
             Resource::CoschedulingGroups => {

@@ -36,6 +36,7 @@ resources! {
     StorageCapacities: "storage.k8s.io/v1", "csistoragecapacities", StorageCapacity;
     AttachLimits: "storage.k8s.io/v1", "csinodes", AttachLimits;
     Attachments: "storage.k8s.io/v1", "volumeattachments", Attachment;
+    HyperNodes: "topology.volcano.sh/v1alpha1", "hypernodes";
     Nodes: "v1", "nodes", Node;
     Queues: "quiesce.dev/v1alpha1", "queues", Queue;
     VolcanoQueues: "scheduling.volcano.sh/v1beta1", "queues", Queue;
@@ -63,7 +64,11 @@ impl Resource {
     pub fn is_custom(self) -> bool {
         matches!(
             self,
-            Self::Queues | Self::VolcanoQueues | Self::VolcanoGroups | Self::CoschedulingGroups
+            Self::HyperNodes
+                | Self::Queues
+                | Self::VolcanoQueues
+                | Self::VolcanoGroups
+                | Self::CoschedulingGroups
         )
     }
 

@@ -21,6 +21,7 @@ pub fn depends_on_pods(pod: &Pod) -> bool {
         node_selector: _,
         node_affinity: _,
         tolerations: _,
+        preferences: _,
         unsupported: _,
     } = &*pod.constraints;
     !(affinity.is_empty()

@@ -18,6 +18,8 @@ mod nodes;
 mod pod;
 mod recount;
 mod refusal;
+mod run_time;
+mod subgroups;
 mod update;
 mod vacated;
 mod watch;
@@ -25,7 +27,7 @@ mod watch;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use quiesce_api::{Budget, BudgetName, GangId, Kind, NodeName, Resources, Uid};
+use quiesce_api::{Budget, BudgetName, GangId, Kind, NodeName, Resources, Timestamp, Uid};
 
 pub use self::change::Change;
 pub use self::delta::{Bill, Delta, Usage, WakeUp};
@@ -37,6 +39,7 @@ pub use self::members::MemberSet;
 pub use self::nodes::{NodeInfo, Nodes};
 pub use self::pod::{AfterAnswer, Assignment, Eviction, PodInfo};
 use self::refusal::DepartedRefusals;
+pub use self::subgroups::Incomplete;
 pub use self::update::Update;
 use super::table::Table;
 
@@ -55,6 +58,8 @@ pub struct Cache {
     vacated: BTreeMap<GangId, Vec<(NodeName, Resources)>>,
     departed_refusals: DepartedRefusals,
     sets: Sets,
+    /// The time, if the engine is told it.
+    now: Option<Timestamp>,
 }
 
 /// The pods and gangs that a poll looks at, so that it need not visit the others.

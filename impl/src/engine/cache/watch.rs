@@ -24,6 +24,7 @@ impl Update<'_> {
                 }
             }
             Event::Abandoned { gang } => self.abandon(gang),
+            Event::Time { now } => self.cache.now = Some(*now),
             _ => {}
         }
     }
@@ -271,10 +272,10 @@ fn differ_in_place_alone(a: &Pod, b: &Pod) -> bool {
     // The pattern names every field, so a new one cannot be overlooked.
     macro_rules! equal {
         ($($field:ident)*) => {{
-            let Pod { $($field,)* node: _, nominated: _, bound_with: _ } = a;
+            let Pod { $($field,)* node: _, started: _, nominated: _, bound_with: _ } = a;
             $(*$field == b.$field)&&*
         }};
     }
     equal!(name uid created membership min role index priority precedence requests phase terminating
-        stuck gated never_evicts protected labels topology constraints)
+        stuck gated never_evicts protected min_run_time cooldown labels topology constraints)
 }

@@ -32,7 +32,10 @@ impl CycleContext<'_> {
                     .ready(gang, class, Bound::Unbounded)
                     .map(|pod| vec![pod.clone()])
                     .collect(),
-                None => cache.missing_members(gang).into_iter().collect(),
+                None => {
+                    let minimum = cache.missing_members(gang).into_iter();
+                    minimum.filter(|pods| cache.splits_no_subgroup(gang, pods)).collect()
+                }
             };
             for pods in units {
                 self.restore_claim(&mut pass, &rank, MemberSet::new(&rank.gang, pods));

@@ -62,9 +62,16 @@ impl CycleContext<'_> {
         &mut self,
         pass: &mut Pass,
         rank: &Rank,
-        pods: Vec<Arc<Pod>>,
+        mut pods: Vec<Arc<Pod>>,
         purpose: Purpose,
     ) -> Attempt {
+        let cache = self.accounting.cache();
+        let Ok(rest) = cache.rest_of_subgroups(cache.gang(&rank.gang), &pods) else {
+            return Attempt::Waits;
+        };
+        // Nobody is evicted for more than a minimum.
+        let purpose = if rest.is_empty() { purpose } else { Purpose::OneMore };
+        pods.extend(rest);
         let members = MemberSet::new(&rank.gang, pods);
         let contender = self.accounting.contender(&mut pass.standings, rank, members);
         if let Some(places) = free_room(&mut self.accounting, self.hold, pass, &contender) {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use quiesce_api::{BudgetName, GangId, NodeName, PodName, QueueName, Rule};
+use quiesce_api::{BudgetName, GangId, NodeName, PodName, QueueName, Rule, Timestamp};
 use serde::Serialize;
 
 /// Why the pods in a gang's way stay there.
@@ -19,6 +19,8 @@ pub enum Blocker {
     Budgets { pod: PodName, budgets: [BudgetName; 2] },
     /// The API server refused to evict the `pod`.
     Refusal { pod: PodName },
+    /// The `gang` is within its minimum run time or cooldown `until` then, in seconds from 1970.
+    MinRunTime { gang: GangId, until: Timestamp },
     /// Evictions under the `rule` are switched off.
     SwitchedOff { rule: Rule },
     /// Its `queue` would be above both its guarantee and its fair share, so it may not take what
@@ -36,6 +38,7 @@ impl Blocker {
             Self::Budget { .. } => "if that budget allows more",
             Self::Budgets { .. } => "if only one budget selects that pod",
             Self::Refusal { .. } => "once that eviction is allowed",
+            Self::MinRunTime { .. } => "after that time",
             Self::SwitchedOff { .. } => "if that is switched on",
             Self::Share { .. } | Self::Standing { .. } => "if its queue is guaranteed more",
         }
@@ -58,6 +61,13 @@ impl fmt::Display for Blocker {
             ),
             Self::Refusal { pod } => {
                 write!(f, "It would evict others, but the API server refuses to evict pod {pod}")
+            }
+            Self::MinRunTime { gang, until } => {
+                let until = jiff::Timestamp::from_second(until.0).unwrap_or(jiff::Timestamp::MAX);
+                write!(
+                    f,
+                    "It would evict others, but {gang} is within its minimum run time until {until}"
+                )
             }
             Self::SwitchedOff { rule } => {
                 let rule = if *rule == Rule::Reclaim { "reclaim" } else { "preemption" };

@@ -11,7 +11,7 @@ use quiesce_api::{
 
 use super::cause::{Cause, Holder, Obstacle, QueueProblem};
 use super::view::{Scratch, View};
-use crate::engine::cache::{Gang, Horizon, MemberSet, NodeInfo, depends_on_pods};
+use crate::engine::cache::{Gang, Horizon, Incomplete, MemberSet, NodeInfo, depends_on_pods};
 use crate::engine::placement::interchangeable;
 use crate::engine::queue::{Allowance, Packing, Promises, Rank};
 
@@ -60,7 +60,14 @@ impl<'a> Diagnosis<'a> {
     /// What keeps pods that their limits admit from starting together.
     pub fn room(&mut self, rank: &Rank, pods: &[Arc<Pod>]) -> Cause {
         let (view, id) = (self.view, &rank.gang);
-        let members = MemberSet::new(id, pods.to_vec());
+        let pods = &match view.cache.rest_of_subgroups(view.cache.gang(id), pods) {
+            Ok(rest) => [pods, &rest].concat(),
+            Err(Incomplete { subgroup, present }) => {
+                let (role, needed) = (RoleName::new(subgroup.name), subgroup.size as usize);
+                return Cause::TooFew { role: Some(role), present, needed, gated: 0 };
+            }
+        };
+        let members = MemberSet::new(id, pods.clone());
         let kept = match &self.holder {
             _ if view.quota().takes_reserved(&members, Some(Horizon::Later), Promises::Counted) => {
                 Some(Cause::Reserved { needed: members.size.clone() })
@@ -140,13 +147,12 @@ fn recall<T: Clone>(
 /// The cause if the pods' required domains have no room; nothing if they require none.
 fn no_domain(pods: &[Arc<Pod>]) -> Option<Cause> {
     let mut sets = BTreeMap::<_, usize>::new();
-    for topology in pods.iter().map(|pod| &pod.topology) {
-        let Some(label) = &topology.required else { continue };
-        *sets.entry((label, &topology.set)).or_default() += 1;
+    for domain in pods.iter().flat_map(|pod| pod.topology.required_domains()) {
+        *sets.entry(domain).or_default() += 1;
     }
-    let ((label, _), needed) = sets.first_key_value()?;
+    let (domain, needed) = sets.first_key_value()?;
     Some(match sets.len() {
-        1 => Cause::NoDomain { label: (*label).clone(), needed: *needed },
+        1 => Cause::NoDomain { label: domain.label.clone(), needed: *needed },
         sets => Cause::NoDomains { sets },
     })
 }

@@ -35,6 +35,12 @@ pub struct QueueStatus {
     pub borrowed: Resources,
     /// What its pending pods request.
     pub waiting: Resources,
+    /// Its own minimum run time in seconds, or else the one that it inherits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_run_time: Option<u32>,
+    /// The part of what is used that a minimum run time keeps from being evicted.
+    #[serde(skip_serializing_if = "Resources::is_empty")]
+    pub young: Resources,
     /// How many gangs have members that run.
     pub running_gangs: usize,
     /// How many gangs have members that wait.
@@ -56,7 +62,8 @@ impl View<'_> {
         let mut rows = BTreeMap::new();
         for branch in tree.branches.iter().filter(|branch| !branch.is_fallback) {
             let (depth, guaranteed) = (branch.path.len() - 1, branch.guarantee.clone());
-            let status = QueueStatus { depth, guaranteed, ..declared(&branch.queue) };
+            let min_run_time = self.min_run_time(&branch.path);
+            let status = QueueStatus { depth, guaranteed, min_run_time, ..declared(&branch.queue) };
             rows.insert(branch.path.as_slice(), status);
         }
         let detached = tree.declared.iter().filter(|(name, _)| tree.position(name).is_none());
@@ -71,9 +78,11 @@ impl View<'_> {
                 continue;
             };
             let path = &tree.branches[at].path;
+            let young = self.min_run_time(path).map(|_| self.cache.young_part(gang));
             for depth in 0..path.len() {
                 if let Some(row) = rows.get_mut(&path[..=depth]) {
                     row.add(gang);
+                    row.young += young.as_ref().unwrap_or(&Resources::NONE);
                 }
             }
         }
@@ -84,6 +93,11 @@ impl View<'_> {
             row.borrowed -= &row.guaranteed;
         }
         QueueTree(rows)
+    }
+
+    fn min_run_time(self, path: &[usize]) -> Option<u32> {
+        let mut queues = path.iter().rev().map(|at| &self.tree().branches[*at].queue);
+        queues.find_map(|queue| queue.min_run_time).filter(|seconds| *seconds > 0)
     }
 }
 
@@ -125,6 +139,20 @@ impl fmt::Display for QueueTree {
             let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
             cells.collect::<Vec<_>>().join("   ").trim_end().to_owned()
         };
-        f.write_str(&rows.iter().map(line).collect::<Vec<_>>().join("\n"))
+        f.write_str(&rows.iter().map(line).collect::<Vec<_>>().join("\n"))?;
+        let mut gap = "\n\n";
+        for QueueStatus { name, min_run_time, young, .. } in &self.0 {
+            let Some(seconds) = min_run_time else { continue };
+            let time = jiff::SignedDuration::from_secs((*seconds).into());
+            write!(
+                f,
+                "{}{name} has a minimum run time of {time:#}",
+                std::mem::replace(&mut gap, "\n")
+            )?;
+            if !young.is_empty() {
+                write!(f, ", which shields {young}")?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,11 +1,14 @@
 //! Finding blockers by lifting them, one after another, in a copy of the engine.
 //!
 //! Whoever then gets room was kept from it by the one just lifted. That takes one poll for each
-//! kind of blocker that is present, however many gangs wait, and cannot disagree with the rules.
+//! kind of blocker that is present, and a few for the passing of time, however many gangs wait. It
+//! cannot disagree with the rules.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quiesce_api::{Action, Event, GangId, Key, NodeName, Place, Pod, Rule, Scheduler, Victim};
+use quiesce_api::{
+    Action, Event, GangId, Key, NodeName, Object, Place, Pod, Rule, Scheduler, Victim,
+};
 
 use super::blocker::Blocker;
 use crate::Engine;
@@ -18,9 +21,10 @@ struct WhatIf<'a> {
 }
 
 impl Engine {
-    /// The gangs that wait only because of stuck pods, disruption budgets or the settings.
+    /// The gangs that wait only for young victims, stuck pods, disruption budgets or the settings.
     pub(super) fn blocked(&self) -> BTreeMap<GangId, Blocker> {
         let mut what_if = WhatIf { engine: self, copy: None, found: BTreeMap::new() };
+        what_if.later();
         what_if.without_stuck_pods();
         what_if.without_budgets();
         if !self.settings.preemption {
@@ -66,6 +70,17 @@ fn forbids<'a>(
     overlap.or(overdrawn).or(refusal)
 }
 
+/// The gang among the victims that is the last to have run long enough.
+fn youngest(cache: &Cache, victims: &[Victim]) -> Option<Blocker> {
+    let mut gangs = BTreeMap::<&GangId, Vec<&Pod>>::new();
+    for info in victims.iter().filter_map(|victim| cache.pods().get(&victim.pod.uid)) {
+        gangs.entry(info.pod.gang()?).or_default().push(&info.pod);
+    }
+    let ends =
+        gangs.iter().filter_map(|(id, pods)| Some((cache.young_until(cache.gang(id), pods)?, *id)));
+    ends.max().map(|(until, gang)| Blocker::MinRunTime { gang: gang.clone(), until })
+}
+
 impl WhatIf<'_> {
     /// Changes the copy, and blames each start that follows on what `blame` finds.
     fn lift(
@@ -95,6 +110,37 @@ impl WhatIf<'_> {
                 self.found.entry(id.clone()).or_insert_with(|| blocker.clone());
             }
         }
+    }
+
+    /// Lets minimum run times and cooldowns end in their order. Each step passes a quarter as many
+    /// moments as all before it, so a wait may end somewhat earlier than is said, and no later.
+    fn later(&mut self) {
+        let cache = &self.engine.cache;
+        let mut ends = BTreeMap::<_, Vec<&Pod>>::new();
+        for info in cache.pods().values() {
+            let pod = &*info.pod;
+            let own = [pod.min_run_time, pod.cooldown].map(|seconds| cache.end_of(pod, seconds));
+            for end in own.into_iter().flatten().filter(|_| info.stays() && !info.is_unbound()) {
+                ends.entry(end).or_default().push(pod);
+            }
+        }
+        let (ends, mut passed) = (Vec::from_iter(ends), 0);
+        while passed < ends.len() {
+            let step = &ends[passed..ends.len().min(passed + 1 + passed / 4)];
+            let (now, _) = step[step.len() - 1];
+            let age = |copy: &mut Engine| {
+                for pod in step.iter().flat_map(|(_, pods)| pods) {
+                    let left = |time| if cache.end_of(pod, time) > Some(now) { time } else { 0 };
+                    let (min_run_time, cooldown) = (left(pod.min_run_time), left(pod.cooldown));
+                    let pod = Pod { min_run_time, cooldown, ..Pod::clone(pod) };
+                    copy.handle(&Event::Seen { object: Object::Pod(pod.into()) });
+                }
+            };
+            self.lift(age, |_, victims| youngest(cache, victims));
+            passed += step.len();
+        }
+        // A claimant has its victims.
+        self.found.retain(|id, _| !cache.claimants().contains(id));
     }
 
     fn without_stuck_pods(&mut self) {

@@ -20,6 +20,9 @@ pub(super) struct FreeRoom {
     nodes: Table<NodeName, FreeNode>,
     /// What will be free on all nodes together.
     pub free: Resources,
+    /// How many nodes have an accelerator, and how many a taint with `PreferNoSchedule`.
+    pub accelerated: usize,
+    pub soft_tainted: usize,
     /// Only those that somebody has asked for.
     orders: BTreeMap<Criterion, Order>,
 }
@@ -28,6 +31,7 @@ pub(super) struct FreeRoom {
 struct FreeNode {
     node: Arc<Node>,
     free: Resources,
+    is_accelerated: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -41,8 +45,25 @@ pub(super) struct Order {
 pub(super) struct Domain {
     pub supply: u128,
     pub free: u128,
-    /// Tightest first.
-    pub nodes: BTreeSet<(Quantity, NodeName)>,
+    /// The nodes without an accelerator and those with one, each tightest first.
+    pub plain: ByFree,
+    pub accelerated: ByFree,
+}
+
+pub(super) type ByFree = BTreeSet<(Quantity, NodeName)>;
+
+impl Domain {
+    pub fn len(&self) -> usize {
+        self.plain.len() + self.accelerated.len()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &NodeName> {
+        self.plain.iter().chain(&self.accelerated).map(|(_, name)| name)
+    }
+
+    pub fn most_free(&self) -> Quantity {
+        self.plain.last().max(self.accelerated.last()).map(|(free, _)| *free).unwrap_or_default()
+    }
 }
 
 /// Names in order of most free room. Ties still break by name.
@@ -57,16 +78,21 @@ pub(super) fn emptiest_first<Free: Copy + Ord, Name: Default + Ord>(
 impl FreeRoom {
     /// Takes note of a node as it is now.
     pub fn replace(&mut self, name: &NodeName, info: Option<&NodeInfo>) {
+        let old = self.nodes.remove(name);
         let new = info.and_then(|info| {
             let node = info.node.clone()?;
             let mut free = node.allocatable.clone();
             free -= &info.taken[Horizon::Later];
-            Some(FreeNode { node, free })
+            let known = old.as_ref().filter(|old| Arc::ptr_eq(&old.node, &node));
+            let is_accelerated =
+                known.map_or_else(|| node.allocatable.has_accelerator(), |it| it.is_accelerated);
+            Some(FreeNode { node, free, is_accelerated })
         });
-        let old = self.nodes.remove(name);
         if old != new {
             for (entry, change) in Change::between(old.as_ref(), new.as_ref()) {
                 change.resources(&mut self.free, &entry.free);
+                change.number(&mut self.accelerated, entry.is_accelerated.into());
+                change.number(&mut self.soft_tainted, (!entry.node.soft_taints.is_empty()).into());
                 for (by, order) in &mut self.orders {
                     order.count(by, entry, change);
                 }
@@ -116,8 +142,9 @@ impl Order {
         self.by_free.remove(&(domain.free, value.clone()));
         change.number(&mut domain.supply, node.allocatable.get(resource).0);
         change.number(&mut domain.free, free.0);
-        change.set(&mut domain.nodes, (free, node.name.clone()));
-        if domain.nodes.is_empty() {
+        let nodes = if entry.is_accelerated { &mut domain.accelerated } else { &mut domain.plain };
+        change.set(nodes, (free, node.name.clone()));
+        if domain.len() == 0 {
             self.domains.remove(&value);
         } else {
             self.by_free.insert((domain.free, value));

@@ -1,40 +1,52 @@
 //! Placement: which nodes take some members. Quota is not looked at.
 //!
 //! `filter` has the hard constraints, `free_room` keeps nodes in order of what is free, and `packer`
-//! searches among the nodes that pass. `pack` says which room each kind of search may use.
+//! searches among the nodes that pass, by their preferences and those in `wishes`.
+//! `pack` says which room each kind of search may use.
 
 mod filter;
 mod free_room;
 mod pack;
 mod packer;
 mod residents;
+mod wishes;
 
 use std::sync::Arc;
 
-use quiesce_api::{Event, NodeName, Pod, Resources};
+use quiesce_api::{Event, NodeName, Pod, ResourceName, Resources, Text};
 
 #[cfg(feature = "cluster")]
 pub use self::filter::Binding;
 pub use self::filter::{Filters, Misfit};
 use self::free_room::FreeRoom;
 pub use self::pack::{KeepOff, Room, keeps_domains};
+use self::packer::share_domains_alike;
 use self::residents::Residents;
+use self::wishes::Wishes;
+use super::Strategy;
 use super::cache::{Cache, Delta, Horizon, depends_on_pods};
 use super::table::Lazy;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Placement {
+    strategy: Strategy,
     filters: Residents,
+    wishes: Wishes,
     free_room: Lazy<FreeRoom, NodeName>,
 }
 
 /// Whether one pod fits wherever the other does.
 pub fn interchangeable(a: &Pod, b: &Pod) -> bool {
-    (&a.requests, &a.constraints, &a.topology) == (&b.requests, &b.constraints, &b.topology)
+    (&a.requests, &a.constraints) == (&b.requests, &b.constraints)
+        && share_domains_alike(a, b)
         && !depends_on_pods(a)
 }
 
 impl Placement {
+    pub fn new(strategy: Strategy) -> Self {
+        Self { strategy, ..Self::default() }
+    }
+
     /// Takes note of nodes, namespaces and storage. Says whether a waiting pod may now fit.
     pub fn observe(&mut self, event: &Event) -> bool {
         self.filters.handle(event)
@@ -44,6 +56,9 @@ impl Placement {
     pub fn follow(&mut self, delta: &Delta) {
         for it in &delta.moves {
             self.filters.at[it.horizon].count_pod(&it.pod, &it.node, it.change);
+            if it.horizon == Horizon::Later {
+                self.wishes.count(&it.pod, &it.node, it.change);
+            }
             if it.is_permanent() {
                 self.filters.permanent.count_pod(&it.pod, &it.node, it.change);
             }
@@ -75,7 +90,20 @@ impl Placement {
         let free_room = self.free_room(cache);
         free_room.keep(&[(None, resource.clone())].into());
         let mut domains = free_room.order(None, resource).domains.values();
-        domains.any(|domain| domain.nodes.last().is_some_and(|(free, _)| *free >= amount))
+        domains.any(|domain| domain.most_free() >= amount)
+    }
+
+    /// How much of a resource will be free on the nodes whose label has this value.
+    pub fn free_in(
+        &mut self,
+        cache: &Cache,
+        label: &Text,
+        value: &Text,
+        resource: &ResourceName,
+    ) -> u128 {
+        let free_room = self.free_room(cache);
+        free_room.keep(&[(Some(label.clone()), resource.clone())].into());
+        free_room.order(Some(label), resource.clone()).domains.get(value).map_or(0, |it| it.free)
     }
 
     /// What must happen to the pod's claims before it is bound there. Nothing has to for a pod
@@ -98,10 +126,13 @@ impl Placement {
     /// The first part that differs from what follows from a [recount](Cache::recounted).
     pub fn miscount(&self, cache: &Cache, everything: &Delta) -> Option<&'static str> {
         let filters = self.filters.emptied();
-        let (mut fresh, mut kept) = (Self { filters, free_room: Lazy::default() }, self.clone());
+        let (mut fresh, mut kept) = (Self { filters, ..Self::default() }, self.clone());
         fresh.follow(everything);
         if fresh.filters != self.filters {
             return Some("filters");
+        }
+        if fresh.wishes != self.wishes {
+            return Some("wishes");
         }
         if !self.filters.all().all(Filters::memo_is_current) {
             return Some("filters' memo");

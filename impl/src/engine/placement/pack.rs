@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use quiesce_api::{NodeName, Place, Pod};
+use quiesce_api::{NodeName, Place, Pod, SharedDomain};
 
 use super::Placement;
 use super::free_room::Criterion;
-use super::packer::{Held, Packer, Scope, Shared};
+use super::packer::{Held, Packer, Shared};
 use crate::engine::cache::{Cache, Horizon, MemberSet, depends_on_pods};
 use crate::engine::queue::Packing;
 
@@ -105,16 +105,8 @@ impl Placement {
         for (pod, node) in &fellows {
             self.filters.permanent.insert(pod, node);
         }
-        let (free_room, nominated) = (&self.free_room.index, cache.nominated_against(members));
-        let found = search(Packer::new(
-            cache.nodes(),
-            free_room,
-            &mut self.filters,
-            members,
-            room,
-            held,
-            nominated,
-        ));
+        let nominated = cache.nominated_against(members);
+        let found = search(Packer::new(cache.nodes(), self, members, room, held, nominated));
         for (pod, node) in fellows {
             self.filters.permanent.remove(pod, node);
         }
@@ -136,7 +128,7 @@ impl Packing for Placement {
 pub fn keeps_domains(cache: &Cache, members: &MemberSet, places: &[Place]) -> bool {
     let (scopes, mut chosen) = (shared_scopes(cache, members), BTreeMap::new());
     places.iter().zip(&members.pods).all(|(place, pod)| {
-        Scope::of(pod).filter(|scope| scope.required).all(|scope| {
+        pod.topology.required_domains().all(|scope| {
             let node = cache.nodes().get(&place.node);
             node.and_then(|(node, _)| node.labels.get(&scope.label)).is_some_and(|value| {
                 scopes[&scope].allowed.as_ref().is_none_or(|all| all.contains(value))
@@ -147,11 +139,13 @@ pub fn keeps_domains(cache: &Cache, members: &MemberSet, places: &[Place]) -> bo
 }
 
 /// The domains that the members share, with each other and with those that have room.
-fn shared_scopes(cache: &Cache, members: &MemberSet) -> BTreeMap<Scope, Shared> {
-    let mut scopes = BTreeMap::<Scope, Shared>::new();
+fn shared_scopes(cache: &Cache, members: &MemberSet) -> BTreeMap<SharedDomain, Shared> {
+    let mut scopes = BTreeMap::<SharedDomain, Shared>::new();
     for pod in &members.pods {
-        for scope in Scope::of(pod) {
-            scopes.entry(scope).or_default().size += &pod.requests;
+        for scope in pod.topology.shared() {
+            let shared = scopes.entry(scope).or_default();
+            shared.size += &pod.requests;
+            shared.members += 1;
         }
     }
     if scopes.is_empty() {
@@ -159,7 +153,7 @@ fn shared_scopes(cache: &Cache, members: &MemberSet) -> BTreeMap<Scope, Shared> 
     }
     for info in cache.gang(&members.gang).pods.iter().map(|uid| cache.pod(uid)) {
         let Some(node) = info.node(Horizon::Later) else { continue };
-        for scope in Scope::of(&info.pod) {
+        for scope in info.pod.topology.shared() {
             let Some(shared) = scopes.get_mut(&scope) else { continue };
             // If they are all on unknown nodes, no domain is known to be theirs and none is allowed.
             let value = cache.nodes().get(node).and_then(|(it, _)| it.labels.get(&scope.label));
@@ -173,7 +167,7 @@ fn shared_scopes(cache: &Cache, members: &MemberSet) -> BTreeMap<Scope, Shared> 
 fn criteria(
     cache: &Cache,
     members: &MemberSet,
-    scopes: &BTreeMap<Scope, Shared>,
+    scopes: &BTreeMap<SharedDomain, Shared>,
 ) -> BTreeSet<Criterion> {
     let rows = members.pods.chunk_by(|a, b| a.requests == b.requests).map(|row| &row[0].requests);
     let sizes = rows.chain(scopes.values().map(|shared| &shared.size));

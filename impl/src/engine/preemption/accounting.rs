@@ -1,6 +1,6 @@
 //! The cache and the two layers that follow it, borrowed together so that they change together.
 
-use quiesce_api::{Event, Place, Resources};
+use quiesce_api::{Event, Place, ResourceName, Resources, Text};
 
 use super::Contender;
 use crate::engine::cache::{Cache, Delta, Horizon, MemberSet, Update, WakeUp};
@@ -102,6 +102,10 @@ impl Accounting<'_> {
 
     pub fn deficit(&mut self, size: &Resources) -> Resources {
         self.placement.deficit(self.cache, size)
+    }
+
+    pub fn free_in(&mut self, label: &Text, value: &Text, resource: &ResourceName) -> u128 {
+        self.placement.free_in(self.cache, label, value, resource)
     }
 
     pub fn could_take(&mut self, requests: &Resources) -> bool {

@@ -11,6 +11,9 @@ use crate::engine::Settings;
 use crate::engine::cache::{Cache, Horizon};
 use crate::engine::queue::{Quota, Rank, Ranking, Round, Span, Tree, Units};
 
+/// How many more spans and units of the same tier are looked at once there are enough, for a choice.
+const LOOKAHEAD: usize = 256;
+
 /// A unit that the claimant may take.
 #[derive(Clone, Debug)]
 pub struct Candidate {
@@ -19,13 +22,36 @@ pub struct Candidate {
     pub pods: Vec<Uid>,
     /// Those of them that only claim room, and would lose that.
     pub displaced: Vec<Uid>,
+    /// Which run of one [`Tier`] in the list it is in. Those that cost no work are in run zero.
+    pub tier: usize,
+}
+
+/// Units that differ in rank only by age and name. None of them may evict another, so taking an
+/// older one sets off no further eviction. Across queues the older may reclaim, and age decides.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Tier {
+    round: Round,
+    leaf: usize,
+    priority: i32,
+    /// The precedence and priority of surplus members within their gang.
+    surplus: Option<(i32, i32)>,
+}
+
+impl Tier {
+    fn of(cache: &Cache, span: &Span) -> Self {
+        let rank = &span.units.rank;
+        let class =
+            rank.class.filter(|_| rank.surplus).map(|at| &cache.gang(&rank.gang).classes[at]);
+        let surplus = class.map(|class| (class.precedence.0, class.priority.0));
+        Self { round: span.round, leaf: span.units.leaf, priority: rank.priority.0, surplus }
+    }
 }
 
 impl Candidate {
     fn new(cache: &Cache, rank: &Rank, rule: Rule, pods: Vec<Uid>) -> Self {
         let displaced =
             pods.iter().filter(|uid| cache.pod(uid).claim().is_some()).cloned().collect();
-        Self { rank: rank.clone(), rule, pods, displaced }
+        Self { rank: rank.clone(), rule, pods, displaced, tier: 0 }
     }
 
     /// Its bound pods, which would be evicted.
@@ -177,16 +203,19 @@ impl<'a> Claimant<'a> {
     /// work, and then from the worst standing up. A gang's surplus always comes before its minimum.
     ///
     /// The list ends once it has `least` units and they take `deficit`. It includes the units that
-    /// earlier claims of the same poll passed over, so n claims can cost n².
+    /// earlier claims of the same poll passed over, so n claims can cost n². If the claimant
+    /// `compares` units of one tier, some more of the last tier follow.
     pub fn candidates(
         &self,
         ranking: &mut Ranking,
         deficit: Resources,
         least: usize,
+        compares: bool,
     ) -> Vec<Candidate> {
-        let mut list = List { deficit, least, ..List::default() };
+        let lookahead = if compares { LOOKAHEAD } else { 0 };
+        let mut list = List { deficit, least, lookahead, ..List::default() };
         for gang in &self.stranded {
-            list.push(ranking.quota().cache(), gang.clone());
+            list.push(ranking.quota().cache(), gang.clone(), None);
         }
         for span in self.outranked_claimants(ranking) {
             if self.add_span(ranking, &span, Cost::Claim, &mut list) == Progress::Enough {
@@ -195,7 +224,9 @@ impl<'a> Claimant<'a> {
         }
         for at in 0.. {
             let Some(span) = ranking.worst(at, self.position()) else { break };
-            if self.add_span(ranking, &span, Cost::Work, &mut list) == Progress::Enough {
+            if !list.looks_at(ranking.quota().cache(), &span)
+                || self.add_span(ranking, &span, Cost::Work, &mut list) == Progress::Enough
+            {
                 break;
             }
         }
@@ -229,22 +260,25 @@ impl<'a> Claimant<'a> {
         if is_stranded || rank.gang == self.unit.rank.gang {
             return Progress::NeedsMore;
         }
-        let evictable = self.evictable(ranking, span);
+        let gang = cache.gang(&rank.gang);
+        let evictable = if cache.is_young(gang) { 0 } else { self.evictable(ranking, span) };
         if evictable == 0 && !cache.claimants().contains(&rank.gang) {
             list.spare(rank);
             return Progress::NeedsMore;
         }
         let rule = if span.units.leaf == self.unit.leaf { Rule::Preemption } else { Rule::Reclaim };
-        for (at, pods) in span.pods(cache.gang(&rank.gang)).enumerate() {
+        let tier = (cost == Cost::Work).then(|| Tier::of(cache, span));
+        for (at, pods) in span.pods(gang).enumerate() {
             let unit = Candidate::new(cache, rank, rule, pods);
             if unit.cost(cache) != cost {
                 continue;
             }
             let displaces = unit.evicts_nobody() && self.may_displace(&span.units);
-            let may_take = displaces || at < evictable && unit.is_evictable(cache);
+            let has_run = || !unit.evicted().any(|uid| cache.is_young_alone(gang, uid));
+            let may_take = displaces || at < evictable && unit.is_evictable(cache) && has_run();
             if !may_take || rank.is_whole_minimum() && list.keep_surplus.contains(&rank.gang) {
                 list.spare(rank);
-            } else if list.push(cache, unit) == Progress::Enough {
+            } else if list.push(cache, unit, tier) == Progress::Enough {
                 return Progress::Enough;
             }
         }
@@ -269,6 +303,10 @@ struct List {
     keep_surplus: BTreeSet<GangId>,
     deficit: Resources,
     least: usize,
+    /// The tier of the last candidate, if that costs work.
+    tier: Option<Tier>,
+    /// How many more spans and units may be looked at once there are enough.
+    lookahead: usize,
 }
 
 #[derive(PartialEq, Eq)]
@@ -278,13 +316,31 @@ enum Progress {
 }
 
 impl List {
-    fn push(&mut self, cache: &Cache, candidate: Candidate) -> Progress {
+    fn is_enough(&self) -> bool {
+        self.candidates.len() >= self.least && self.deficit.is_empty()
+    }
+
+    /// Whether the next span is of use: for room, or for a choice within the last tier.
+    fn looks_at(&mut self, cache: &Cache, span: &Span) -> bool {
+        if self.tier.is_none() || !self.is_enough() {
+            return true;
+        }
+        self.lookahead = self.lookahead.saturating_sub(1);
+        self.lookahead > 0 && self.tier == Some(Tier::of(cache, span))
+    }
+
+    fn push(&mut self, cache: &Cache, mut candidate: Candidate, tier: Option<Tier>) -> Progress {
+        let is_new = std::mem::replace(&mut self.tier, tier) != tier;
+        candidate.tier = self.candidates.last().map_or(0, |last| last.tier) + usize::from(is_new);
         for uid in &candidate.pods {
             self.deficit -= &cache.pod(uid).pod.requests;
         }
         self.candidates.push(candidate);
-        let is_enough = self.candidates.len() >= self.least && self.deficit.is_empty();
-        if is_enough { Progress::Enough } else { Progress::NeedsMore }
+        if !self.is_enough() {
+            return Progress::NeedsMore;
+        }
+        self.lookahead = self.lookahead.saturating_sub(1);
+        if tier.is_some() && self.lookahead > 0 { Progress::NeedsMore } else { Progress::Enough }
     }
 
     fn spare(&mut self, rank: &Rank) {

@@ -3,6 +3,7 @@
 use quiesce_api::{GangId, Place, PodRef, Victim};
 
 use super::candidates::Claimant;
+use super::loss::common_domain;
 use super::victims::{Choice, Search};
 use super::{Accounting, Contender, Hold, Pass};
 use crate::engine::cache::{Cache, Horizon};
@@ -99,9 +100,11 @@ fn evict_for(
         KeepOff { hold: hold.against(accounting, pass, &contender.rank), vacated: false };
     let search = Search { claimant: contender, keep_off };
     let (deficit, mut least) = (accounting.deficit(&contender.members.size), 1);
+    let compares =
+        accounting.cache().knows_the_time() || common_domain(&contender.members).is_some();
     loop {
         let mut ranking = accounting.ranking(&mut pass.standings);
-        let candidates = claimant.candidates(&mut ranking, deficit.clone(), least);
+        let candidates = claimant.candidates(&mut ranking, deficit.clone(), least, compares);
         if let Some(choice) = search.choose(accounting, &candidates) {
             return Some(Claim::of(accounting.cache(), choice));
         }

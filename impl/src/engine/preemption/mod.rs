@@ -1,15 +1,16 @@
 //! Making room: whom a starving gang evicts, and the room that is held for it meanwhile.
 //!
 //! A claim is made in three steps. `candidates` lists the units that the eviction rule allows,
-//! cheapest first. `victims` takes the fewest of them that make room, in a `transaction`. `claim`
-//! decides when to look. Reclaim from another queue and preemption within one go the same way.
+//! cheapest first. `victims` takes the fewest of them that make room, in a `transaction`, and
+//! `loss` chooses among those of equal rank. `claim` decides when to look.
+//! Reclaim from another queue and preemption within one go the same way.
 //! `review` says whether a claim still stands, and `hold` keeps room for a gang that evicts nobody.
 
 mod accounting;
 mod candidates;
 mod claim;
-
 mod hold;
+mod loss;
 mod review;
 mod stranded;
 mod transaction;

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use quiesce_api::{Budget, NodeName, Place, Resources};
 
 use super::candidates::Candidate;
+use super::loss::{Loss, by_domain, least_work_first};
 use super::transaction::{Removal, Transaction};
 use super::{Accounting, Contender};
 use crate::engine::cache::{Cache, Horizon};
@@ -16,6 +17,16 @@ use crate::engine::table::Table;
 
 /// How many victim sets are tried before the disruption budgets are taken to forbid them all.
 const MOST_ATTEMPTS: usize = 64;
+
+/// How many domains are compared for a claimant that requires one.
+const MOST_DOMAINS: usize = 8;
+
+/// What becomes of the accounts once victims are found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Commit,
+    RollBack,
+}
 
 /// The search for one claimant's victims.
 pub struct Search<'a> {
@@ -36,23 +47,54 @@ impl Search<'_> {
         accounting: &mut Accounting,
         candidates: &'c [Candidate],
     ) -> Option<Choice<'c>> {
-        let mut attempts = vec![self.on_useful_nodes(accounting, candidates)];
+        let mut useful = self.on_useful_nodes(accounting, candidates);
+        least_work_first(accounting, &self.claimant.members, &mut useful);
+        let cheapest = self.in_cheapest_domain(accounting, &useful);
+        self.within_budgets(accounting, cheapest.unwrap_or(useful), Ending::Commit)
+    }
+
+    /// The candidates in the domain that costs least to free, if the claimant requires one and has
+    /// a choice. Taken in their order, they would free whichever domain happens to be first.
+    fn in_cheapest_domain<'c>(
+        &self,
+        accounting: &mut Accounting,
+        candidates: &[&'c Candidate],
+    ) -> Option<Vec<&'c Candidate>> {
+        let domains = by_domain(accounting, &self.claimant.members, candidates, MOST_DOMAINS);
+        if domains.len() < 2 {
+            return None;
+        }
+        let tried = domains.into_iter().filter_map(|inside| {
+            let (_, victims) = self.within_budgets(accounting, inside.clone(), Ending::RollBack)?;
+            Some((Loss::of(accounting.cache(), &victims), inside))
+        });
+        Some(tried.min_by_key(|(loss, _)| *loss)?.1)
+    }
+
+    fn within_budgets<'c>(
+        &self,
+        accounting: &mut Accounting,
+        candidates: Vec<&'c Candidate>,
+        ending: Ending,
+    ) -> Option<Choice<'c>> {
+        let (mut attempts, mut choice) = (vec![candidates], None);
         for _ in 0..MOST_ATTEMPTS {
             let candidates = attempts.pop()?;
-            let choice = accounting.transaction(|transaction| {
+            accounting.transaction(|transaction| {
                 let (places, victims) = self.make_room(transaction, &candidates)?;
                 let overdrawing = overdrawing(transaction.cache(), &victims);
                 // A set within the budget lacks one of these.
                 for unit in overdrawing.iter().rev().take(MOST_ATTEMPTS) {
                     attempts.push(without(&candidates, unit));
                 }
-                overdrawing.is_empty().then_some((places, victims))
+                choice = overdrawing.is_empty().then_some((places, victims));
+                (choice.is_some() && ending == Ending::Commit).then_some(())
             });
             if choice.is_some() {
-                return choice;
+                break;
             }
         }
-        None
+        choice
     }
 
     fn make_room<'c>(
@@ -146,12 +188,21 @@ impl Search<'_> {
             let fits = |(name, amount)| amount <= info.free(name) + freed.get(name);
             sizes.iter().any(|size| size.positive().all(fits))
         });
-        let helps = |unit: &'c Candidate| room(unit).any(|(node, _)| freed.contains_key(node));
-        // A minimum goes only with its surplus, wherever that is.
-        let minimums = candidates.iter().filter(|unit| unit.rank.is_whole_minimum() && helps(unit));
-        let whole: BTreeSet<_> = minimums.map(|unit| &unit.rank.gang).collect();
-        candidates.iter().filter(|unit| helps(unit) || whole.contains(&unit.rank.gang)).collect()
+        let helps = |at: usize| room(&candidates[at]).any(|(node, _)| freed.contains_key(node));
+        with_their_surplus(&Vec::from_iter(candidates), helps)
     }
+}
+
+/// The candidates at the positions that help. A minimum goes only with its surplus, wherever that is.
+pub(super) fn with_their_surplus<'c>(
+    candidates: &[&'c Candidate],
+    helps: impl Fn(usize) -> bool,
+) -> Vec<&'c Candidate> {
+    let all = || candidates.iter().copied().enumerate();
+    let minimums = all().filter(|(at, unit)| unit.rank.is_whole_minimum() && helps(*at));
+    let whole: BTreeSet<_> = minimums.map(|(_, unit)| &unit.rank.gang).collect();
+    let kept = all().filter(|(at, unit)| helps(*at) || whole.contains(&unit.rank.gang));
+    kept.map(|(_, unit)| unit).collect()
 }
 
 /// Those of the victims that draw on the first disruption budget that is overdrawn.

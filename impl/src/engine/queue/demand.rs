@@ -189,7 +189,8 @@ impl Quota<'_> {
         let inter_pod = pods.iter().filter(|pod| depends_on_pods(pod)).count();
         let is_mixed = (1..pods.len()).contains(&inter_pod)
             || rank.class.is_some_and(|at| gang.classes[at].equivalence_classes.len() > 1);
-        if gang.takes_room() || rank.surplus || is_mixed {
+        let needs_others = || !self.cache.splits_no_subgroup(gang, &pods);
+        if gang.takes_room() || rank.surplus || is_mixed || needs_others() {
             return Some(Shape::Unique(rank.clone()));
         }
         let same = |a: &Arc<Pod>, b: &Arc<Pod>| {

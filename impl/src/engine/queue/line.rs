@@ -215,8 +215,9 @@ impl Quota<'_> {
         let gang = self.cache.gang(&rank.gang);
         let mut starts = |pods| {
             let members = MemberSet::new(&rank.gang, pods);
-            let starts =
-                self.admits_alone(&members) && packing.fits_eventually(self.cache, &members);
+            let starts = self.cache.splits_no_subgroup(gang, &members.pods)
+                && self.admits_alone(&members)
+                && packing.fits_eventually(self.cache, &members);
             starts.then_some(members)
         };
         match rank.class {

@@ -7,7 +7,9 @@ pub(crate) mod pending;
 pub(crate) mod phase;
 mod refusal;
 mod release;
+mod run_time;
 pub(crate) mod slots;
+mod subgroups;
 
 use std::collections::BTreeMap;
 

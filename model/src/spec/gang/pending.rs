@@ -20,7 +20,9 @@ impl Cache {
         self.gangs()
             .iter()
             .filter(|gang| self.may_start(gang))
-            .flat_map(Gang::pending_sets)
+            .flat_map(|gang| {
+                gang.pending_sets().into_iter().filter_map(|set| gang.with_subgroups(set))
+            })
             .collect()
     }
 }

@@ -3,5 +3,6 @@
 pub(crate) mod capacity;
 mod exclusion;
 pub(crate) mod held_room;
+mod preference;
 mod search;
 mod victims;

@@ -51,7 +51,7 @@ impl Search<'_> {
             self.place_next(places, load, index);
             load.remove(&node.name, pod);
             places.pop();
-            let domain_is_open = at == 0 && pod.topology.required.is_some();
+            let domain_is_open = at == 0 && pod.topology.required_domains().next().is_some();
             if self.found.len() >= self.most
                 || self.greedy && !domain_is_open
                 || self.is_cut_short()
@@ -100,8 +100,8 @@ impl Cache {
     fn alike(&self, a: &Pod, b: &Pod) -> bool {
         let labels_matter =
             || self.pods.values().any(|cached| !cached.pod.constraints.anti_affinity.is_empty());
-        (&a.requests, &a.constraints, &a.topology.required, &a.topology.set)
-            == (&b.requests, &b.constraints, &b.topology.required, &b.topology.set)
+        (&a.requests, &a.constraints) == (&b.requests, &b.constraints)
+            && a.topology.required_domains().eq(b.topology.required_domains())
             && (a.labels == b.labels || !labels_matter())
     }
 

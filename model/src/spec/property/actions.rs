@@ -99,7 +99,10 @@ impl Cache {
         members.extend(
             gang.members.iter().filter(|(_, cached)| pods.contains(&cached.pod.reference())),
         );
+        let is_new = pods.iter().any(|pod| self.pods[&pod.uid].claimed.is_none());
+        let split = gang.split_subgroup(&pods).filter(|_| is_new);
         let breaches = [
+            split.map(|subgroup| Clause::Subgroup.by(&subgroup.name)),
             Clause::Open.unless(self.may_start(&gang), gang.id),
             Clause::Minimum.unless(gang.is_whole(&members) || gang.is_degraded(), gang.id),
             self.unsuitable(places).map(|place| Clause::Suits.by(&place.pod.name)),

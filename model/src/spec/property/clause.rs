@@ -43,6 +43,7 @@ clauses! {
         OneGang: "{} is placed without a known gang, or together with another gang",
         Ungated: "{} is placed although it has a scheduling gate",
         Minimum: "{} starts without room for its whole minimum",
+        Subgroup: "the subgroup {} starts with too few of its members",
     }
     Topology {
         Domain: "{} is placed outside its gang's required domain",
@@ -59,6 +60,7 @@ clauses! {
         Reclaimable: "{} is evicted from a queue that is not reclaimable",
         Priority: "{} is evicted within its queue by a claimant of too low a priority",
         Unprotected: "{} is evicted although it is protected or its eviction was refused",
+        RunTime: "{} is evicted before its minimum run time or its cooldown is over",
         WholeGang: "part of the minimum of {} is evicted and the rest is left running",
         Budget: "more pods are evicted than the disruption budget {} allows",
         OneBudget: "{} is evicted although it is under two disruption budgets, which is never allowed",

@@ -133,6 +133,9 @@ impl Cache {
             return Some(" although it is protected".into());
         }
         let gang = gang?;
+        if is_of_use && gang.is_too_young(victim) {
+            return Some(" before its minimum run time or its cooldown is over".into());
+        }
         let bar = |claimant| self.bar(eviction, &gang, claimant);
         if let Some(claimant) = eviction.claimant {
             return Some(format!(" for {claimant}, although {}", bar(claimant)?));

@@ -37,6 +37,10 @@ impl Cache {
     /// Within a queue the rank alone decides, unless `ahead` is too big for the queue's share while
     /// other queues run: it may then never get room, and the share would lie idle.
     pub fn waits_behind(&self, pods: &[PodRef], ahead: &[PodRef]) -> bool {
+        // A surplus subgroup stands where its first member does.
+        let is_surplus_subgroup = self.pods[&pods[0].uid].pod.topology.subgroup.is_some()
+            && self.gang_of(&pods[0]).is_some_and(|gang| gang.is_whole(&gang.placed()));
+        let pods = if is_surplus_subgroup { &pods[..1] } else { pods };
         let both = self.with_placed(pods.iter().chain(ahead));
         let units = both.units();
         let own = unit_gained(&units, pods).map(|own| self.pushed_out(&units, own).unwrap_or(own));

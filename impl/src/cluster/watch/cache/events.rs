@@ -11,6 +11,16 @@ use crate::cluster::watch::entry::Content;
 impl Cache {
     /// An object that depends on no other of its kind.
     pub(super) fn object(&self, kind: Kind, name: &str) -> Option<Object> {
+        let mut object = self.written_object(kind, name)?;
+        if let Object::Node(node) = &mut object
+            && let Some(labels) = self.hyper_nodes.labels_of(name)
+        {
+            Arc::make_mut(node).labels.extend(labels.iter().map(|(k, v)| (k.clone(), v.clone())));
+        }
+        Some(object)
+    }
+
+    fn written_object(&self, kind: Kind, name: &str) -> Option<Object> {
         match &self.find(kind, name)?.1.content {
             Content::Object(Object::Node(node)) if self.full_nodes.contains_key(&node.name) => {
                 let mut full = node.clone();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quiesce_api::kubernetes::{GroupConvention, GroupName};
+use quiesce_api::kubernetes::{GroupConvention, GroupName, GroupNetwork};
 use quiesce_api::{GangId, Group, Resources, RoleName, Text};
 
 use super::job_restart::{JobRestart, Presence};
@@ -27,6 +27,8 @@ pub struct GroupMembers {
     pub gang: GangId,
     /// The PodGroup as the engine knows it.
     pub group: Option<Arc<Group>>,
+    /// What its PodGroup adds to its pods, or last did.
+    pub network: Option<Arc<GroupNetwork>>,
     pub state: State,
     pub restart: JobRestart,
     /// The names of the pods that a dry run has made up.

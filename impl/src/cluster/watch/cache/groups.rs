@@ -50,9 +50,16 @@ impl Cache {
             _ => None,
         });
         let tasks = entry.and_then(|entry| match &entry.detail {
-            Detail::Tasks(tasks) => Some(tasks),
+            Detail::Tasks(tasks, _) => Some(tasks),
             _ => None,
         });
+        if let Some(Detail::Tasks(_, network)) = entry.filter(|_| edited).map(|it| &it.detail)
+            && std::mem::replace(&mut group_members.network, network.clone())
+                .or(network.clone())
+                .is_some()
+        {
+            dirty_pods.extend(group_members.pods().cloned());
+        }
         let (state, mut requeue_at) =
             group_members.compute_state(declared.map(|it| it.0.min).zip(tasks), self.now);
         let state_changed = std::mem::replace(&mut group_members.state, state) != state;

@@ -11,14 +11,17 @@ mod adoption;
 mod events;
 mod group_members;
 mod groups;
+mod hyper_nodes;
 mod job_restart;
 mod lookup;
 mod member;
 mod membership;
+mod network;
 mod nodes;
 mod placeholders;
 mod pods;
 mod queues;
+mod run_time;
 mod store;
 mod time;
 
@@ -31,6 +34,7 @@ use quiesce_api::{Deadlines, Event, Kind, NodeName, Text};
 use self::adoption::Adoption;
 use self::events::difference;
 use self::group_members::MembersByGroup;
+use self::hyper_nodes::HyperNodes;
 use self::member::memberships;
 use self::pods::ResolvedPod;
 use self::queues::Queues;
@@ -47,6 +51,7 @@ struct Dirty {
     /// Those whose PodGroup has.
     groups: BTreeSet<GroupName>,
     pods: BTreeSet<Text>,
+    hyper_nodes: BTreeSet<Text>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +71,7 @@ pub struct Cache {
     requeues: Deadlines<Requeue, UnixTime>,
     priorities: Priorities,
     queues: Queues,
+    hyper_nodes: HyperNodes,
     group_members: MembersByGroup,
     adoption: Adoption,
     pods: BTreeMap<Text, ResolvedPod>,
@@ -99,6 +105,7 @@ impl Cache {
         if edited && resource.kind() == Some(Kind::Queue) {
             events.extend(self.rebuild_queue_tree(&mut dirty));
         }
+        events.extend(self.rebuild_network(&mut dirty));
         events.extend(self.resolve(dirty));
         if reprioritized {
             self.replace_with_list(Kind::Group, &mut events);
@@ -162,11 +169,16 @@ impl Cache {
         if !(self.synced && edited) {
             return edited;
         }
+        if resource == Resource::Nodes {
+            self.locate_node(&name);
+        }
         if let Some(kind) = plain_kind {
             events.extend(difference(before, self.object(kind, &name)));
         } else if resource == Resource::Pods {
             events.extend(self.update_full_nodes(&name, filled_node));
             self.pod_changed(name, old_sets, dirty);
+        } else if resource == Resource::HyperNodes {
+            dirty.hyper_nodes.insert(name);
         } else if let Some(group) = group_name(resource, &name) {
             self.group_changed(group, is_new, dirty);
         }
@@ -199,6 +211,9 @@ impl Cache {
         let mut dirty = Dirty::default();
         self.reload_priorities(&mut dirty);
         self.rebuild_queue_tree(&mut dirty);
+        let hyper_nodes = self.store.entries(Resource::HyperNodes);
+        dirty.hyper_nodes.extend(hyper_nodes.map(|(name, _)| name.clone()));
+        self.rebuild_network(&mut dirty);
         for resource in [Resource::VolcanoGroups, Resource::CoschedulingGroups, Resource::Pods] {
             let names: Vec<_> =
                 self.store.entries(resource).map(|(name, _)| name.clone()).collect();

@@ -9,6 +9,7 @@ use quiesce_api::{Event, Key, Membership, Object, Phase, Pod, Text};
 use super::adoption::Wait;
 use super::group_members::GroupMembers;
 use super::member::{gang_name, memberships};
+use super::run_time::next_end;
 use super::time::{UnixTime, unix_time};
 use super::{Cache, Dirty, Requeue};
 use crate::cluster::watch::entry::Entry;
@@ -100,8 +101,9 @@ impl Cache {
         if known.as_ref() != Some(&pod) {
             events.push(Event::Seen { object: Object::Pod(pod.clone()) });
         }
+        let due = [awaits_group_until, stuck_later, next_end(&pod)].into_iter().flatten().min();
         self.pods.insert(name.clone(), ResolvedPod { pod, arrived, wait });
-        self.requeue(Requeue::Pod(name), awaits_group_until.or(stuck_later));
+        self.requeue(Requeue::Pod(name), due);
     }
 
     /// A pod with what its gang, its queue and the time add to it. Most pods are as they describe
@@ -124,6 +126,12 @@ impl Cache {
         {
             let constraints = Arc::make_mut(&mut Arc::make_mut(&mut pod).constraints);
             constraints.node_selector.0.extend_from_slice(&selector.0);
+        }
+        if links.served {
+            self.add_run_times(&mut pod, queue);
+            if let Some(GroupMembers { network: Some(network), group, .. }) = group_members {
+                self.add_network(Arc::make_mut(&mut pod), network, group.as_deref());
+            }
         }
         let gated = written.gated
             || links.served && group_members.is_some_and(|it| it.state.awaits_members);

@@ -16,6 +16,8 @@ pub struct Queues {
     pub tree: BTreeMap<QueueName, Arc<Queue>>,
     /// The nodes to which an affinity, its own or an ancestor's, confines a queue.
     pub node_groups: BTreeMap<QueueName, Selector>,
+    /// The seconds for which a queue's gangs run at least, as it or an ancestor says.
+    pub min_run_times: BTreeMap<QueueName, u32>,
 }
 
 impl Queues {
@@ -43,7 +45,12 @@ impl Queues {
             (!selector.0.is_empty()).then(|| (name.clone(), selector.clone()))
         };
         let node_groups = tree.keys().chain([&QueueName::DEFAULT]).filter_map(inherited).collect();
-        Self { tree, node_groups }
+        let min_run_time = |queue: &Arc<Queue>| {
+            let path = std::iter::successors(Some(queue), |it| tree.get(it.parent.as_ref()?));
+            Some((queue.name.clone(), path.take(tree.len()).find_map(|it| it.min_run_time)?))
+        };
+        let min_run_times = tree.values().filter_map(min_run_time).collect();
+        Self { tree, node_groups, min_run_times }
     }
 
     pub fn exists(&self, name: &QueueName) -> bool {
@@ -59,7 +66,7 @@ impl Cache {
         let new = Queues::of(ours?, volcanos?);
         let old = std::mem::replace(&mut self.queues, new);
         let new = &self.queues;
-        if old.node_groups != new.node_groups {
+        if old.node_groups != new.node_groups || old.min_run_times != new.min_run_times {
             dirty.pods.extend(self.pods.keys().cloned());
         } else if !old.tree.keys().eq(new.tree.keys()) {
             let pods = self.store.entries(Resource::Pods);

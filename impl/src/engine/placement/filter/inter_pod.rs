@@ -51,6 +51,15 @@ impl Filters {
         self.placed.anti_affinity.all.of(&()).any(|term| self.objects.selects(term, pod))
     }
 
+    pub fn selects(&self, term: &PodTerm, pod: &Pod) -> bool {
+        self.objects.selects(term, pod)
+    }
+
+    /// How many placed pods a term selects, by the value of its node label.
+    pub fn count_by_domain(&self, term: &PodTerm) -> BTreeMap<Text, u32> {
+        self.selected(slice::from_ref(term), |found| found.domains.counts_of(&term.topology_key))
+    }
+
     pub(super) fn ports(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
         for wanted in &pod.constraints.ports {
             let mut taken = self.pods_on(&node.name).flat_map(|other| &other.constraints.ports);

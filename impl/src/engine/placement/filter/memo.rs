@@ -84,6 +84,10 @@ impl<K: Clone + Ord, V: Clone + Ord> Counts<K, V> {
         self.0.keys()
     }
 
+    pub(super) fn counts_of(&self, key: &K) -> BTreeMap<V, u32> {
+        self.0.get(key).cloned().unwrap_or_default()
+    }
+
     /// The distinct values of a key, in order.
     pub(super) fn of<'a>(&'a self, key: &K) -> impl Iterator<Item = &'a V> + use<'a, K, V> {
         self.0.get(key).into_iter().flat_map(BTreeMap::keys)

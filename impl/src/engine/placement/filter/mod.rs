@@ -22,6 +22,7 @@ use quiesce_api::{Event, Key, Kind, Node, NodeName, Object, Pod, Text, Uid};
 use inter_pod::AntiAffinityTerms;
 use memo::{Counts, Memo};
 pub use misfit::Misfit;
+pub(super) use node::{node_weight, soft_taints};
 use objects::Objects;
 #[cfg(feature = "cluster")]
 pub use volumes::Binding;

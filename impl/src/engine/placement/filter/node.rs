@@ -1,5 +1,7 @@
 //! The constraints between one pod and one node.
 
+use std::slice;
+
 use quiesce_api::{Constraints, Effect, Node, NodeTerm, Requirement, Taint, Text, Toleration};
 
 use super::misfit::{Misfit, ensure};
@@ -28,6 +30,18 @@ pub(super) fn selected(pod: &Constraints, node: &Node) -> Result<(), Misfit> {
 pub(super) fn tolerated(pod: &Constraints, node: &Node) -> Result<(), Misfit> {
     let taint = node.taints.iter().find(|taint| !tolerates(pod, taint));
     taint.map_or(Ok(()), |taint| Err(Misfit::Taint(taint.key.clone())))
+}
+
+/// How many of the node's taints with `PreferNoSchedule` the pod does not tolerate.
+pub fn soft_taints(pod: &Constraints, node: &Node) -> usize {
+    node.soft_taints.iter().filter(|taint| !tolerates(pod, taint)).count()
+}
+
+/// The weights of the pod's preferred node affinity that the node meets.
+pub fn node_weight(pod: &Constraints, node: &Node) -> i64 {
+    let terms = pod.preferences.nodes.iter();
+    let met = terms.filter(|it| meets(node, Some(slice::from_ref(&it.term))));
+    met.map(|it| i64::from(it.weight)).sum()
 }
 
 /// Whether the node meets one of the terms, if there are terms.

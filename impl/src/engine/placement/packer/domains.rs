@@ -1,247 +1,198 @@
-//! Choosing a domain for each set of members that shares one.
-//!
-//! The members with one topology are a part. Parts are placed one after another, each in the
-//! tightest domain that takes it, so members that are all one part try every domain. The combinations for
-//! several parts are too many to try, and going back on a choice is bounded by [`MOST_VISITS`].
+//! The domains that have been chosen, and those that a set of members could choose next.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
-use quiesce_api::{Pod, Resources, Text, Topology};
+use quiesce_api::{Pod, ResourceName, Resources, SharedDomain, Text};
 
 use super::Packer;
+use super::preferences::Dislike;
 use crate::engine::placement::Room;
-use crate::engine::placement::free_room::emptiest_first;
+use crate::engine::placement::free_room::{Domain, emptiest_first};
 
-/// After it has looked at this many nodes, domains and pods, a search revises no more choices.
-const MOST_VISITS: usize = 1 << 16;
-
-/// The members of a gang that share one domain of a label.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Scope {
-    pub required: bool,
-    pub label: Text,
-    set: Text,
-}
-
-impl Scope {
-    /// Those that a pod is in, the required one first.
-    pub fn of(pod: &Pod) -> impl Iterator<Item = Self> {
-        Self::named_by(&pod.topology)
-    }
-
-    fn named_by(topology: &Topology) -> impl Iterator<Item = Self> {
-        let wishes = [(true, &topology.required), (false, &topology.preferred)];
-        wishes.into_iter().filter_map(|(required, label)| {
-            Some(Self { required, label: label.clone()?, set: topology.set.clone() })
-        })
-    }
-}
-
-/// What the members in one scope ask for, and the values that those already placed allow.
+/// What the members that share a domain ask for, and the values that those already placed allow.
 #[derive(Default)]
 pub struct Shared {
     pub size: Resources,
+    pub members: usize,
     pub allowed: Option<BTreeSet<Text>>,
 }
+
+/// Members that have yet to choose the domain that they share.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub domain: &'a SharedDomain,
+    pub shared: &'a Shared,
+    /// One of them.
+    pub pod: &'a Pod,
+    /// Where it comes among that pod's domains. Scopes of one depth have no member in common.
+    pub depth: usize,
+}
+
+/// A label, and its value.
+type Named<'a> = (&'a Text, &'a Text);
 
 /// The choices made so far.
 #[derive(Default)]
 pub(super) struct Domains<'a> {
     /// A preference that is given up has no value.
-    chosen: BTreeMap<&'a Scope, Option<&'a Text>>,
-    /// What is to go into each domain. A pod can both require and prefer one, so these are apart.
-    promised: BTreeMap<(bool, &'a Text, &'a Text), Resources>,
+    chosen: BTreeMap<&'a SharedDomain, Option<&'a Text>>,
+    /// What is to go into each domain, by depth.
+    promised: BTreeMap<(usize, bool, Named<'a>), Resources>,
+    /// The values of a label within a domain, in the order for a resource.
+    inner: BTreeMap<(Named<'a>, &'a Text, ResourceName), Rc<[&'a Text]>>,
+}
+
+/// The values that a scope has not tried yet.
+pub(super) struct Choices<'a> {
+    values: Box<dyn Iterator<Item = &'a Text> + 'a>,
+    /// If its members tell nodes apart, the least that they could dislike any.
+    ideal: Option<Dislike>,
+    /// The values that were passed over for better ones, in the order in which they came.
+    deferred: BTreeMap<(Dislike, usize), &'a Text>,
+    /// It is a preference, and can still be given up.
+    may_give_up: bool,
 }
 
 impl<'a> Domains<'a> {
-    /// The labels and values that the pod's node must have, the required one first.
-    pub fn of(&self, pod: &Pod) -> impl Iterator<Item = (Text, &'a Text)> {
-        Scope::of(pod).filter_map(|scope| {
-            let value = (*self.chosen.get(&scope)?)?;
-            Some((scope.label, value))
+    /// The labels and values that the pod's node must have.
+    pub fn of(&self, pod: &Pod) -> impl Iterator<Item = Named<'a>> {
+        let shared = (!self.chosen.is_empty()).then(|| pod.topology.shared());
+        shared.into_iter().flatten().filter_map(|domain| {
+            let (domain, value) = self.chosen.get_key_value(&domain)?;
+            Some((&domain.label, (*value)?))
         })
     }
 
-    fn choose(&mut self, scope: &'a Scope, shared: &Shared, value: Option<&'a Text>) {
-        self.chosen.insert(scope, value);
+    fn promise(&mut self, scope: Scope<'a>, value: &'a Text) -> &mut Resources {
+        let key = (scope.depth, scope.domain.preferred, (&scope.domain.label, value));
+        self.promised.entry(key).or_default()
+    }
+
+    fn choose(&mut self, scope: Scope<'a>, value: Option<&'a Text>) {
+        self.chosen.insert(scope.domain, value);
         if let Some(value) = value {
-            *self.promised.entry((scope.required, &scope.label, value)).or_default() +=
-                &shared.size;
+            *self.promise(scope, value) += &scope.shared.size;
         }
     }
 
-    fn undo(&mut self, scope: &'a Scope, shared: &Shared) {
-        if let Some(value) = self.chosen.remove(scope).flatten() {
-            *self.promised.entry((scope.required, &scope.label, value)).or_default() -=
-                &shared.size;
+    pub fn undo(&mut self, scope: Scope<'a>) {
+        if let Some(value) = self.chosen.remove(scope.domain).flatten() {
+            *self.promise(scope, value) -= &scope.shared.size;
         }
     }
-}
-
-/// A part's turn: the scopes that it is the first to need, and where its members end.
-struct Turn<'a> {
-    scopes: Vec<(&'a Scope, &'a Shared)>,
-    end: usize,
-}
-
-/// How one pass over the parts is made, and how far it came.
-struct Pass {
-    prefers: bool,
-    backtracks: bool,
-    furthest: usize,
 }
 
 impl<'a> Packer<'a> {
-    /// Places all members, who ask for `size`.
-    pub(super) fn search(&mut self, labels: &'a BTreeMap<Scope, Shared>, size: &Resources) -> bool {
-        let (resource, _) = self.nodes.scarcest(size);
-        self.pods.sort_by_key(|pod| Reverse(pod.requests.get(&resource)));
-        if labels.is_empty() {
-            return self.place(self.pods.len());
+    /// The smallest of the domains chosen for a pod, or else the cluster.
+    pub(super) fn narrowest_domain(&self, pod: &Pod, by: &ResourceName) -> Option<&'a Domain> {
+        match self.narrowest(pod, by) {
+            Some(named) => self.domain(named, by),
+            None => self.free_room.order(None, by.clone()).domains.values().next(),
         }
-        let mut sizes = BTreeMap::<&Topology, u128>::new();
-        for pod in self.pods.iter().filter(|pod| Scope::of(pod).next().is_some()) {
-            *sizes.entry(&pod.topology).or_default() += pod.requests.get(&resource).0;
-        }
-        let mut parts: Vec<_> = sizes.keys().copied().collect();
-        parts.sort_by_key(|part| (part.required.is_none(), Reverse(sizes[part])));
-
-        let found = self.place_parts(labels, &mut parts, true);
-        // A preference must not cost a start by using up the work that is allowed.
-        if !found && parts.len() > 1 && self.is_spent() && labels.keys().any(|it| !it.required) {
-            (self.visits, self.tries) = (0, 0);
-            return self.place_parts(labels, &mut parts, false);
-        }
-        found
     }
 
-    fn is_spent(&self) -> bool {
-        self.visits >= MOST_VISITS
+    fn narrowest(&self, pod: &Pod, by: &ResourceName) -> Option<Named<'a>> {
+        let size = |named: Named| self.domain(named, by).map(Domain::len);
+        self.domains.of(pod).reduce(|a, b| if size(a) < size(b) { a } else { b })
     }
 
-    /// A part that finds no domain goes first in the next pass: it is likely to have few to choose
-    /// from, or none. Only then are combinations tried.
-    fn place_parts(
-        &mut self,
-        labels: &'a BTreeMap<Scope, Shared>,
-        parts: &mut [&Topology],
-        prefers: bool,
-    ) -> bool {
-        let pods = self.pods.clone();
-        for passes in 0.. {
-            let backtracks = passes >= parts.len() || passes > 1 && self.visits >= MOST_VISITS / 2;
-            let mut pass = Pass { prefers, backtracks, furthest: 0 };
-            let turns = self.arrange(labels, parts);
-            if self.take_turn(&turns, 0, 0, &mut pass) {
-                return true;
-            }
-            self.pods.clone_from(&pods);
-            // A part that fails by itself fails with others too, unless it has affinity to them.
-            if backtracks || pass.furthest == 0 && (parts.len() == 1 || !self.is_inter_pod) {
-                break;
-            }
-            match pass.furthest {
-                0 => parts.rotate_left(1),
-                stuck => parts[..=stuck].rotate_right(1),
-            }
-        }
-        false
+    fn domain(&self, (label, value): Named, by: &ResourceName) -> Option<&'a Domain> {
+        self.free_room.order(Some(label), by.clone()).domains.get(value)
     }
 
-    /// Puts the members in the order of their parts. Those of no part go with the last.
-    fn arrange(
-        &mut self,
-        labels: &'a BTreeMap<Scope, Shared>,
-        parts: &[&Topology],
-    ) -> Vec<Turn<'a>> {
-        let order: BTreeMap<_, _> = parts.iter().copied().zip(0..).collect();
-        let turn = |pod: &Pod| order.get(&pod.topology).copied().unwrap_or(parts.len() - 1);
-        self.pods.sort_by_cached_key(|pod| turn(pod));
-        let mut seen = BTreeSet::new();
-        let turn_of = |(at, part): (usize, &&Topology)| {
-            let scopes = Scope::named_by(part).filter_map(|scope| labels.get_key_value(&scope));
-            Turn {
-                scopes: scopes.filter(|(scope, _)| seen.insert(*scope)).collect(),
-                end: self.pods.partition_point(|pod| turn(pod) <= at),
-            }
-        };
-        parts.iter().enumerate().map(turn_of).collect()
+    /// `prefers` says whether a preferred domain is looked for at all.
+    pub(super) fn choices(&mut self, scope: Scope<'a>, prefers: bool) -> Choices<'a> {
+        let may_give_up = scope.domain.preferred;
+        let values =
+            if may_give_up && !prefers { Box::new(std::iter::empty()) } else { self.values(scope) };
+        Choices { values, ideal: self.ideal(scope.pod), deferred: BTreeMap::new(), may_give_up }
     }
 
-    /// Places the parts from `at` on. The first `decided` scopes of that part have their domains.
-    fn take_turn(
-        &mut self,
-        turns: &[Turn<'a>],
-        at: usize,
-        decided: usize,
-        pass: &mut Pass,
-    ) -> bool {
-        let Some(turn) = turns.get(at) else { return true };
-        pass.furthest = pass.furthest.max(at);
-        let Some(&(scope, shared)) = turn.scopes.get(decided) else {
-            let kept = self.chosen.len();
-            let found = self.place_or_move(turn.end) && self.take_turn(turns, at + 1, 0, pass);
-            if !found {
-                self.truncate(kept);
-            }
-            return found;
-        };
-        let values = (scope.required || pass.prefers).then(|| self.values(scope, shared));
-        let anywhere = (!scope.required).then_some(None);
-        for value in values.into_iter().flatten().map(Some).chain(anywhere) {
+    /// Gives the scope its next domain, if one is left: the tightest of those that it likes best.
+    pub(super) fn choose_next(&mut self, scope: Scope<'a>, choices: &mut Choices<'a>) -> bool {
+        for value in choices.values.by_ref() {
             self.visits += 1;
-            if value.is_some_and(|value| !self.could_hold(scope, shared, value)) {
+            if !self.could_hold(scope, value) {
                 continue;
             }
-            self.domains.choose(scope, shared, value);
-            let found = self.take_turn(turns, at, decided + 1, pass);
-            self.domains.undo(scope, shared);
-            if found || pass.furthest > at && (!pass.backtracks || self.is_spent()) {
-                return found;
+            let dislike = choices.ideal.map(|_| self.dislike_of_domain(scope, value));
+            if let Some(dislike) = dislike.filter(|_| dislike != choices.ideal) {
+                choices.deferred.insert((dislike, choices.deferred.len()), value);
+            } else {
+                self.domains.choose(scope, Some(value));
+                return true;
             }
         }
-        false
+        let value = choices.deferred.pop_first().map(|(_, value)| value);
+        let is_left = value.is_some() || std::mem::take(&mut choices.may_give_up);
+        if is_left {
+            self.domains.choose(scope, value);
+        }
+        is_left
     }
 
-    /// Places the members before `end`. Those placed already may move within their domains.
-    fn place_or_move(&mut self, end: usize) -> bool {
-        if self.place(end) {
-            return true;
-        }
-        if self.chosen.is_empty() || self.is_spent() {
-            return false;
-        }
-        let nodes = self.chosen.clone();
-        self.truncate(0);
-        let found = self.place(end);
-        if !found {
-            for node in nodes {
-                self.push(node);
-            }
-        }
-        found
+    /// That of the worst node which the members would need there.
+    fn dislike_of_domain(&self, scope: Scope<'a>, value: &Text) -> Dislike {
+        let (resource, _) = self.nodes.scarcest(&scope.shared.size);
+        let names = self.domain((&scope.domain.label, value), &resource).map(Domain::nodes);
+        let nodes = names.into_iter().flatten().filter_map(|name| self.nodes.get(name));
+        let rated = nodes.map(|it| (Dislike::of(scope.pod, it.0), self.capacity(scope.pod, it)));
+        let (mut rated, mut left) = (Vec::from_iter(rated), scope.shared.members);
+        rated.sort();
+        let last = rated.into_iter().find(|(_, capacity)| {
+            left = left.saturating_sub(*capacity);
+            left == 0
+        });
+        last.map_or(Dislike::MOST, |(dislike, _)| dislike)
     }
 
-    /// The values to try for a scope, in the order of [`Packer::candidates`].
-    fn values(&self, scope: &Scope, shared: &'a Shared) -> Box<dyn Iterator<Item = &'a Text> + 'a> {
-        let (resource, needed) = self.nodes.scarcest(&shared.size);
-        let order = self.free_room.order(Some(&scope.label), resource);
+    /// The values for a scope, in the order of [`Packer::candidates`].
+    fn values(&mut self, scope: Scope<'a>) -> Box<dyn Iterator<Item = &'a Text> + 'a> {
+        let (resource, needed) = self.nodes.scarcest(&scope.shared.size);
+        let order = self.free_room.order(Some(&scope.domain.label), resource.clone());
         let value = |(_, value): &'a (_, Text)| value;
-        match (&shared.allowed, self.room) {
-            (Some(allowed), _) => Box::new(allowed.iter()),
-            (None, Room::Eventual) => Box::new(emptiest_first(&order.by_free).map(value)),
-            (None, _) => Box::new(order.by_free.range((needed.0, Text::default())..).map(value)),
+        match (&scope.shared.allowed, self.narrowest(scope.pod, &resource), self.room) {
+            (Some(allowed), ..) => Box::new(allowed.iter()),
+            (_, Some(outer), _) => {
+                let inner = self.values_within(outer, &scope.domain.label, resource);
+                Box::new((0..inner.len()).map(move |at| inner[at]))
+            }
+            (.., Room::Eventual) => Box::new(emptiest_first(&order.by_free).map(value)),
+            _ => Box::new(order.by_free.range((needed.0, Text::default())..).map(value)),
         }
+    }
+
+    fn values_within(
+        &mut self,
+        outer: Named<'a>,
+        label: &'a Text,
+        by: ResourceName,
+    ) -> Rc<[&'a Text]> {
+        let key = (outer, label, by.clone());
+        if let Some(known) = self.domains.inner.get(&key) {
+            return known.clone();
+        }
+        let (nodes, names) = (self.nodes, self.domain(outer, &by).map(Domain::nodes));
+        let values =
+            names.into_iter().flatten().filter_map(|it| nodes.get(it)?.0.labels.get(label));
+        let mut values = Vec::from_iter(BTreeSet::from_iter(values));
+        let free = |value: &&Text| self.domain((label, value), &by).map(|it| it.free);
+        match self.room {
+            Room::Eventual => values.sort_by_cached_key(|value| Reverse(free(value))),
+            Room::Free | Room::Freeing => values.sort_by_cached_key(free),
+        }
+        self.domains.inner.entry(key).or_insert(values.into()).clone()
     }
 
     /// Whether a domain's nodes together could take a scope, with those that have chosen it.
-    fn could_hold(&self, scope: &Scope, shared: &Shared, value: &Text) -> bool {
-        let (resource, needed) = self.nodes.scarcest(&shared.size);
-        let promised = self.domains.promised.get(&(scope.required, &scope.label, value));
+    fn could_hold(&self, scope: Scope<'a>, value: &'a Text) -> bool {
+        let (resource, needed) = self.nodes.scarcest(&scope.shared.size);
+        let named = (&scope.domain.label, value);
+        let promised = self.domains.promised.get(&(scope.depth, scope.domain.preferred, named));
         let needed = needed + promised.map(|sum| sum.get(&resource)).unwrap_or_default();
-        let order = self.free_room.order(Some(&scope.label), resource);
-        order.domains.get(value).is_some_and(|domain| {
+        self.domain(named, &resource).is_some_and(|domain| {
             needed.0 <= if self.room == Room::Eventual { domain.supply } else { domain.free }
         })
     }

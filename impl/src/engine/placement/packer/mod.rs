@@ -1,24 +1,29 @@
 //! The search for a node for each member.
 //!
-//! `domains` chooses a domain for each set of members. Within those, best fit comes first, largest
-//! member first, which is exact for equal members. Where it fails, `shapes` and `counts` search
-//! over how many members of each shape a node takes. What they cannot decide is searched pod by
-//! pod, if they are few.
+//! `domains` chooses a domain for each set of members. Within those, members go by their
+//! `preferences` and otherwise by best fit, largest member first, which is exact for equal members.
+//! Where it fails, `shapes` and `counts` search over how many members of each shape a node takes.
+//! What they cannot decide is searched pod by pod, if they are few.
 
 mod counts;
 mod domains;
+mod parts;
+mod preferences;
 mod shapes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quiesce_api::{Node, NodeName, Place, Pod, Resources};
+use quiesce_api::{Node, NodeName, Place, Pod, Quantity, Resources, SharedDomain};
 
 use self::counts::Outcome;
 use self::domains::Domains;
-pub(super) use self::domains::{Scope, Shared};
-use super::free_room::{FreeRoom, emptiest_first};
-use super::{Residents, Room, interchangeable};
+pub(super) use self::domains::Shared;
+pub(super) use self::parts::share_domains_alike;
+use super::free_room::{ByFree, Domain, FreeRoom, emptiest_first};
+use super::wishes::Wishes;
+use super::{Placement, Residents, Room, interchangeable};
+use crate::engine::Strategy;
 use crate::engine::cache::{Change, Horizon, MemberSet, NodeInfo, Nodes, depends_on_pods};
 
 /// Unequal members are searched with backtracking if there are at most this many of them, and for
@@ -35,6 +40,8 @@ pub(super) struct Packer<'a> {
     pub nodes: &'a Nodes,
     free_room: &'a FreeRoom,
     filters: &'a mut Residents,
+    wishes: &'a Wishes,
+    strategy: Strategy,
     room: Room,
     /// In the order in which they are placed.
     pub pods: Vec<&'a Arc<Pod>>,
@@ -66,8 +73,7 @@ impl<'a> Packer<'a> {
     /// `held` is room that has to be left alone later, and `nominated` from now on.
     pub fn new(
         nodes: &'a Nodes,
-        free_room: &'a FreeRoom,
-        filters: &'a mut Residents,
+        placement: &'a mut Placement,
         members: &'a MemberSet,
         room: Room,
         held: Held,
@@ -75,8 +81,10 @@ impl<'a> Packer<'a> {
     ) -> Self {
         Self {
             nodes,
-            free_room,
-            filters,
+            free_room: &placement.free_room.index,
+            filters: &mut placement.filters,
+            wishes: &placement.wishes,
+            strategy: placement.strategy,
             room,
             pods: members.pods.iter().collect(),
             is_inter_pod: members.pods.iter().any(|pod| depends_on_pods(pod)),
@@ -111,7 +119,7 @@ impl<'a> Packer<'a> {
 
     fn suits(&self, pod: &Pod, node: &Node) -> bool {
         let (later, permanent) = (&self.filters.at[Horizon::Later], &self.filters.permanent);
-        self.domains.of(pod).all(|(label, value)| node.labels.get(&label) == Some(value))
+        self.domains.of(pod).all(|(label, value)| node.labels.get(label) == Some(value))
             && match self.room {
                 // As in Kubernetes, affinity is to the pods that are there, terminating or not.
                 Room::Free => {
@@ -160,7 +168,7 @@ impl<'a> Packer<'a> {
     /// Searches for the places of all the members.
     pub fn into_places(
         mut self,
-        scopes: &'a BTreeMap<Scope, Shared>,
+        scopes: &'a BTreeMap<SharedDomain, Shared>,
         members: &MemberSet,
     ) -> Option<Vec<Place>> {
         self.search(scopes, &members.size).then(|| {
@@ -183,16 +191,38 @@ impl<'a> Packer<'a> {
     /// The nodes of the pod's domain that could take it, the tightest first. Room is held where
     /// most is free, since that is likely to come soonest.
     fn candidates(&self, pod: &Pod) -> Box<dyn Iterator<Item = Candidate<'a>> + 'a> {
+        self.nodes_for(
+            pod,
+            if self.room == Room::Eventual { Strategy::Spread } else { Strategy::Pack },
+        )
+    }
+
+    /// The same in the order of a strategy. Nodes with an accelerator come after all others, which
+    /// keeps a pod that needs none from stranding it.
+    fn nodes_for(
+        &self,
+        pod: &Pod,
+        order: Strategy,
+    ) -> Box<dyn Iterator<Item = Candidate<'a>> + 'a> {
         let (nodes, (resource, amount)) = (self.nodes, self.nodes.scarcest(&pod.requests));
-        let (label, value) = self.domains.of(pod).last().unzip();
-        let order = self.free_room.order(label.as_ref(), resource);
-        let value = value.cloned().unwrap_or_default();
-        let Some(domain) = order.domains.get(&value) else { return Box::new(std::iter::empty()) };
+        let Some(domain) = self.narrowest_domain(pod, &resource) else {
+            return Box::new(std::iter::empty());
+        };
+        let Domain { plain, accelerated, .. } = domain;
+        let skips_plain =
+            !plain.is_empty() && !accelerated.is_empty() && pod.requests.has_accelerator();
+        let sets = [plain, accelerated].into_iter().skip(skips_plain.into());
+        let least = if self.room == Room::Eventual { Quantity::ZERO } else { amount };
         let candidate = |(_, name): &(_, NodeName)| nodes.get(name);
-        match self.room {
-            Room::Eventual => Box::new(emptiest_first(&domain.nodes).filter_map(candidate)),
-            _ => {
-                Box::new(domain.nodes.range((amount, NodeName::default())..).filter_map(candidate))
+        match order {
+            Strategy::Pack => {
+                let tightest = move |set: &'a ByFree| set.range((least, NodeName::default())..);
+                Box::new(sets.flat_map(tightest).filter_map(candidate))
+            }
+            Strategy::Spread => {
+                let emptiest =
+                    move |set: &'a ByFree| emptiest_first(set).take_while(move |it| it.0 >= least);
+                Box::new(sets.flat_map(emptiest).filter_map(candidate))
             }
         }
     }
@@ -249,6 +279,13 @@ impl<'a> Packer<'a> {
     /// Places all of the members before `end` that have no node yet, or none of them.
     fn place(&mut self, end: usize) -> bool {
         let from = self.chosen.len();
+        // Unequal members may fit only against their preferences, which must not cost a start.
+        if self.has_preferences(end) {
+            if self.place_as_preferred(end) {
+                return true;
+            }
+            self.truncate(from);
+        }
         if self.greedy(end) {
             return true;
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use quiesce_api::{Node, Pod, Quantity, ResourceName};
 
 use super::counts::{self, Bin, Outcome, Shape};
-use super::{Candidate, Packer, Room};
+use super::{Candidate, Packer, Room, share_domains_alike};
 use crate::engine::cache::Horizon;
 
 /// The search grows exponentially with the number of shapes.
@@ -49,7 +49,8 @@ impl<'a> Packer<'a> {
     /// The unplaced members by shape, the most numerous last.
     fn shapes(&self, end: usize) -> Option<Vec<Members>> {
         let same = |a: &Pod, b: &Pod| {
-            (&a.requests, &a.constraints, &a.topology) == (&b.requests, &b.constraints, &b.topology)
+            (&a.requests, &a.constraints) == (&b.requests, &b.constraints)
+                && share_domains_alike(a, b)
                 && self.filters.repel_alike(a, b)
         };
         let mut shapes: Vec<Members> = Vec::new();

@@ -1,7 +1,9 @@
 mod adoption;
 mod gangs;
+mod network;
 mod pods;
 mod queues;
+mod run_time;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
