@@ -20,6 +20,7 @@ pub mod manifest;
 mod name;
 mod object;
 mod pod;
+mod pool;
 mod quantity;
 mod queue;
 mod resources;
@@ -37,9 +38,12 @@ pub use deadlines::Deadlines;
 pub use demand::Demand;
 pub use event::{Event, Outcome, Scheduler};
 pub use ledger::Ledger;
-pub use name::{BudgetName, GangId, NodeName, PodName, QueueName, ResourceName, RoleName, Uid};
+pub use name::{
+    BudgetName, GangId, NodeName, PodName, Pool, QueueName, ResourceName, RoleName, Uid,
+};
 pub use object::{Budget, Group, Key, Kind, Namespace, Node, Object, Timestamp};
 pub use pod::{Membership, Phase, Pod, PodRef};
+pub use pool::POOL_LABELS;
 pub use quantity::{Quantity, QuantityError};
 pub use queue::Queue;
 pub use resources::Resources;

@@ -67,6 +67,8 @@ names! {
     QueueName;
     /// A resource's name, such as `cpu` or `nvidia.com/gpu`.
     ResourceName;
+    /// The name of a set of nodes that quota tells apart, such as a GPU model.
+    Pool;
     /// A role within a gang, such as `worker`. Empty where the gang has no roles.
     RoleName;
     /// The identity that tells an object from its namesakes.

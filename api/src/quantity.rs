@@ -45,7 +45,7 @@ impl Quantity {
     /// assert_eq!(Quantity::parse("2Ki", &ResourceName::MEMORY), Ok(Quantity(2048)));
     /// ```
     pub fn parse(text: &str, resource: &ResourceName) -> Result<Self, QuantityError> {
-        Self::parse_scaled(text, if *resource == ResourceName::CPU { 3 } else { 0 })
+        Self::parse_scaled(text, if resource.is_cpu() { 3 } else { 0 })
     }
 
     /// Reads Kubernetes' notation in units of 10^-`decimals`, rounding up.
@@ -90,7 +90,7 @@ impl Quantity {
     /// Writes the amount in Kubernetes' notation, without loss.
     pub fn format(self, resource: &ResourceName) -> String {
         let amount = self.0;
-        if *resource == ResourceName::CPU {
+        if resource.is_cpu() {
             return match amount % 1000 {
                 0 => (amount / 1000).to_string(),
                 _ => format!("{amount}m"),

@@ -28,6 +28,7 @@ pub struct QueueSpec {
     #[serde(skip_serializing_if = "is_default")]
     pub reserved: Resources,
     /// Lent when idle, and reclaimed on demand. It is at least what is reserved.
+    /// `RESOURCE@POOL` names the part in one pool.
     #[serde(skip_serializing_if = "is_default")]
     pub guaranteed: Resources,
     /// Never exceeded. A resource that is not named has no limit.
@@ -160,11 +161,15 @@ impl VolcanoQueue {
     /// One without a state is open, since no controller of Volcano's may be there to open it.
     pub fn translate(&self) -> Option<crate::Queue> {
         let spec = &self.spec;
+        // A pool cannot be reserved, and Volcano's CRD does not refuse that.
+        let reserved = spec.guarantee.resource.iter().filter(|(name, _)| !name.has_pool());
+        let mut guaranteed = spec.deserved.clone();
+        guaranteed.raise_to(&spec.guarantee.resource);
         let ours = QueueSpec {
             parent: present(&spec.parent).filter(|name| name != VOLCANO_ROOT).map(QueueName::new),
             weight: spec.weight.unwrap_or(1),
-            reserved: spec.guarantee.resource.clone(),
-            guaranteed: spec.deserved.clone(),
+            reserved: reserved.map(|(name, amount)| (name.clone(), amount)).collect(),
+            guaranteed,
             limit: volcano_limit(&spec.capability),
             reclaimable: spec.reclaimable.unwrap_or(true),
             allowed_namespaces: None,

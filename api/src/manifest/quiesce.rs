@@ -65,6 +65,9 @@ fn read_queue(
         );
     }
     let queue = document.read::<kubernetes::Queue>("")?.translate();
+    if let Some(fault) = queue.pool_fault() {
+        return Err(document.error("spec", fault));
+    }
     let above =
         queue.limit.iter().find(|(resource, limit)| queue.guaranteed.get(resource) > *limit);
     if let Some((resource, _)) = above {

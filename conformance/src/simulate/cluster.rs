@@ -207,6 +207,11 @@ impl Cluster {
 
     fn take_queues(&mut self, written: &[Located<Queue>], jobs: &Jobs) -> Result<(), InputError> {
         for queue in written {
+            if let Some((resource, pool)) = queue.pools().find(|(it, _)| *it == self.resource) {
+                let name = resource.in_pool(&pool);
+                let cause = format!("{name} cannot be simulated, since a trace has no GPU models");
+                return Err(InputError::at(&queue.origin, cause));
+            }
             let gpus = |all| self.gpus_in(all).map(|gpus| self.amount(gpus)).unwrap_or_default();
             let taken = Queue {
                 reserved: gpus(&queue.reserved),

@@ -207,4 +207,4 @@ macro_rules! scripts {
 }
 
 scripts!(packing, line, victims, standings, holding, writes, gangs, filters, volumes, explanations);
-scripts!(preferences, domains, run_time);
+scripts!(preferences, domains, run_time, pools);

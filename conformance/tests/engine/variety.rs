@@ -1,6 +1,6 @@
 //! Many small clusters that differ in everything a queue or a gang can say, judged by the model.
 
-use quiesce_api::{Quantity, Queue, Resources};
+use quiesce_api::{POOL_LABELS, Quantity, Queue, ResourceName, Resources};
 use quiesce_model::Scenario;
 use quiesce_model::scenario::{
     Arrival, Bounds, Change, Fault, GangKind, GangSpec, MemberSpec, NodeSpec, Replacement,
@@ -142,6 +142,48 @@ impl Generator {
         }
         scenario
     }
+
+    fn pool(&mut self, pools: u32) -> String {
+        format!("p{}", self.below(pools))
+    }
+
+    fn name_pools(&mut self, queue: &mut Queue) {
+        for (amounts, rarity) in [(&mut queue.guaranteed, 2), (&mut queue.limit, 8)] {
+            for _ in 0..2 {
+                let resource = ResourceName::new(if self.one_in(8) { "cpu" } else { "gpu" });
+                let unit = if resource.is_cpu() { 1000 } else { 1 };
+                let name = resource.in_pool(&self.pool(2).as_str().into());
+                if self.one_in(rarity) {
+                    amounts.set(&name, Quantity((unit * self.below(4)).into()));
+                }
+            }
+        }
+    }
+
+    /// Queues name two of the nodes' three pools, and some members choose one.
+    fn scenario_with_pools(&mut self) -> Scenario {
+        let mut scenario =
+            if self.one_in(3) { self.scenario_with_placement() } else { self.scenario() };
+        scenario.nodes = (0..2 + self.below(3)).map(|at| self.node(at)).collect();
+        for node in &mut scenario.nodes {
+            node.labels.insert(POOL_LABELS[0].into(), self.pool(3));
+        }
+        let edited = scenario.script.iter_mut().filter_map(|change| match change {
+            Change::SetQueue(queue) => Some(queue),
+            _ => None,
+        });
+        for queue in scenario.queues.iter_mut().chain(edited) {
+            if LEAVES.contains(&queue.name.as_str()) || self.one_in(3) {
+                self.name_pools(queue);
+            }
+        }
+        for members in scenario.gangs.iter_mut().flat_map(|gang| &mut gang.members) {
+            if self.one_in(4) {
+                members.node_selector.insert(POOL_LABELS[0].into(), self.pool(2));
+            }
+        }
+        scenario
+    }
 }
 
 #[test]
@@ -158,6 +200,16 @@ fn varied_subgroups_preferences_and_run_times_keep_every_property() {
 fn varied_queues_and_gangs_keep_every_property() {
     for seed in 0..100 {
         let scenario = Generator(ChaCha8Rng::seed_from_u64(seed)).scenario();
+        if let Err(failure) = play(&scenario, seed) {
+            panic!("seed {seed}: {failure}\n{}", serde_json::to_string(&scenario).unwrap());
+        }
+    }
+}
+
+#[test]
+fn varied_pools_keep_every_property() {
+    for seed in 0..100 {
+        let scenario = Generator(ChaCha8Rng::seed_from_u64(seed)).scenario_with_pools();
         if let Err(failure) = play(&scenario, seed) {
             panic!("seed {seed}: {failure}\n{}", serde_json::to_string(&scenario).unwrap());
         }

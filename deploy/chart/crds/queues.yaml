@@ -51,7 +51,9 @@ spec:
                   minimum: 0
                   pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                   x-kubernetes-int-or-string: true
-                description: Lent when idle, and reclaimed on demand. It is at least what is reserved.
+                description: |-
+                  Lent when idle, and reclaimed on demand. It is at least what is reserved.
+                  `RESOURCE@POOL` names the part in one pool.
                 maxProperties: 64
                 type: object
               limit:
@@ -64,7 +66,9 @@ spec:
                 maxProperties: 64
                 type: object
               minRunTime:
-                description: How long a gang in it runs before it may be a claimant's victim, such as `1h30m`.
+                description: >-
+                  How long a gang in it runs before it may be a claimant's victim, such as
+                  `1h30m`.
                 minLength: 2
                 nullable: true
                 pattern: ^([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
@@ -103,6 +107,12 @@ spec:
               rule: "!has(self.reserved) || !has(self.limit) || self.reserved.all(r, !(r in self.limit) || !quantity(string(self.reserved[r])).isGreaterThan(quantity(string(self.limit[r]))))"
             - message: guaranteed must not exceed limit
               rule: "!has(self.guaranteed) || !has(self.limit) || self.guaranteed.all(r, !(r in self.limit) || !quantity(string(self.guaranteed[r])).isGreaterThan(quantity(string(self.limit[r]))))"
+            - message: a pool can be guaranteed or limited, and not reserved
+              rule: "!has(self.reserved) || self.reserved.all(r, r.matches('^[^@]*$'))"
+            - message: guaranteed must name RESOURCE or RESOURCE@POOL
+              rule: "!has(self.guaranteed) || self.guaranteed.all(r, r.matches('^([^@]*|[^@]+@[^@]+)$'))"
+            - message: limit must name RESOURCE or RESOURCE@POOL
+              rule: "!has(self.limit) || self.limit.all(r, r.matches('^([^@]*|[^@]+@[^@]+)$'))"
           status:
             description: What a queue and those below it hold, as the leader last saw.
             properties:

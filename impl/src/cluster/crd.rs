@@ -12,6 +12,9 @@ use serde_json::{Value, json};
 const QUANTITY: &str =
     r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$";
 
+/// A resource, or its part in a pool.
+const IN_POOL: &str = "^([^@]*|[^@]+@[^@]+)$";
+
 /// What a queue and those below it hold, as the leader last saw.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -35,6 +38,9 @@ pub fn definitions() -> Vec<Value> {
         at_most("reserved", "guaranteed"),
         at_most("reserved", "limit"),
         at_most("guaranteed", "limit"),
+        names("reserved", "^[^@]*$", "a pool can be guaranteed or limited, and not reserved"),
+        names("guaranteed", IN_POOL, "guaranteed must name RESOURCE or RESOURCE@POOL"),
+        names("limit", IN_POOL, "limit must name RESOURCE or RESOURCE@POOL"),
     ]);
     spec["default"] = json!({});
     let mut status = schema::<QueueStatus>();
@@ -88,6 +94,11 @@ fn at_most(lower: &str, upper: &str) -> Value {
         ),
         "message": format!("{lower} must not exceed {upper}"),
     })
+}
+
+fn names(field: &str, pattern: &str, message: &str) -> Value {
+    let rule = format!("!has(self.{field}) || self.{field}.all(r, r.matches('{pattern}'))");
+    json!({"rule": rule, "message": message})
 }
 
 /// A type's schema in the structural form that Kubernetes demands.

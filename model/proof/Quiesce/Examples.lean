@@ -85,6 +85,68 @@ theorem loop_takes (n : Nat) : loop.Takes 1 0 (6 * n) ∧ loop.Takes 0 1 (6 * n 
 /-- Quiesce's rule stops that loop at its first claim, and for one reason. -/
 example : equals.claimBreaches (loopWorld 0).state second = [.outranks] := by decide +kernel
 
+/-- The node is in pool 1, and both queues are guaranteed two GPUs in pool 2. The gang `favoured` is
+charged to that, and the other to the node's pool. -/
+def pooled (favoured : Nat) (first second : Status) : World :=
+  let queue (number : Nat) : Queue := { name := .named number, guaranteedInPools := [⟨0, 2, 2⟩] }
+  let queues := [queue 1, queue 2]
+  let w := world { cluster with
+    queues := Tree.of queues
+    gangs := cluster.gangs.mapIdx fun i gang => { gang with path := Tree.path queues (i + 1) }
+    poolCount := 3
+    nodePools := [1]
+    poolOf := fun unit => if unit.gang = favoured then some 2 else some 1 } first second
+  { w with state.pods := w.state.pods.map ({ · with triedIn := 1 }) }
+
+def rechargeWorld : Fin 8 → World
+  | 0 => pooled 1 (.bound 0) .waiting
+  | 1 => pooled 1 (.leaving 0) (.claimed 0)
+  | 2 => pooled 1 .waiting (.claimed 0)
+  | 3 => pooled 1 .waiting (.bound 0)
+  | 4 => pooled 0 .waiting (.bound 0)
+  | 5 => pooled 0 (.claimed 0) (.leaving 0)
+  | 6 => pooled 0 (.claimed 0) .waiting
+  | 7 => pooled 0 (.bound 0) .waiting
+
+def rechargeEvent : Fin 8 → Event
+  | 0 => .claim second
+  | 2 => .start second.toStart
+  | 4 => .claim first
+  | 6 => .start first.toStart
+  | 1 | 5 => .background
+  | 3 | 7 => .choose
+
+theorem rechargeStep :
+    ∀ i, Step ⟨[.fixedCharge]⟩ (rechargeWorld i) (rechargeEvent i) (rechargeWorld (i + 1))
+  | 0 | 4 => .claim (by decide +kernel) fun _ _ => rfl
+  | 1 | 5 => .background {}
+  | 2 | 6 => .start (by decide +kernel)
+  | 3 => .choose (poolOf := (rechargeWorld 4).cluster.poolOf) (by decide +kernel)
+  | 7 => .choose (poolOf := (rechargeWorld 0).cluster.poolOf) (by decide +kernel)
+
+/-- Each gang in turn is ranked in the pool of its guarantee, and then charged to the other. -/
+def recharge : Run ⟨[.fixedCharge]⟩ where
+  world i := rechargeWorld (.ofNat 8 i)
+  event i := rechargeEvent (.ofNat 8 i)
+  step i := by
+    have next : Fin.ofNat 8 (i + 1) = Fin.ofNat 8 i + 1 := Fin.ext (by simp [Fin.val_add])
+    exact next ▸ rechargeStep _
+
+theorem rechargeEvent_ne_outside : ∀ i, rechargeEvent i ≠ .outside
+  | 0 | 1 | 2 | 3 | 4 | 5 | 6 | 7 => nofun
+
+theorem recharge_takes (n : Nat) : recharge.Takes 1 0 (8 * n) ∧ recharge.Takes 0 1 (8 * n + 4) := by
+  have zero : Fin.ofNat 8 (8 * n) = 0 := Fin.ext (by simp)
+  have four : Fin.ofNat 8 (8 * n + 4) = 4 := Fin.ext (show (8 * n + 4) % 8 = 4 by omega)
+  simp only [Run.Takes, recharge, zero, four]
+  exact ⟨⟨second, .inl rfl, rfl, by decide⟩, first, .inl rfl, rfl, by decide⟩
+
+/-- Ranked in the pool that it would have, the second gang does not outrank the first. -/
+example :
+    let ⟨c, s, _⟩ := rechargeWorld 0
+    (c.withPools (c.poolsIn (s.withPlaced second.toStart))).claimBreaches s second
+      = [.outranks] := by decide +kernel
+
 /-- A gang of a leader and a worker that has run whole, on a node of `gpus`, and lost its leader. -/
 def degraded (gpus : Nat) : World :=
   let shapes := [{ requests := [1], slots := 1 }, { requests := [1], slots := 2, role := 1 }]

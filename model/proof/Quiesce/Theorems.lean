@@ -3,7 +3,7 @@ import Quiesce.Lemmas.Cache
 import Quiesce.Lemmas.Disruption
 import Quiesce.Lemmas.Exclusion
 
-/-! What Quiesce promises, for any number of resources, queues, gangs, nodes and pods.
+/-! What Quiesce promises, for any number of resources, queues, gangs, nodes, pools and pods.
 
 The statements use only the definitions under `Spec/`. `Step`, in `Spec/Run.lean` and in
 `Spec/Cache.lean`, names every premise. -/
@@ -39,7 +39,7 @@ theorem only_the_outside_worsens (keeps : rule.KeepsTheOrder) {w event w'}
 theorem evictions_stop_unless_disturbed (keeps : rule.KeepsTheOrder) (run : Run rule)
     (disturbanceStops : Finitely run.Disturbed) : Finitely fun i => (run.event i).evicts := by
   obtain ⟨n, undisturbed⟩ := disturbanceStops
-  have calm (i) (hi : i ≥ n) : (run.world (i + 1)).cluster = (run.world i).cluster
+  have calm (i) (hi : i ≥ n) : (run.world (i + 1)).cluster.declared = (run.world i).cluster.declared
       ∧ (run.world (i + 1)).score ≤ (run.world i).score := Classical.byContradiction fun worse =>
     undisturbed i hi ⟨Classical.byContradiction fun own =>
       worse ⟨(run.step i).same_cluster own, only_the_outside_worsens keeps (run.step i) own⟩, worse⟩
@@ -84,6 +84,15 @@ theorem starving_only_loops :
   ⟨Example.loop, fun _ => Example.loopEvent_ne_outside _,
     fun ⟨n, stops⟩ => stops _ (by omega) (Example.loop_takes n).2,
     fun ⟨n, stops⟩ => stops _ (by omega) (Example.loop_takes n).1⟩
+
+/-- It is not enough that a claimant outranks its victims, if it is charged to another pool once it
+is placed: two gangs then take each other's room for ever. -/
+theorem changing_charges_loops :
+    ∃ run : Run ⟨[.fixedCharge]⟩, (∀ i, run.event i ≠ .outside)
+      ∧ ¬ Finitely (run.Takes 0 1) ∧ ¬ Finitely (run.Takes 1 0) :=
+  ⟨Example.recharge, fun _ => Example.rechargeEvent_ne_outside _,
+    fun ⟨n, stops⟩ => stops _ (by omega) (Example.recharge_takes n).2,
+    fun ⟨n, stops⟩ => stops _ (by omega) (Example.recharge_takes n).1⟩
 
 /-- **Our own evictions never make a budget refuse one of them**, however stale its status is and
 in whatever order they land. Only an outside step can bring that about. -/

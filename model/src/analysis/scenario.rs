@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use quiesce_api::manifest::{Manifests, Reaction, Workload};
-use quiesce_api::{Quantity, ResourceName, Resources, RoleName};
+use quiesce_api::{POOL_LABELS, Quantity, ResourceName, Resources, RoleName};
 
 use super::Rules;
 use crate::scenario::{
@@ -71,11 +71,15 @@ fn pods_on_nodes(manifests: &Manifests, rules: Rules) -> (Vec<NodeSpec>, Vec<Gan
         .collect();
     let asked: BTreeSet<&ResourceName> =
         roles().flat_map(|role| role.pod.requests.positive()).map(|(name, _)| name).collect();
+    let has_pools = manifests.queues.iter().any(|queue| queue.pools().next().is_some());
     let mut nodes = Vec::new();
     for node in &manifests.nodes {
         let mut room = node.allocatable.clone();
         room -= manifests.foreign.get(&node.name).unwrap_or(&Resources::NONE);
-        let is_needed = |key: &str| rules.scheduler.scenario_node_labels().contains(&key);
+        let is_needed = |key: &str| {
+            rules.scheduler.scenario_node_labels().contains(&key)
+                || has_pools && POOL_LABELS.contains(&key)
+        };
         let labels = node.labels.iter().filter(|(key, _)| domains.contains(key) || is_needed(key));
         nodes.push(NodeSpec {
             name: node.name.clone(),

@@ -4,7 +4,7 @@
 //! scheduler chooses its moves with. Nothing here uses those, so a mistake in one cannot hide
 //! itself. A watch lags, though, so each check leaves out what the scheduler could not have known.
 
-use quiesce_api::{Place, Queue, QueueName, ResourceName, Resources, Write};
+use quiesce_api::{POOL_LABELS, Place, Pool, Queue, QueueName, ResourceName, Resources, Write};
 
 use super::World;
 use super::store::{PodId, PodState};
@@ -78,12 +78,27 @@ impl World {
             is_inside && counts && self.is_surely_charged(pod.id)
         };
         let pods = self.state.pods.iter().filter(is_charged);
-        let mut kept: Resources = pods.map(|pod| &self.layout.spec_of(pod.id).requests).sum();
+        let mut kept = Resources::NONE;
+        for pod in pods {
+            let requests = &self.layout.spec_of(pod.id).requests;
+            kept += requests;
+            if let Some(pool) = pod.node.and_then(|node| self.pool_of(node)) {
+                let in_pool = requests.iter().map(|(name, amount)| (name.in_pool(&pool), amount));
+                kept += &in_pool.collect();
+            }
+        }
         for child in queues.iter().filter(|child| child.parent.as_ref() == Some(&queue.name)) {
             kept += &self.kept_by(queues, child, without);
         }
         kept.raise_to(&queue.reserved);
         kept
+    }
+
+    /// The pool of a node that still exists.
+    fn pool_of(&self, node: u16) -> Option<Pool> {
+        let spec = &self.scenario().nodes[usize::from(node)];
+        let pool = POOL_LABELS.iter().find_map(|label| spec.labels.get(*label))?;
+        self.state.nodes[usize::from(node)].exists().then(|| Pool::new(pool))
     }
 
     fn is_surely_charged(&self, pod: PodId) -> bool {

@@ -164,6 +164,12 @@ defects! {
     ChargesTwice "charges-twice" => NoLostWakeup,
     /// YUNIKORN-2795: each child inherits its parent's guarantee.
     InheritsGuarantees "inherits-guarantees" => GuaranteeHonoured,
+    /// A claimant is ranked with its charge in one pool, and then placed and charged in another.
+    RanksInAnotherPool "ranks-in-another-pool" => NoLivelock,
+    /// Quota by pool counts as quota of the whole resource.
+    MergesPools "merges-pools" => GuaranteeHonoured,
+    /// A limit on a pool is not looked at.
+    IgnoresPoolLimits "ignores-pool-limits" => QuotaLimit,
     /// YUNIKORN-3092: nothing is evicted while room is held for a waiting gang.
     HoldShieldsVictims "hold-shields-victims" => GuaranteeHonoured,
 }
@@ -192,7 +198,9 @@ impl Defect {
             Self::AnyPendingPodReclaims => {
                 &[Clause::Starving, Clause::Outranks, Clause::Standing, Clause::Share]
             }
-            Self::StarvingOnly => &[Clause::Outranks, Clause::Standing, Clause::Share],
+            Self::StarvingOnly | Self::RanksInAnotherPool => {
+                &[Clause::Outranks, Clause::Standing, Clause::Share]
+            }
             Self::PriorityAboveStanding => &[Clause::Standing],
             Self::NoLineForQuota => &[Clause::Line],
             Self::ReclaimsAboveShare => &[Clause::Share],

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use quiesce_api::{Event, Object, Phase, Pod, Quantity, Queue, ResourceName};
 
 use super::Defect;
+use crate::spec::queue::share::guarantee;
 
 /// Thousandths of a core.
 const CORE: u128 = 1000;
@@ -34,6 +35,14 @@ impl Defect {
                     if let Some(parent) = parent_among(&together, queue) {
                         Arc::make_mut(queue).guaranteed.raise_to(&parent.guaranteed);
                     }
+                }
+                (Self::MergesPools, Object::Queue(queue)) => {
+                    Arc::make_mut(queue).guaranteed = guarantee(queue);
+                }
+                (Self::IgnoresPoolLimits, Object::Queue(queue)) => {
+                    let in_all = queue.limit.iter().filter(|(name, _)| !name.has_pool());
+                    Arc::make_mut(queue).limit =
+                        in_all.map(|(it, most)| (it.clone(), most)).collect();
                 }
                 _ => {}
             }

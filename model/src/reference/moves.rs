@@ -3,7 +3,9 @@
 use quiesce_api::{Action, PodRef, Timer};
 
 use super::{Defect, Machines};
+use crate::spec::cache::Cache;
 use crate::spec::gang::pending::PendingSet;
+use crate::spec::placement::held_room::{claimed_places, pods_of};
 use crate::spec::property::actions::Scope;
 use crate::spec::property::clause::Clause;
 
@@ -21,21 +23,24 @@ impl Machines {
         for claim in cache.gangs().iter().flat_map(|gang| gang.claims()) {
             let pods: Vec<PodRef> = claim.iter().map(|cached| cached.pod.reference()).collect();
             if pods.iter().all(|pod| self.is_ready(pod)) {
-                moves.extend(cache.binds(&pods, usize::MAX).into_iter().filter(allowed));
+                let pools = cache.in_each_pool(&pods);
+                moves.extend(
+                    pools.iter().flat_map(|it| it.binds(&pods, usize::MAX)).filter(allowed),
+                );
             }
         }
         let holds = !self.has(Defect::NoHoldForWaiting) && !self.has(Defect::StarvingOnly);
         let mut line = Vec::new();
         for set in self.pending_sets() {
-            let before = moves.len();
+            let (before, pools) = (moves.len(), cache.in_each_pool(&set.pods));
             let is_best = |bind: &Action| {
                 self.has(Defect::IgnoresPreferences)
                     || !cache.passes_over_a_better_node(bind, allowed)
             };
-            let binds = cache.binds(&set.pods, usize::MAX).into_iter();
+            let binds = pools.iter().flat_map(|it| it.binds(&set.pods, usize::MAX));
             moves.extend(binds.filter(allowed).filter(is_best));
             if moves.len() == before && (set.starving || self.has(Defect::AnyPendingPodReclaims)) {
-                let claims = cache.claims(&set.pods, self.waived()).into_iter();
+                let claims = pools.iter().flat_map(|it| it.claims(&set.pods, self.waived()));
                 moves.extend(claims.filter(|claim| self.would_make(claim) && allowed(claim)));
             }
             if moves.len() == before && set.starving && holds {
@@ -44,7 +49,10 @@ impl Machines {
         }
         if moves.is_empty() {
             let placements = line.iter().flat_map(|set| {
-                cache.placements(&set.pods, cache.permanent_load(&set.pods), usize::MAX)
+                let pools = cache.in_each_pool(&set.pods).into_iter();
+                pools.flat_map(|it| {
+                    it.placements(&set.pods, cache.permanent_load(&set.pods), usize::MAX)
+                })
             });
             moves.extend(placements.map(|places| Action::Hold { places }).filter(allowed));
         }
@@ -59,7 +67,8 @@ impl Machines {
             if self.cache.may_move(&pods) {
                 let unclaim = Action::Unclaim { pods: pods.clone() };
                 let cache = self.cache.after(&unclaim);
-                let claims = cache.claims(&pods, &[]).into_iter();
+                let in_its_pool = self.cache.tried_at(&claimed_places(&claim)).after(&unclaim);
+                let claims = in_its_pool.claims(&pods, &[]).into_iter();
                 let allowed = claims.filter(|claim| cache.breaches(claim, Scope::All).is_empty());
                 found.extend(allowed.map(|claim| vec![unclaim.clone(), claim]));
             }
@@ -93,7 +102,7 @@ impl Machines {
     }
 
     fn would_make(&self, claim: &Action) -> bool {
-        let Action::Claim { victims, displaced, .. } = claim else { return true };
+        let Action::Claim { places, victims, displaced } = claim else { return true };
         match self.defect {
             Some(Defect::NeverEvicts) => victims.is_empty(),
             Some(Defect::KeepsStrandedGangs) => victims
@@ -104,6 +113,12 @@ impl Machines {
             // Without the order, claimants would only displace each other.
             Some(Defect::StarvingOnly) => displaced.is_empty(),
             Some(Defect::AnyPendingPodReclaims) => displaced.is_empty() && !victims.is_empty(),
+            Some(Defect::RanksInAnotherPool) => {
+                let pods = pods_of(places);
+                let outranks =
+                    |it: &Cache| it.outranks_all(&pods, victims.iter().map(|it| &it.pod));
+                displaced.is_empty() && self.cache.in_each_pool(&pods).iter().any(|it| outranks(it))
+            }
             _ => true,
         }
     }

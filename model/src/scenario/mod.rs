@@ -77,6 +77,7 @@ impl Scenario {
             ("cooldown", members(|it| it.cooldown > 0)),
             ("subgroups", members(|it| it.subgroups.is_some())),
             ("preferredNodes", members(|it| !it.preferred_nodes.is_empty())),
+            ("RESOURCE@POOL", self.all_queues().any(|queue| queue.pools().next().is_some())),
         ];
         fields.into_iter().find_map(|(field, is_used)| is_used.then_some(field))
     }
@@ -86,6 +87,15 @@ impl Scenario {
         let named = |name: &QueueName| self.queues.iter().find(|queue| queue.name == *name);
         let path = std::iter::successors(named(queue), |queue| named(queue.parent.as_ref()?));
         path.take(self.queues.len()).find_map(|queue| queue.min_run_time).unwrap_or(0)
+    }
+
+    /// Its queues, and those that the script sets.
+    fn all_queues(&self) -> impl Iterator<Item = &Queue> {
+        let edited = self.script.iter().filter_map(|change| match change {
+            Change::SetQueue(queue) => Some(queue),
+            _ => None,
+        });
+        self.queues.iter().chain(edited)
     }
 }
 

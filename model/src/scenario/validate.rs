@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::hash::Hash;
 
 use foldhash::HashSet;
+use quiesce_api::Queue;
 
 use super::{Change, GangKind, GangSpec, Scenario};
 
@@ -23,6 +24,11 @@ pub struct ScenarioError {
 
 fn require(holds: bool, cause: impl FnOnce() -> String) -> Result<(), ScenarioError> {
     if holds { Ok(()) } else { Err(ScenarioError { line: None, cause: cause() }) }
+}
+
+fn validate_queue(queue: &Queue) -> Result<(), ScenarioError> {
+    let fault = queue.pool_fault();
+    require(fault.is_none(), || format!("queue `{}`: {}", queue.name, fault.unwrap_or_default()))
 }
 
 /// The names of one kind of thing in a scenario.
@@ -72,6 +78,9 @@ impl Scenario {
         let nodes = Names::of("node", self.nodes.iter().map(|node| &node.name))?;
         let gangs = Names::of("gang", self.gangs.iter().map(|gang| &gang.name))?;
         Names::of("queue", self.queues.iter().map(|queue| &queue.name))?;
+        for queue in self.all_queues() {
+            validate_queue(queue)?;
+        }
         let pods: u64 = self.gangs.iter().map(|gang| u64::from(gang.size())).sum();
         require(pods <= MOST_OF_EACH as u64, || format!("more than {MOST_OF_EACH} pods"))?;
         require(self.script.len() <= MOST_OF_EACH, || format!("more than {MOST_OF_EACH} changes"))?;

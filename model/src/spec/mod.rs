@@ -11,7 +11,7 @@
 //! | `standing.rs` | The order behind every eviction; `unit.rs` and `round_budget.rs` are its parts |
 //! | `placement/` | Room on nodes, held room, preferences, and every way to place a gang |
 //! | `topology.rs` | Required domains |
-//! | `queue/` | The tree, fair shares, limits, the waiting line, admission |
+//! | `queue/` | The tree, fair shares, limits, pools, the waiting line, admission |
 //! | `gang/` | A gang's phase, minimum, subgroups, run time and demand, and when it is rolled back |
 //! | `cache/` | The only state: what follows from the events and actions so far |
 //!
@@ -27,7 +27,7 @@ pub(crate) mod gang;
 pub(crate) mod placement;
 mod preemption;
 pub(crate) mod property;
-mod queue;
+pub(crate) mod queue;
 mod reclaim;
 mod round_budget;
 mod standing;

@@ -7,9 +7,10 @@ use quiesce_api::{Quantity, Queue, QueueName, ResourceName, Resources};
 
 use super::cache::Cache;
 use super::gang::Gang;
+use super::queue::pools::pools_cover;
 use super::queue::share::{QueueDemand, guarantee};
 use super::standing::Round;
-use super::unit::Rank;
+use super::unit::{Rank, Unit};
 
 /// What the rounds so far have covered, in and below each queue.
 pub(super) type Covered<'a> = BTreeMap<&'a QueueName, Resources>;
@@ -18,6 +19,8 @@ pub(super) type Covered<'a> = BTreeMap<&'a QueueName, Resources>;
 pub(super) struct RoundBudget<'a> {
     pub round: Round,
     spender: &'a QueueName,
+    /// The queue whose guarantee it is part of.
+    guarantor: Option<&'a Queue>,
     amount: Resources,
     /// A guarantee round looks only at the resources that some sibling's guarantee names.
     counted_resources: Option<Resources>,
@@ -43,7 +46,17 @@ impl RoundBudget<'_> {
         size.positive().filter(move |(name, _)| counts(name))
     }
 
-    pub fn covers(&self, size: &Resources, covered: &Covered) -> bool {
+    /// A guarantee also looks at the unit's pool, and covers no pooled unit that has none.
+    pub fn has_room(&self, unit: &Unit, covered: &Covered) -> bool {
+        let covers_pool = |queue: &Queue| {
+            let spent = covered.get(&queue.name).cloned().unwrap_or_default();
+            unit.pool.is_some() && pools_cover(queue, &spent, &unit.charge())
+        };
+        self.covers(&unit.size, covered)
+            && (!unit.is_pooled || self.guarantor.is_none_or(covers_pool))
+    }
+
+    fn covers(&self, size: &Resources, covered: &Covered) -> bool {
         let spent =
             |name| covered.get(self.spender).map(|spent| spent.get(name)).unwrap_or_default();
         let mut asked = self.asked(size);
@@ -83,6 +96,7 @@ impl Cache {
                 return Some(RoundBudget {
                     round,
                     spender: &path[leaf].name,
+                    guarantor: None,
                     amount,
                     counted_resources: None,
                     priority_floor: None,
@@ -94,6 +108,7 @@ impl Cache {
         Some(RoundBudget {
             round,
             spender: &path[spender].name,
+            guarantor: Some(path[guarantor]),
             amount: self.share(
                 &guarantee(path[guarantor]),
                 &path[guarantor + 1..spender + 1],

@@ -7,12 +7,12 @@
 use std::cmp::{Ordering, Reverse};
 
 use foldhash::HashMap;
-use quiesce_api::{Queue, QueueName, Resources};
+use quiesce_api::{PodRef, Queue, QueueName, Resources};
 
 use super::cache::Cache;
 use super::queue::share::{QueueDemand, guarantee};
 use super::round_budget::{Covered, RoundBudget};
-use super::unit::{Rank, Unit, units_of};
+use super::unit::{Rank, Unit, unit_gained, units_of};
 
 /// The rounds, earliest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +62,7 @@ fn cover<'a>(
     for at in 0..units.len() {
         let unit = &units[at];
         let mut so_far = budgets[&unit.queue().name].iter().filter(|budget| budget.round <= round);
-        let has_room = |budget: &RoundBudget| budget.covers(&unit.size, covered);
+        let has_room = |budget: &RoundBudget| budget.has_room(unit, covered);
         let takes_it = |budget: &RoundBudget| {
             budget.round == round && !budget.passes_over(&unit.rank) && has_room(budget)
         };
@@ -74,7 +74,7 @@ fn cover<'a>(
         }
         let protected_by = so_far.find(|budget| budget.passes_over(&unit.rank) && has_room(budget));
         for queue in &unit.path {
-            *covered.entry(&queue.name).or_default() += &unit.size;
+            *covered.entry(&queue.name).or_default() += &*unit.charge();
         }
         (units[at].standing, units[at].protected_by) =
             (round, protected_by.map(|budget| budget.round));
@@ -93,8 +93,7 @@ impl Cache {
     pub fn units(&self) -> Vec<Unit<'_>> {
         let gangs = self.gangs();
         let demand = self.demand(&gangs);
-        let mut units: Vec<_> =
-            gangs.iter().flat_map(|gang| units_of(gang, &self.path(gang.queue))).collect();
+        let mut units: Vec<_> = gangs.iter().flat_map(|gang| units_of(self, gang)).collect();
         units.sort_by(best_first);
 
         let rounds = rounds(&units, &demand);
@@ -121,16 +120,38 @@ impl Cache {
         }
         for (leaf, path) in paths {
             let inside = |unit: &Unit| unit.queue().name == *leaf;
-            let placed: Resources = units.iter().filter(|it| inside(it)).map(|it| &it.size).sum();
+            let mut placed = Resources::NONE;
+            for unit in units.iter().filter(|it| inside(it)) {
+                placed += &*unit.charge();
+            }
             for (name, guaranteed) in guarantee(path[path.len() - 1]).positive() {
                 let share = || self.share(&self.supply(), &path, demand).get(name);
                 if placed.get(name) > guaranteed && placed.get(name) > share() {
                     for unit in units.iter_mut().filter(|unit| inside(unit)) {
-                        unit.over_share |= unit.size.get(name).0 > 0;
+                        let is_at_home = unit.pool.as_ref().is_some_and(|pool| {
+                            let name = name.in_pool(pool);
+                            let most = unit.queue().guaranteed.named(&name);
+                            most.is_some_and(|most| placed.get(&name) <= most)
+                        });
+                        unit.over_share |= unit.size.get(name).0 > 0 && !is_at_home;
                     }
                 }
             }
         }
+    }
+
+    /// Whether these members, once placed, would outrank the units of all those pods.
+    pub fn outranks_all<'a>(
+        &self,
+        pods: &[PodRef],
+        mut others: impl Iterator<Item = &'a PodRef>,
+    ) -> bool {
+        let counted = self.with_placed(pods);
+        let units = counted.units();
+        let unit_of =
+            |pod: &PodRef| units.iter().find(|it| it.pods.iter().any(|it| it.pod.uid == pod.uid));
+        unit_gained(&units, pods)
+            .is_some_and(|own| others.all(|it| unit_of(it).is_some_and(|it| own.outranks(it))))
     }
 
     pub fn ranking(&self) -> Ranking {

@@ -1,11 +1,14 @@
 //! Units, which are what is placed and evicted as one, and their ranks.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use quiesce_api::{GangId, PodRef, Queue, Resources, Timestamp};
+use quiesce_api::{GangId, PodRef, Pool, Queue, Resources, Timestamp};
 
+use super::cache::Cache;
 use super::cache::pod::CachedPod;
 use super::gang::{Gang, WithShape};
+use super::queue::pools::in_pool;
 use super::standing::Round;
 
 /// A gang's minimum, or one member above it.
@@ -27,9 +30,13 @@ pub(crate) struct Unit<'a> {
     /// It goes only with the rest of its gang.
     pub takes_the_gang: bool,
     /// Its queue has more than both its guarantee and its fair share, of a resource that it asks
-    /// for and that the guarantee names.
+    /// for and that the guarantee names, and more than its guarantee in the unit's pool.
     pub over_share: bool,
     pub size: Resources,
+    /// Its queue has quota by pool of something that it asks for.
+    pub is_pooled: bool,
+    /// The pool that it is charged to. A pooled unit has none while its gang is in several.
+    pub pool: Option<Pool>,
     /// Its queue's ancestors from the top, then its queue.
     pub path: Vec<&'a Queue>,
     pub pods: Vec<&'a CachedPod>,
@@ -38,6 +45,14 @@ pub(crate) struct Unit<'a> {
 impl<'a> Unit<'a> {
     pub fn outranks(&self, other: &Self) -> bool {
         (self.standing, &self.rank) < (other.standing, &other.rank)
+    }
+
+    /// Its size, in all and in its pool.
+    pub fn charge(&self) -> Cow<'_, Resources> {
+        match &self.pool {
+            Some(pool) => Cow::Owned([&self.size, &in_pool(&self.size, pool)].into_iter().sum()),
+            None => Cow::Borrowed(&self.size),
+        }
     }
 
     /// It is a member of a solo gang.
@@ -66,23 +81,29 @@ pub(crate) struct Rank {
     pub priority: Reverse<i32>,
     age: Timestamp,
     pub gang: GangId,
-    slot: (usize, usize),
+    shape: usize,
+    /// Members of a solo gang are alike only within one pool.
+    pool: Option<Pool>,
+    ordinal: usize,
 }
 
 impl Gang<'_> {
-    pub fn rank(&self, surplus: bool, slot: (usize, usize)) -> Rank {
+    pub fn rank(&self, surplus: bool, (shape, ordinal): (usize, usize)) -> Rank {
         Rank {
             surplus,
             priority: Reverse(self.priority),
             age: self.age,
             gang: self.id.clone(),
-            slot,
+            shape,
+            pool: None,
+            ordinal,
         }
     }
 }
 
-pub(crate) fn units_of<'a>(gang: &Gang<'a>, path: &[&'a Queue]) -> Vec<Unit<'a>> {
-    let unit = |rank, size, members: &[WithShape<&'a CachedPod>]| Unit {
+pub(crate) fn units_of<'a>(cache: &'a Cache, gang: &Gang<'a>) -> Vec<Unit<'a>> {
+    let path = cache.path(gang.queue);
+    let unit = |rank, size: Resources, members: &[WithShape<&'a CachedPod>]| Unit {
         standing: Round::Spare,
         rank,
         shortfall: 0,
@@ -92,11 +113,13 @@ pub(crate) fn units_of<'a>(gang: &Gang<'a>, path: &[&'a Queue]) -> Vec<Unit<'a>>
         too_young: members.iter().any(|(_, cached)| gang.is_too_young(cached)),
         takes_the_gang: false,
         over_share: false,
+        is_pooled: cache.is_pooled(gang.id, &size),
+        pool: None,
         size,
-        path: path.to_vec(),
+        path: path.clone(),
         pods: members.iter().map(|(_, cached)| *cached).collect(),
     };
-    let (minimum, singles) = match gang.pick(&[], gang.placed()) {
+    let (minimum, mut singles) = match gang.pick(&[], gang.placed()) {
         _ if gang.solo => (Vec::new(), gang.placed()),
         Some(split) => split,
         None => (gang.placed(), Vec::new()),
@@ -104,15 +127,25 @@ pub(crate) fn units_of<'a>(gang: &Gang<'a>, path: &[&'a Queue]) -> Vec<Unit<'a>>
     let mut units = Vec::new();
     if !minimum.is_empty() {
         let unit = unit(gang.rank(false, (0, 0)), gang.minimums().iter().sum(), &minimum);
-        units.push(Unit { shortfall: gang.shortfall(&minimum), takes_the_gang: true, ..unit });
+        let pool = unit.is_pooled.then(|| cache.pool_of_minimum(gang)).flatten();
+        units.push(Unit {
+            pool,
+            shortfall: gang.shortfall(&minimum),
+            takes_the_gang: true,
+            ..unit
+        });
     }
-    for alike in singles.chunk_by(|a, b| a.0 == b.0) {
+    let kind = |(shape, cached): &WithShape<&CachedPod>| {
+        (*shape, gang.solo.then(|| cache.pool_of(cached)).flatten())
+    };
+    singles.sort_by_key(kind);
+    for alike in singles.chunk_by(|a, b| kind(a) == kind(b)) {
+        let (shape, own) = kind(&alike[0]);
         for (ordinal, member) in alike.chunks(1).enumerate() {
-            units.push(unit(
-                gang.rank(!gang.solo, (member[0].0, ordinal)),
-                gang.size_of(member),
-                member,
-            ));
+            let rank = Rank { pool: own.clone(), ..gang.rank(!gang.solo, (shape, ordinal)) };
+            let unit = unit(rank, gang.size_of(member), member);
+            let of_gang = || unit.is_pooled.then(|| cache.pool_of_gang(gang, &[]))?;
+            units.push(Unit { pool: own.clone().or_else(of_gang), ..unit });
         }
     }
     units
@@ -129,7 +162,7 @@ pub(crate) fn unit_gained<'u, 'a>(units: &'u [Unit<'a>], pods: &[PodRef]) -> Opt
     let first = units.iter().find(holds_one)?;
     let alike = |unit: &&Unit| {
         let (a, b) = (&unit.rank, &first.rank);
-        (&a.gang, a.surplus, a.slot.0) == (&b.gang, b.surplus, b.slot.0)
+        (&a.gang, a.surplus, a.shape, &a.pool) == (&b.gang, b.surplus, b.shape, &b.pool)
     };
     units.iter().rfind(alike)
 }

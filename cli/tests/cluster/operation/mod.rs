@@ -6,6 +6,7 @@ mod commands;
 mod ecosystem;
 mod gangs;
 mod network;
+mod pools;
 mod preferences;
 mod queues;
 mod run_time;

@@ -1,6 +1,6 @@
 //! The status of Queues of both kinds.
 
-use quiesce_api::Kind;
+use quiesce_api::{Kind, Resources};
 use serde_json::json;
 
 use super::patch::{merge_patch, status_patch};
@@ -20,7 +20,11 @@ pub fn queue_patch(queue: &QueueStatus, cache: &Cache, scope: &Scope) -> Option<
             waiting_gangs: queue.waiting_gangs.try_into().unwrap_or(u32::MAX),
         }),
         // The rest of its status belongs to Volcano's controller.
-        _ if scope.owns(&queue.name) => json!({"allocated": queue.used}),
+        _ if scope.owns(&queue.name) => {
+            // Volcano knows no pools.
+            let used = queue.used.iter().filter(|(name, _)| !name.has_pool());
+            json!({"allocated": Resources::from_iter(used.map(|(name, all)| (name.clone(), all)))})
+        }
         _ => return None,
     };
     let status = merge_patch(&found.1.status, desired)?;

@@ -11,7 +11,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use quiesce_api::{Outcome, QueueName, ResourceName, Write};
+use quiesce_api::{Outcome, QueueName, Write};
 
 use crate::{GangStatus, QueueStatus};
 
@@ -209,7 +209,7 @@ impl Metrics {
                         ("resource", resource.to_string()),
                         ("amount", amount.into()),
                     ];
-                    let unit = if *resource == ResourceName::CPU { 1000.0 } else { 1.0 };
+                    let unit = if resource.is_cpu() { 1000.0 } else { 1.0 };
                     self.queues.get_or_create(&labels).set(quantity.0 as f64 / unit);
                 }
             }

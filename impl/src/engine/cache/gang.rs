@@ -1,7 +1,7 @@
 //! A gang: its declaration, and its members counted by class.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use quiesce_api::{
@@ -10,7 +10,7 @@ use quiesce_api::{
 
 use super::equivalence::EquivalenceCounts;
 use super::lifecycle::{Admission, MinimumCheck, PodCreation, RunHistory};
-use super::{Horizon, Horizons, PodInfo};
+use super::{Horizon, Horizons, PodInfo, PoolId};
 
 /// A member, ordered by rank.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,6 +59,8 @@ pub struct Class {
     pub bound: BTreeSet<Member>,
     pub claimed: BTreeSet<Member>,
     pub pending: BTreeSet<Member>,
+    /// How many are placed in each pool, if the cluster has pools.
+    pub pools: BTreeMap<PoolId, usize>,
     /// Of its pending members.
     pub equivalence_classes: EquivalenceCounts,
 }
@@ -95,7 +97,7 @@ pub struct Gang {
     pub membership: Membership,
     pub pods: BTreeSet<Uid>,
     pub classes: Vec<Class>,
-    /// How many members take room, and what they take.
+    /// How many members take room, and what they take, in all and in each pool.
     pub on_nodes: Horizons<usize>,
     pub taken: Horizons<Resources>,
     /// How many of its pods are terminating and not stuck.

@@ -1,12 +1,13 @@
 //! Which pending members of a gang could be placed.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
 use quiesce_api::{GangId, NodeName, Place, Pod, Resources};
 
-use super::{Cache, Class, EquivalenceClass, Gang, Member, PodInfo};
+use super::{Cache, Class, Confinement, EquivalenceClass, Gang, Member, PodInfo, PoolId};
 
 /// Members of one gang that are placed together or not at all.
 #[derive(Clone, Debug)]
@@ -15,11 +16,25 @@ pub struct MemberSet {
     pub pods: Vec<Arc<Pod>>,
     /// The sum of their requests.
     pub size: Resources,
+    pub pool: Option<Confinement>,
 }
 
 impl MemberSet {
     pub fn new(gang: &GangId, pods: Vec<Arc<Pod>>) -> Self {
-        Self { gang: gang.clone(), size: pods.iter().map(|pod| &pod.requests).sum(), pods }
+        let size = pods.iter().map(|pod| &pod.requests).sum();
+        Self { gang: gang.clone(), size, pods, pool: None }
+    }
+
+    pub fn pool_id(&self) -> Option<PoolId> {
+        self.pool.as_ref().map(|pool| pool.id)
+    }
+
+    /// What their queue is charged for them: their size, in all and in their pool.
+    pub fn charge(&self) -> Cow<'_, Resources> {
+        match &self.pool {
+            Some(pool) => Cow::Owned([&self.size, &pool.charge].into_iter().sum()),
+            None => Cow::Borrowed(&self.size),
+        }
     }
 }
 
@@ -28,7 +43,8 @@ impl Cache {
     pub fn members_at(&self, places: &[Place]) -> Option<MemberSet> {
         let pods = places.iter().map(|place| Some(self.pods.get(&place.pod.uid)?.pod.clone()));
         let pods: Vec<Arc<Pod>> = pods.collect::<Option<_>>()?;
-        Some(MemberSet::new(&pods.first()?.gang()?.clone(), pods))
+        let members = MemberSet::new(&pods.first()?.gang()?.clone(), pods);
+        Some(self.confine(members, self.pool_at(places)))
     }
 
     /// The pending members of a class that may be placed at once, in order of rank from `after` on.

@@ -100,8 +100,13 @@ impl Gang {
         if let Some(class) = class {
             return self.classes[class].requests.clone();
         }
+        self.size(&self.minimum_slots())
+    }
+
+    /// How many slots each class has in the minimum.
+    pub(super) fn minimum_slots(&self) -> Counts {
         let open = self.counts(Class::open);
-        self.size(&self.complete(|_| 0, &open).unwrap_or(open))
+        self.complete(|_| 0, &open).unwrap_or(open)
     }
 
     /// The size of each minimum in its demand, and how many there are of that.

@@ -16,6 +16,7 @@ mod members;
 mod minimum;
 mod nodes;
 mod pod;
+mod pools;
 mod recount;
 mod refusal;
 mod run_time;
@@ -38,6 +39,7 @@ pub use self::lifecycle::GangPhase;
 pub use self::members::MemberSet;
 pub use self::nodes::{NodeInfo, Nodes};
 pub use self::pod::{AfterAnswer, Assignment, Eviction, PodInfo};
+pub use self::pools::{Confinement, PoolCharge, PoolId, Pools};
 use self::refusal::DepartedRefusals;
 pub use self::subgroups::Incomplete;
 pub use self::update::Update;
@@ -51,6 +53,7 @@ pub struct Cache {
     tombstones: BTreeSet<Uid>,
     gangs: BTreeMap<GangId, Gang>,
     nodes: Nodes,
+    pools: Arc<Pools>,
     budgets: BTreeMap<BudgetName, Arc<Budget>>,
     /// The group that an owner's pods are put into after they appear.
     adoptions: BTreeMap<GangId, GangId>,

@@ -16,6 +16,8 @@ pub struct NodeInfo {
     pub foreign: Resources,
     /// What stuck pods take. They may never go, so this is part of what is taken later.
     pub stuck: Resources,
+    /// How many pods are on it, once for each horizon.
+    pods: usize,
 }
 
 impl NodeInfo {
@@ -42,6 +44,11 @@ impl Nodes {
     pub fn get(&self, name: &NodeName) -> Option<(&Node, &NodeInfo)> {
         let info = self.infos.get(name)?;
         Some((info.node.as_deref()?, info))
+    }
+
+    /// Whether pods take room on a node, known or not.
+    pub(super) fn has_pods(&self, name: &NodeName) -> bool {
+        self.infos.get(name).is_some_and(|info| info.pods > 0)
     }
 
     /// The known nodes, in order of name.
@@ -96,6 +103,7 @@ impl Nodes {
             change.number(&mut self.stuck_pods, 1);
         }
         self.edit(name, |info| {
+            change.number(&mut info.pods, 1);
             change.resources(&mut info.taken[horizon], &pod.requests);
             if is_foreign {
                 change.resources(&mut info.foreign, &pod.requests);

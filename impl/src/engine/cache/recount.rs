@@ -27,7 +27,7 @@ impl Gang {
 impl Cache {
     /// The same objects put into an empty cache, and the delta of that.
     pub fn recounted(&self) -> (Self, Delta) {
-        let mut fresh = Self::default();
+        let mut fresh = Self { pools: self.pools.clone(), ..Self::default() };
         let ((), delta) = fresh.update(|update| {
             for (node, info) in self.nodes.all() {
                 update.set_node(&node.name, info.node.clone());

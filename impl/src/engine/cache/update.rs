@@ -8,8 +8,8 @@ use super::delta::Move;
 use super::lifecycle::Admission;
 use super::nodes::is_stuck;
 use super::{
-    Cache, Change, Delta, EquivalenceClass, Gang, Horizon, Horizons, Member, Nodes, PodInfo, Sets,
-    WakeUp,
+    Cache, Change, Delta, EquivalenceClass, Gang, Horizon, Horizons, Member, Nodes, PodInfo, Pools,
+    Sets, WakeUp,
 };
 use crate::engine::table::Table;
 
@@ -102,6 +102,11 @@ impl Update<'_> {
         self.wake(WakeUp::Changed);
     }
 
+    /// The queues name other pools than they did.
+    pub fn set_pools(&mut self, pools: Pools) {
+        self.move_between_pools(|_| true, |cache| cache.pools = Arc::new(pools));
+    }
+
     /// Drops a gang of which nothing is left.
     pub fn drop_if_empty(&mut self, id: &GangId) {
         let gang = self.cache.gang(id);
@@ -166,13 +171,38 @@ impl Update<'_> {
         self.cache.pods.insert(pod.uid.clone(), info);
     }
 
+    /// Makes a change that can put the pods on some nodes into another pool.
+    pub(super) fn move_between_pools(
+        &mut self,
+        concerns: impl Fn(&NodeName) -> bool,
+        change: impl FnOnce(&mut Cache),
+    ) {
+        let mut moved = Vec::new();
+        for info in self.cache.pods.values().filter(|info| info.pod.gang().is_some()) {
+            for horizon in Horizon::BOTH {
+                let node = info.node(horizon).filter(|node| concerns(node));
+                moved.extend(node.map(|node| (info.pod.clone(), node.clone(), horizon)));
+            }
+        }
+        let count = |update: &mut Self, change| {
+            for (pod, node, horizon) in &moved {
+                update
+                    .with_counters(pod.gang(), |it| it.count_in_pool(pod, node, *horizon, change));
+            }
+        };
+        count(self, Change::Remove);
+        change(self.cache);
+        count(self, Change::Add);
+        self.wake(WakeUp::Changed);
+    }
+
     /// Opens the counters of a gang, or else of other schedulers' pods.
     fn with_counters<R>(
         &mut self,
         id: Option<&GangId>,
         edit: impl FnOnce(&mut Counters) -> R,
     ) -> R {
-        let Cache { gangs, pods, nodes, sets, departed_refusals, .. } = self.cache;
+        let Cache { gangs, pods, nodes, pools, sets, departed_refusals, .. } = self.cache;
         let gang =
             id.map(|id| gangs.entry(id.clone()).or_insert_with(|| departed_refusals.new_gang(id)));
         let memberships = |gang: &Gang| [gang.pending() > 0, gang.claimed() > 0];
@@ -181,7 +211,7 @@ impl Update<'_> {
             self.delta.note_bill(id, gang);
         }
 
-        let mut counters = Counters { gang, pods, nodes, sets, delta: &mut self.delta };
+        let mut counters = Counters { gang, pods, nodes, pools, sets, delta: &mut self.delta };
         let result = edit(&mut counters);
 
         if let (Some(id), Some(gang), Some(before)) = (id, counters.gang, before) {
@@ -242,6 +272,7 @@ struct Counters<'a> {
     gang: Option<&'a mut Gang>,
     pods: &'a mut Table<Uid, PodInfo>,
     nodes: &'a mut Nodes,
+    pools: &'a Pools,
     sets: &'a mut Sets,
     delta: &'a mut Delta,
 }
@@ -298,6 +329,19 @@ impl Counters<'_> {
         {
             change.number(&mut gang.on_nodes[horizon], 1);
             change.resources(&mut gang.taken[horizon], &pod.requests);
+        }
+        self.count_in_pool(pod, node, horizon, change);
+    }
+
+    fn count_in_pool(&mut self, pod: &Pod, node: &NodeName, horizon: Horizon, change: Change) {
+        let Some(gang) = self.gang.as_mut().filter(|_| !self.pools.is_empty() && !is_stuck(pod))
+        else {
+            return;
+        };
+        let pool = self.pools.at(self.nodes, node);
+        change.resources(&mut gang.taken[horizon], &self.pools.charge(&pod.requests, pool));
+        if horizon == Horizon::Later {
+            change.count(&mut gang.class_of(pod).pools, pool, 1);
         }
     }
 }

@@ -113,7 +113,15 @@ impl Update<'_> {
     }
 
     pub(super) fn set_node(&mut self, name: &NodeName, node: Option<Arc<Node>>) {
-        self.cache.nodes.set(name, node);
+        let (pools, nodes) = (&self.cache.pools, &self.cache.nodes);
+        if !pools.is_empty()
+            && pools.at(nodes, name) != pools.of(node.as_deref())
+            && nodes.has_pods(name)
+        {
+            self.move_between_pools(|it| it == name, |cache| cache.nodes.set(name, node));
+        } else {
+            self.cache.nodes.set(name, node);
+        }
         self.delta.nodes.push(name.clone());
     }
 

@@ -49,6 +49,11 @@ impl CycleContext<'_> {
         let Some(places) = members.pods.iter().map(nominated).collect::<Option<Vec<_>>>() else {
             return;
         };
+        let cache = self.accounting.cache();
+        let members = cache.confine(members, cache.pool_at(&places));
+        if members.pool.is_some() && members.pool_id() != rank.pool {
+            return;
+        }
         let contender = self.accounting.contender(&mut pass.standings, rank, members);
         if self.accounting.admits(&contender, Horizon::Later)
             && self.accounting.fits_at(&places, Room::Freeing, KeepOff::NOTHING)
@@ -84,6 +89,8 @@ impl CycleContext<'_> {
             let is_ready = |info: &PodInfo| info.claim().is_some() && !info.is_backing_off();
             let is_ready = uids(&places).all(|uid| is_ready(cache.pod(uid)));
             let Some(members) = cache.members_at(&places).filter(|_| is_ready) else { continue };
+            // Its charge is fixed, so it looks for other room only in the pool that it has claimed.
+            let rank = rank.in_pool(members.pool_id());
             let has_stuck_pods = cache.nodes().stuck_pods() > 0;
 
             if preemption::is_free(&self.accounting, &members, &places) {

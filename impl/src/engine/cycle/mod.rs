@@ -9,6 +9,7 @@ mod assign;
 mod claims;
 mod follow_up;
 mod outbox;
+mod pools;
 mod release;
 mod start;
 mod timers;

@@ -72,14 +72,18 @@ impl CycleContext<'_> {
         // Nobody is evicted for more than a minimum.
         let purpose = if rest.is_empty() { purpose } else { Purpose::OneMore };
         pods.extend(rest);
-        let members = MemberSet::new(&rank.gang, pods);
+        let members = cache.confine(MemberSet::new(&rank.gang, pods), rank.pool);
         let contender = self.accounting.contender(&mut pass.standings, rank, members);
         if let Some(places) = free_room(&mut self.accounting, self.hold, pass, &contender) {
+            let places = self.free_room_at_home(pass, &contender).unwrap_or(places);
             self.bind(places, WakeUp::Changed);
             return Attempt::GotRoom;
         }
         let cache = self.accounting.cache();
-        if purpose == Purpose::Minimum && !cache.run_is_ending(cache.gang(&rank.gang)) {
+        if purpose == Purpose::Minimum
+            && !cache.run_is_ending(cache.gang(&rank.gang))
+            && !self.needs_no_victims_elsewhere(pass, &contender)
+        {
             if let Some(claim) =
                 preemption::claim(&mut self.accounting, self.hold, pass, &contender)
             {
@@ -220,8 +224,8 @@ impl ActiveQueue {
         if !self.has_several_queues {
             return Round::Spare;
         }
-        let gang = ranking.quota().cache().gang(&rank.gang);
-        ranking.standing(&Units::one(rank, gang, lane.leaf))
+        let cache = ranking.quota().cache();
+        ranking.standing(&Units::one(cache, rank, cache.gang(&rank.gang), lane.leaf))
     }
 
     fn push(&mut self, ranking: &mut Ranking, rank: &Rank, lane: &Arc<Lane>) {

@@ -54,6 +54,8 @@ pub enum Cause {
     NoDomain { label: Text, needed: usize },
     /// The pods fit the cluster, but not with each of their `sets` in one domain.
     NoDomains { sets: usize },
+    /// The `needed` pods fit the cluster, but into no one pool that their gang may use.
+    NoPool { needed: usize },
     /// They fit, but the room is held for a `gang` that outranks them.
     Behind { gang: GangId },
     /// The `cause` keeps them from free room, which is too little for all the pods so kept.
@@ -121,7 +123,7 @@ impl Cause {
     pub(super) fn is_contention(&self) -> bool {
         self.is_next_in_line()
             || matches!(self, Self::Claimed | Self::Limit { .. } | Self::Queued { .. })
-            || matches!(self, Self::NoDomain { .. } | Self::NoDomains { .. })
+            || matches!(self, Self::NoDomain { .. } | Self::NoDomains { .. } | Self::NoPool { .. })
     }
 
     /// The `reason` of the pods' `PodScheduled` condition. Autoscalers act on `Unschedulable`.
@@ -136,7 +138,7 @@ impl Cause {
             Self::Refused => "Refused",
             Self::Limit { .. } | Self::Queued { .. } => "QuotaExceeded",
             Self::Reserved { .. } => "RoomReserved",
-            Self::NoDomain { .. } | Self::NoDomains { .. } => "NoDomain",
+            Self::NoDomain { .. } | Self::NoDomains { .. } | Self::NoPool { .. } => "NoDomain",
             Self::Behind { .. } => "WaitingInLine",
             _ => "WaitingForVolume",
         }
@@ -154,6 +156,7 @@ impl Cause {
             Self::NoDomain { .. } | Self::NoDomains { .. } => {
                 "once such a domain has room; no autoscaler makes it, since each pod fits some node"
             }
+            Self::NoPool { .. } => "once such a pool has room",
             Self::Behind { .. } => "after that gang",
             _ if self.wants_nodes() => "with more nodes that suit it, or once pods in its way end",
             _ => return None,
@@ -265,6 +268,10 @@ impl fmt::Display for Cause {
             Self::NoDomains { sets } => {
                 write!(f, "There is no room for each of its {sets} sets of pods in one domain")
             }
+            Self::NoPool { needed } => write!(
+                f,
+                "Its queue has quota by pool, and no one pool that its gang may use has room for {needed} of its pods"
+            ),
             Self::Crowded { cause } => {
                 write!(f, "{cause}. That room is also too little for all who wait for it")
             }

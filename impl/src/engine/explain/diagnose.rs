@@ -68,6 +68,10 @@ impl<'a> Diagnosis<'a> {
             }
         };
         let members = MemberSet::new(id, pods.clone());
+        let pools = view.cache.in_each_pool(&members);
+        if let Some(cause) = self.pool_limit(&pools) {
+            return cause;
+        }
         let kept = match &self.holder {
             _ if view.quota().takes_reserved(&members, Some(Horizon::Later), Promises::Counted) => {
                 Some(Cause::Reserved { needed: members.size.clone() })
@@ -87,7 +91,36 @@ impl<'a> Diagnosis<'a> {
         // Members that run have chosen their domains.
         let shape = shape.filter(|_| view.cache.gang(id).on_nodes[Horizon::Later] == 0);
         let cause = no_domain.filter(|_| !self.packs(&members, shape));
-        cause.or_else(|| self.line(rank, &members)).or(kept).unwrap_or(Cause::Leaving)
+        if let Some(cause) = cause {
+            return cause;
+        }
+        let members = if pools.is_empty() { Ok(members) } else { self.pool_with_room(pools) };
+        let cause =
+            members.map_or_else(Some, |it| self.line(&rank.clone().in_pool(it.pool_id()), &it));
+        cause.or(kept).unwrap_or(Cause::Leaving)
+    }
+
+    /// The limit that stops some members, if one does in every pool that could ever hold them.
+    fn pool_limit(&mut self, pools: &[MemberSet]) -> Option<Cause> {
+        let view = self.view;
+        let limit = |members: &MemberSet| view.quota().exceeded_limit(members, Horizon::Later);
+        pools.iter().find_map(limit)?;
+        let placement = &mut self.scratch.get_or_insert_with(|| view.scratch()).placement;
+        let possible = pools.iter().filter(|it| placement.fits_eventually(view.cache, it));
+        let limits: Option<Vec<_>> = possible.map(|it| Some((limit(it)?, it))).collect();
+        let (at, members) = *limits?.first()?;
+        Some(over_limit(&view.tree().branches[at].queue, &self.charged[at], &members.charge()))
+    }
+
+    /// The members in a pool that has room for them, and whose limits admit them.
+    fn pool_with_room(&mut self, pools: Vec<MemberSet>) -> Result<MemberSet, Cause> {
+        let (view, needed) = (self.view, pools[0].pods.len());
+        let placement = &mut self.scratch.get_or_insert_with(|| view.scratch()).placement;
+        let has_room = |members: &MemberSet| {
+            view.quota().exceeded_limit(members, Horizon::Later).is_none()
+                && placement.fits_soon(view.cache, members)
+        };
+        pools.into_iter().find(has_room).ok_or(Cause::NoPool { needed })
     }
 
     /// The gang ahead of the pods for which quota is kept.

@@ -5,6 +5,7 @@ mod blocker;
 mod cause;
 mod diagnose;
 mod headroom;
+mod pools;
 mod protection;
 mod queues;
 mod report;

@@ -61,7 +61,8 @@ impl<'a> Protection<'a> {
     ) -> Option<Blocker> {
         let view = self.view;
         let evicts = !rank.surplus && !pods.iter().any(|pod| pod.never_evicts);
-        let unit = view.quota().next_unit(rank).filter(|_| evicts)?;
+        let pool = view.pool_of_choice(&mut self.scratch, rank, pods);
+        let unit = view.quota().next_unit(&rank.clone().in_pool(pool)).filter(|_| evicts)?;
         let mut ranking = self.scratch.queues.ranking(view.cache, &mut self.scratch.standings);
         let round = ranking.standing(&unit);
         let exceeds_share = round < Round::FairShare && ranking.exceeds_share(&unit);
@@ -116,7 +117,7 @@ impl Clause {
         let (mut gang, mut nodes, mut quota) =
             (None, BTreeMap::<_, Resources>::new(), Resources::NONE);
         for span in reach {
-            let uids = span.pods(view.cache.gang(&span.units.rank.gang)).flatten();
+            let uids = span.pods(view.cache).flatten();
             let members: Vec<&PodInfo> = uids.map(|uid| view.cache.pod(&uid)).collect();
             if members.iter().any(|info| info.pod.protected) {
                 continue;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use quiesce_api::{Queue, QueueName, Resources};
+use quiesce_api::{Quantity, Queue, QueueName, ResourceName, Resources};
 use serde::Serialize;
 
 use super::view::View;
@@ -61,7 +61,10 @@ impl View<'_> {
         };
         let mut rows = BTreeMap::new();
         for branch in tree.branches.iter().filter(|branch| !branch.is_fallback) {
-            let (depth, guaranteed) = (branch.path.len() - 1, branch.guarantee.clone());
+            let (depth, mut guaranteed) = (branch.path.len() - 1, branch.guarantee.clone());
+            for (name, amount) in branch.in_pools.amounts() {
+                guaranteed.set(name, amount);
+            }
             let min_run_time = self.min_run_time(&branch.path);
             let status = QueueStatus { depth, guaranteed, min_run_time, ..declared(&branch.queue) };
             rows.insert(branch.path.as_slice(), status);
@@ -89,8 +92,7 @@ impl View<'_> {
         let orphans = orphans.into_values().map(|row| QueueStatus { orphaned: true, ..row });
         let mut rows: Vec<_> = rows.into_values().chain(orphans).collect();
         for row in &mut rows {
-            row.borrowed = row.used.clone();
-            row.borrowed -= &row.guaranteed;
+            row.borrowed = borrowed(&row.used, &row.guaranteed);
         }
         QueueTree(rows)
     }
@@ -99,6 +101,32 @@ impl View<'_> {
         let mut queues = path.iter().rev().map(|at| &self.tree().branches[*at].queue);
         queues.find_map(|queue| queue.min_run_time).filter(|seconds| *seconds > 0)
     }
+}
+
+/// Where a guarantee names pools, an idle one does not make up for another that is overdrawn.
+fn borrowed(used: &Resources, guaranteed: &Resources) -> Resources {
+    let mut borrowed = Resources::NONE;
+    let in_pools = |resource: &ResourceName| {
+        let is_part =
+            |name: &ResourceName| name.split_pool().is_some_and(|(of, _)| of == *resource);
+        Vec::from_iter(guaranteed.iter().filter(|(name, _)| is_part(name)))
+    };
+    let free = |resource: &ResourceName| {
+        guaranteed.get(resource).saturating_sub(in_pools(resource).iter().map(|it| it.1).sum())
+    };
+    for (name, amount) in used.iter() {
+        let covered = match name.split_pool() {
+            Some((resource, _)) => guaranteed.get(name) + free(&resource),
+            None => {
+                in_pools(name).iter().map(|(it, most)| used.get(it).min(*most)).sum::<Quantity>()
+                    + free(name)
+            }
+        };
+        if amount > covered {
+            borrowed.set(name, amount.saturating_sub(covered));
+        }
+    }
+    borrowed
 }
 
 impl QueueStatus {

@@ -67,7 +67,9 @@ impl Placement {
         keep_off: KeepOff,
     ) -> bool {
         let members = cache.members_at(places);
-        let Some(members) = members.filter(|it| keeps_domains(cache, it, places)) else {
+        let Some(members) =
+            members.filter(|it| keeps_domains(cache, it, places) && cache.keeps_pool(it, places))
+        else {
             return false;
         };
         self.with_packer(cache, &members, room, keep_off, |mut packer| {

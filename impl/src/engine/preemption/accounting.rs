@@ -33,6 +33,10 @@ impl<'a> Accounting<'a> {
         let ((), mut delta) = self.update(|update| update.observe(event));
         let changes_tree = self.queues.observe(self.cache, event);
         if changes_tree {
+            let pools = self.quota().tree().pools();
+            if pools != *self.cache.pools() {
+                _ = self.update(|update| update.set_pools(pools));
+            }
             delta.touched.extend(self.cache.gangs().keys().cloned());
         }
         if changes_filters || changes_tree {

@@ -268,7 +268,7 @@ impl<'a> Claimant<'a> {
         }
         let rule = if span.units.leaf == self.unit.leaf { Rule::Preemption } else { Rule::Reclaim };
         let tier = (cost == Cost::Work).then(|| Tier::of(cache, span));
-        for (at, pods) in span.pods(gang).enumerate() {
+        for (at, pods) in span.pods(cache).enumerate() {
             let unit = Candidate::new(cache, rank, rule, pods);
             if unit.cost(cache) != cost {
                 continue;

@@ -28,7 +28,10 @@ impl Hold {
         let pod = &cache.pods().get(&self.places.first()?.pod.uid)?.pod;
         let (id, gang) = cache.gangs().get_key_value(pod.gang()?)?;
         let class = gang.classes.iter().position(|class| class.pending.contains(&Member::of(pod)));
-        Some(Rank::of(id, gang, class.filter(|_| gang.is_solo())))
+        Some(
+            Rank::of(id, gang, class.filter(|_| gang.is_solo()))
+                .in_pool(cache.pool_at(&self.places)),
+        )
     }
 
     pub(super) fn leaf(&self, quota: Quota) -> Option<usize> {

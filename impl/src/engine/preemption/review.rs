@@ -44,6 +44,7 @@ pub fn claims(cache: &Cache) -> Vec<(Rank, Vec<Place>)> {
 pub fn claim_stands(accounting: &Accounting, members: &MemberSet, places: &[Place]) -> bool {
     could_start(accounting.quota(), members)
         && is_clear(accounting, members, places, Horizon::Later)
+        && accounting.cache().keeps_pool(members, places)
         && keeps_domains(accounting.cache(), members, places)
         && accounting.quota().admits(members, &OwedToOthers::default(), Horizon::Later)
 }

@@ -25,7 +25,13 @@ fn is_stranded(accounting: &mut Accounting, id: &GangId) -> bool {
     }
     let classes = gang.replacements().into_iter();
     let replacements = classes.flat_map(|class| cache.representatives(gang, class));
-    let each: Vec<_> = replacements.map(|pod| MemberSet::new(id, vec![pod.clone()])).collect();
+    let in_each_pool = |members: MemberSet| {
+        Some(cache.in_each_pool(&members)).filter(|it| !it.is_empty()).unwrap_or(vec![members])
+    };
+    let each: Vec<_> = replacements
+        .map(|pod| MemberSet::new(id, vec![pod.clone()]))
+        .flat_map(in_each_pool)
+        .collect();
     !each.iter().any(|replacement| {
         accounting.quota().admits(replacement, &OwedToOthers::default(), Horizon::Later)
             && accounting.fits(replacement, Room::Freeing)

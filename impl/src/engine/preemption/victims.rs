@@ -184,7 +184,11 @@ impl Search<'_> {
         }
         let sizes: BTreeSet<_> = pods.iter().map(|pod| &pod.requests).collect();
         freed.retain(|node, freed| {
-            let Some((_, info)) = cache.nodes().get(node) else { return false };
+            let Some((node, info)) = cache.nodes().get(node) else { return false };
+            let pool = self.claimant.members.pool.as_ref();
+            if pool.is_some_and(|pool| !pods.iter().any(|pod| pool.admits(pod, node))) {
+                return false;
+            }
             let fits = |(name, amount)| amount <= info.free(name) + freed.get(name);
             sizes.iter().any(|size| size.positive().all(fits))
         });

@@ -64,6 +64,11 @@ impl Accounts {
         &self.usage
     }
 
+    /// What the pods in and below a branch take.
+    pub fn taken(&self, branch: usize, horizon: Horizon) -> &Resources {
+        &self.taken[horizon][branch]
+    }
+
     pub fn promised(&self) -> &Resources {
         &self.promised
     }
@@ -146,7 +151,8 @@ impl Accounts {
         let mut after = before.clone();
         Change::Remove.resources(&mut after, &proposal.less);
         after += &proposal.more;
-        after.iter().any(|(name, amount)| amount > share.get(name).max(before.get(name)))
+        let mut shared = after.iter().filter(|(name, _)| !name.has_pool());
+        shared.any(|(name, amount)| amount > share.get(name).max(before.get(name)))
     }
 }
 

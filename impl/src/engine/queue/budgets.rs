@@ -38,6 +38,8 @@ impl Basis<'_> {
 pub(super) struct RoundBudget {
     /// The branch whose units spend it.
     pub spender: usize,
+    /// The branch whose guarantee it is part of.
+    pub guarantor: Option<usize>,
     pub amount: Resources,
     /// A guarantee looks only at the resources that some sibling's names, and only at units that
     /// ask for one of them.
@@ -117,6 +119,7 @@ impl RoundBudgets {
                 let amount = shares.divide(tree, basis.supply, path, &mut self.levels);
                 return Some(RoundBudget {
                     spender: leaf,
+                    guarantor: None,
                     amount,
                     named: None,
                     priority_floor: None,
@@ -127,6 +130,7 @@ impl RoundBudgets {
         let (branch, below) = (&tree.branches[path[guarantor]], &path[guarantor + 1..spender + 1]);
         (!branch.guarantee.is_empty()).then(|| RoundBudget {
             spender: path[spender],
+            guarantor: Some(path[guarantor]),
             amount: shares.divide(tree, &branch.guarantee, below, &mut self.levels),
             named: Some(branch.siblings.guaranteed.clone()),
             priority_floor: None,

@@ -10,7 +10,7 @@ use quiesce_api::{GangId, Pod, Resources};
 use super::admission::awaits_pods;
 use super::shares::Shares;
 use super::{Quota, Rank, Tree, Units};
-use crate::engine::cache::{Change, Class, EquivalenceClass, Gang, depends_on_pods};
+use crate::engine::cache::{Change, Class, EquivalenceClass, Gang, PoolId, depends_on_pods};
 use crate::engine::table::Table;
 
 /// Contenders of one queue that differ in nothing but rank. If the first cannot start, then
@@ -18,6 +18,7 @@ use crate::engine::table::Table;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Lane {
     pub leaf: usize,
+    pool: Option<PoolId>,
     shape: Shape,
 }
 
@@ -162,7 +163,8 @@ impl Quota<'_> {
         let has_line = gang.pending() > 0 && tree.lines(leaf).next().is_some();
         let in_lane = |rank: Rank| {
             let shape = self.shape(gang, &rank)?;
-            Some((rank, Arc::new(Lane { leaf, shape })))
+            let lane = Lane { leaf, pool: rank.pool, shape };
+            Some((rank, Arc::new(lane)))
         };
         Some(GangDemand {
             leaf,
@@ -171,7 +173,7 @@ impl Quota<'_> {
             in_line: contenders.iter().filter(|rank| has_line && !rank.surplus).cloned().collect(),
             expected: (tree.is_limited(leaf) && awaits_pods(gang, tree))
                 .then(|| Rank::of(id, gang, None)),
-            placed: Units::placed_by(id, gang, leaf).map(Arc::new).collect(),
+            placed: Units::placed_by(self.cache, id, gang, leaf),
             contenders: contenders.into_iter().filter_map(in_lane).collect(),
         })
     }

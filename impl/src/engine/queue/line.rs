@@ -188,7 +188,7 @@ impl Ranking<'_> {
     /// What a starving gang needs, unless it could not start even alone.
     fn need(&mut self, packing: &mut dyn Packing, rank: &Rank) -> Option<Resources> {
         let quota = self.quota;
-        let mut work_out = || quota.next_members(packing, rank).map(|members| members.size);
+        let mut work_out = || quota.next_members(packing, rank).map(|it| it.charge().into_owned());
         let Some(lane) = self.demand.common_lane(rank) else { return work_out() };
         self.standings.line.needs.entry(lane.clone()).or_insert_with(work_out).clone()
     }
@@ -214,7 +214,7 @@ impl Quota<'_> {
     fn next_members(self, packing: &mut dyn Packing, rank: &Rank) -> Option<MemberSet> {
         let gang = self.cache.gang(&rank.gang);
         let mut starts = |pods| {
-            let members = MemberSet::new(&rank.gang, pods);
+            let members = self.cache.confine(MemberSet::new(&rank.gang, pods), rank.pool);
             let starts = self.cache.splits_no_subgroup(gang, &members.pods)
                 && self.admits_alone(&members)
                 && packing.fits_eventually(self.cache, &members);

@@ -42,8 +42,22 @@ impl<'a> Quota<'a> {
         tree.open_leaf(queue, id).or_else(to_replace)
     }
 
-    /// What a gang could start next: its minimum, or one more member of some class.
+    /// What a gang could start next, once for each pool that it could start in.
     pub fn contenders(self, id: &GangId) -> Vec<Rank> {
+        let ranks = self.next_ranks(id);
+        if self.cache.pools().is_empty() {
+            return ranks;
+        }
+        let in_each_pool =
+            |rank: Rank| match self.cache.pools_to_try(self.cache.gang(id), rank.class) {
+                Some(pools) => pools.into_iter().map(|it| rank.clone().in_pool(Some(it))).collect(),
+                None => vec![rank],
+            };
+        ranks.into_iter().flat_map(in_each_pool).collect()
+    }
+
+    /// Its minimum, or one more member of some class.
+    fn next_ranks(self, id: &GangId) -> Vec<Rank> {
         let gang = self.cache.gang(id);
         if self.open_leaf(id).is_none() || !gang.is_solo() && gang.claimed() > 0 {
             return Vec::new();
@@ -64,7 +78,7 @@ impl<'a> Quota<'a> {
 
     /// The unit that a contender would add.
     pub fn next_unit(self, rank: &Rank) -> Option<Units> {
-        Some(Units::one(rank, self.cache.gang(&rank.gang), self.open_leaf(&rank.gang)?))
+        Some(Units::one(self.cache, rank, self.cache.gang(&rank.gang), self.open_leaf(&rank.gang)?))
     }
 
     /// Whether quota lets the members start.
@@ -130,7 +144,7 @@ impl<'a> Quota<'a> {
         horizon: Option<Horizon>,
         promises: Promises,
     ) -> Option<Proposal> {
-        self.propose_size(&members.gang, &members.size, horizon, promises)
+        self.propose_size(&members.gang, &members.charge(), horizon, promises)
     }
 
     pub(super) fn propose_size(

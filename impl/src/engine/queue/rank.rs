@@ -1,10 +1,11 @@
 //! Units, and their fixed order. A unit is a gang's minimum, or one member beyond it.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use quiesce_api::{GangId, Resources, Timestamp};
 
-use crate::engine::cache::{Gang, Horizon};
+use crate::engine::cache::{Cache, Gang, Horizon, PoolCharge, PoolId};
 
 /// Where a unit comes in the fixed order. The lesser rank is the better.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,6 +16,8 @@ pub struct Rank {
     pub gang: GangId,
     /// The class of single members; none for a gang's minimum.
     pub class: Option<usize>,
+    /// The pool in which a contender is tried, or in which members of a solo gang are placed.
+    pub pool: Option<PoolId>,
 }
 
 impl Rank {
@@ -25,7 +28,12 @@ impl Rank {
             age: gang.age(),
             gang: id.clone(),
             class,
+            pool: None,
         }
+    }
+
+    pub fn in_pool(self, pool: Option<PoolId>) -> Self {
+        Self { pool, ..self }
     }
 
     /// Whether it is of a whole minimum, and not of a single member.
@@ -35,7 +43,7 @@ impl Rank {
 
     /// The rank of its gang's minimum.
     pub(super) fn of_minimum(&self) -> Self {
-        Self { surplus: false, class: None, ..self.clone() }
+        Self { surplus: false, class: None, pool: None, ..self.clone() }
     }
 }
 
@@ -47,6 +55,7 @@ pub struct Units {
     pub leaf: usize,
     /// The size of each unit.
     pub size: Resources,
+    pub in_pool: PoolCharge,
     /// The position of the first unit among the placed members of its class.
     pub(super) first: usize,
     pub(super) count: usize,
@@ -55,23 +64,40 @@ pub struct Units {
 }
 
 impl Units {
-    /// One more unit of this rank.
-    pub fn one(rank: &Rank, gang: &Gang, leaf: usize) -> Self {
+    /// One more unit of this rank, with the charge that it would have in the rank's pool.
+    pub fn one(cache: &Cache, rank: &Rank, gang: &Gang, leaf: usize) -> Self {
         let follow_minimum = rank.surplus && gang.placed_minimum().iter().any(|count| *count > 0);
         let size = gang.unit_size(rank.class);
-        Self { rank: rank.clone(), leaf, size, first: 0, count: 1, follow_minimum }
+        let in_pool = cache.pool_charge(gang, rank.class, &size, rank.pool);
+        let rank = rank.clone().in_pool(rank.pool.filter(|_| gang.is_solo()));
+        Self { rank, leaf, size, in_pool, first: 0, count: 1, follow_minimum }
     }
 
     /// What a gang has placed.
-    pub(super) fn placed_by(id: &GangId, gang: &Gang, leaf: usize) -> impl Iterator<Item = Self> {
-        let stays = gang.on_nodes[Horizon::Later] > 0;
-        let minimum = if stays { gang.placed_minimum() } else { Vec::new() };
-        let unit = move |class| Self::one(&Rank::of(id, gang, class), gang, leaf);
-        let whole = minimum.iter().any(|count| *count > 0).then(|| unit(None));
-        let singles = minimum.into_iter().enumerate().filter_map(move |(class, first)| {
-            let count = gang.classes[class].placed() - first;
-            (count > 0).then(|| Self { first, count, ..unit(Some(class)) })
-        });
-        whole.into_iter().chain(singles)
+    pub(super) fn placed_by(
+        cache: &Cache,
+        id: &GangId,
+        gang: &Gang,
+        leaf: usize,
+    ) -> Vec<Arc<Self>> {
+        let mut placed = Vec::new();
+        if gang.on_nodes[Horizon::Later] == 0 {
+            return placed;
+        }
+        let minimum = gang.placed_minimum();
+        let unit =
+            |class, pool| Self::one(cache, &Rank::of(id, gang, class).in_pool(pool), gang, leaf);
+        if minimum.iter().any(|count| *count > 0) {
+            placed.push(Arc::new(unit(None, None)));
+        }
+        for (at, (class, first)) in gang.classes.iter().zip(minimum).enumerate() {
+            let singles = |pool, count| Arc::new(Self { first, count, ..unit(Some(at), pool) });
+            if gang.is_solo() && cache.is_pooled(gang, &class.requests) {
+                placed.extend(class.pools.iter().map(|(pool, count)| singles(Some(*pool), *count)));
+            } else if class.placed() > first {
+                placed.push(singles(None, class.placed() - first));
+            }
+        }
+        placed
     }
 }

@@ -19,7 +19,7 @@ pub struct Standings {
     /// By guarantee root.
     walks: BTreeMap<usize, Walk>,
     /// A gang that waits ahead of others, and the walk with it counted as placed.
-    with_waiter: Option<(Rank, Walk)>,
+    with_waiter: Option<(Arc<Units>, Walk)>,
     worst: WorstFirst,
     pub(super) line: LineMemo,
     changed: Vec<GangId>,
@@ -98,36 +98,44 @@ impl<'a> Ranking<'a> {
     pub(super) fn standing_beside(&mut self, unit: &Units, waiter: &Units) -> Round {
         let (basis, demand) = (self.basis(), self.demand);
         let root = basis.tree.guarantee_root(unit.leaf);
+        let is_its_own = |it: &Arc<Units>| waiter.rank.is_whole_minimum() && it.rank == waiter.rank;
         let is_placed = || {
-            let placed = demand.placed_by(&waiter.rank.gang);
-            waiter.rank.is_whole_minimum() && placed.iter().any(|units| units.rank == waiter.rank)
+            let mut placed = demand.placed_by(&waiter.rank.gang).iter();
+            placed.any(|units| is_its_own(units) && units.in_pool == waiter.in_pool)
         };
         if root != basis.tree.guarantee_root(waiter.leaf) || is_placed() {
             return self.standing(unit);
         }
         let Standings { with_waiter, budgets, .. } = self.standings;
-        with_waiter.take_if(|(rank, _)| *rank != waiter.rank);
+        with_waiter.take_if(|(known, _)| **known != *waiter);
         let (_, walk) = with_waiter.get_or_insert_with(|| {
             let waiter = Arc::new(waiter.clone());
             let mut all: Vec<_> = demand.placed_by_root.get(&root).into_iter().flatten().collect();
+            // A partial gang that has yet to choose its pool is placed with another charge.
+            all.retain(|units| !is_its_own(units));
             all.insert(all.partition_point(|units| units.rank <= waiter.rank), &waiter);
-            (waiter.rank.clone(), Walk::of(basis, budgets, root, all.into_iter()))
+            (waiter.clone(), Walk::of(basis, budgets, root, all.into_iter()))
         });
         walk.standing(basis, budgets, unit)
     }
 
     /// Whether one more unit leaves its queue with more than both its guarantee and its fair
-    /// share, of a resource that the guarantee names.
+    /// share, of a resource that the guarantee names, unless it stays within that in the unit's pool.
     pub fn exceeds_share(&mut self, unit: &Units) -> bool {
         let basis = self.basis();
         let (walk, budgets) = self.walk(unit.leaf);
         let mut placed = walk.spent(unit.leaf, walk.spans.len()).clone();
-        if !unit.rank.is_whole_minimum() || walk.spans_of(&unit.rank).next().is_none() {
-            placed += &unit.size;
+        match walk.spans_of(&unit.rank).next().filter(|_| unit.rank.is_whole_minimum()) {
+            Some(partial) => placed -= partial.units.in_pool.amounts(),
+            None => placed += &unit.size,
         }
+        placed += unit.in_pool.amounts();
         let Some(share) = budgets.of(basis, Round::FairShare, unit.leaf) else { return false };
-        basis.tree.branches[unit.leaf].guarantee.positive().any(|(name, guaranteed)| {
-            unit.size.get(name).0 > 0 && placed.get(name) > guaranteed.max(share.amount.get(name))
+        let branch = &basis.tree.branches[unit.leaf];
+        branch.guarantee.positive().any(|(name, guaranteed)| {
+            unit.size.get(name).0 > 0
+                && placed.get(name) > guaranteed.max(share.amount.get(name))
+                && !branch.in_pools.holds(name, unit.in_pool.amounts(), &placed)
         })
     }
 

@@ -6,12 +6,15 @@ use std::sync::Arc;
 
 use quiesce_api::{GangId, Group, Queue, QueueName, Resources};
 
+use super::pools::PoolGuarantee;
+
 /// A queue that hangs from the top.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Branch {
     pub queue: Arc<Queue>,
-    /// What is guaranteed, which includes what is reserved.
+    /// What is guaranteed, which includes what is reserved and the sum of its pools.
     pub guarantee: Resources,
+    pub in_pools: PoolGuarantee,
     /// Its ancestors from the top and then itself, as positions in the tree.
     pub path: Vec<usize>,
     pub children: Vec<usize>,
@@ -37,8 +40,9 @@ impl Branch {
 }
 
 fn guarantee(queue: &Queue) -> Resources {
-    let mut guarantee = Resources::NONE;
-    guarantee.raise_to(&queue.guaranteed);
+    let in_all = queue.guaranteed.positive().filter(|(name, _)| !name.has_pool());
+    let mut guarantee: Resources = in_all.map(|(name, amount)| (name.clone(), amount)).collect();
+    guarantee.raise_to(&PoolGuarantee::of(queue).sums());
     guarantee.raise_to(&queue.reserved);
     guarantee
 }
@@ -106,6 +110,7 @@ impl Tree {
             for queue in queues {
                 branches.push(Branch {
                     guarantee: guarantee(&queue),
+                    in_pools: PoolGuarantee::of(&queue),
                     queue,
                     path: [above.as_slice(), &[branches.len()]].concat(),
                     children: Vec::new(),

@@ -12,7 +12,7 @@ use quiesce_api::{Resources, Uid};
 
 use super::budgets::{Basis, RoundBudget, RoundBudgets};
 use super::{Rank, Tree, Units};
-use crate::engine::cache::Gang;
+use crate::engine::cache::{Cache, Member, PoolCharge};
 
 /// The rounds, earliest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,7 +33,7 @@ pub enum Round {
 pub struct Span {
     pub round: Round,
     pub units: Arc<Units>,
-    /// For single members, their positions among the placed members of their class.
+    /// For single members, their positions among the placed members of their rank.
     pub members: Range<usize>,
 }
 
@@ -43,14 +43,19 @@ impl Span {
     }
 
     /// The pods of each of its units, from the worst unit up.
-    pub fn pods<'a>(&self, gang: &'a Gang) -> Box<dyn Iterator<Item = Vec<Uid>> + 'a> {
+    pub fn pods<'a>(&self, cache: &'a Cache) -> Box<dyn Iterator<Item = Vec<Uid>> + 'a> {
+        let gang = cache.gang(&self.units.rank.gang);
         let Some(class) = self.units.rank.class.map(|at| &gang.classes[at]) else {
             let classes = gang.classes.iter().zip(gang.placed_minimum());
             let members = classes.flat_map(|(class, count)| class.placed_members().take(count));
             return Box::new(std::iter::once(members.map(|member| member.uid.clone()).collect()));
         };
-        let worse = class.placed() - self.members.end;
-        let members = class.placed_members().rev().skip(worse).take(self.members.len());
+        let (placed, worst_first): (_, Box<dyn Iterator<Item = &Member>>) =
+            match self.units.rank.pool {
+                Some(pool) => (class.pools[&pool], Box::new(cache.placed_in(class, pool).rev())),
+                None => (class.placed(), Box::new(class.placed_members().rev())),
+            };
+        let members = worst_first.skip(placed - self.members.end).take(self.members.len());
         Box::new(members.map(|member| vec![member.uid.clone()]))
     }
 }
@@ -78,7 +83,9 @@ impl Walk {
         for round in basis.rounds(root) {
             rest.retain_mut(|(units, uncovered)| {
                 let budget = budgets.of(basis, round, units.leaf);
-                let count = budget.map_or(0, |it| walk.fitting(it, units, round, walk.spans.len()));
+                let before = walk.spans.len();
+                let count =
+                    budget.map_or(0, |it| walk.fitting(basis.tree, it, units, round, before));
                 let members = uncovered.start..uncovered.start + count.min(uncovered.len());
                 uncovered.start = members.end;
                 if !members.is_empty() {
@@ -100,6 +107,7 @@ impl Walk {
             let history = self.spent.entry(*at).or_default();
             let mut spent = history.last().map(|(_, spent)| spent.clone()).unwrap_or_default();
             spent.add_times(&span.units.size, span.members.len());
+            spent.add_times(span.units.in_pool.amounts(), span.members.len());
             history.push((self.spans.len(), spent));
         }
         self.spans.push(span);
@@ -136,7 +144,7 @@ impl Walk {
                 order.is_lt() || order.is_eq() && !unit.rank.is_whole_minimum()
             });
             let budget = budgets.of(basis, *round, unit.leaf);
-            budget.is_some_and(|budget| self.fitting(budget, unit, *round, before) > 0)
+            budget.is_some_and(|budget| self.fitting(basis.tree, budget, unit, *round, before) > 0)
         };
         basis.rounds(basis.tree.guarantee_root(unit.leaf)).find(covers).unwrap_or(Round::Spare)
     }
@@ -161,19 +169,38 @@ impl Walk {
         let earlier = rounds.filter(|round| *round < span.round && span.round != Round::Spare);
         let counts = earlier.filter(protects).filter_map(|round| {
             let budget = budgets.of(basis, round, units.leaf)?;
-            let spent = self.spent(budget.spender, before);
-            budget.passes_over(&units.rank).then(|| budget.fitting(&units.size, spent))
+            budget.passes_over(&units.rank).then(|| self.room(basis.tree, budget, units, before))
         });
         counts.max().unwrap_or(0).min(span.members.len())
     }
 
     /// How many of these units a round's budget covers after the first `spans` spans.
-    fn fitting(&self, budget: &RoundBudget, units: &Units, round: Round, spans: usize) -> usize {
+    fn fitting(
+        &self,
+        tree: &Tree,
+        budget: &RoundBudget,
+        units: &Units,
+        round: Round,
+        spans: usize,
+    ) -> usize {
         let is_covered = |minimum: &Rank| self.spans_of(minimum).any(|span| span.round <= round);
         let waits = || units.follow_minimum && !is_covered(&units.rank.of_minimum());
         if budget.passes_over(&units.rank) || waits() {
             return 0;
         }
-        budget.fitting(&units.size, self.spent(budget.spender, spans))
+        self.room(tree, budget, units, spans)
+    }
+
+    /// How many of them fit in what those spans leave of it, in all and in their pool.
+    fn room(&self, tree: &Tree, budget: &RoundBudget, units: &Units, spans: usize) -> usize {
+        let in_all = budget.fitting(&units.size, self.spent(budget.spender, spans));
+        match (budget.guarantor, &units.in_pool) {
+            (None, _) | (_, PoolCharge::Unpooled) => in_all,
+            (Some(_), PoolCharge::Unsettled) => 0,
+            (Some(at), PoolCharge::Settled(charge)) => {
+                let (branch, spent) = (&tree.branches[at], self.spent(at, spans));
+                in_all.min(branch.in_pools.fitting(&branch.guarantee, &units.size, charge, spent))
+            }
+        }
     }
 }

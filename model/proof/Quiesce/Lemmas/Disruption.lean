@@ -59,6 +59,7 @@ theorem Step.mayRefuse {event : Event} (heeds : rule.Heeds [.desiredHealthy])
     (step : Step rule w event w') (own : event ≠ .outside) (known : b ∈ w.cluster.disruptionBudgets)
     (refuses : w'.state.MayRefuse b) : w.state.MayRefuse b := by
   cases step with
+  | choose => exact refuses
   | outside => exact absurd rfl own
   | background change =>
     have := change.evictsNothing b known

@@ -120,6 +120,7 @@ theorem Step.excluded {event : Event} (holds : rule.HoldsRoom) (step : Step rule
     refine KeepsApart.excluded fun a ha b hb other excludes => ?_
     refine Decidable.byContradiction fun new => ?_
     exact List.any_eq_false.mp (change.newcomersKeepApart a ha new) b hb (by simp_all)
+  | choose => exact List.Subset.refl _
   | start allowed => exact excluded_start holds allowed
   | claim allowed => exact excluded_claim holds allowed
   | move givenUp allowed =>

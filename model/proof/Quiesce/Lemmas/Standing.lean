@@ -48,7 +48,8 @@ theorem chain_is_covered {placed : UnitId → Bool} (ahead covered : List Positi
       · rename_i refused
         have already : ∃ q ∈ covered, q.unit = p.unit := by
           have := allPlaced p.unit mem_cons_self
-          cases before <;> simp_all [admits, Position.fits, linked.1] <;> grind
+          cases before <;>
+            simp_all [admits, Position.fits, coversPool, Position.guarantor, linked.1] <;> grind
         have := ih covered rest _ linked.2 later (by grind) (by simpa using already)
         grind
 

@@ -1,4 +1,4 @@
-import Quiesce.Lemmas.Claim
+import Quiesce.Lemmas.Pool
 
 /-! What each step of the system does to the score. -/
 
@@ -61,7 +61,7 @@ theorem Step.score_lt (keeps : rule.KeepsTheOrder) (step : Step rule w event w')
     (evicts : event.evicts) :
     w'.score < w.score := by
   cases step with
-  | outside | background | start => cases evicts
+  | outside | background | choose | start => cases evicts
   | release known is => exact release_score_lt known is
   | claim allowed others =>
     have h := justified_of_allowed keeps allowed
@@ -86,6 +86,7 @@ theorem Step.score_le (keeps : rule.KeepsTheOrder) (step : Step rule w event w')
   cases step with
   | outside => exact absurd rfl own
   | claim | move | release => exact absurd rfl evicts
+  | choose allowed => exact choose_score_le keeps allowed
   | start allowed => exact start_score_le keeps allowed
   | background change =>
     refine score_le_of_more (fun _ _ => by
@@ -95,10 +96,13 @@ theorem Step.score_le (keeps : rule.KeepsTheOrder) (step : Step rule w event w')
     exact change.bindsNothing p mem bound
 
 theorem Step.same_cluster (step : Step rule w event w') (own : event ≠ .outside) :
-    w'.cluster = w.cluster := by
-  cases step <;> simp_all
+    w'.cluster.declared = w.cluster.declared := by
+  cases step <;> simp_all [declared, withPools]
 
-theorem length_score (same : w'.cluster = w.cluster) : w'.score.length = w.score.length := by
+theorem length_score (same : w'.cluster.declared = w.cluster.declared) :
+    w'.score.length = w.score.length := by
+  have same : w'.cluster.positions = w.cluster.positions :=
+    (congrArg positions same : w'.cluster.declared.positions = w.cluster.declared.positions)
   simp [World.score, World.rankingScore, length_tally, same]
 
 /-- A step that is neither outside nor an eviction takes no pod's place. -/
@@ -108,6 +112,7 @@ theorem Step.placed_stay (step : Step rule w event w') (own : event ≠ .outside
   cases step with
   | outside => exact absurd rfl own
   | claim | move | release => exact absurd rfl calm
+  | choose => exact List.Subset.refl _
   | background change => exact change.samePodsPlaced ▸ List.Subset.refl _
   | @start c s _ start =>
     intro _ mem

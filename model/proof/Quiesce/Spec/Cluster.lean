@@ -10,6 +10,14 @@ structure DisruptionBudget where
   /-- How many of its pods must keep running. -/
   desiredHealthy : Nat
 
+inductive UnitId
+  | minimum (gang : Nat)
+  /-- A member above the minimum, or of a solo gang. Units are counted, not named. -/
+  | single (gang shape ordinal : Nat)
+  deriving DecidableEq
+
+def UnitId.gang : UnitId → Nat | minimum gang | single gang _ _ => gang
+
 /-- All that ranks, sizes and budgets depend on. Nodes and gangs are numbered from 0, gangs in
 order of name. -/
 structure Cluster where
@@ -19,6 +27,16 @@ structure Cluster where
   gangs : List Gang
   topology : Topology := []
   disruptionBudgets : List DisruptionBudget := []
+  /-- Pool 0 is all the nodes whose pool no queue names. -/
+  poolCount : Nat := 1
+  nodePools : List Nat := []
+  /-- The pool that each unit is charged to. This alone is the scheduler's to choose. -/
+  poolOf : UnitId → Option Nat := fun _ => none
+
+def Cluster.withPools (c : Cluster) (poolOf : UnitId → Option Nat) : Cluster := { c with poolOf }
+
+/-- All but what the scheduler chooses. -/
+def Cluster.declared (c : Cluster) : Cluster := c.withPools fun _ => none
 
 def Cluster.gang (c : Cluster) (number : Nat) : Gang := c.gangs.getD number {}
 
@@ -68,6 +86,8 @@ structure Pod where
   neverEvicts : Bool := false
   /-- The nodes that do not take it, for any reason but other pods. -/
   unsuited : List Nat := []
+  /-- The pool in which room is looked for while it waits. -/
+  triedIn : Nat := 0
   deriving DecidableEq
 
 def Pod.isBoundIn (p : Pod) (gang : Nat) : Bool := p.gang == gang && p.status.isBound

@@ -23,6 +23,9 @@ structure Shape where
   slots : Nat := 0
   succeeded : Nat := 0
   role : Nat := 0
+  /-- The pooled members of a solo gang are alike only within one pool, so their shape is listed
+  once for each. Only that of pool 0 counts as demand. -/
+  pool : Nat := 0
 
 structure Gang where
   /-- Its queue's ancestors from the top, then its queue. -/
@@ -47,6 +50,10 @@ def shape (number : Nat) : Shape := g.shapes.getD number {}
 def leaf : Queue := g.path.getLastD (.fallback none)
 
 def isUnder (queue : QueueName) : Bool := g.path.any (·.name == queue)
+
+/-- Its queue, or one above it, has quota by pool of something in this size. -/
+def isPooled (size : Resources) : Bool :=
+  g.path.any fun q => (q.guaranteedInPools ++ q.limitInPools).any (size.amount ·.resource > 0)
 
 def ofRole (role : Nat) (n : Counts) : Counts := fun s => if (g.shape s).role = role then n s else 0
 
@@ -92,7 +99,8 @@ def minimumSize : Resources := g.sizeOf (g.picked g.slots)
 
 /-- The size of each minimum in its demand. -/
 def minimums : List Resources :=
-  if g.solo then g.shapes.flatMap fun shape => List.replicate shape.slots shape.requests
+  if g.solo then
+    (g.shapes.filter (·.pool == 0)).flatMap fun shape => List.replicate shape.slots shape.requests
   else [g.minimumSize]
 
 /-- What it declares for members that appear later. That ends once one has succeeded. -/
@@ -100,7 +108,8 @@ def promise : Resources := if g.succeeded = 0 then g.minResources else []
 
 /-- What it counts for when the cluster is shared out. -/
 def demand : Resources :=
-  if g.shapes.any (·.slots > 0) then (g.sizeOf g.slots).atLeast g.promise else []
+  let slots : Counts := fun s => if (g.shape s).pool = 0 then g.slots s else 0
+  if g.shapes.any (·.slots > 0) then (g.sizeOf slots).atLeast g.promise else []
 
 end Gang
 

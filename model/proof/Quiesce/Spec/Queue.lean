@@ -11,6 +11,19 @@ inductive QueueName
   | fallback (parent : Option Nat)
   deriving DecidableEq
 
+/-- An amount of a resource in a pool: a set of nodes that quota tells apart. -/
+structure InPool where
+  resource : Nat
+  pool : Nat
+  amount : Nat
+
+/-- A size, and the pool that it is charged to. -/
+abbrev Charge := Option Nat × Resources
+
+/-- How much of its resource these charges have in its pool. -/
+def InPool.taken (part : InPool) (charges : List Charge) : Nat :=
+  ((charges.filter (·.1 == some part.pool)).map (·.2.amount part.resource)).sum
+
 structure Queue where
   name : QueueName
   parent : Option Nat := none
@@ -19,11 +32,25 @@ structure Queue where
   guaranteed : Resources := []
   /-- Pairs of a resource and the most of it. Any other has no limit. -/
   limit : List (Nat × Nat) := []
+  guaranteedInPools : List InPool := []
+  limitInPools : List InPool := []
   reclaimable : Bool := true
   closed : Bool := false
 
-/-- What is reserved is guaranteed too. -/
-def Queue.guarantee (q : Queue) : Resources := q.guaranteed.atLeast q.reserved
+/-- What is reserved is guaranteed too, and so is the sum of the pools. -/
+def Queue.guarantee (q : Queue) : Resources :=
+  (q.guaranteed.atLeast q.reserved).atLeast
+    (.total (q.guaranteedInPools.map fun part => .only part.resource part.amount))
+
+/-- Whether its guarantee holds `more` beside what is `spent`, as far as pools go. What it is
+guaranteed beyond the sum of its pools is free, and covers what they do not. -/
+def Queue.poolsCover (q : Queue) (spent : List Charge) (more : Charge) : Bool :=
+  more.2.named.all fun resource =>
+    let parts := q.guaranteedInPools.filter (·.resource == resource)
+    let beyond (charges : List Charge) := (charges.map (·.2.amount resource)).sum
+      - (parts.map fun part => min (part.taken charges) part.amount).sum
+    let free := q.guarantee.amount resource - (parts.map (·.amount)).sum
+    parts.isEmpty || beyond (more :: spent) ≤ max free (beyond spent)
 
 /-- It starts nothing and is served last, but what runs in it is charged and can be reclaimed. -/
 def Queue.fallback (parent : Option Nat) : Queue :=

@@ -23,6 +23,9 @@ def atLeast : Resources → Resources → Resources := combine max
 
 def times (a : Resources) (count : Nat) : Resources := a.map (· * count)
 
+/-- So much of one resource. -/
+def only (resource amount : Nat) : Resources := List.replicate resource 0 ++ [amount]
+
 def total (parts : List Resources) : Resources := parts.foldl plus []
 
 end Resources

@@ -50,7 +50,8 @@ def fits (start : Start) (horizon : Horizon) : Bool :=
 
 /-- Whether some nodes will have room for these members. -/
 def hasRoom (pods : List Pod) : Bool :=
-  let suited (p : Pod) := (List.range c.nodes.length).removeAll p.unsuited
+  let suited (p : Pod) := ((List.range c.nodes.length).removeAll p.unsuited).filter fun node =>
+    !c.isPooled p || c.poolOfNode node == c.poolOfPod p
   c.canSeat suited pods (c.load s .laterWithStuck)
 
 /-- A gang is charged what its members take and, if `promises` count, at least its promise. -/
@@ -84,8 +85,16 @@ def raisesPast (pods : List Pod) (promises : Bool) (horizon : Horizon) (queues :
     let (before, after) := (c.around s pods promises horizon).map footprint footprint
     limit.any fun (it, most) => after.amount it > most && after.amount it > before.amount it
 
+def passesPoolLimit (q : Queue) (pods : List Pod) (horizon : Horizon) : Bool :=
+  q.limitInPools.any fun limit =>
+    let taken (pods : List Pod) := limit.taken (pods.map fun p => (c.poolOfPod p, c.requests p))
+    let others := s.pods.filter fun p => (c.gang p.gang).isUnder q.name
+      && (p.status.node horizon).isSome && !p.status.isStuck && !pods.any (·.uid == p.uid)
+    taken pods > 0 && taken others + taken pods > limit.amount
+
 def passesLimit (gang : Nat) (pods : List Pod) (horizon : Horizon) : Bool :=
-  (c.gang gang).path.any fun q => c.raisesPast s pods true horizon [q] q.limit
+  (c.gang gang).path.any fun q =>
+    c.raisesPast s pods true horizon [q] q.limit || c.passesPoolLimit s q pods horizon
 
 /-- What our pods may take in all, of each resource that is reserved or promised. -/
 def clusterLimit (promises : Bool) : List (Nat × Nat) :=
@@ -119,7 +128,9 @@ def replacements (gang : Nat) : List Pod :=
 /-- It has lost members, their replacements exist, and none of those can be placed. -/
 def isStranded (gang : Nat) : Bool :=
   c.isDegraded s gang && !s.has Status.isClaimed gang && !(c.replacements s gang).isEmpty
-    && (c.replacements s gang).all fun p => c.breaksQuota s gang [p] false || !c.hasRoom s [p]
+    && (c.replacements s gang).all fun p => (c.openPools s gang [p]).all fun triedIn =>
+      let tried := [{ p with triedIn }]
+      c.breaksQuota s gang tried false || !c.hasRoom s tried
 
 /-- No gang is stranded for its own members, nor for any that have room and only wait their turn. -/
 def strandedFor (start : Start) : List Nat :=

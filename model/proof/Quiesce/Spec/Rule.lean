@@ -14,6 +14,7 @@ inductive Clause
   | outranks | guarantee | share | reclaimable | standing | priority
   | displaces | unprotected | mayEvict
   | budget | desiredHealthy | oneBudget
+  | pool | fixedCharge
   deriving DecidableEq
 
 /-- The clauses whose condition is false. -/
@@ -34,7 +35,8 @@ def placeBreaches (start : Start) : List Clause :=
     (.minimum,
       g.shortfall ((s.afterStart start).bound start.gang) = 0 || c.isDegraded s start.gang),
     (.suits, pods.all fun p =>
-      (start.nodeOf p).all fun node => node < c.nodes.length && !p.unsuited.contains node)]
+      (start.nodeOf p).all fun node => node < c.nodes.length && !p.unsuited.contains node),
+    (.pool, c.keepsPool s start)]
 
 def startBreaches (start : Start) : List Clause :=
   let pods := s.podsIn start
@@ -49,6 +51,11 @@ def startBreaches (start : Start) : List Clause :=
   c.placeBreaches s start ++ if !now.isEmpty then now else broken [
     (.claimed, c.fits others start (if isItsOwn then .later else .laterWithStuck)
       && !c.breaksQuota others start.gang pods promises)]
+
+/-- A unit's charge is fixed from the decision until it leaves. -/
+def chargeBreaches (poolOf : UnitId → Option Nat) : List Clause :=
+  broken [(.fixedCharge, (c.placedUnits s).all fun unit =>
+    c.poolOf unit == none || poolOf unit == c.poolOf unit)]
 
 /-- What evictions owe to the disruption budgets that they draw on. -/
 def budgetBreaches (takes : Pod → Bool) : List Clause :=
@@ -106,7 +113,7 @@ def objections (counted : State) (positions ranking : List Position) (stranded :
     else broken [
       (.outranks, outranks ranking claimant victim),
       -- Nobody outside a queue takes what that queue's guarantee covers.
-      (.guarantee, (guarantor positions ranking victim).all own.isUnder),
+      (.guarantee, (c.guarantor positions ranking victim).all own.isUnder),
       -- Reclaiming for a queue that has more than its due would only expose its other gangs.
       (.share, !(ranking.any (fun p => p.unit == victim && p.round == .fairShare)
         && c.isOverShare ranking claimant)),

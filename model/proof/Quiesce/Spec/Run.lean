@@ -22,7 +22,8 @@ def Rule.Heeds (rule : Rule) (clauses : List Clause) : Prop :=
 /-- The clauses that make evictions stop. Every other only forbids moves, and so does whatever the
 Rust specification checks beyond them: the line, holds, nominees and required domains. -/
 def Rule.KeepsTheOrder (rule : Rule) : Prop := rule.Heeds
-  [.pending, .minimum, .starving, .declared, .wholeGang, .outranks, .standing, .displaces]
+  [.pending, .minimum, .starving, .declared, .wholeGang, .outranks, .standing, .displaces,
+    .fixedCharge]
 
 /-- The clauses by which a start or a claim must fit, now and beside what others have claimed. -/
 def Rule.HoldsRoom (rule : Rule) : Prop :=
@@ -37,6 +38,7 @@ structure World where
 inductive Event
   | outside
   | background
+  | choose
   | start (start : Start)
   | claim (claim : Claim)
   | move (claim : Claim)
@@ -45,7 +47,7 @@ inductive Event
 /-- Every eviction and every displacement is part of one of these. -/
 def Event.evicts : Event → Bool
   | claim _ | move _ | release _ => true
-  | outside | background | start _ => false
+  | outside | background | choose | start _ => false
 
 /-- The UID, gang and shape of each placed pod. -/
 def State.placedPods (s : State) : List (Nat × Nat × Nat) :=
@@ -53,7 +55,8 @@ def State.placedPods (s : State) : List (Nat × Nat × Nat) :=
 
 /-- A change that is neither a decision nor from outside. Victims exit or get stuck and are
 re-created, a bind that failed becomes a claim again, a gang is seen to run whole, a budget is seen
-to allow more or less, other schedulers' pods come and go, a node stops suiting a waiting pod. -/
+to allow more or less, other schedulers' pods come and go, a node stops suiting a waiting pod,
+or that is tried in another pool. -/
 structure Background (c : Cluster) (s s' : State) : Prop where
   samePodsPlaced : s'.placedPods = s.placedPods := by decide
   bindsNothing : ∀ p ∈ s'.pods, p.status.isBound → s.has Status.isBound p.gang := by decide
@@ -70,6 +73,10 @@ inductive Step (rule : Rule) : World → Event → World → Prop
   | background {c s s' left}
       (change : Background c s s') :
       Step rule ⟨c, s, left⟩ .background ⟨c, s', left⟩
+  /-- Units that are not placed, or have no pool yet, are given the pools that they will have. -/
+  | choose {c s left poolOf}
+      (allowed : rule.allows (c.chargeBreaches s poolOf)) :
+      Step rule ⟨c, s, left⟩ .choose ⟨c.withPools poolOf, s, left⟩
   /-- Members are bound, in free room or in the room that they claimed. -/
   | start {c s left start}
       (allowed : rule.allows (c.startBreaches s start)) :

@@ -31,6 +31,6 @@ def World.score (w : World) : List Nat := w.partialGangs :: w.rankingScore
 /-- Step `i` comes from outside, and changes what is declared or worsens the score. -/
 def Run.Disturbed {rule : Rule} (run : Run rule) (i : Nat) : Prop :=
   let (w, w') := (run.world i, run.world (i + 1))
-  run.event i = .outside ∧ ¬ (w'.cluster = w.cluster ∧ w'.score ≤ w.score)
+  run.event i = .outside ∧ ¬ (w'.cluster.declared = w.cluster.declared ∧ w'.score ≤ w.score)
 
 end Quiesce

@@ -1,19 +1,11 @@
-import Quiesce.Spec.Cluster
+import Quiesce.Spec.Pool
 
 /-! Units, ranks and standings: the one order behind reclaim and preemption.
 
 `positions` lists every round in which a unit could be covered, with its budget there. It depends on
-the `Cluster` alone, so no start, claim or eviction moves it. `ranking` walks that list. -/
+what is declared alone, so no start, claim or eviction moves it. `ranking` walks that list. -/
 
 namespace Quiesce
-
-inductive UnitId
-  | minimum (gang : Nat)
-  /-- A member above the minimum, or of a solo gang. Units are counted, not named. -/
-  | single (gang shape ordinal : Nat)
-  deriving DecidableEq
-
-def UnitId.gang : UnitId → Nat | minimum gang | single gang _ _ => gang
 
 inductive Round
   /-- The queue's own guarantee. -/
@@ -31,6 +23,8 @@ structure Budget where
   amount : Resources
   /-- A guarantee round looks only at the resources that some sibling's guarantee names. -/
   counted : Option Resources := none
+  /-- The queue whose guarantee it is part of. -/
+  guarantor : Option Queue := none
 
 def Budget.asked (b : Budget) (size : Resources) : List Nat :=
   size.named.filter fun resource => b.counted.all (·.amount resource > 0)
@@ -44,12 +38,16 @@ structure Position where
   round : Round
   unit : UnitId
   size : Resources
+  /-- Its queue has quota by pool of something that it asks for. -/
+  isPooled : Bool
   /-- The queues that it is charged to. -/
   path : List QueueName
   /-- None in the spare round. -/
   budget : Option Budget
   /-- The round passes it over, in favour of gangs that could preempt it. -/
   passedOver : Bool
+
+def Position.guarantor (p : Position) : Option Queue := p.budget.bind (·.guarantor)
 
 /-- Whether it fits in what `covered` leave of its budget. -/
 def Position.fits (p : Position) (covered : List Position) : Bool :=
@@ -114,6 +112,7 @@ def budget (demand : Demand) (g : Gang) (round : Round) : Option Budget :=
     return {
       spender := (← g.path[spender]?).name
       amount := c.queues.share demand q.guarantee ((g.path.take (spender + 1)).drop (guarantor + 1))
+      guarantor := q
       counted := some (.total ((c.queues.under q.parent).map (·.guarantee))) }
   match round with
   | .guarantee => guaranteed leaf leaf
@@ -145,6 +144,7 @@ def positions : List Position :=
       let (path, budget, passesMinimum, passesSurplus) ← terms[unit.gang]?
       guard (budget.isSome || round == Round.spare)
       return { round, unit, size, path, budget
+               isPooled := (c.gang unit.gang).isPooled size
                passedOver := if c.isSurplus unit then passesSurplus else passesMinimum }
 
 /-- A surplus member is never covered before its gang's minimum, nor before its like of a lower
@@ -154,11 +154,18 @@ def predecessor : UnitId → Option UnitId
   | .single gang _ 0 => if (c.gang gang).hasMinimum then some (.minimum gang) else none
   | .single gang shape (ordinal + 1) => some (.single gang shape ordinal)
 
+def charge (p : Position) : Charge := (if p.isPooled then c.poolOf p.unit else none, p.size)
+
+/-- A guarantee also looks at the unit's pool, and covers no pooled unit that has none. -/
+def coversPool (spent : List Position) (p : Position) : Bool :=
+  p.guarantor.all fun q => !p.isPooled || (c.charge p).1.isSome
+    && q.poolsCover ((spent.filter (·.path.contains q.name)).map c.charge) (c.charge p)
+
 /-- Whether a placed unit is covered at this position, after those that have been. -/
 def admits (covered : List Position) (p : Position) : Bool :=
   !p.passedOver && !covered.any (·.unit == p.unit)
     && (c.predecessor p.unit).all (fun first => covered.any (·.unit == first))
-    && p.fits covered
+    && (p.fits covered && c.coversPool (covered.filter (·.guarantor.isSome)) p)
 
 variable (s : State)
 
@@ -196,21 +203,24 @@ def guarantor (positions ranking : List Position) (unit : UnitId) : Option Queue
   let own ← ranking.find? (·.unit == unit)
   guard (own.round != .spare)
   let earlier := (positions.filter (·.unit == unit)).takeWhile (·.round != own.round)
-  let protection :=
-    earlier.find? fun p => p.passedOver && p.fits (ranking.takeWhile (·.unit != unit))
+  let ahead := ranking.takeWhile (·.unit != unit)
+  let protection := earlier.find? fun p => p.passedOver && p.fits ahead && c.coversPool ahead p
   match (protection.getD own).round with
   | .guarantee => own.path.getLast?
   | .ancestor depth _ => own.path[depth]?
   | _ => none
 
 /-- Its queue has more than both its guarantee and its fair share, of a resource that it asks for
-and that the guarantee names. -/
+and that the guarantee names, and more than its guarantee in the unit's pool. -/
 def isOverShare (ranking : List Position) (unit : UnitId) : Bool :=
   let g := c.gang unit.gang
-  let placed := Resources.total ((ranking.filter (·.path.contains g.leaf.name)).map (·.size))
+  let charges := (ranking.filter (·.path.contains g.leaf.name)).map c.charge
+  let placed := Resources.total (charges.map (·.2))
   g.leaf.guarantee.named.any fun it =>
     (c.size unit).amount it > 0 && placed.amount it > g.leaf.guarantee.amount it
       && placed.amount it > (c.fairShare g).amount.amount it
+      && !g.leaf.guaranteedInPools.any fun part =>
+        part.resource == it && c.poolOf unit == some part.pool && part.taken charges ≤ part.amount
 
 end Cluster
 

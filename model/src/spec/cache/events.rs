@@ -9,6 +9,7 @@ use super::Cache;
 use super::pod::{CachedPod, has_succeeded, runs};
 use crate::spec::gang::history::History;
 use crate::spec::gang::phase::RunHistory;
+use crate::spec::queue::pools::named_pools;
 use crate::spec::queue::tree::fallback_leaves;
 
 impl Cache {
@@ -75,7 +76,7 @@ impl Cache {
             Object::Node(node) => _ = self.nodes.insert(node.name.clone(), node.clone()),
             Object::Queue(queue) => {
                 self.queues.insert(queue.name.clone(), queue.clone());
-                self.fallback_leaves = fallback_leaves(&self.queues);
+                self.follow_queues();
             }
             Object::Budget(budget) => _ = self.budgets.insert(budget.name.clone(), budget.clone()),
             Object::Group(group) => {
@@ -91,6 +92,11 @@ impl Cache {
             Object::Pod(pod) if !self.deleted.contains(&pod.uid) => self.upsert_pod(pod),
             _ => {}
         }
+    }
+
+    fn follow_queues(&mut self) {
+        self.fallback_leaves = fallback_leaves(&self.queues);
+        self.pools = named_pools(&self.queues);
     }
 
     fn upsert_pod(&mut self, pod: &Arc<Pod>) {
@@ -126,7 +132,7 @@ impl Cache {
             }
             Key::Queue(name) => {
                 self.queues.remove(name);
-                self.fallback_leaves = fallback_leaves(&self.queues);
+                self.follow_queues();
             }
             Key::Budget(name) => _ = self.budgets.remove(name),
             Key::Group(name) if self.groups.contains_key(name) => {

@@ -12,8 +12,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use quiesce_api::{
-    Action, Budget, BudgetName, GangId, Group, Kind, Ledger, Node, NodeName, Place, PodRef, Queue,
-    QueueName, Uid,
+    Action, Budget, BudgetName, GangId, Group, Kind, Ledger, Node, NodeName, Place, PodRef, Pool,
+    Queue, QueueName, Uid,
 };
 
 use self::cut_short::CutShort;
@@ -27,6 +27,10 @@ pub(crate) struct Cache {
     pub queues: BTreeMap<QueueName, Arc<Queue>>,
     /// The queues that follow from those: see [`fallback_leaves`].
     pub fallback_leaves: Vec<Arc<Queue>>,
+    /// The pools that they name.
+    pub pools: BTreeSet<Pool>,
+    /// The pool that a question about pending members is asked for. It is empty between questions.
+    pub tried: BTreeMap<Uid, Pool>,
     pub groups: BTreeMap<GangId, Arc<Group>>,
     pub budgets: BTreeMap<BudgetName, Arc<Budget>>,
     pub pods: BTreeMap<Uid, CachedPod>,
@@ -81,7 +85,8 @@ impl Cache {
         cache
     }
 
-    /// The cache with these pods counted as placed. Standings do not depend on where.
+    /// The cache with these pods counted as placed. Standings depend on no more of where than the
+    /// pool that they are tried in.
     pub fn with_placed<'a>(&self, pods: impl IntoIterator<Item = &'a PodRef>) -> Self {
         let mut cache = self.clone();
         cache.edit(pods, |cached| cached.claimed = Some(NodeName::default()));

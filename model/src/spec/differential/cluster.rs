@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use quiesce_api::{
     Action, Constraints, Event, GangId, Group, Key, Kind, Labels, Membership, Node, NodeName,
-    Object, Phase, Place, Pod, PodName, Quantity, Queue, QueueName, ResourceName, Resources,
-    RoleName, Selector, Timestamp, Uid,
+    Object, POOL_LABELS, Phase, Place, Pod, PodName, Pool, Quantity, Queue, QueueName,
+    ResourceName, Resources, RoleName, Selector, Timestamp, Uid,
 };
 use rand::Rng;
 use rand::seq::IndexedRandom;
@@ -42,6 +42,25 @@ fn requests(rng: &mut ChaCha8Rng) -> Resources {
 
 fn queue_name(number: u32) -> QueueName {
     if number == 0 { QueueName::DEFAULT } else { QueueName::new(format!("q{number}")) }
+}
+
+fn pool(rng: &mut ChaCha8Rng, pools: u32) -> Pool {
+    Pool::new(format!("p{}", rng.random_range(0..pools)))
+}
+
+/// Gives some of the queues guarantees and limits in two of the three pools.
+fn name_pools(rng: &mut ChaCha8Rng, queues: &mut [Queue]) {
+    for queue in queues {
+        for (amounts, likely) in [(&mut queue.guaranteed, 0.6), (&mut queue.limit, 0.15)] {
+            for _ in 0..2 {
+                if rng.random_bool(likely) {
+                    let resource = &RESOURCES[usize::from(rng.random_bool(0.3))];
+                    amounts
+                        .set(&resource.in_pool(&pool(rng, 2)), Quantity(rng.random_range(0..=5)));
+                }
+            }
+        }
+    }
 }
 
 fn queues(rng: &mut ChaCha8Rng) -> Vec<Queue> {
@@ -160,7 +179,10 @@ fn disturb(cache: &mut Cache, rng: &mut ChaCha8Rng, pod: Pod, nodes: u32, must_n
 }
 
 pub(super) fn sample(rng: &mut ChaCha8Rng) -> Cache {
-    let (queues, nodes) = (queues(rng), rng.random_range(1..=3));
+    let (mut queues, nodes) = (queues(rng), rng.random_range(1..=3));
+    if rng.random_bool(0.3) {
+        name_pools(rng, &mut queues);
+    }
     let is_leaf = |it: &&Queue| queues.iter().all(|other| other.parent.as_ref() != Some(&it.name));
     let leaves: Vec<_> = queues.iter().filter(is_leaf).collect();
     let excludes = if rng.random_bool(0.4) { 0.25 } else { 0.0 };
@@ -215,6 +237,9 @@ pub(super) fn sample(rng: &mut ChaCha8Rng) -> Cache {
         let (free, mut labels) = (amounts(rng, 0.6, 3), traits::domains(rng, &name));
         if rng.random() {
             labels.extend(label());
+        }
+        if rng.random_bool(0.9) {
+            labels.insert(POOL_LABELS[0].into(), pool(rng, 3).as_str().into());
         }
         Node {
             allocatable: load.taken.get(&name).into_iter().chain([&free]).sum(),

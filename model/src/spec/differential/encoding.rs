@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use quiesce_api::{
-    Action, Budget, GangId, HostPort, Node, Phase, Place, Pod, PodTerm, Queue, QueueName,
-    ResourceName, Resources, RoleName, Selector, Text, Uid,
+    Action, Budget, GangId, HostPort, Node, Phase, Place, Pod, PodTerm, Pool, Quantity, Queue,
+    QueueName, ResourceName, Resources, RoleName, Selector, Text, Uid,
 };
 use serde_json::{Value, json};
 
@@ -32,7 +32,20 @@ fn amounts(resources: &Resources) -> Value {
     json!(RESOURCES.map(|name| resources.get(&name).0))
 }
 
-fn queue(queue: &Queue) -> Value {
+fn pool_number(cache: &Cache, pool: &Pool) -> Option<usize> {
+    cache.all_pools().position(|it| it == *pool)
+}
+
+fn in_pools(cache: &Cache, amounts: &Resources) -> Value {
+    let part = |(name, amount): (&ResourceName, Quantity)| {
+        let (resource, pool) = name.split_pool()?;
+        let resource = RESOURCES.iter().position(|it| *it == resource);
+        Some(json!({"resource": resource, "pool": pool_number(cache, &pool), "amount": amount.0}))
+    };
+    amounts.iter().filter_map(part).collect()
+}
+
+fn queue(cache: &Cache, queue: &Queue) -> Value {
     let limit = |(at, name)| Some((at, queue.limit.named(name)?.0));
     json!({
         "name": number(queue.name.as_str()),
@@ -41,19 +54,39 @@ fn queue(queue: &Queue) -> Value {
         "reserved": amounts(&queue.reserved),
         "guaranteed": amounts(&queue.guaranteed),
         "limit": RESOURCES.iter().enumerate().filter_map(limit).collect::<Vec<_>>(),
+        "guaranteedInPools": in_pools(cache, &queue.guaranteed),
+        "limitInPools": in_pools(cache, &queue.limit),
         "reclaimable": queue.reclaimable,
         "closed": queue.closed,
     })
 }
 
-fn gang(gang: &Gang) -> Value {
-    let mut shapes = Vec::new();
-    for (at, (shape, slots)) in gang.shapes.iter().enumerate() {
+/// Lean's shapes: each of the gang's, with a pool. A solo gang's pooled ones come once for each.
+fn shapes(cache: &Cache, gang: &Gang) -> Vec<(usize, usize)> {
+    let in_pools = |at: usize| {
+        let repeats = gang.solo && cache.is_pooled(gang.id, &gang.shapes[at].0.requests);
+        (0..if repeats { cache.all_pools().count() } else { 1 }).map(move |pool| (at, pool))
+    };
+    (0..gang.shapes.len()).flat_map(in_pools).collect()
+}
+
+fn shape_of(cache: &Cache, gang: &Gang, cached: &CachedPod) -> Option<usize> {
+    let pool = cache.pool_of(cached).filter(|_| gang.solo).unwrap_or_default();
+    let its =
+        (gang.shapes.iter().position(|it| it.0.fits(&cached.pod))?, pool_number(cache, &pool)?);
+    shapes(cache, gang).iter().position(|it| *it == its)
+}
+
+fn gang(cache: &Cache, gang: &Gang) -> Value {
+    let mut encoded = Vec::new();
+    for (at, pool) in shapes(cache, gang) {
+        let (shape, slots) = gang.shapes[at];
         let succeeded = gang.succeeded().filter(|other| *other == at).count();
-        shapes.push(json!({
+        encoded.push(json!({
             "requests": amounts(&shape.requests),
             "slots": slots.declared - succeeded,
-            "succeeded": succeeded,
+            "succeeded": if pool == 0 { succeeded } else { 0 },
+            "pool": pool,
             "role": ROLES.iter().position(|role| *role == shape.role.as_str()),
         }));
     }
@@ -66,7 +99,7 @@ fn gang(gang: &Gang) -> Value {
         "min": gang.min,
         "roleMins": ROLES.map(|role| role_min(role).unwrap_or(0)),
         "minResources": amounts(gang.group.map_or(&Resources::NONE, |it| &it.min_resources)),
-        "shapes": shapes,
+        "shapes": encoded,
     }])
 }
 
@@ -147,7 +180,8 @@ fn state(cache: &Cache, gangs: &[Gang]) -> Value {
             pods.push(json!({
                 "uid": uid(&cached.pod.uid),
                 "gang": at,
-                "shape": gang.shapes.iter().position(|(shape, _)| shape.fits(&cached.pod)),
+                "shape": shape_of(cache, gang, cached),
+                "triedIn": 0,
                 "status": status(cached),
                 "seen": seen(&cached.pod),
                 "traits": traits(&cached.pod),
@@ -182,6 +216,7 @@ pub(super) fn question(cache: &Cache, actions: &[Action], asks_for_gains: bool) 
             "places": places.iter().map(place).collect::<Vec<_>>(),
         })
     };
+    let pool_of_node = |node| pool_number(cache, &cache.pool_of_node(node));
     let (mut starts, mut claims) = (Vec::new(), Vec::new());
     for action in actions {
         match action {
@@ -196,11 +231,13 @@ pub(super) fn question(cache: &Cache, actions: &[Action], asks_for_gains: bool) 
         }
     }
     json!({
-        "queues": cache.queues.values().map(|it| queue(it)).collect::<Value>(),
+        "queues": cache.queues.values().map(|it| queue(cache, it)).collect::<Value>(),
         "nodes": cache.nodes.values().map(|node| amounts(&node.allocatable)).collect::<Value>(),
-        "gangs": gangs.iter().map(gang).collect::<Value>(),
+        "gangs": gangs.iter().map(|it| gang(cache, it)).collect::<Value>(),
         "topology": cache.nodes.values().map(|node| domains(node)).collect::<Value>(),
         "disruptionBudgets": cache.budgets.values().map(|it| budget(it)).collect::<Value>(),
+        "poolCount": cache.all_pools().count(),
+        "nodePools": cache.nodes.keys().map(pool_of_node).collect::<Vec<_>>(),
         "state": state(cache, &gangs),
         "starts": starts,
         "claims": claims,

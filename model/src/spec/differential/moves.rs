@@ -1,7 +1,7 @@
 //! Seeded starts and claims. Most are nearly right, so that each clause is at times the only one
 //! that refuses a move.
 
-use quiesce_api::{Action, Place, PodRef};
+use quiesce_api::{Action, Place, PodRef, Rule, Victim};
 use rand::Rng;
 use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};
 use rand_chacha::ChaCha8Rng;
@@ -76,6 +76,10 @@ fn claim_for(cache: &Cache, rng: &mut ChaCha8Rng, pods: &[PodRef]) -> Option<Act
     let places = places.filter(|_| rng.random_bool(0.95));
     let mut action = claim(claimant, &taken, places.unwrap_or_else(|| anywhere(cache, rng, pods)));
     if let Action::Claim { victims, displaced, .. } = &mut action {
+        // Lean has one list for both, and evicts whichever of them is bound.
+        let is_bound = |pod: &mut PodRef| cache.pods[&pod.uid].node(Horizon::Now).is_some();
+        let bound = displaced.extract_if(.., is_bound);
+        victims.extend(bound.map(|pod| Victim { pod, rule: Rule::Preemption }));
         let mut idle = counted.pods.values().filter(|cached| cached.node(Horizon::Later).is_none());
         match rng.random_range(0..40) {
             0 => _ = victims.pop(),
@@ -101,9 +105,13 @@ pub(super) fn sample(cache: &Cache, rng: &mut ChaCha8Rng) -> Vec<Action> {
 
     let mut actions = Vec::new();
     for at in 0..STARTS + CLAIMS {
+        let likely = if at < STARTS { &starting } else { &starving };
+        let Some(pods) = members(cache, rng, likely) else { continue };
+        let pools = cache.in_each_pool(&pods);
+        let cache = pools.choose(rng).filter(|_| rng.random_bool(0.9)).map_or(cache, |it| it);
         let action = match at < STARTS {
-            true => members(cache, rng, &starting).map(|pods| start(cache, rng, &pods)),
-            false => members(cache, rng, &starving).and_then(|pods| claim_for(cache, rng, &pods)),
+            true => Some(start(cache, rng, &pods)),
+            false => claim_for(cache, rng, &pods),
         };
         actions.extend(action.filter(|action| !actions.contains(action)));
     }

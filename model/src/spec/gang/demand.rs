@@ -24,11 +24,15 @@ impl<'a> Gang<'a> {
     /// The size of each minimum in its demand. It is that of fixed slots, whichever members make
     /// it up.
     pub fn minimums(&self) -> Vec<Resources> {
-        let open = self.open_slots();
         if self.solo {
-            return open.chunks(1).map(|slot| self.size_of(slot)).collect();
+            return self.open_slots().chunks(1).map(|slot| self.size_of(slot)).collect();
         }
-        vec![self.size_of(&self.pick(&[], open.clone()).map_or(open, |(picked, _)| picked))]
+        vec![self.size_of(&self.minimum_slots())]
+    }
+
+    pub fn minimum_slots(&self) -> Vec<WithShape<()>> {
+        let open = self.open_slots();
+        self.pick(&[], open.clone()).map_or(open, |(picked, _)| picked)
     }
 
     /// One entry for each declared slot whose member has not succeeded.

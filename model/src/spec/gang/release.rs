@@ -23,8 +23,9 @@ impl Cache {
         let has_room = |(_, cached): &WithShape<&CachedPod>| {
             let pods = [cached.pod.reference()];
             gang.may_place(cached)
-                && !self.breaks_quota(&pods, MinResources::Ignored)
-                && self.has_room(&pods)
+                && self.in_each_pool(&pods).iter().any(|cache| {
+                    !cache.breaks_quota(&pods, MinResources::Ignored) && cache.has_room(&pods)
+                })
         };
         gang.is_degraded() && gang.claims().is_empty() && {
             let replacements = gang.replacements();

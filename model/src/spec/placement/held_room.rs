@@ -55,13 +55,14 @@ impl Cache {
             && (gang.solo || !gang.is_whole(&gang.placed()) && suffices)
             && self.unsuitable(places).is_none()
             && self.outside_domain(places).is_none()
+            && self.outside_pool(places).is_none()
             && self.limit_passed(&pods, Horizon::Later).is_none()
     }
 
     /// Whether claimed room will let its gang start once the leaving pods are gone, stuck ones too.
     pub fn claim_is_valid(&self, places: &[Place]) -> bool {
         let pods = pods_of(places);
-        let cache = self.without_claims(&pods);
+        let cache = self.tried_at(places).without_claims(&pods);
         cache.could_start(places)
             && cache
                 .overflow(cache.with_nominees(cache.load(Horizon::Later), &pods), places)
@@ -88,16 +89,16 @@ impl Cache {
     /// Whether a starving gang would start at these places once our other gangs finish, and is not
     /// behind another in the line for quota.
     pub fn hold_is_valid(&self, places: &[Place]) -> bool {
-        let pods = pods_of(places);
+        let (pods, cache) = (pods_of(places), self.tried_at(places));
         let unclaimed =
             |pod: &PodRef| self.pods.get(&pod.uid).is_some_and(|cached| cached.claimed.is_none());
         let gang = pods.first().and_then(|pod| self.gang_of(pod));
         gang.is_some_and(|gang| gang.solo || gang.claims().is_empty())
             && pods.iter().all(unclaimed)
-            && self.could_start(places)
+            && cache.could_start(places)
             && self.overflow(self.permanent_load(&pods), places).is_none()
-            && self.fits_quota_alone(&pods)
-            && !self.overtakes(&pods, &self.allowance(&pods))
+            && cache.fits_quota_alone(&pods)
+            && !cache.overtakes(&pods, &cache.allowance(&pods))
     }
 
     /// The head of the line is the waiting gang of the best rank.
@@ -111,7 +112,7 @@ impl Cache {
         let yields_to_hold = self.hold_is_valid(&self.hold)
             && gang(pods) != gang(&held)
             && !self.passes_the_line(pods)
-            && self.waits_behind(pods, &held);
+            && self.tried_at(&self.hold).waits_behind(pods, &held);
         LineRules { yields_to_hold, allowance: self.allowance(pods) }
     }
 

@@ -18,6 +18,7 @@ fn dislike(pod: &Pod, node: &Node) -> (Reverse<i64>, bool) {
 
 impl Cache {
     /// Whether a bind would be just as `allowed` with one member on a node that it likes better.
+    /// A pooled member's pool is chosen first.
     pub fn passes_over_a_better_node(
         &self,
         bind: &Action,
@@ -28,9 +29,10 @@ impl Cache {
             let pod = &self.pods[&place.pod.uid].pod;
             let own = self.nodes.get(&place.node).map(|node| dislike(pod, node));
             self.nodes.values().filter(|node| Some(dislike(pod, node)) < own).any(|node| {
-                let mut places = places.clone();
-                places[at].node = node.name.clone();
-                allowed(&Action::Bind { places })
+                let mut moved = places.clone();
+                moved[at].node = node.name.clone();
+                self.tried_at(places).is_in_tried_pool(pod, node)
+                    && allowed(&Action::Bind { places: moved })
             })
         })
     }

@@ -39,7 +39,10 @@ impl Search<'_> {
         let first = if self.is_like_previous[at] { previous } else { 0 };
         for index in first..self.nodes.len() {
             let node = self.nodes[index];
-            if !suits(node, pod) || !self.cache.fits(load, node, pod) {
+            if !suits(node, pod)
+                || !self.cache.is_in_tried_pool(pod, node)
+                || !self.cache.fits(load, node, pod)
+            {
                 continue;
             }
             let place = Place { pod: pod.reference(), node: node.name.clone() };

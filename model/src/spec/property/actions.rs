@@ -39,11 +39,11 @@ impl Cache {
         match action {
             Action::Bind { places } if !places.is_empty() => {
                 breaches.extend(self.judge_start(places));
-                breaches.extend(self.judge_bind(places, scope));
+                breaches.extend(self.tried_at(places).judge_bind(places, scope));
             }
             Action::Claim { places, victims, displaced } if !places.is_empty() => {
                 breaches.extend(self.judge_start(places));
-                breaches.extend(self.judge_claim(places, victims, displaced));
+                breaches.extend(self.tried_at(places).judge_claim(places, victims, displaced));
             }
             Action::Hold { places } => breaches.extend(self.judge_hold(places)),
             _ => {
@@ -106,6 +106,7 @@ impl Cache {
             Clause::Open.unless(self.may_start(&gang), gang.id),
             Clause::Minimum.unless(gang.is_whole(&members) || gang.is_degraded(), gang.id),
             self.unsuitable(places).map(|place| Clause::Suits.by(&place.pod.name)),
+            self.outside_pool(places).map(|place| Clause::Pool.by(&place.pod.name)),
             self.without_claims(&pods)
                 .outside_domain(places)
                 .map(|place| Clause::Domain.by(&place.pod.name)),

@@ -35,27 +35,34 @@ impl Cache {
                 found.push(Property::NoLostWakeup.broken(because));
             }
         }
-        for PendingSet { pods, starving } in self.pending_sets() {
-            let who = &pods[0].name;
-            let has_room = self.could_bind(&pods);
-            let has_victims = starving && self.has_victims(&pods);
-            let how = || self.remedy(&pods, has_room);
-            if has_victims && !has_room {
-                found.extend(self.stranded_in_the_way(&pods));
-            }
-            if has_room || has_victims && evicts {
-                let because = format!("{who} waits for good although it could start{}", how());
-                found.push(Property::NoLostWakeup.broken(because));
-            }
-            if has_victims && self.is_guaranteed(&pods) {
-                let because = format!(
-                    "{who} waits for good although its guarantee covers it and it could start{}",
-                    how()
-                );
-                found.insert(0, Property::GuaranteeHonoured.broken(because));
+        for set in self.pending_sets() {
+            for cache in self.in_each_pool(&set.pods) {
+                cache.lost_wakeups(&set, evicts, &mut found);
             }
         }
         found
+    }
+
+    fn lost_wakeups(&self, set: &PendingSet, evicts: bool, found: &mut Vec<Violation>) {
+        let PendingSet { pods, starving } = set;
+        let who = &pods[0].name;
+        let has_room = self.could_bind(pods);
+        let has_victims = *starving && self.has_victims(pods);
+        let how = || self.remedy(pods, has_room);
+        if has_victims && !has_room {
+            found.extend(self.stranded_in_the_way(pods));
+        }
+        if has_room || has_victims && evicts {
+            let because = format!("{who} waits for good although it could start{}", how());
+            found.push(Property::NoLostWakeup.broken(because));
+        }
+        if has_victims && self.is_guaranteed(pods) {
+            let because = format!(
+                "{who} waits for good although its guarantee covers it and it could start{}",
+                how()
+            );
+            found.insert(0, Property::GuaranteeHonoured.broken(because));
+        }
     }
 
     /// A claim may last only while it waits for a stuck pod and has nowhere else to go.
@@ -65,7 +72,7 @@ impl Cache {
         }
         let pods = pods_of(places);
         let has_alternative = || {
-            let cache = self.without_claims(&pods);
+            let cache = self.tried_at(places).without_claims(&pods);
             cache.could_bind(&pods) || evicts && self.may_move(&pods) && cache.has_victims(&pods)
         };
         (self.stalled(&pods).is_none() || has_alternative()).then(|| {

@@ -37,6 +37,7 @@ clauses! {
     QuotaLimit {
         Open: "{} is let into a queue that does not admit it",
         Limit: "a start takes queue {} past its limit",
+        Pool: "{} is placed outside the pool that its gang is charged to",
         Reserved: "{} takes room that is reserved for others",
     }
     GangStart {

@@ -11,6 +11,7 @@ use super::{Property, Violation};
 use crate::spec::cache::Cache;
 use crate::spec::cache::pod::{CachedPod, runs};
 use crate::spec::gang::Gang;
+use crate::spec::queue::share;
 
 /// An action that evicts, in any of its three forms.
 pub(super) struct Eviction<'a> {
@@ -168,7 +169,7 @@ impl Cache {
                 return Some(format!("queue {} is not reclaimable", queue.name));
             }
             let mut guarantee: Resources = [&queue.guaranteed].into_iter().sum();
-            guarantee.raise_to(&queue.reserved);
+            guarantee.raise_to(&share::guarantee(queue));
             let is_covered = !guarantee.is_empty()
                 && runs_whole(victim)
                 && self.cuts_into(eviction, queue, &guarantee);
@@ -182,15 +183,26 @@ impl Cache {
     fn cuts_into(&self, eviction: &Eviction, queue: &Queue, guarantee: &Resources) -> bool {
         let (mut left, mut victims) = (Resources::NONE, Vec::new());
         for gang in self.gangs().iter().filter(|gang| self.is_inside(gang.id, queue)) {
-            left += &charge(gang);
+            // Where the guarantee names pools, it covers only a gang that is in one of them.
+            let pool = queue.pools().next().map(|_| self.pool_of_minimum(gang).unwrap_or_default());
+            let size = |size: Resources| {
+                let mut charge = size.clone();
+                for (resource, _) in queue.pools() {
+                    let named = pool.as_ref().map(|pool| resource.in_pool(pool));
+                    charge
+                        .raise_to(&named.map(|it| (it, size.get(&resource))).into_iter().collect());
+                }
+                charge
+            };
+            left += &size(charge(gang));
             let mut taken = gang.members.clone();
             taken.retain(|(_, cached)| eviction.takes_now(cached) || cached.is_being_evicted());
             let together = if eviction.ends(gang) { usize::MAX } else { 1 };
-            victims.extend(taken.chunks(together).map(|victim| gang.size_of(victim)));
+            victims.extend(taken.chunks(together).map(|victim| size(gang.size_of(victim))));
             // A partial gang may go last of all, since no guarantee covers it.
             if runs_whole(gang) {
                 taken.retain(|(_, cached)| eviction.takes_now(cached) && !cached.is_pending());
-                left -= &gang.size_of(&taken);
+                left -= &size(gang.size_of(&taken));
             }
         }
         victims.iter().all(|victim| {

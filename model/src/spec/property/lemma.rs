@@ -62,6 +62,7 @@ impl Cache {
             if let (Action::Unclaim { pods }, [claim @ Action::Claim { places, .. }, others @ ..]) =
                 (action, others)
                 && after.may_move(pods)
+                && after.outside_pool(places).is_none()
                 && places.len() == pods.len()
                 && places.iter().all(|place| pods.contains(&place.pod))
             {

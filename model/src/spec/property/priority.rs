@@ -33,7 +33,8 @@ impl Cache {
             let is_ahead = other.queue == gang.queue
                 && other.priority > gang.priority
                 && other.group.is_none_or(|group| !group.awaits_admission);
-            let loses_its_room = || self.could_bind(&set.pods) && !after.could_bind(&set.pods);
+            let could_bind = |cache: &Self| cache.in_each_pool(&set.pods).iter().any(|it| it.could_bind(&set.pods));
+            let loses_its_room = || could_bind(self) && !could_bind(&after);
             (is_ahead && self.are_alike(&set.pods) && loses_its_room()).then(|| {
                 Property::StartsByPriority.broken(format!(
                     "{}, of priority {}, takes room in which {}, of priority {}, could have started",
@@ -70,10 +71,10 @@ impl Cache {
             };
             let other_eviction = Eviction::of(self, &instead, &[])?;
             let would_do = self.forbidden_eviction(&other_eviction, &[].into()).is_none()
-                && !self
-                    .after(&instead)
-                    .later_placements(&pods, &self.line_rules(&pods), 1)
-                    .is_empty();
+                && self.in_each_pool(&pods).iter().any(|cache| {
+                    let line_rules = cache.line_rules(&pods);
+                    !cache.after(&instead).later_placements(&pods, &line_rules, 1).is_empty()
+                });
             would_do.then(|| {
                 Property::LowestVictims.broken(format!(
                     "{}, of priority {}, is evicted although gangs of lower priority would have \

@@ -91,13 +91,14 @@ impl Cache {
         let left = |(queue, limit): (Option<&Queue>, Resources)| {
             let is_inside =
                 |other: &[PodRef]| queue.is_none_or(|it| self.path_of(other).contains(&it));
-            let (_, head) = ahead
-                .iter()
-                .find(|(_, other)| is_inside(other) && self.could_start_alone(other))?;
+            let inside = ahead.iter().map(|(_, other)| other).filter(|other| is_inside(other));
+            let (cache, head) = inside
+                .flat_map(|other| self.in_each_pool(other).into_iter().map(move |it| (it, other)))
+                .find(|(cache, other)| cache.could_start_alone(other))?;
             // Whatever its standing, a gang that has room lacks only what its own queue holds.
-            let waits = self.waits_behind(pods, head)
-                || self.path_of(pods) == self.path_of(head) && self.has_room(head);
-            let charges = self.charges_without_and_with(head, MinResources::Counted, is_placed);
+            let waits = cache.waits_behind(pods, head)
+                || self.path_of(pods) == self.path_of(head) && cache.has_room(head);
+            let charges = cache.charges_without_and_with(head, MinResources::Counted, is_placed);
             let [before, mut needed] = charges.each_ref().map(|it| self.footprint(queue, it));
             needed -= &before;
             waits.then(|| (queue.map(|it| it.name.clone()), remaining(&limit, &needed)))
@@ -123,9 +124,10 @@ impl Cache {
     pub fn has_line(&self) -> bool {
         let mut unadmitted = self.groups.values().filter(|group| group.awaits_admission);
         unadmitted.any(|group| self.could_admit(group) && !self.may_admit(group))
-            || self
-                .pending_sets()
-                .iter()
-                .any(|set| self.overtakes(&set.pods, &self.allowance(&set.pods)))
+            || self.pending_sets().iter().any(|set| {
+                self.in_each_pool(&set.pods)
+                    .iter()
+                    .any(|it| it.overtakes(&set.pods, &it.allowance(&set.pods)))
+            })
     }
 }

@@ -2,6 +2,7 @@
 
 mod admission;
 pub(crate) mod line;
+pub(crate) mod pools;
 pub(crate) mod quota;
 pub(crate) mod share;
 pub(crate) mod tree;

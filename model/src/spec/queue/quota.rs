@@ -29,7 +29,8 @@ impl Cache {
         let mut gangs: HashMap<&GangId, (Resources, &CachedPod)> = HashMap::default();
         for cached in self.pods.values().filter(|cached| takes_room(cached) && !cached.is_stuck()) {
             if let Some(gang) = cached.pod.gang() {
-                gangs.entry(gang).or_insert((Resources::NONE, cached)).0 += &cached.pod.requests;
+                gangs.entry(gang).or_insert((Resources::NONE, cached)).0 +=
+                    &*self.charge_of(cached);
             }
         }
         let mut charges = Charges::new();
@@ -54,13 +55,7 @@ impl Cache {
         let its_own = |cached: &CachedPod| {
             cached.pod.gang() == Some(gang) && cached.node(Horizon::Later).is_some()
         };
-        let taken: Resources = self
-            .pods
-            .values()
-            .filter(|cached| its_own(cached))
-            .map(|cached| &cached.pod.requests)
-            .sum();
-        self.charges(MinResources::Counted, its_own).values().any(|charge| *charge != taken)
+        self.charges(MinResources::Counted, its_own) != self.charges(MinResources::Ignored, its_own)
     }
 
     /// What a queue, or the whole cluster, keeps from others: its charges, or more if reserved.
@@ -168,7 +163,8 @@ impl Cache {
         let share = self.share(&self.supply(), &path, &self.demand(&self.gangs()));
         let after = after.remove(leaf).unwrap_or_default();
         let had = |name| before.get(leaf).map(|had| had.get(name)).unwrap_or_default();
-        after.iter().any(|(name, amount)| amount > share.get(name).max(had(name)))
+        let mut shared = after.iter().filter(|(name, _)| !name.has_pool());
+        shared.any(|(name, amount)| amount > share.get(name).max(had(name)))
     }
 
     pub fn breaks_quota(&self, pods: &[PodRef], min_resources: MinResources) -> bool {

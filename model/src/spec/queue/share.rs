@@ -11,9 +11,16 @@ use crate::spec::gang::Gang;
 /// What each leaf's gangs have declared.
 pub(crate) type QueueDemand<'a> = BTreeMap<&'a QueueName, Resources>;
 
-/// What is reserved is guaranteed too.
+/// What is reserved is guaranteed too, and so is the sum of the pools.
 pub(crate) fn guarantee(queue: &Queue) -> Resources {
-    let mut guarantee: Resources = [&queue.guaranteed].into_iter().sum();
+    let (mut guarantee, mut pools) = (Resources::NONE, Resources::NONE);
+    for (name, amount) in queue.guaranteed.positive() {
+        match name.split_pool() {
+            Some((resource, _)) => pools.set(&resource, pools.get(&resource) + amount),
+            None => guarantee.set(name, amount),
+        }
+    }
+    guarantee.raise_to(&pools);
     guarantee.raise_to(&queue.reserved);
     guarantee
 }

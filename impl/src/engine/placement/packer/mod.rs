@@ -24,7 +24,9 @@ use super::free_room::{ByFree, Domain, FreeRoom, emptiest_first};
 use super::wishes::Wishes;
 use super::{Placement, Residents, Room, interchangeable};
 use crate::engine::Strategy;
-use crate::engine::cache::{Change, Horizon, MemberSet, NodeInfo, Nodes, depends_on_pods};
+use crate::engine::cache::{
+    Change, Confinement, Horizon, MemberSet, NodeInfo, Nodes, depends_on_pods,
+};
 
 /// Unequal members are searched with backtracking if there are at most this many of them, and for
 /// at most this many tries.
@@ -43,6 +45,7 @@ pub(super) struct Packer<'a> {
     wishes: &'a Wishes,
     strategy: Strategy,
     room: Room,
+    pool: Option<&'a Confinement>,
     /// In the order in which they are placed.
     pub pods: Vec<&'a Arc<Pod>>,
     /// Some member's constraints look at other pods, so tried places go into the filters.
@@ -86,6 +89,7 @@ impl<'a> Packer<'a> {
             wishes: &placement.wishes,
             strategy: placement.strategy,
             room,
+            pool: members.pool.as_ref(),
             pods: members.pods.iter().collect(),
             is_inter_pod: members.pods.iter().any(|pod| depends_on_pods(pod)),
             held,
@@ -120,6 +124,7 @@ impl<'a> Packer<'a> {
     fn suits(&self, pod: &Pod, node: &Node) -> bool {
         let (later, permanent) = (&self.filters.at[Horizon::Later], &self.filters.permanent);
         self.domains.of(pod).all(|(label, value)| node.labels.get(label) == Some(value))
+            && self.pool.is_none_or(|pool| pool.admits(pod, node))
             && match self.room {
                 // As in Kubernetes, affinity is to the pods that are there, terminating or not.
                 Room::Free => {

@@ -17,13 +17,15 @@ use crate::spec::property::actions::Scope;
 use crate::spec::property::clause::Clause;
 
 /// The defects that escape a clause of the rule by misreading objects.
-const MISREADINGS: [Defect; 6] = [
+const MISREADINGS: [Defect; 8] = [
     Defect::TrustsStaleBudgets,
     Defect::IgnoresExclusion,
     Defect::IgnoresTerminating,
     Defect::WaitsForStuckVictim,
     Defect::EvictsSinglePods,
     Defect::InheritsGuarantees,
+    Defect::MergesPools,
+    Defect::IgnoresPoolLimits,
 ];
 
 /// Only the first clusters are also misread, and ranked after each move, since that costs far more.
@@ -31,10 +33,11 @@ const THOROUGH_CLUSTERS: u64 = 2_000;
 
 /// The clauses that Lean has under the same name. It also has `pending`, for all that must hold of
 /// the pods before anything else is asked, and `desiredHealthy`, which here is part of `Budget`.
-const SHARED: [(Clause, &str); 24] = [
+const SHARED: [(Clause, &str); 25] = [
     (Clause::Open, "open"),
     (Clause::Minimum, "minimum"),
     (Clause::Suits, "suits"),
+    (Clause::Pool, "pool"),
     (Clause::Fits, "fits"),
     (Clause::Limit, "limit"),
     (Clause::Reserved, "reserved"),
@@ -116,7 +119,7 @@ struct Judged {
 impl Judged {
     fn new(cache: &Cache, action: Action, misread: &[Cache]) -> Self {
         let is_in_line = matches!(&action, Action::Claim { places, .. }
-            if !cache.allowance(&pods_of(places)).is_empty());
+            if !cache.tried_at(places).allowance(&pods_of(places)).is_empty());
         let allows = |cache| Self::new(cache, action.clone(), &[]).verdict(&[]).is_empty();
         let misread = misread.iter().map(allows).collect();
         Self { broken: broken(cache, &action), action, misread, is_in_line }
@@ -133,8 +136,8 @@ impl Judged {
         if self.is_in_line {
             names.remove("noneToSpare");
         }
-        // Either of these leaves no claimant of whom the other clauses could be asked.
-        let first = ["pending", "starving"].into_iter().find(|name| names.contains(name));
+        // Each of these leaves no claimant of whom the other clauses could be asked.
+        let first = ["pending", "pool", "starving"].into_iter().find(|name| names.contains(name));
         first.map_or(names, |name| BTreeSet::from([name]))
     }
 
@@ -193,6 +196,8 @@ struct Answer {
     claims: Vec<Vec<String>>,
     releases: Vec<(usize, Vec<String>)>,
     gains: Vec<i8>,
+    #[serde(rename = "keepsCharges")]
+    keeps_charges: Vec<bool>,
 }
 
 /// The defects that waive a clause which Lean has.
@@ -231,6 +236,15 @@ fn compare(case: &Case, answer: &Answer, counts: &mut BTreeMap<String, u64>) {
             }
         }
     }
+    for (judged, keeps) in case.moves.iter().zip(&answer.keeps_charges) {
+        let is_allowed = judged.verdict(&[]).is_empty();
+        assert!(*keeps || !is_allowed, "{:?} changes a charge, in seed {seed}", judged.action);
+        if is_allowed {
+            count(format!("allowed {} among pools", judged.kind()));
+        } else if !keeps {
+            count("refused moves that change a charge".into());
+        }
+    }
     assert_eq!(case.gains, answer.gains, "the gains of seed {seed}: {question}");
     for gain in &case.gains {
         count(format!("moves with a gain of {gain}"));
@@ -257,6 +271,8 @@ fn lean_agrees_on_standings_and_on_which_moves_are_allowed() {
     let mut expected = Vec::from(rounds.map(|round| format!("units that stand in {round}")));
     expected.extend(kinds.map(|kind| format!("allowed {kind}")));
     expected.extend(kinds.map(|kind| format!("refused {kind}")));
+    expected.extend(kinds[..3].iter().map(|kind| format!("allowed {kind} among pools")));
+    expected.push("refused moves that change a charge".into());
     expected.extend([-1, 0, 1].map(|gain| format!("moves with a gain of {gain}")));
     expected.extend(SHARED.map(|(_, name)| format!("moves refused for {name} alone")));
     expected
