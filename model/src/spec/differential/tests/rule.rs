@@ -274,7 +274,10 @@ fn lean_agrees_on_standings_and_on_which_moves_are_allowed() {
     expected.extend(kinds[..3].iter().map(|kind| format!("allowed {kind} among pools")));
     expected.push("refused moves that change a charge".into());
     expected.extend([-1, 0, 1].map(|gain| format!("moves with a gain of {gain}")));
-    expected.extend(SHARED.map(|(_, name)| format!("moves refused for {name} alone")));
+    // Demand counts every member that exists, so no cache has a claimant without a slot.
+    assert!(!counts.contains_key("moves refused for declared alone"));
+    let breakable = SHARED.iter().filter(|(clause, _)| *clause != Clause::Declared);
+    expected.extend(breakable.map(|(_, name)| format!("moves refused for {name} alone")));
     expected
         .extend(defects().chain(MISREADINGS).map(|defect| format!("disagreements under {defect}")));
     expected.retain(|what| !counts.contains_key(what));
