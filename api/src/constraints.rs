@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Selector, Text, is_default};
+use crate::{DeviceNeed, Node, Requirement, Selector, Text, is_default};
 
 /// A pod's placement constraints. The default demands nothing and tolerates nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -42,6 +42,10 @@ pub struct Constraints {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(skip)]
     pub preferences: Preferences,
+    /// The devices that it needs. Its requests count them too, by class.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub devices: Vec<DeviceNeed>,
     /// The field of a hard constraint that is not implemented. Such a pod is never placed.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(skip)]
@@ -82,6 +86,17 @@ pub struct NodeTerm {
     /// Conditions on its fields, of which there is one: `metadata.name`.
     #[serde(skip_serializing_if = "is_default")]
     pub fields: Selector,
+}
+
+impl NodeTerm {
+    /// Whether the node meets it.
+    pub fn matches(&self, node: &Node) -> bool {
+        let by_name = |field: &Requirement| {
+            field.key == "metadata.name" && field.accepts(Some(&node.name.as_str().into()))
+        };
+        let is_empty = self.labels.0.is_empty() && self.fields.0.is_empty();
+        !is_empty && self.labels.matches(&node.labels) && self.fields.0.iter().all(by_name)
+    }
 }
 
 /// A mark on a node that keeps away the pods that do not tolerate it.

@@ -10,6 +10,7 @@ mod action;
 mod constraints;
 mod deadlines;
 mod demand;
+mod device;
 mod event;
 #[cfg(feature = "kubernetes")]
 #[doc(hidden)]
@@ -36,6 +37,10 @@ pub use constraints::{
 #[doc(hidden)]
 pub use deadlines::Deadlines;
 pub use demand::Demand;
+pub use device::{
+    Attribute, AttributeMatch, Device, DeviceClaim, DeviceNeed, DeviceRequest, DeviceSlice,
+    DeviceSpec,
+};
 pub use event::{Event, Outcome, Scheduler};
 pub use ledger::Ledger;
 pub use name::{

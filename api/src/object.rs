@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AttachLimits, Attachment, BudgetName, GangId, Labels, NodeName, Pod, PodRef, Queue, QueueName,
-    Resources, RoleName, Selector, StorageCapacity, StorageClass, StorageDriver, Taint, Text, Uid,
-    Volume, VolumeClaim, is_default,
+    AttachLimits, Attachment, BudgetName, DeviceClaim, DeviceSlice, GangId, Labels, NodeName, Pod,
+    PodRef, Queue, QueueName, Resources, RoleName, Selector, StorageCapacity, StorageClass,
+    StorageDriver, Taint, Text, Uid, Volume, VolumeClaim, is_default,
 };
 
 /// A time in seconds, from 1970 on a real cluster. It orders gangs and victims, and permits nothing.
@@ -53,6 +53,10 @@ pub struct Node {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(skip)]
     pub soft_taints: Vec<Taint>,
+    /// The devices that it reaches. What is allocatable counts them too, by class.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub devices: Vec<Arc<DeviceSlice>>,
 }
 
 /// A gang's declaration: a PodGroup.
@@ -152,6 +156,8 @@ pub enum Kind {
     AttachLimits,
     /// [`Attachment`] objects.
     Attachment,
+    /// [`DeviceClaim`] objects.
+    DeviceClaim,
 }
 
 impl Kind {
@@ -198,6 +204,9 @@ pub enum Object {
     /// A volume attachment.
     #[schemars(skip)]
     Attachment(Arc<Attachment>),
+    /// A resource claim that has devices.
+    #[schemars(skip)]
+    DeviceClaim(Arc<DeviceClaim>),
 }
 
 /// The identity of an object of any kind.
@@ -241,6 +250,9 @@ pub enum Key {
     /// That of a volume attachment.
     #[schemars(skip)]
     Attachment(Text),
+    /// That of a resource claim that has devices.
+    #[schemars(skip)]
+    DeviceClaim(Text),
 }
 
 impl Object {
@@ -260,6 +272,7 @@ impl Object {
             Self::StorageCapacity(it) => Key::StorageCapacity(it.name.clone()),
             Self::AttachLimits(it) => Key::AttachLimits(it.name.clone()),
             Self::Attachment(it) => Key::Attachment(it.name.clone()),
+            Self::DeviceClaim(it) => Key::DeviceClaim(it.name.clone()),
         }
     }
 }

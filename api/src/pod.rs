@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Constraints, GangId, Labels, NodeName, PodName, QueueName, Resources, RoleName, Timestamp,
-    Topology, Uid, is_default,
+    Constraints, GangId, Labels, NodeName, PodName, QueueName, Resources, RoleName, Text,
+    Timestamp, Topology, Uid, is_default,
 };
 
 /// One pod, and none of its namesakes.
@@ -101,6 +101,10 @@ pub struct Pod {
     /// What else it demands of its node.
     #[serde(skip_serializing_if = "is_default")]
     pub constraints: Arc<Constraints>,
+    /// The `namespace/name` of the claim behind each of its [`devices`](Constraints::devices).
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub device_claims: Vec<Text>,
 }
 
 /// Which gang a pod belongs to.

@@ -119,6 +119,7 @@ pub(super) fn of(pod: &Pod) -> Constraints {
         ports: ports.filter_map(|port| port.translate(spec.host_network)).collect(),
         mounts: spec.volumes.iter().filter_map(|volume| volume.translate(metadata)).collect(),
         preferences: preferences(pod),
+        devices: Vec::new(),
         unsupported: unsupported(pod),
     }
 }
@@ -149,7 +150,6 @@ fn preferences(Pod { metadata, spec, .. }: &Pod) -> Preferences {
 fn unsupported(pod: &Pod) -> Option<Text> {
     let spec = &pod.spec;
     let fields = [
-        ("spec.resourceClaims", !spec.resource_claims.is_empty()),
         ("spec.schedulingGroup", spec.scheduling_group.is_some()),
         ("spec.workloadRef", spec.workload_ref.is_some()),
     ];

@@ -1,6 +1,6 @@
 //! What a pod says that has a meaning only beside other objects, or a clock.
 
-use super::{Metadata, Pod, membership};
+use super::{ClaimLink, Metadata, Pod, devices, membership};
 use crate::{GangId, Text, Timestamp};
 
 /// How Volcano's pod-group controller begins the names of the groups that it makes.
@@ -51,6 +51,8 @@ pub struct Links {
     pub evicted: bool,
     /// When its grace period ends, if it is terminating.
     pub deletion: Option<Timestamp>,
+    /// Its resource claims.
+    pub claims: Vec<ClaimLink>,
 }
 
 impl Links {
@@ -95,6 +97,7 @@ impl Pod {
             evicted: (self.status.conditions.iter())
                 .any(|it| it.r#type == "DisruptionTarget" && it.reason == "EvictionByEvictionAPI"),
             deletion: metadata.deletion_timestamp.map(|time| Timestamp(time.as_second())),
+            claims: devices::links(self),
         }
     }
 }

@@ -21,6 +21,7 @@ macro_rules! lenient {
 }
 
 mod constraints;
+mod devices;
 mod group;
 mod links;
 mod membership;
@@ -36,6 +37,10 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
+pub use devices::{
+    ClaimLink, ClaimState, DELETE_PROTECTION, DeviceClass, PublishedSlice, ResourceClaim,
+    ResourceClaimTemplate, ResourceSlice,
+};
 pub use group::{CoschedulingGroup, VolcanoGroup};
 pub use links::{GroupConvention, GroupName, Links, derived_from};
 pub(crate) use meta::{LabelSelector, Metadata};

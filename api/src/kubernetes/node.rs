@@ -49,6 +49,7 @@ impl Node {
             cordoned: self.spec.unschedulable,
             taints,
             soft_taints,
+            devices: Vec::new(),
         }
     }
 }

@@ -6,9 +6,12 @@ use serde::de::IgnoredAny;
 use smol_str::format_smolstr;
 
 use super::constraints::{Affinity, Port, Spread, Toleration, Volume};
+use super::devices::PodClaim;
 use super::requests::{RawAmounts, RequestError, Requirements};
 use super::{Metadata, constraints, membership, present, requests, slices};
-use crate::{Labels, Membership, NodeName, Phase, PodName, Resources, Text, Timestamp, Topology};
+use crate::{
+    DeviceNeed, Labels, Membership, NodeName, Phase, PodName, Resources, Text, Timestamp, Topology,
+};
 
 /// The priority from which Kubernetes treats a pod as critical.
 pub(super) const SYSTEM_CRITICAL: i32 = 2_000_000_000;
@@ -53,7 +56,7 @@ lenient! {
         pub(super) host_network: bool,
         pub(super) volumes: Vec<Volume>,
         pub(super) scheduling_gates: Vec<Gate>,
-        pub(super) resource_claims: Vec<IgnoredAny>,
+        pub(super) resource_claims: Vec<PodClaim>,
         pub(super) scheduling_group: Option<IgnoredAny>,
         pub(super) workload_ref: Option<IgnoredAny>,
     }
@@ -73,6 +76,7 @@ lenient! {
         pub phase: Text,
         pub nominated_node_name: Text,
         pub conditions: Vec<Condition>,
+        pub resource_claim_statuses: Vec<PodClaim>,
         pub container_statuses: Vec<ContainerStatus>,
         pub init_container_statuses: Vec<ContainerStatus>,
         pub resources: Option<Requirements>,
@@ -130,7 +134,7 @@ impl Pod {
     /// with it is named in [`Constraints::unsupported`](crate::Constraints::unsupported).
     pub fn translate(&self, schedulers: &[impl AsRef<str>]) -> crate::Pod {
         let served = self.spec.is_served_by(schedulers);
-        let mut pod = self.describe(served);
+        let mut pod = self.read(served);
         if !served {
             if pod.node.is_some() {
                 pod.membership = membership::charged(&self.metadata, pod.priority);
@@ -140,6 +144,12 @@ impl Pod {
         }
         pod.started = pod.node.as_ref().map(|_| self.started());
         pod.cooldown = membership::cooldown(&self.metadata);
+        if !self.spec.resource_claims.is_empty() {
+            // Whoever knows the claims puts them in place of this.
+            let unread =
+                DeviceNeed { waits: Some("its claims are not read".into()), ..Default::default() };
+            Arc::make_mut(&mut pod.constraints).devices.push(unread);
+        }
         pod.precedence = membership::precedence(&self.metadata);
         if let Some(label) = pod.topology.required.as_ref().or(pod.topology.preferred.as_ref()) {
             pod.topology.set = membership::pod_set(self, label);
@@ -169,6 +179,14 @@ impl Pod {
 
     /// What the pod asks of whichever scheduler serves it, as a check of manifests reads that.
     pub(crate) fn describe(&self, ours: bool) -> crate::Pod {
+        let mut pod = self.read(ours);
+        if !self.spec.resource_claims.is_empty() {
+            Arc::make_mut(&mut pod.constraints).unsupported = Some("spec.resourceClaims".into());
+        }
+        pod
+    }
+
+    fn read(&self, ours: bool) -> crate::Pod {
         let Self { metadata, spec, status } = self;
         let priority = spec.priority.unwrap_or(0);
         let (requests, bad_request) = requests::effective(self);

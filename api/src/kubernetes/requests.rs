@@ -23,7 +23,7 @@ pub struct RequestError {
 pub(super) type RawAmounts = BTreeMap<ResourceName, RawQuantity>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct RawQuantity(Text);
+pub(super) struct RawQuantity(pub Text);
 
 lenient! {
     pub(super) struct Requirements {

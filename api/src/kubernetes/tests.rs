@@ -55,7 +55,6 @@ spec:
 #[test]
 fn what_is_not_understood_is_named() {
     for (yaml, field) in [
-        ("spec: {resourceClaims: [{name: gpu}]}", "spec.resourceClaims"),
         ("spec: {schedulingGroup: {podGroupName: g}}", "spec.schedulingGroup"),
         ("spec: {volumes: [{emptyDir: {}}, {iscsi: {lun: 0}}]}", "spec.volumes[1].iscsi"),
         (
@@ -311,4 +310,71 @@ fn slices_that_cannot_be_cut_keep_their_pods_pending() {
     assert!(unsupported(&marked(&unranked)).is_some_and(|it| it.contains("index")));
     let pinned = pod(&format!("metadata: {{{unranked}}}\nspec: {{nodeSelector: {{rack: a}}}}"));
     assert_eq!((unsupported(&pinned), pinned.topology.domains.len()), (None, 0));
+}
+
+#[test]
+fn a_pod_waits_until_its_claims_are_read_and_names_those_that_it_needs() {
+    let written: Pod = read(
+        "
+metadata: {namespace: team}
+spec:
+  resourceClaims:
+  - {name: shared, resourceClaimName: fabric}
+  - {name: made, resourceClaimTemplateName: gpu}
+  - {name: unmade, resourceClaimTemplateName: gpu}
+  - {name: unneeded, resourceClaimTemplateName: gpu}
+status:
+  resourceClaimStatuses: [{name: made, resourceClaimName: p-made-x}, {name: unneeded}]",
+    );
+    let schedulers = ["default-scheduler"];
+    assert!(written.translate(&schedulers).constraints.devices[0].waits.is_some());
+    assert_eq!(unsupported(&written.describe(true)), Some("spec.resourceClaims"));
+    let links = written.links(&schedulers).claims;
+    let names = links.iter().map(|it| (it.claim.as_deref(), it.template.as_deref()));
+    let expected = [
+        (Some("team/fabric"), None),
+        (Some("team/p-made-x"), Some("team/gpu")),
+        (None, Some("team/gpu")),
+    ];
+    assert_eq!(Vec::from_iter(names), expected);
+}
+
+#[test]
+fn what_a_claim_or_a_device_has_that_is_not_implemented_is_named() {
+    for (devices, field) in [
+        ("requests: [{name: r}]", "requests[0]"),
+        ("requests: [{exactly: {allocationMode: Some}}]", "requests[0].exactly.allocationMode"),
+        ("requests: [{exactly: {count: 4294967297}}]", "requests[0].exactly.count"),
+        ("requests: [{exactly: {selectors: [{}]}}]", "requests[0].exactly.selectors"),
+        ("requests: [{exactly: {capacity: {}}}]", "requests[0].exactly.capacity"),
+        (
+            "requests: [{firstAvailable: [{}, {tolerations: [{}]}]}]",
+            "requests[0].firstAvailable[1].tolerations",
+        ),
+        ("constraints: [{distinctAttribute: d/a}]", "constraints[0].distinctAttribute"),
+    ] {
+        let claim = read::<ResourceClaim>(&format!("spec: {{devices: {{{devices}}}}}")).translate();
+        assert_eq!(claim.spec.unwrap_err(), format!("spec.devices.{field}"));
+    }
+    let slice = "spec: {devices: [{consumesCounters: [{}]}, {taints: [{effect: NoSchedule}]}, {}]}";
+    let devices = read::<ResourceSlice>(slice).translate().slice.devices;
+    let fields = Vec::from_iter(devices.iter().map(|it| it.unsupported.as_deref()));
+    assert_eq!(fields, [Some("consumesCounters"), Some("taints"), None]);
+}
+
+#[test]
+fn a_claim_gives_its_devices_back_only_if_the_controller_will_deallocate_it() {
+    let allocation = |finalizer: &str, users: &str| {
+        let results = "[{driver: d, pool: a/b, device: x}, {driver: d, pool: a, device: y, adminAccess: true}]";
+        let status =
+            format!("{{reservedFor: [{users}], allocation: {{devices: {{results: {results}}}}}}}");
+        let claim = format!("{{metadata: {{finalizers: [{finalizer}]}}, status: {status}}}");
+        read::<ResourceClaim>(&claim).translate().allocation.unwrap()
+    };
+    let pod = "{resource: pods, uid: u}";
+    let usual = allocation(DELETE_PROTECTION, pod);
+    assert_eq!((usual.kept, &usual.devices), (false, &["d/a/b/x".into()].into()));
+    assert!(allocation("other", pod).kept);
+    assert!(allocation(DELETE_PROTECTION, "").kept);
+    assert!(allocation(DELETE_PROTECTION, &format!("{pod}, {{resource: jobs, uid: v}}")).kept);
 }

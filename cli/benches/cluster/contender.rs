@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use crate::harness::{Cluster, Process};
-use crate::workload::{Plan, SCHEDULER};
+use crate::workload::{Plan, SCHEDULER, Workload};
 
 /// Volcano's default configuration, with `preempt` added.
 const VOLCANO_CONFIGURATION: &str =
@@ -23,6 +23,13 @@ pub enum Contender {
     Volcano,
     /// A client that posts ready-made evictions and bindings
     Bare,
+}
+
+impl Contender {
+    /// The bare client allocates no devices, and Volcano is not set up to.
+    pub fn takes_part_in(self, workload: Workload) -> bool {
+        workload != Workload::BacklogClaims || matches!(self, Self::Quiesce | Self::KubeScheduler)
+    }
 }
 
 impl fmt::Display for Contender {

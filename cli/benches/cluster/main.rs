@@ -4,6 +4,7 @@
 mod audit;
 mod bare;
 mod contender;
+mod devices;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest of it")]
 #[path = "../../tests/cluster/harness/mod.rs"]
 mod harness;
@@ -87,10 +88,12 @@ async fn main() -> ExitCode {
     let programs = Programs { quiesce: quiesce.unwrap_or(harness::QUIESCE.into()), volcano };
 
     let mut report = Report::new(scale, contenders.iter().map(|it| (*it, programs.version(*it))));
-    for workload in chosen(&workload) {
+    let has_contender =
+        |it: &Workload| contenders.iter().any(|contender| contender.takes_part_in(*it));
+    for workload in chosen(&workload).into_iter().filter(has_contender) {
         let plan = Plan::new(workload, scale);
         let mut runs = Vec::new();
-        for contender in &contenders {
+        for contender in contenders.iter().filter(|it| it.takes_part_in(workload)) {
             eprintln!("{workload}: {contender}");
             let limit = Duration::from_secs(limit.into());
             runs.push(run::run(&plan, *contender, &programs, limit).await);

@@ -49,6 +49,10 @@ pub async fn create(client: &Client, plan: &Plan, group_each: bool) {
     let newcomer = |Newcomer { name, gang, .. }: &Newcomer| {
         let group = gang.clone().or_else(|| alone(name, "high"));
         let mut pod = pod(name, "high", plan.newcomer_millicores, group);
+        if plan.workload == Workload::BacklogClaims {
+            pod["spec"]["resourceClaims"] =
+                json!([{"name": "gpu", "resourceClaimTemplateName": "gpu"}]);
+        }
         if plan.workload == Workload::PreemptionPvs {
             let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": name}});
             pod["spec"]["volumes"] = json!([volume]);
@@ -138,7 +142,7 @@ fn pod(name: &str, class: &str, millicores: u32, group: Option<String>) -> Value
 }
 
 /// Creates objects, and gives each the status that its controller would.
-async fn create_all(
+pub async fn create_all(
     client: &Client,
     path: &str,
     objects: impl IntoIterator<Item = Value>,

@@ -13,10 +13,10 @@ use crate::audit::{self, Change, Tenant};
 use crate::contender::{Contender, Programs};
 use crate::harness::{Cluster, Process};
 use crate::measure::Measure;
-use crate::objects;
 use crate::observer::Observer;
-use crate::workload::{NODE_MILLICORES, Plan, RESIDENT_MILLICORES};
+use crate::workload::{NODE_MILLICORES, Plan, RESIDENT_MILLICORES, Workload};
 use crate::writes::{self, Writes};
+use crate::{devices, objects};
 
 /// A contender has finished once it has written nothing for this long. That is more than the
 /// second for which each of them may put a write off.
@@ -59,6 +59,10 @@ pub async fn run(plan: &Plan, contender: Contender, programs: &Programs, limit: 
     }
     // Volcano sees only pods in groups, and its controller makes one for a pod that has none.
     objects::create(client, plan, contender == Contender::Volcano).await;
+    let has_claims = plan.workload == Workload::BacklogClaims;
+    if has_claims {
+        devices::create(&cluster, plan).await;
+    }
     let mut observer = Observer::start(client.clone()).await;
     let (before, server_before) = (writes::scrape(client).await, cluster.cpu());
 
@@ -88,6 +92,9 @@ pub async fn run(plan: &Plan, contender: Contender, programs: &Programs, limit: 
     let measure = Measure::of(binds.map(|(time, ..)| *time - started), pods, limit);
     let changes = record.changes.iter().map(|(_, name, change)| (name.as_str(), *change));
     let mut faults = audit::faults(&tenants(client, plan).await, changes, NODE_MILLICORES);
+    if has_claims {
+        faults.extend(devices::faults(client).await);
+    }
     faults.extend((measure.bound < pods).then(|| format!("not done in {} s", limit.as_secs())));
     Run {
         contender,

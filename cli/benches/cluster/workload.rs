@@ -11,6 +11,7 @@ pub const SCHEDULER: &str = "contender";
 pub const NODE_MILLICORES: u32 = 4000;
 pub const RESIDENT_MILLICORES: u32 = 900;
 pub const GANG_SIZE: usize = 100;
+pub const GPUS_PER_NODE: usize = 8;
 
 const RESIDENTS_PER_NODE: usize = 4;
 const VICTIMS_PER_PREEMPTOR: usize = 3;
@@ -20,6 +21,8 @@ const VICTIMS_PER_PREEMPTOR: usize = 3;
 pub enum Workload {
     /// 500 empty nodes, and 30 gangs of 100 pods
     Backlog,
+    /// 250 empty nodes of 8 GPUs, and 20 gangs of 100 pods that each claim one
+    BacklogClaims,
     /// 200 full nodes, and 200 newcomers that each evict 3 of a node's 4 pods
     Preemption,
     /// The same at 500 nodes, with a volume for each newcomer
@@ -67,11 +70,15 @@ impl Plan {
                 let gangs = names("gang", scaled(30));
                 (names("node", gangs.len() * 500 / 30), gangs, 500)
             }
+            Workload::BacklogClaims => {
+                let gangs = names("gang", scaled(20));
+                (names("node", (gangs.len() * GANG_SIZE).div_ceil(GPUS_PER_NODE)), gangs, 400)
+            }
             Workload::Preemption => (names("node", scaled(200)), Vec::new(), 3000),
             Workload::PreemptionPvs => (names("node", scaled(500)), Vec::new(), 3000),
         };
         let (residents, newcomers) = match workload {
-            Workload::Backlog => (Vec::new(), members(&gangs, &nodes)),
+            Workload::Backlog | Workload::BacklogClaims => (Vec::new(), members(&gangs, &nodes)),
             Workload::Preemption | Workload::PreemptionPvs => {
                 let on = |node: &String| residents(node).map(|name| (name, node.clone()));
                 (nodes.iter().flat_map(on).collect(), preemptors(&nodes))

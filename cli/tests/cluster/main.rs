@@ -3,6 +3,7 @@
 mod checking;
 mod conform;
 mod controllers;
+mod devices;
 mod faults;
 #[allow(dead_code, reason = "the benchmark uses the rest of it")]
 mod harness;

@@ -14,6 +14,9 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+    verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
@@ -57,6 +60,10 @@ rules:
   # To give a WaitForFirstConsumer claim its volume or its node.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [patch]
+  # To allocate devices. Kubernetes 1.36 and later also ask for `binding`.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, resourceclaims/binding, resourceclaims/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]

@@ -32,10 +32,10 @@ pub use self::explain::{
     Blocker, Cause, Deferred, Explanation, GangStatus, Holder, Obstacle, QueueProblem, QueueStatus,
     QueueTree,
 };
-#[cfg(feature = "cluster")]
-pub(crate) use self::placement::Binding;
 pub use self::placement::Misfit;
 use self::placement::Placement;
+#[cfg(feature = "cluster")]
+pub(crate) use self::placement::{Allocation, Binding};
 use self::preemption::{Accounting, Hold};
 use self::queue::Queues;
 pub use self::settings::{Settings, Strategy};
@@ -115,6 +115,33 @@ impl Engine {
     #[cfg(feature = "cluster")]
     pub(crate) fn bindings(&self, place: &Place) -> Result<Vec<Binding>, Misfit> {
         self.placement.bindings(&self.cache, place)
+    }
+
+    /// Devices for the claims that have none, of members of one gang that are about to be bound.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn allocate(&self, places: &[Place]) -> Result<Vec<Allocation>, Misfit> {
+        let members = self.cache.members_at(places).ok_or(Misfit::NoDevices)?;
+        let when = placement::When::Claimed(cache::Horizon::Now);
+        self.placement.devices(&self.cache, &members, when).allocate(places)
+    }
+
+    /// Whether another claim has one of this claim's devices too.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn is_contested(&self, claim: &quiesce_api::Text) -> bool {
+        self.placement.is_contested(claim)
+    }
+
+    /// Whether a bind of the pod was decided, and may still land.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn is_binding(&self, pod: &quiesce_api::Uid) -> bool {
+        let info = self.cache.pods().get(pod);
+        info.is_some_and(|it| it.pod.node.is_none() && it.node(cache::Horizon::Now).is_some())
+    }
+
+    /// Whether the pod is known not to be bound, and no bind of it can land.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn awaits_room(&self, pod: &quiesce_api::Uid) -> bool {
+        self.cache.pods().get(pod).is_some_and(|info| info.is_unbound())
     }
 
     fn context(&mut self) -> CycleContext<'_> {

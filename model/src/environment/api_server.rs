@@ -100,6 +100,7 @@ impl World {
         let pod = PodState { node: Some(node), nominated: None, nomination_in_flight: None, ..pod };
         self.put_pod(pod);
         effects.violations.extend(self.excluded(pod));
+        effects.violations.extend(self.lacks_devices(pod));
         effects.violations.extend(self.over_quota(pod.id));
         effects.violations.extend(self.outside_domain(pod));
         effects.violations.extend(self.too_many_running(self.layout.slot(pod.id).gang));

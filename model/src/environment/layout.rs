@@ -11,6 +11,7 @@ use quiesce_api::{
     Subgroup, Text, Timestamp, Topology, Uid, Weighted,
 };
 
+use super::devices;
 use super::store::{BudgetStatus, GangState, NodeState, PodId, PodState};
 use crate::scenario::{AntiAffinity, Change, GangKind, GangSpec, MemberSpec, Scenario};
 
@@ -96,7 +97,7 @@ impl Layout {
         };
         Self {
             min_run_times: scenario.gangs.iter().map(min_run_time).collect(),
-            scenario: scenario.clone(),
+            scenario: scenario.clone().with_devices_counted(),
             slots,
             members,
             queues,
@@ -198,6 +199,7 @@ impl Layout {
                 anti_affinity: spec.anti_affinity.iter().map(pod_term).collect(),
                 ports: spec.host_port.map(host_port).into_iter().collect(),
                 preferences: preferences(&spec.preferred_nodes),
+                devices: spec.claim.iter().map(devices::need).collect(),
                 ..Constraints::default()
             }),
             ..Pod::default()
@@ -206,11 +208,13 @@ impl Layout {
 
     pub fn node(&self, node: u16, state: NodeState) -> Node {
         let spec = &self.scenario.nodes[usize::from(node)];
+        let pools = self.scenario.devices.iter().filter(|pool| pool.nodes.contains(&spec.name));
         Node {
             name: spec.name.clone(),
             allocatable: spec.allocatable.clone(),
             labels: labels(&spec.labels),
             cordoned: state == NodeState::Cordoned,
+            devices: pools.map(devices::slice).collect(),
             ..Node::default()
         }
     }

@@ -4,6 +4,7 @@
 mod api_server;
 mod controllers;
 mod describe;
+mod devices;
 mod faults;
 mod foreign;
 mod frontier;

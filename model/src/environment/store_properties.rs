@@ -220,7 +220,7 @@ impl World {
         )
     }
 
-    fn has_lost_a_node(&self) -> bool {
+    pub(super) fn has_lost_a_node(&self) -> bool {
         self.has_had([Fault::NodeLoss])
             || self.played().iter().any(|change| matches!(change, Change::DeleteNode(_)))
     }

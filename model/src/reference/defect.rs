@@ -141,6 +141,8 @@ defects! {
     NoFence "no-fence" => NodeCapacity,
     /// Host ports and anti-affinity are not looked at.
     IgnoresExclusion "ignores-exclusion" => NodeCapacity,
+    /// Devices are counted by class on each node, whichever other nodes and classes have them too.
+    CountsDevicesByNode "counts-devices-by-node" => NodeCapacity,
     /// A budget's status is believed although it may not count earlier evictions yet.
     TrustsStaleBudgets "trusts-stale-budgets" => NoLivelock,
     /// KAI#1556: what a pod asks for beyond whole cores, as its sidecar does, is not counted.

@@ -69,6 +69,7 @@ impl Defect {
                 let constraints = Arc::make_mut(&mut pod.constraints);
                 (constraints.ports, constraints.anti_affinity) = Default::default();
             }
+            Self::CountsDevicesByNode => Arc::make_mut(&mut pod.constraints).devices.clear(),
             Self::UndercountsRequests => {
                 let cores = pod.requests.get(&ResourceName::CPU).0 / CORE;
                 pod.requests.set(&ResourceName::CPU, Quantity(cores * CORE));

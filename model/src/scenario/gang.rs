@@ -7,7 +7,7 @@ use quiesce_api::{GangId, NodeName, QueueName, Resources, RoleName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{ClaimSpec, is_default};
 
 /// A gang and its controller.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -144,6 +144,10 @@ pub struct MemberSpec {
     /// A port that each takes on its node.
     #[serde(default, skip_serializing_if = "is_default")]
     pub host_port: Option<u16>,
+    /// The devices that each needs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub claim: Option<ClaimSpec>,
     /// Pods that each must keep away from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub anti_affinity: Option<AntiAffinity>,

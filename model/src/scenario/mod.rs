@@ -1,6 +1,7 @@
 //! Scenarios: a cluster, its gangs, what happens to them and what is expected, as data.
 
 mod bounds;
+mod devices;
 mod expect;
 mod gang;
 mod script;
@@ -14,6 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use bounds::{Bounds, Fault};
+pub use devices::{ClaimSpec, DevicePool};
 pub use expect::{Between, Expect, Situation};
 pub use gang::{
     AntiAffinity, Arrival, Ending, Exit, GangKind, GangSpec, MemberSpec, OnEviction, Replacement,
@@ -35,6 +37,10 @@ pub struct Scenario {
     pub about: String,
     /// The nodes.
     pub nodes: Vec<NodeSpec>,
+    /// The devices that resource claims get.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub devices: Vec<DevicePool>,
     /// The queues. `default` exists without being listed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub queues: Vec<Queue>,
@@ -78,6 +84,7 @@ impl Scenario {
             ("subgroups", members(|it| it.subgroups.is_some())),
             ("preferredNodes", members(|it| !it.preferred_nodes.is_empty())),
             ("RESOURCE@POOL", self.all_queues().any(|queue| queue.pools().next().is_some())),
+            ("devices", !self.devices.is_empty() || members(|it| it.claim.is_some())),
         ];
         fields.into_iter().find_map(|(field, is_used)| is_used.then_some(field))
     }
@@ -106,6 +113,7 @@ impl Default for Scenario {
             name: String::new(),
             about: String::new(),
             nodes: Vec::new(),
+            devices: Vec::new(),
             queues: Vec::new(),
             gangs: Vec::new(),
             script: Vec::new(),

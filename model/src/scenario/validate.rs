@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::hash::Hash;
 
-use foldhash::HashSet;
-use quiesce_api::Queue;
+use foldhash::{HashMap, HashSet};
+use quiesce_api::{NodeName, Queue};
 
 use super::{Change, GangKind, GangSpec, Scenario};
 
@@ -85,6 +85,7 @@ impl Scenario {
         require(pods <= MOST_OF_EACH as u64, || format!("more than {MOST_OF_EACH} pods"))?;
         require(self.script.len() <= MOST_OF_EACH, || format!("more than {MOST_OF_EACH} changes"))?;
 
+        self.validate_devices(&nodes)?;
         for gang in &self.gangs {
             validate_gang(gang)?;
             for node in gang.members.iter().flat_map(|members| &members.on) {
@@ -125,6 +126,39 @@ impl Scenario {
         }
         for node in expect.on.values().flatten() {
             nodes.has(node)?;
+        }
+        Ok(())
+    }
+
+    fn validate_devices(&self, nodes: &Names<NodeName>) -> Result<(), ScenarioError> {
+        Names::of("device pool", self.devices.iter().map(|pool| &pool.name))?;
+        let (mut reached, mut shared) = (HashSet::default(), HashMap::default());
+        for pool in &self.devices {
+            for node in &pool.nodes {
+                nodes.has(node)?;
+                for class in &pool.classes {
+                    require(reached.insert((node, class)), || {
+                        format!("node `{node}` reaches two device pools of class `{class}`")
+                    })?;
+                }
+            }
+        }
+        for gang in &self.gangs {
+            for claim in gang.members.iter().flat_map(|members| &members.claim) {
+                let name = &gang.name;
+                require(gang.kind != GangKind::Foreign, || {
+                    format!("gang `{name}` is foreign, so it can have no `claim`")
+                })?;
+                require((1..=32).contains(&claim.count), || {
+                    format!("a claim of gang `{name}` must have a `count` from 1 to 32")
+                })?;
+                let is_alike = |it| *shared.entry(it).or_insert(claim) == claim;
+                require(claim.shared.as_ref().is_none_or(is_alike), || {
+                    format!(
+                        "gang `{name}` asks for other devices than the rest that share its claim"
+                    )
+                })?;
+            }
         }
         Ok(())
     }

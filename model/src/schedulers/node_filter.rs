@@ -18,6 +18,7 @@ pub(crate) fn admits(node: &Node, pod: &Pod) -> bool {
         ports: _,
         mounts: _,
         preferences: _,
+        devices: _,
         unsupported: _,
     } = &*pod.constraints;
     let fields = Labels::from([("metadata.name".into(), node.name.as_str().into())]);
@@ -50,6 +51,7 @@ pub(crate) fn unmodelled(workload: &Located<Workload>) -> impl Iterator<Item = U
             ports,
             mounts,
             preferences: _,
+            devices,
             unsupported,
         } = &*role.pod.constraints;
         [
@@ -57,6 +59,7 @@ pub(crate) fn unmodelled(workload: &Located<Workload>) -> impl Iterator<Item = U
             (!spread.is_empty()).then_some("topologySpreadConstraints"),
             (!ports.is_empty()).then_some("host ports"),
             (!mounts.is_empty()).then_some("persistent volumes"),
+            (!devices.is_empty()).then_some("resource claims"),
             role.pod.gated.then_some("schedulingGates"),
             unsupported.as_deref(),
         ]

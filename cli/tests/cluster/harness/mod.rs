@@ -34,7 +34,7 @@ pub const QUIESCE: &str = env!("CARGO_BIN_EXE_quiesce");
 pub const TIMEOUT: Duration = Duration::from_secs(90);
 
 /// What a test may leave behind and the next must not see, as group, version and kind.
-const KINDS_TO_EMPTY: [(&str, &str, &str); 26] = [
+const KINDS_TO_EMPTY: [(&str, &str, &str); 30] = [
     ("admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration"),
     ("apps", "v1", "Deployment"),
     ("apps", "v1", "ReplicaSet"),
@@ -50,6 +50,10 @@ const KINDS_TO_EMPTY: [(&str, &str, &str); 26] = [
     ("", "v1", "PersistentVolume"),
     ("policy", "v1", "PodDisruptionBudget"),
     ("coordination.k8s.io", "v1", "Lease"),
+    ("resource.k8s.io", "v1", "DeviceClass"),
+    ("resource.k8s.io", "v1", "ResourceClaim"),
+    ("resource.k8s.io", "v1", "ResourceClaimTemplate"),
+    ("resource.k8s.io", "v1", "ResourceSlice"),
     ("scheduling.k8s.io", "v1", "PriorityClass"),
     ("storage.k8s.io", "v1", "CSIDriver"),
     ("storage.k8s.io", "v1", "CSINode"),
@@ -199,12 +203,12 @@ impl Cluster {
         Process::start("kube-scheduler", &["--secure-port=0", "--config", path.to_str().unwrap()])
     }
 
-    /// Starts the real controllers of workloads, disruption budgets and ResourceQuotas, and the
-    /// garbage collectors. That of nodes stays off, since fake nodes send no heartbeats.
+    /// Starts the real controllers of workloads, disruption budgets, ResourceQuotas and resource
+    /// claims, and the garbage collectors. That of nodes stays off: fake nodes send no heartbeats.
     pub fn kube_controller_manager(&self) -> Process {
         self.kube_controller_manager_with(&[
             "--controllers=job,deployment,replicaset,statefulset,disruption,resourcequota,\
-             garbagecollector,podgc",
+             resource-claim-controller,garbagecollector,podgc",
         ])
     }
 

@@ -102,6 +102,11 @@ impl Proxy {
         self.inner.released.send_replace(());
     }
 
+    /// Whether every request that was held has been answered.
+    pub fn is_idle(&self) -> bool {
+        self.inner.released.receiver_count() == 0
+    }
+
     /// How many writes to a subresource got this treatment.
     pub fn count(&self, subresource: &str, treatment: Treatment) -> usize {
         let writes = self.inner.writes.lock().unwrap();

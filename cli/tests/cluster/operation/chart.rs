@@ -139,6 +139,7 @@ async fn the_charts_account_can_do_all_that_the_scheduler_does() {
     served(&second, "/readyz", "leading").await;
     end(&cluster, "victim");
     bound(&cluster, "claimant").await;
+    crate::devices::bind_a_pod_with_a_claim(&cluster).await;
     for log in [first.log(), second.log()] {
         assert!(!log.contains("forbidden"), "{log}");
     }

@@ -19,7 +19,7 @@ fn collection(version: &str, kind: &str, namespace: Option<&str>) -> String {
 }
 
 /// Sends a request that must succeed.
-async fn send(cluster: &Cluster, method: &str, path: &str, body: &Value) -> Value {
+pub async fn send(cluster: &Cluster, method: &str, path: &str, body: &Value) -> Value {
     let format =
         if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
     let request = http::Request::builder().method(method).uri(path).header("content-type", format);
@@ -28,13 +28,13 @@ async fn send(cluster: &Cluster, method: &str, path: &str, body: &Value) -> Valu
     answer.unwrap_or_else(|error| panic!("{method} {path} {body}: {error}"))
 }
 
-async fn list<T: DeserializeOwned>(cluster: &Cluster, version: &str, kind: &str) -> Vec<T> {
+pub async fn list<T: DeserializeOwned>(cluster: &Cluster, version: &str, kind: &str) -> Vec<T> {
     let mut list = send(cluster, "GET", &collection(version, kind, None), &Value::Null).await;
     serde_json::from_value(list["items"].take()).unwrap()
 }
 
 /// Creates an object with its status, and begins its deletion if it has a grace period.
-async fn create(cluster: &Cluster, object: &Value) {
+pub async fn create(cluster: &Cluster, object: &Value) {
     let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
     let kind = text("/kind").unwrap();
     let all = collection(text("/apiVersion").unwrap(), kind, text("/metadata/namespace"));

@@ -45,7 +45,9 @@ impl Decider {
                 if !dry_run {
                     self.link_start(places);
                     self.outbox.binding(places);
-                    if self.prebinder.hold_if_unready(places, &self.engine, self.now.monotonic) {
+                    if self.hold_for_devices(places)
+                        || self.prebinder.hold_if_unready(places, &self.engine, self.now.monotonic)
+                    {
                         return;
                     }
                 }
@@ -123,11 +125,15 @@ impl Decider {
             _ => None,
         };
         let bound_with = write.pod().and_then(|pod| self.bound_with.get(&pod.uid)).cloned();
-        self.submit(Job::Write(write, WriteContext { group, bound_with }));
+        let refused = match &write {
+            Write::TryBind(place) => self.reserver.refusal(&place.pod),
+            _ => None,
+        };
+        self.submit(Job::Write(write, WriteContext { group, bound_with, refused }));
     }
 
     pub(super) fn submit(&mut self, job: Job) {
-        let is_bind = matches!(job, Job::Write(Write::Bind(_), _));
+        let is_bind = matches!(job, Job::Write(Write::Bind(_), _) | Job::PatchClaim(_));
         self.outputs.push(Output::Job(
             if is_bind { WritePriority::Binds } else { WritePriority::Urgent },
             job,

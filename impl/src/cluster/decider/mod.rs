@@ -4,6 +4,7 @@
 //! `replies` follows their answers back in.
 
 mod actions;
+mod devices;
 mod evictions;
 mod message;
 mod replies;
@@ -21,7 +22,9 @@ use super::leader::{DemandRecord, Recovery};
 use super::status::{Outbox, Throttle};
 use super::telemetry::Measurement;
 use super::watch::{Cache, Resource, Update};
-use super::write::{EvictionQueue, EvictionTracker, Job, Nominations, Prebinder, WritePriority};
+use super::write::{
+    EvictionQueue, EvictionTracker, Job, Nominations, Prebinder, Reserver, WritePriority,
+};
 use crate::Engine;
 use crate::cluster::status;
 
@@ -43,6 +46,7 @@ pub struct Decider {
     timers: Deadlines<Timer, Instant>,
 
     nominations: Nominations,
+    reserver: Reserver,
     prebinder: Prebinder,
     /// For each bind of a start that is not answered yet, the next member of that start.
     bound_with: HashMap<Uid, Uid>,
@@ -85,6 +89,7 @@ impl Decider {
             needs_poll: false,
             timers: Deadlines::default(),
             nominations: Nominations::default(),
+            reserver: Reserver::default(),
             prebinder: Prebinder::default(),
             bound_with: HashMap::new(),
             eviction_queue: EvictionQueue::default(),
@@ -118,7 +123,10 @@ impl Decider {
             // A refusal comes first, so that nothing more is decided in room that will not be freed.
             self.send_ready_evictions();
             self.answer_locally();
+            // Devices that a failed start leaves are released before they could be used again.
+            self.reserve();
             self.decide();
+            self.reserve();
             self.prebind();
             self.nominate();
             self.send_ready_evictions();
@@ -159,11 +167,13 @@ impl Decider {
         let from_wall =
             |due: SystemTime| monotonic.checked_add(due.duration_since(wall).unwrap_or_default());
         let deadlines = [
-            (self.needs_poll || !self.local_answers.is_empty()).then_some(monotonic),
+            (self.needs_poll || !self.local_answers.is_empty() || self.reserver.has_work())
+                .then_some(monotonic),
             self.status_throttle.deadline(),
             self.timers.earliest(),
             self.cache.deadline().and_then(from_wall),
             self.demands.deadline(),
+            self.reserver.deadline(),
             self.prebinder.deadline(),
             self.outbox.deadline(),
         ];
@@ -192,6 +202,7 @@ impl Decider {
             (Resource::Pods, Update::Listed(_)) => self.nominations.requeue_all(),
             _ => {}
         }
+        self.watched_for_devices(resource, &update);
         let events = self.cache.apply(resource, update);
         self.inform_engine(events);
         self.status_throttle.invalidate();
@@ -201,6 +212,7 @@ impl Decider {
         self.phase = Phase::Stopping;
         self.answer_locally();
         self.pending_writes -= self.prebinder.abandon() + self.eviction_queue.abandon();
+        self.pending_writes -= self.reserver.abandon();
         self.outbox.close();
     }
 

@@ -24,6 +24,10 @@ impl Decider {
                 self.status_throttle.invalidate();
             }
             Reply::VolumePatchFailed(pod, outcome) => self.prebinder.failed(&pod, outcome),
+            Reply::ClaimPatchFailed(patch, outcome) => {
+                self.reserver.failed(&patch.name, &patch.version, outcome, self.now.monotonic);
+                self.follow_reserver();
+            }
             Reply::ReportFailed => self.status_throttle.invalidate(),
             Reply::ReportEnded => self.outbox.finish(),
             Reply::Owners(states) => {
@@ -58,6 +62,12 @@ impl Decider {
             (&write, outcome)
         {
             self.measure_wait(pod);
+        }
+        if let Write::Bind(Place { pod, .. }) | Write::Settle { pod } = &write
+            && outcome != Outcome::Done
+            && !self.options.dry_run
+        {
+            self.review_devices(pod);
         }
         self.inform_engine([Event::Answered { write, outcome }]);
         self.inform_engine(placeholders);

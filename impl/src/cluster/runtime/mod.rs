@@ -17,7 +17,7 @@ use self::decider_thread::run_decider;
 use self::shared::Shared;
 use super::client::ApiServer;
 use super::decider::Input;
-use super::leader::{LeaderElector, fence_unbound_pods};
+use super::leader::{LeaderElector, fence_earlier_writes};
 use super::telemetry::Endpoints;
 use super::watch::{Reflector, Resource};
 use super::write::{Writer, dispatch};
@@ -55,7 +55,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(),
         if term.inherited {
             tokio::select! {
                 lost = hold_lease() => return Err(lost),
-                () = fence_unbound_pods(&writer, scope, options.concurrency.get()) => {}
+                () = fence_earlier_writes(&writer, scope, options.concurrency.get()) => {}
             }
         }
         Ok(term)

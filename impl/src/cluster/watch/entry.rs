@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quiesce_api::kubernetes::{GroupNetwork, HyperNode, Links, Owner, Priorities, PriorityClass};
+use quiesce_api::kubernetes::{
+    ClaimState, DeviceClass, GroupNetwork, HyperNode, Links, Owner, Priorities, PriorityClass,
+    PublishedSlice,
+};
 use quiesce_api::{
-    Group, NodeName, Object, Phase, Pod, Resources, RoleName, Selector, Text, Uid, kubernetes,
+    DeviceSpec, Group, NodeName, Object, Phase, Pod, Resources, RoleName, Selector, Text, Uid,
+    kubernetes,
 };
 use serde::Deserialize;
 use serde_json::{Value, from_str, json};
@@ -63,6 +67,11 @@ pub enum Content {
     VolcanoGroup(Box<Group>, Text),
     Class(Box<PriorityClass>),
     HyperNode(Box<HyperNode>),
+    DeviceClass(Box<DeviceClass>),
+    Slice(Box<PublishedSlice>),
+    /// What its claims ask for, or their field that is not implemented.
+    ClaimTemplate(Result<Arc<DeviceSpec>, Text>),
+    Claim(Box<ClaimState>),
     /// Nothing, as with a budget that covers no pod.
     Irrelevant,
     Undecodable,
@@ -161,6 +170,16 @@ impl Entry {
             Resource::AttachLimits => translate!(CsiNode => AttachLimits),
             Resource::Attachments => translate!(VolumeAttachment => Attachment),
             Resource::HyperNodes => Content::HyperNode(from_str(text)?),
+            Resource::DeviceClasses => Content::DeviceClass(from_str(text)?),
+            Resource::DeviceSlices => {
+                Content::Slice(from_str::<kubernetes::ResourceSlice>(text)?.translate().into())
+            }
+            Resource::ClaimTemplates => Content::ClaimTemplate(
+                from_str::<kubernetes::ResourceClaimTemplate>(text)?.translate(),
+            ),
+            Resource::DeviceClaims => {
+                Content::Claim(from_str::<kubernetes::ResourceClaim>(text)?.translate().into())
+            }
             Resource::Nodes => translate!(Node => Node),
             Resource::Queues => translate!(Queue => Queue),
             Resource::VolcanoQueues => {

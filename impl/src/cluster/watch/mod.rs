@@ -15,9 +15,7 @@ mod resource;
 pub use self::cache::Cache;
 #[cfg(test)]
 pub use self::cache::tests::{see, see_waiting_pod};
-#[cfg(test)]
-pub use self::entry::Entries;
-pub use self::entry::{Content, Entry, Update};
+pub use self::entry::{Content, Entries, Entry, Update};
 pub use self::list_watch::{Metadata, PartialObject};
 pub use self::owner::{OwnerRef, OwnerState, OwnerStates, read_owners};
 pub use self::reflector::{Reflector, list};

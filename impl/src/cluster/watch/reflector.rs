@@ -34,7 +34,7 @@ pub async fn list<'a>(
     };
     match ListWatch::list(server, &resource.path(), keep).await {
         Ok(list_watch) => Ok((entries, Some(list_watch))),
-        Err(Failure::Rejected(status)) if status.code == 404 && resource.is_custom() => {
+        Err(Failure::Rejected(status)) if status.code == 404 && resource.is_optional() => {
             Ok((Entries::new(), None))
         }
         Err(failure) => Err(failure),

@@ -37,6 +37,10 @@ resources! {
     AttachLimits: "storage.k8s.io/v1", "csinodes", AttachLimits;
     Attachments: "storage.k8s.io/v1", "volumeattachments", Attachment;
     HyperNodes: "topology.volcano.sh/v1alpha1", "hypernodes";
+    DeviceClasses: "resource.k8s.io/v1", "deviceclasses";
+    DeviceSlices: "resource.k8s.io/v1", "resourceslices";
+    ClaimTemplates: "resource.k8s.io/v1", "resourceclaimtemplates";
+    DeviceClaims: "resource.k8s.io/v1", "resourceclaims", DeviceClaim;
     Nodes: "v1", "nodes", Node;
     Queues: "quiesce.dev/v1alpha1", "queues", Queue;
     VolcanoQueues: "scheduling.volcano.sh/v1beta1", "queues", Queue;
@@ -70,6 +74,11 @@ impl Resource {
                 | Self::VolcanoGroups
                 | Self::CoschedulingGroups
         )
+    }
+
+    /// Whether a cluster can be without it. Kubernetes has `resource.k8s.io/v1` from 1.34 on.
+    pub fn is_optional(self) -> bool {
+        self.is_custom() || self.row().0 == "resource.k8s.io/v1"
     }
 
     /// Its name as kubectl takes it.

@@ -60,6 +60,10 @@ async fn run(writer: Arc<Writer>, job: Job, reply: impl Fn(Reply)) {
             Ok(()) => return,
             Err(outcome) => Reply::VolumePatchFailed(patch.pod, outcome),
         },
+        Job::PatchClaim(patch) => match writer.patch_claim(&patch, false).await {
+            Ok(()) => return,
+            Err(outcome) => Reply::ClaimPatchFailed(patch, outcome),
+        },
         Job::Report(report) => {
             let started = Instant::now();
             let failed = !matches!(writer.report(&report).await, Outcome::Done | Outcome::Gone);

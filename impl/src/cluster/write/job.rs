@@ -19,12 +19,14 @@ pub enum Job {
     Nominate(StatusPatch),
     /// A claim is given a volume or a node.
     PatchVolume(VolumePatch),
+    /// A resource claim is given devices, or gives them back.
+    PatchClaim(ClaimPatch),
     Report(Report),
     /// Owners are read, to learn whether they will create more pods.
     ReadOwners(Vec<OwnerRef>),
 }
 
-/// How a job ended. A nomination or a patch of a volume that lands shows in the watch instead.
+/// How a job ended. A nomination or a patch of a volume or claim that lands shows in the watch.
 pub enum Reply {
     Write(Write, Outcome),
     DryRunEviction(BatchId, Outcome),
@@ -32,6 +34,7 @@ pub enum Reply {
     /// With the pod's name.
     NominationFailed(Text),
     VolumePatchFailed(PodRef, Outcome),
+    ClaimPatchFailed(ClaimPatch, Outcome),
     /// Some status is not what it should be. The report keeps its slot until `ReportEnded`.
     ReportFailed,
     ReportEnded,
@@ -45,6 +48,8 @@ pub struct WriteContext {
     pub group: Option<ObjectRef>,
     /// For a bind, the next member of the same start.
     pub bound_with: Option<Uid>,
+    /// For a dry run of a bind, the write to one of the pod's claims that was refused.
+    pub refused: Option<ClaimPatch>,
 }
 
 /// A change to the status of one version of an object.
@@ -65,4 +70,12 @@ pub struct VolumePatch {
     pub pod: PodRef,
     pub path: String,
     pub patch: Value,
+}
+
+/// A change to one version of a resource claim.
+#[derive(Clone)]
+pub struct ClaimPatch {
+    pub name: Text,
+    pub version: Text,
+    pub body: Value,
 }

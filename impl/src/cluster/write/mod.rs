@@ -1,9 +1,9 @@
 //! Everything that is written to the API server, but for the Lease.
 //!
-//! Four types without I/O keep a decision's writes until they are due: [`Nominations`], the
-//! [`Prebinder`], the [`EvictionQueue`] and the [`EvictionTracker`]. A write that is due becomes a
-//! [`Job`] and waits in the [`Gate`]. From there [`dispatch`] gives it to the [`Writer`], and
-//! hands back a [`Reply`].
+//! Five types without I/O keep a decision's writes until they are due: [`Nominations`], the
+//! [`Reserver`], the [`Prebinder`], the [`EvictionQueue`] and the [`EvictionTracker`]. A write that
+//! is due becomes a [`Job`] and waits in the [`Gate`]. From there [`dispatch`] gives it to the
+//! [`Writer`], and hands back a [`Reply`].
 
 /// Marks a check in the gate that its loom tests remove to show that they can fail.
 macro_rules! guard {
@@ -12,6 +12,7 @@ macro_rules! guard {
     };
 }
 
+mod allocation;
 mod dispatch;
 mod event;
 mod eviction_queue;
@@ -20,6 +21,7 @@ mod gate;
 mod job;
 mod nominations;
 mod prebind;
+mod reserve;
 mod writer;
 
 use std::sync;
@@ -32,4 +34,5 @@ pub use self::gate::{Gate, WritePriority};
 pub use self::job::{Job, Reply, Report, StatusPatch, WriteContext};
 pub use self::nominations::Nominations;
 pub use self::prebind::{PrebindStep, Prebinder};
+pub use self::reserve::{ReserveStep, Reserver};
 pub use self::writer::Writer;

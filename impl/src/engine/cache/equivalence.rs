@@ -18,6 +18,8 @@ pub fn depends_on_pods(pod: &Pod) -> bool {
         spread,
         ports,
         mounts,
+        // Devices are counted like room, and the packer asks how many such pods get theirs.
+        devices: _,
         node_selector: _,
         node_affinity: _,
         tolerations: _,

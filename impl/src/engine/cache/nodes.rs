@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quiesce_api::{Node, NodeName, Pod, Quantity, ResourceName, Resources};
+use quiesce_api::{Node, NodeName, Pod, Quantity, ResourceName, Resources, Text};
 
 use super::{Change, Horizon, Horizons};
 
@@ -32,6 +32,8 @@ impl NodeInfo {
 pub struct Nodes {
     infos: BTreeMap<NodeName, NodeInfo>,
     supply: Resources,
+    /// The slices of network-attached devices, with what each offers and how many nodes reach it.
+    networked: BTreeMap<(Text, Resources), usize>,
     foreign: Resources,
     stuck_pods: usize,
 }
@@ -66,6 +68,10 @@ impl Nodes {
         &self.foreign
     }
 
+    pub fn has_networked_devices(&self) -> bool {
+        !self.networked.is_empty()
+    }
+
     pub fn stuck_pods(&self) -> usize {
         self.stuck_pods
     }
@@ -88,7 +94,18 @@ impl Nodes {
     pub(super) fn set(&mut self, name: &NodeName, node: Option<Arc<Node>>) {
         let old = self.infos.get(name).and_then(|info| info.node.as_ref());
         for (node, change) in Change::between(old, node.as_ref()) {
-            change.resources(&mut self.supply, &node.allocatable);
+            // A slice is allocatable on every node that reaches it, and in the supply once.
+            let mut own = node.allocatable.clone();
+            for slice in node.devices.iter().filter(|slice| slice.networked) {
+                let key = (slice.name.clone(), slice.offers());
+                let was_known = self.networked.contains_key(&key);
+                change.count(&mut self.networked, key.clone(), 1);
+                if !(was_known && self.networked.contains_key(&key)) {
+                    change.resources(&mut self.supply, &key.1);
+                }
+                own -= &key.1;
+            }
+            change.resources(&mut self.supply, &own);
         }
         self.edit(name, |info| info.node = node);
     }

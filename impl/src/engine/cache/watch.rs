@@ -285,5 +285,6 @@ fn differ_in_place_alone(a: &Pod, b: &Pod) -> bool {
         }};
     }
     equal!(name uid created membership min role index priority precedence requests phase terminating
-        stuck gated never_evicts protected min_run_time cooldown labels topology constraints)
+        stuck gated never_evicts protected min_run_time cooldown labels topology constraints
+        device_claims)
 }

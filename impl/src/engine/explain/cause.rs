@@ -140,6 +140,9 @@ impl Cause {
             Self::Reserved { .. } => "RoomReserved",
             Self::NoDomain { .. } | Self::NoDomains { .. } | Self::NoPool { .. } => "NoDomain",
             Self::Behind { .. } => "WaitingInLine",
+            Self::NoRoom { obstacles, .. } if matches!(obstacles.first(), Some((Obstacle::Misfit(it), _)) if it.is_about_device_claim()) => {
+                "WaitingForDevices"
+            }
             _ => "WaitingForVolume",
         }
     }

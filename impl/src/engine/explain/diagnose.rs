@@ -12,7 +12,7 @@ use quiesce_api::{
 use super::cause::{Cause, Holder, Obstacle, QueueProblem};
 use super::view::{Scratch, View};
 use crate::engine::cache::{Gang, Horizon, Incomplete, MemberSet, NodeInfo, depends_on_pods};
-use crate::engine::placement::interchangeable;
+use crate::engine::placement::{When, interchangeable};
 use crate::engine::queue::{Allowance, Packing, Promises, Rank};
 
 /// An explanation has to fit into an Event, which holds 1,024 bytes.
@@ -272,6 +272,9 @@ impl View<'_> {
         let mut own = is_inter_pod.then(|| self.filters().clone());
         let mut tried: BTreeMap<&NodeName, Resources> = BTreeMap::new();
         let nodes: Vec<_> = self.cache.nodes().all().collect();
+        let gang = pods.first().and_then(|pod| pod.gang()).cloned().unwrap_or_default();
+        let (members, mut placed) = (MemberSet::new(&gang, pods.to_vec()), Vec::new());
+        let devices = self.placement.devices(self.cache, &members, When::At(Horizon::Later));
         // The nodes before `from` did not take the last pod, and those before `full` lack its room.
         let (mut from, mut full) = (0, 0);
         for (fit, pod) in pods.iter().enumerate() {
@@ -288,6 +291,7 @@ impl View<'_> {
                 misfit(filters.admits_alone(pod, node))
                     .or(lacks.map(Obstacle::Lacks))
                     .or_else(|| misfit(filters.admits(pod, node)))
+                    .or_else(|| misfit(devices.admits(&[(pod, node)], &placed)))
             };
             let alike =
                 |last: &Arc<Pod>| interchangeable(pod, last) && filters.repels_alike(pod, last);
@@ -314,6 +318,7 @@ impl View<'_> {
                 });
             };
             from = at;
+            placed.push((&**pod, nodes[at].0));
             *tried.entry(&nodes[at].0.name).or_default() += &pod.requests;
             if let Some(filters) = &mut own {
                 filters.insert(pod, &nodes[at].0.name);

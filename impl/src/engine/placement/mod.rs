@@ -4,6 +4,7 @@
 //! searches among the nodes that pass, by their preferences and those in `wishes`.
 //! `pack` says which room each kind of search may use.
 
+mod devices;
 mod filter;
 mod free_room;
 mod pack;
@@ -16,6 +17,10 @@ use std::sync::Arc;
 use quiesce_api::{Event, NodeName, Pod, ResourceName, Resources, Text};
 
 #[cfg(feature = "cluster")]
+pub use self::devices::Allocation;
+use self::devices::Devices;
+pub use self::devices::{DeviceSupply, When};
+#[cfg(feature = "cluster")]
 pub use self::filter::Binding;
 pub use self::filter::{Filters, Misfit};
 use self::free_room::FreeRoom;
@@ -24,7 +29,7 @@ use self::packer::share_domains_alike;
 use self::residents::Residents;
 use self::wishes::Wishes;
 use super::Strategy;
-use super::cache::{Cache, Delta, Horizon, depends_on_pods};
+use super::cache::{Cache, Delta, Horizon, MemberSet, depends_on_pods};
 use super::table::Lazy;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -32,6 +37,7 @@ pub struct Placement {
     strategy: Strategy,
     filters: Residents,
     wishes: Wishes,
+    devices: Devices,
     free_room: Lazy<FreeRoom, NodeName>,
 }
 
@@ -47,9 +53,9 @@ impl Placement {
         Self { strategy, ..Self::default() }
     }
 
-    /// Takes note of nodes, namespaces and storage. Says whether a waiting pod may now fit.
+    /// Takes note of nodes, namespaces, storage and devices. Says whether a waiting pod may now fit.
     pub fn observe(&mut self, event: &Event) -> bool {
-        self.filters.handle(event)
+        self.devices.handle(event) || self.filters.handle(event)
     }
 
     /// Follows the update of the cache that gave this delta.
@@ -59,6 +65,7 @@ impl Placement {
             if it.horizon == Horizon::Later {
                 self.wishes.count(&it.pod, &it.node, it.change);
             }
+            self.devices.count_pod(&it.pod, &it.node, it.horizon, it.change);
             if it.is_permanent() {
                 self.filters.permanent.count_pod(&it.pod, &it.node, it.change);
             }
@@ -75,6 +82,22 @@ impl Placement {
     /// The filters with only other schedulers' pods and stuck ones.
     pub fn permanent_filters(&self) -> &Filters {
         &self.filters.permanent
+    }
+
+    /// The devices, as they are for these members.
+    pub fn devices<'a>(
+        &'a self,
+        cache: &'a Cache,
+        members: &'a MemberSet,
+        when: When,
+    ) -> DeviceSupply<'a> {
+        DeviceSupply::new(&self.devices, cache, members, when, &[])
+    }
+
+    /// Whether another claim has one of this claim's devices too.
+    #[cfg(feature = "cluster")]
+    pub fn is_contested(&self, claim: &quiesce_api::Text) -> bool {
+        self.devices.is_contested(claim)
     }
 
     /// By how much `size` exceeds all that will be free later.
@@ -125,14 +148,17 @@ impl Placement {
 
     /// The first part that differs from what follows from a [recount](Cache::recounted).
     pub fn miscount(&self, cache: &Cache, everything: &Delta) -> Option<&'static str> {
-        let filters = self.filters.emptied();
-        let (mut fresh, mut kept) = (Self { filters, ..Self::default() }, self.clone());
+        let (filters, devices) = (self.filters.emptied(), self.devices.emptied());
+        let (mut fresh, mut kept) = (Self { filters, devices, ..Self::default() }, self.clone());
         fresh.follow(everything);
         if fresh.filters != self.filters {
             return Some("filters");
         }
         if fresh.wishes != self.wishes {
             return Some("wishes");
+        }
+        if fresh.devices != self.devices {
+            return Some("devices");
         }
         if !self.filters.all().all(Filters::memo_is_current) {
             return Some("filters' memo");

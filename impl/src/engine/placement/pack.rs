@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use quiesce_api::{NodeName, Place, Pod, SharedDomain};
 
-use super::Placement;
 use super::free_room::Criterion;
 use super::packer::{Held, Packer, Shared};
+use super::{DeviceSupply, Placement, When};
 use crate::engine::cache::{Cache, Horizon, MemberSet, depends_on_pods};
 use crate::engine::queue::Packing;
 
@@ -108,7 +108,15 @@ impl Placement {
             self.filters.permanent.insert(pod, node);
         }
         let nominated = cache.nominated_against(members);
-        let found = search(Packer::new(cache.nodes(), self, members, room, held, nominated));
+        let (when, hold) = match room {
+            Room::Free => (When::At(Horizon::Now), standing_hold(cache, keep_off)),
+            Room::Freeing => (When::At(Horizon::Later), standing_hold(cache, keep_off)),
+            Room::Eventual => (When::Eventually, &[][..]),
+        };
+        let devices = self.devices.clone();
+        let devices = DeviceSupply::new(&devices, cache, members, when, hold);
+        let packer = Packer::new(cache.nodes(), self, members, room, held, nominated);
+        let found = search(packer.with_devices(devices));
         for (pod, node) in fellows {
             self.filters.permanent.remove(pod, node);
         }
@@ -188,17 +196,20 @@ fn kept_off(cache: &Cache, members: &MemberSet, keep_off: KeepOff) -> Held {
             *held.entry(place.node.clone()).or_default() += place.requests;
         }
     }
-    let pod_at = |place: &Place| cache.pods().get(&place.pod.uid).map(|info| &info.pod);
-    let holder = keep_off.hold.first().and_then(|it| pod_at(it)?.gang()).map(|id| cache.gang(id));
-    // A stranded gang that is being evicted has no more use for its hold.
-    if holder.is_some_and(|gang| !gang.history.has_run() || gang.bound() > 0) {
-        for place in keep_off.hold {
-            if let Some(pod) = pod_at(place) {
-                *held.entry(place.node.clone()).or_default() += &pod.requests;
-            }
+    for place in standing_hold(cache, keep_off) {
+        if let Some(info) = cache.pods().get(&place.pod.uid) {
+            *held.entry(place.node.clone()).or_default() += &info.pod.requests;
         }
     }
     held
+}
+
+/// A stranded gang that is being evicted has no more use for its hold.
+fn standing_hold<'a>(cache: &Cache, keep_off: KeepOff<'a>) -> &'a [Place] {
+    let first = keep_off.hold.first().and_then(|place| cache.pods().get(&place.pod.uid));
+    let holder = first.and_then(|info| info.pod.gang()).map(|id| cache.gang(id));
+    let stands = holder.is_some_and(|gang| !gang.history.has_run() || gang.bound() > 0);
+    if stands { keep_off.hold } else { &[] }
 }
 
 /// A gang's own members stay even once all other gangs have finished.

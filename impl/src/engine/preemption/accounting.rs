@@ -4,7 +4,7 @@ use quiesce_api::{Event, Place, ResourceName, Resources, Text};
 
 use super::Contender;
 use crate::engine::cache::{Cache, Delta, Horizon, MemberSet, Update, WakeUp};
-use crate::engine::placement::{Filters, KeepOff, Placement, Room};
+use crate::engine::placement::{Filters, KeepOff, Placement, Room, When};
 use crate::engine::queue::{Queues, Quota, Rank, Ranking, Standings};
 
 pub struct Accounting<'a> {
@@ -98,6 +98,11 @@ impl Accounting<'_> {
 
     pub fn fits_at(&mut self, places: &[Place], room: Room, keep_off: KeepOff) -> bool {
         self.placement.fits_at(self.cache, places, room, keep_off)
+    }
+
+    /// Whether the members get their devices at these places.
+    pub fn has_devices(&self, members: &MemberSet, places: &[Place], when: When) -> bool {
+        self.placement.devices(self.cache, members, when).serves(places)
     }
 
     pub fn catch_up(&mut self) {

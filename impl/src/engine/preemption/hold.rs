@@ -6,7 +6,7 @@ use quiesce_api::{GangId, Place};
 use super::review::{StuckPods, could_start, has_room};
 use super::{Accounting, Contender, Pass};
 use crate::engine::cache::{Assignment, Cache, Horizon, Member};
-use crate::engine::placement::{KeepOff, Room};
+use crate::engine::placement::{KeepOff, Room, When};
 use crate::engine::queue::{Quota, Rank, Standings};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -76,7 +76,8 @@ impl Hold {
         let members = accounting.cache().members_at(&places)?;
         // If the room is there, the gang waits for something that holding it would not bring.
         let is_there =
-            has_room(accounting.cache(), &members, &places, Horizon::Later, StuckPods::Stay);
+            has_room(accounting.cache(), &members, &places, Horizon::Later, StuckPods::Stay)
+                && accounting.has_devices(&members, &places, When::At(Horizon::Later));
         (!is_there).then_some(places)
     }
 

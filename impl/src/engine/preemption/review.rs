@@ -6,7 +6,7 @@ use quiesce_api::{NodeName, Place, Resources};
 
 use super::Accounting;
 use crate::engine::cache::{Cache, Class, GangPhase, Horizon, Member, MemberSet};
-use crate::engine::placement::keeps_domains;
+use crate::engine::placement::{When, keeps_domains};
 use crate::engine::queue::{OwedToOthers, Quota, Rank};
 
 /// What stuck pods are taken to do. A claim that has been made counts on their going, and nothing
@@ -59,6 +59,7 @@ pub fn is_free(accounting: &Accounting, members: &MemberSet, places: &[Place]) -
 pub fn waits_for_stuck_pod(accounting: &Accounting, members: &MemberSet, places: &[Place]) -> bool {
     let (cache, permanent) = (accounting.cache(), accounting.permanent_filters());
     !has_room(cache, members, places, Horizon::Later, StuckPods::Stay)
+        || !accounting.has_devices(members, places, When::At(Horizon::Later))
         || places.iter().zip(&members.pods).any(|(place, pod)| {
             cache.nodes().get(&place.node).is_some_and(|(node, _)| permanent.clashes(pod, node))
         })
@@ -120,6 +121,7 @@ fn is_clear(
 ) -> bool {
     let (cache, filters) = (accounting.cache(), accounting.filters(horizon));
     has_room(cache, members, places, horizon, StuckPods::Go)
+        && accounting.has_devices(members, places, When::Claimed(horizon))
         && places.iter().zip(&members.pods).all(|(place, pod)| {
             cache.nodes().get(&place.node).is_some_and(|(node, _)| {
                 filters.admits_alone(pod, node).is_ok() && !filters.clashes(pod, node)

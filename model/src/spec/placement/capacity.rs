@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use quiesce_api::{Membership, Node, NodeName, Phase, Place, Pod, PodRef, Resources};
 
+use super::devices::DeviceLoad;
 use crate::spec::cache::Cache;
 use crate::spec::cache::pod::{CachedPod, Horizon};
 
@@ -14,6 +15,7 @@ pub(crate) struct Load {
     pub taken: BTreeMap<NodeName, Resources>,
     /// Any of them may exclude another pod, since a selector can ask that a label is missing.
     residents: Vec<(Arc<Pod>, NodeName)>,
+    devices: DeviceLoad,
 }
 
 /// Whether the node would take the pod if it had room.
@@ -42,11 +44,13 @@ impl Load {
     pub fn remove(&mut self, node: &NodeName, pod: &Pod) {
         *self.taken.entry(node.clone()).or_default() -= &pod.requests;
         self.residents.pop();
+        self.devices.remove(pod);
     }
 
     /// A pod that only waits for a node takes room there, and excludes nobody.
     pub fn keep_room(&mut self, node: &NodeName, pod: &Pod) {
         *self.taken.entry(node.clone()).or_default() += &pod.requests;
+        self.devices.add(node, pod);
     }
 
     pub fn raise_to(&mut self, other: &Self) {
@@ -54,6 +58,7 @@ impl Load {
             self.taken.entry(node.clone()).or_default().raise_to(taken);
         }
         self.residents.extend_from_slice(&other.residents);
+        self.devices.raise_to(&other.devices);
     }
 }
 
@@ -63,7 +68,9 @@ impl Cache {
         let excludes = |(other, its_node): &(Arc<Pod>, NodeName)| {
             self.exclude_each_other((pod, &node.name), (other, its_node))
         };
-        load.has_room(node, pod) && !load.residents.iter().any(excludes)
+        load.has_room(node, pod)
+            && self.has_devices(&load.devices, node, pod)
+            && !load.residents.iter().any(excludes)
     }
 
     pub fn load(&self, horizon: Horizon) -> Load {
@@ -148,6 +155,8 @@ impl Cache {
 
     /// What all known nodes offer.
     pub fn supply(&self) -> Resources {
-        self.nodes.values().map(|node| &node.allocatable).sum()
+        let mut supply: Resources = self.nodes.values().map(|node| &node.allocatable).sum();
+        supply -= &self.counted_again();
+        supply
     }
 }

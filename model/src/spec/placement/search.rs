@@ -83,12 +83,15 @@ impl Cache {
         }
         // Members that avoid each other by two labels at once need a matching.
         let avoid_by_one_label = |pod: &&Arc<Pod>| pod.constraints.anti_affinity.len() <= 1;
+        // The first member's node decides where the devices of a shared claim are.
+        let shares =
+            pods.iter().flat_map(|it| &it.constraints.devices).any(|it| it.shared.is_some());
         let mut search = Search {
             cache: self,
             pods: &pods,
             nodes: self.nodes.values().map(|node| &**node).collect(),
             is_like_previous: &is_like_previous,
-            greedy: most == 1 && runs.len() == 1 && pods.iter().all(avoid_by_one_label),
+            greedy: most == 1 && !shares && runs.len() == 1 && pods.iter().all(avoid_by_one_label),
             most,
             dead_ends: 0,
             found: Vec::new(),

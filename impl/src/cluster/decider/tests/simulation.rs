@@ -379,7 +379,7 @@ impl Simulation {
             Job::ReadOwners(owners) => {
                 Reply::Owners(owners.into_iter().map(|it| (it.uid, OwnerState::Keeps(2))).collect())
             }
-            Job::Write(..) | Job::PatchVolume(_) => {
+            Job::Write(..) | Job::PatchVolume(_) | Job::PatchClaim(_) => {
                 unreachable!("these are steps of their own, or need volumes")
             }
         };

@@ -21,11 +21,17 @@ impl Cache {
     }
 
     fn written_object(&self, kind: Kind, name: &str) -> Option<Object> {
+        if kind == Kind::DeviceClaim {
+            return self.allocated_claim(name);
+        }
         match &self.find(kind, name)?.1.content {
-            Content::Object(Object::Node(node)) if self.full_nodes.contains_key(&node.name) => {
-                let mut full = node.clone();
-                Arc::make_mut(&mut full).allocatable.set(&ResourceName::PODS, Quantity::ZERO);
-                Some(Object::Node(full))
+            Content::Object(Object::Node(node)) => {
+                let mut node = node.clone();
+                self.slices.equip(&mut node);
+                if self.full_nodes.contains_key(&node.name) {
+                    Arc::make_mut(&mut node).allocatable.set(&ResourceName::PODS, Quantity::ZERO);
+                }
+                Some(Object::Node(node))
             }
             Content::Object(object) => Some(object.clone()),
             _ => None,

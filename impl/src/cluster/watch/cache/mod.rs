@@ -8,6 +8,7 @@
 //! the shell may ask.
 
 mod adoption;
+mod claims;
 mod events;
 mod group_members;
 mod groups;
@@ -22,6 +23,7 @@ mod placeholders;
 mod pods;
 mod queues;
 mod run_time;
+mod slices;
 mod store;
 mod time;
 
@@ -32,12 +34,14 @@ use quiesce_api::kubernetes::{GroupName, Priorities};
 use quiesce_api::{Deadlines, Event, Kind, NodeName, Text};
 
 use self::adoption::Adoption;
+use self::claims::Claims;
 use self::events::difference;
 use self::group_members::MembersByGroup;
 use self::hyper_nodes::HyperNodes;
 use self::member::memberships;
 use self::pods::ResolvedPod;
 use self::queues::Queues;
+use self::slices::Slices;
 use self::store::{Store, group_name};
 use self::time::UnixTime;
 use super::entry::{Entry, Update};
@@ -52,6 +56,9 @@ struct Dirty {
     groups: BTreeSet<GroupName>,
     pods: BTreeSet<Text>,
     hyper_nodes: BTreeSet<Text>,
+    slices: BTreeSet<Text>,
+    /// The claims that pods name directly, and that another of them may have to pay for.
+    shared_claims: BTreeSet<Text>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +82,8 @@ pub struct Cache {
     group_members: MembersByGroup,
     adoption: Adoption,
     pods: BTreeMap<Text, ResolvedPod>,
+    slices: Slices,
+    claims: Claims,
     /// For each node, the pods on it whose size is not known.
     full_nodes: BTreeMap<NodeName, BTreeSet<Text>>,
 }
@@ -172,6 +181,7 @@ impl Cache {
         if resource == Resource::Nodes {
             self.locate_node(&name);
         }
+        self.device_object_changed(resource, &name, dirty);
         if let Some(kind) = plain_kind {
             events.extend(difference(before, self.object(kind, &name)));
         } else if resource == Resource::Pods {
@@ -188,6 +198,8 @@ impl Cache {
     /// Brings what is dirty up to date, and returns the changes.
     fn resolve(&mut self, mut dirty: Dirty) -> Vec<Event> {
         let mut events = Vec::new();
+        self.resolve_slices(&mut dirty, &mut events);
+        self.choose_payers(&mut dirty);
         for name in dirty.groups.union(&dirty.group_members) {
             self.resolve_group(name, dirty.groups.contains(name), &mut dirty.pods, &mut events);
         }
@@ -226,6 +238,9 @@ impl Cache {
                 }
             }
         }
+        dirty
+            .slices
+            .extend(self.store.entries(Resource::DeviceSlices).map(|(name, _)| name.clone()));
         self.resolve(dirty);
         self.synced = true;
         let mut kinds: Vec<_> = Resource::ALL.iter().filter_map(|it| it.kind()).collect();

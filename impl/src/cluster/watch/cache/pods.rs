@@ -53,6 +53,7 @@ impl Cache {
             self.group_members.get_or_create(&group).remove(&name);
             dirty.group_members.insert(group);
         }
+        self.link_claims(&name, dirty);
         dirty.pods.insert(name);
     }
 
@@ -92,6 +93,7 @@ impl Cache {
         };
         let stuck_later = stuck_from(written, links).filter(|time| self.now < *time);
         let pod = self.resolved_pod(written, links, group_members, awaits_group_until.is_some());
+        let pod = self.with_devices(pod, links, known.as_deref());
 
         if let Some(known) = &known
             && let Some(intermediate) = self.intermediate_pod(known, &pod, links)

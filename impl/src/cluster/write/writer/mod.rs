@@ -1,5 +1,6 @@
 //! Carrying out one write, and finding out how it ended.
 
+mod claims;
 mod groups;
 mod patches;
 mod pods;
@@ -91,7 +92,7 @@ impl Writer {
         let started = Instant::now();
         let ended = match (write, &context.group) {
             (Write::Bind(place), _) => self.bind(place, context.bound_with.as_ref(), false).await,
-            (Write::TryBind(place), _) => self.bind(place, None, true).await,
+            (Write::TryBind(place), _) => self.try_bind(place, context.refused.as_ref()).await,
             (Write::Settle { pod }, _) => self.settle(pod).await,
             (Write::Evict { pod }, _) => self.evict(pod, false).await,
             (Write::TryEvict { pod }, _) => self.evict(pod, true).await,

@@ -9,9 +9,10 @@ use serde_json::json;
 use super::{Current, MAX_ATTEMPTS, WriteResult, Writer};
 use crate::cluster::client::Request;
 use crate::cluster::watch::pod_path;
+use crate::cluster::write::job::ClaimPatch;
 
 /// The annotation whose change makes every earlier bind of a pod conflict.
-const FENCE_ANNOTATION: &str = "quiesce.dev/fence";
+pub(super) const FENCE_ANNOTATION: &str = "quiesce.dev/fence";
 
 impl Writer {
     pub(super) async fn bind(
@@ -48,6 +49,18 @@ impl Writer {
         Err(Outcome::Failed)
     }
 
+    /// A gang that cannot have its claims written must not evict for them again.
+    pub(super) async fn try_bind(
+        &self,
+        place: &Place,
+        refused: Option<&ClaimPatch>,
+    ) -> WriteResult<()> {
+        if let Some(patch) = refused {
+            self.patch_claim(patch, true).await?;
+        }
+        self.bind(place, None, true).await
+    }
+
     pub(super) async fn settle(&self, pod: &PodRef) -> WriteResult<()> {
         self.permit(Some(&pod.uid))?;
         match self.fence(pod).await {
@@ -62,7 +75,7 @@ impl Writer {
     /// Makes sure that no bind sent so far can still land, and tells whether the pod is bound.
     pub async fn fence(&self, pod: &PodRef) -> WriteResult<bool> {
         self.permit(None)?;
-        let token = format!("{}/{}", self.identity, self.fences.fetch_add(1, Ordering::Relaxed));
+        let token = self.fence_token();
         let patch = json!({"metadata": {"uid": pod.uid, "annotations": {FENCE_ANNOTATION: token}}});
         // Annotations can be changed through the status, which needs no right to change the spec.
         let path = format!("{}/status", pod_path(&pod.name));
@@ -79,6 +92,10 @@ impl Writer {
             }
             Err(outcome) => Err(outcome),
         }
+    }
+
+    pub(super) fn fence_token(&self) -> String {
+        format!("{}/{}", self.identity, self.fences.fetch_add(1, Ordering::Relaxed))
     }
 
     pub(super) async fn evict(&self, pod: &PodRef, dry_run: bool) -> WriteResult<()> {
@@ -107,6 +124,6 @@ impl Writer {
     }
 }
 
-fn dry_run_query(dry_run: bool) -> &'static str {
+pub(super) fn dry_run_query(dry_run: bool) -> &'static str {
     if dry_run { "?dryRun=All" } else { "" }
 }

@@ -59,6 +59,30 @@ pub enum Misfit {
     /// This driver can attach no more disks to the node.
     #[error("the attach limit of {0} is reached")]
     AttachLimit(Text),
+    /// One of its resource claims cannot be used yet, for this reason.
+    #[error("{0}")]
+    DeviceClaimWaits(Text),
+    /// This resource claim is reserved for as many pods as it can be.
+    #[error("resource claim {0} is reserved for 256 pods")]
+    DeviceClaimFull(Text),
+    /// This resource claim has devices that it is about to lose.
+    #[error("resource claim {0} is being deallocated")]
+    DevicesReturning(Text),
+    /// This resource claim has devices that the node does not reach.
+    #[error("the devices of resource claim {0} are elsewhere")]
+    DevicesElsewhere(Text),
+    /// A selector of one of its resource claims gives this error.
+    #[error("a device selector fails: {0}")]
+    SelectorFails(Text),
+    /// A device that it could use sets this field, which is not implemented.
+    #[error("devices with {0} are not supported")]
+    DeviceUnsupported(Text),
+    /// A pool of devices lacks some of its slices, or lists a device twice.
+    #[error("a device pool is incomplete")]
+    PoolIncomplete,
+    /// The free devices do not meet its resource claims.
+    #[error("too few matching devices are free")]
+    NoDevices,
 }
 
 impl Misfit {
@@ -70,6 +94,17 @@ impl Misfit {
                 | Self::ClaimMissing(_)
                 | Self::ClaimUnbound(_)
                 | Self::ClaimInUse(_)
+        ) || self.is_about_device_claim()
+    }
+
+    /// Whether something has to happen to a resource claim before any node will do.
+    pub(crate) fn is_about_device_claim(&self) -> bool {
+        matches!(
+            self,
+            Self::DeviceClaimWaits(_)
+                | Self::DeviceClaimFull(_)
+                | Self::DevicesReturning(_)
+                | Self::SelectorFails(_)
         )
     }
 }

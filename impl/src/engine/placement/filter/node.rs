@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use quiesce_api::{Constraints, Effect, Node, NodeTerm, Requirement, Taint, Text, Toleration};
+use quiesce_api::{Constraints, Effect, Node, NodeTerm, Taint, Text, Toleration};
 
 use super::misfit::{Misfit, ensure};
 
@@ -16,6 +16,9 @@ static CORDON: Taint = Taint {
 pub(super) fn admits(pod: &Constraints, node: &Node) -> Result<(), Misfit> {
     if let Some(field) = &pod.unsupported {
         return Err(Misfit::Unsupported(field.clone()));
+    }
+    if let Some(why) = pod.devices.iter().find_map(|need| need.waits.as_ref()) {
+        return Err(Misfit::DeviceClaimWaits(why.clone()));
     }
     ensure(!node.cordoned || tolerates(pod, &CORDON), || Misfit::Cordoned)?;
     selected(pod, node)?;
@@ -46,14 +49,7 @@ pub fn node_weight(pod: &Constraints, node: &Node) -> i64 {
 
 /// Whether the node meets one of the terms, if there are terms.
 pub(super) fn meets(node: &Node, terms: Option<&[NodeTerm]>) -> bool {
-    let by_name = |field: &Requirement| {
-        field.key == "metadata.name" && field.accepts(Some(&node.name.as_str().into()))
-    };
-    let met = |NodeTerm { labels, fields }: &NodeTerm| {
-        let empty = labels.0.is_empty() && fields.0.is_empty();
-        !empty && labels.matches(&node.labels) && fields.0.iter().all(by_name)
-    };
-    terms.is_none_or(|terms| terms.iter().any(met))
+    terms.is_none_or(|terms| terms.iter().any(|term| term.matches(node)))
 }
 
 fn tolerates(pod: &Constraints, taint: &Taint) -> bool {

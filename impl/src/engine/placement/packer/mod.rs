@@ -6,6 +6,7 @@
 //! What they cannot decide is searched pod by pod, if they are few.
 
 mod counts;
+mod devices;
 mod domains;
 mod parts;
 mod preferences;
@@ -22,7 +23,7 @@ pub(super) use self::domains::Shared;
 pub(super) use self::parts::share_domains_alike;
 use super::free_room::{ByFree, Domain, FreeRoom, emptiest_first};
 use super::wishes::Wishes;
-use super::{Placement, Residents, Room, interchangeable};
+use super::{DeviceSupply, Placement, Residents, Room, interchangeable};
 use crate::engine::Strategy;
 use crate::engine::cache::{
     Change, Confinement, Horizon, MemberSet, NodeInfo, Nodes, depends_on_pods,
@@ -46,6 +47,8 @@ pub(super) struct Packer<'a> {
     strategy: Strategy,
     room: Room,
     pool: Option<&'a Confinement>,
+    /// Absent unless some member needs devices.
+    devices: Option<DeviceSupply<'a>>,
     /// In the order in which they are placed.
     pub pods: Vec<&'a Arc<Pod>>,
     /// Some member's constraints look at other pods, so tried places go into the filters.
@@ -90,6 +93,7 @@ impl<'a> Packer<'a> {
             strategy: placement.strategy,
             room,
             pool: members.pool.as_ref(),
+            devices: None,
             pods: members.pods.iter().collect(),
             is_inter_pod: members.pods.iter().any(|pod| depends_on_pods(pod)),
             held,
@@ -104,7 +108,11 @@ impl<'a> Packer<'a> {
     }
 
     /// How many such pods the node takes.
-    pub fn capacity(&self, pod: &Pod, (node, info): Candidate<'a>) -> usize {
+    pub fn capacity(&self, pod: &Pod, candidate: Candidate<'a>) -> usize {
+        self.within_devices(pod, candidate.0, self.capacity_without_devices(pod, candidate))
+    }
+
+    fn capacity_without_devices(&self, pod: &Pod, (node, info): Candidate<'a>) -> usize {
         let (held, tried) = (self.held.get(&node.name), self.tried.get(&node.name));
         let counts = pod.requests.positive().map(|(name, amount)| {
             let of = |sum: Option<&Resources>| sum.map(|sum| sum.get(name)).unwrap_or_default();
@@ -297,6 +305,7 @@ impl<'a> Packer<'a> {
         self.truncate(from);
         match self.place_by_shape(end) {
             Outcome::Found(()) => true,
+            _ if self.devices_tie_nodes() => self.place_around_first(end),
             Outcome::Impossible => false,
             Outcome::Unknown => end - from <= MOST_TO_BACKTRACK && self.backtrack(end),
         }

@@ -82,7 +82,10 @@ impl<'a> Packer<'a> {
         let bin = |(candidate, most): (&Candidate<'a>, Vec<usize>)| {
             let units = &units[most.iter().position(|most| *most > 0).unwrap_or_default()];
             Bin {
-                free: units.iter().map(|it| self.capacity(it, *candidate) as u128).collect(),
+                free: units
+                    .iter()
+                    .map(|it| self.capacity_without_devices(it, *candidate) as u128)
+                    .collect(),
                 most,
             }
         };
