@@ -3,7 +3,7 @@ version: 1
 name: quiesce
 schedulerName: quiesce
 features: [gangs, roles, admission, queues, queue-trees, reservations, preemption, reclaim,
-           budgets, selectors, topology, lifecycle]
+           budgets, selectors, topology, lifecycle, exclusion]
 promises: all
 startBarrier: true
 

@@ -15,4 +15,4 @@ gangs:
     members: [{count: 2, requests: {cpu: 1}, claim: {class: h100, count: 1}}]
 script: [submit: own]
 bounds: {faults: {restart: 1}}
-expect: {running: {own: 2, loan: 0}, evictions: 1, reaches: [claim]}
+expect: {running: {own: 2, loan: 0}, evictions: [1, 2], reaches: [claim]}

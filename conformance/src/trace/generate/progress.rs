@@ -53,6 +53,9 @@ pub(super) struct Outcome<'a> {
     ready: BTreeSet<&'a NodeName>,
     queues: BTreeMap<&'a QueueName, &'a Queue>,
     gangs: BTreeMap<&'a GangId, Gang<'a>>,
+    /// The queues of deleted gangs that had no group. Nothing says that a victim among those will
+    /// not come back, so a scheduler may go on keeping its queue a share.
+    deserted: BTreeSet<QueueName>,
 }
 
 #[derive(Clone)]
@@ -125,6 +128,7 @@ impl<'a> Outcome<'a> {
             ready: nodes.iter().filter(|node| !node.absent).map(|node| &node.name).collect(),
             queues: scenario.queues.iter().map(|queue| (&queue.name, queue)).collect(),
             gangs: first.map(|gang| (&gang.name, Gang::submitted(gang))).collect(),
+            deserted: BTreeSet::new(),
         };
         for change in &scenario.script {
             outcome.apply(change, &scenario.gangs);
@@ -148,7 +152,12 @@ impl<'a> Outcome<'a> {
                     self.gangs.entry(name).or_insert(Gang::submitted(spec));
                 }
             }
-            Change::Delete(gang) => _ = self.gangs.remove(gang),
+            Change::Delete(gang) => {
+                let spec = self.gangs.remove(gang).map(|gang| gang.spec);
+                let has_no_group =
+                    |it: &&GangSpec| matches!(it.kind, GangKind::Solo | GangKind::Labelled);
+                self.deserted.extend(spec.filter(has_no_group).map(GangSpec::queue));
+            }
             Change::AddNode(node) => _ = self.ready.insert(node),
             Change::DeleteNode(node) | Change::Cordon(node) => _ = self.ready.remove(node),
             Change::SetQueue(queue) => _ = self.queues.insert(&queue.name, queue),
@@ -192,7 +201,11 @@ impl<'a> Outcome<'a> {
     /// Whether the gang would run alone, and all others must make way for it.
     fn prevails(&self, gang: &Gang<'a>, features: &BTreeSet<Feature>) -> bool {
         let alone = Self { gangs: [(&gang.spec.name, gang.clone())].into(), ..self.clone() };
+        let shares_matter = self.queues.values().all(|queue| queue.guaranteed.is_empty());
+        let may_exceed_its_share =
+            shares_matter && self.deserted.iter().any(|queue| *queue != gang.spec.queue());
         gang.spec.kind != GangKind::Solo
+            && !may_exceed_its_share
             && !gang.spec.never_evicts
             && gang.min == gang.spec.min()
             && self.rivals(&gang.spec.name, features).is_empty()
@@ -379,6 +392,27 @@ gangs:
   - {{name: b, members: [{{count: 1, requests: {{cpu: 1}}, {single}}}]}}"
             );
             let expect = certain_progress(&Scenario::parse(&text).unwrap(), &[].into());
+            assert_eq!(!expect.running.is_empty(), is_owed, "{text}");
+        }
+    }
+
+    #[test]
+    fn no_preemption_is_owed_while_a_deleted_gang_may_keep_a_share() {
+        for (kind, queue, is_owed) in
+            [("group", "b", true), ("solo", "a", true), ("solo", "b", false)]
+        {
+            let members = "members: [{count: 1, requests: {cpu: 1}}]";
+            let text = format!(
+                "version: 1\nname: it\nnodes: [{{name: n1, allocatable: {{cpu: 1}}}}]
+queues: [{{name: a}}, {{name: b}}]
+script: [delete: gone]
+gangs:
+  - {{name: gone, kind: {kind}, queue: {queue}, {members}}}
+  - {{name: low, queue: a, {members}}}
+  - {{name: high, queue: a, priority: 1, {members}}}"
+            );
+            let features = [Feature::Preemption].into();
+            let expect = certain_progress(&Scenario::parse(&text).unwrap(), &features);
             assert_eq!(!expect.running.is_empty(), is_owed, "{text}");
         }
     }
