@@ -31,7 +31,7 @@ fn allow(cluster: &Cluster, namespace: &str, budget: &str, allowed: u32) {
         "observedGeneration": 1,
         "disruptionsAllowed": allowed,
         "currentHealthy": 1,
-        "desiredHealthy": 1,
+        "desiredHealthy": 1_u32.saturating_sub(allowed),
         "expectedPods": 1,
     }});
     let patch = format!("--patch={status}");
