@@ -132,8 +132,10 @@ impl Filters {
     /// Whether a pod's leaving can make this one fit on another node than its own.
     pub fn looks_beyond_node(&self, pod: &Pod) -> bool {
         let it = &pod.constraints;
-        !(it.affinity.is_empty() && it.anti_affinity.is_empty() && it.spread.is_empty())
-            || !it.devices.is_empty()
+        !(it.affinity.is_empty()
+            && it.anti_affinity.is_empty()
+            && it.spread.is_empty()
+            && it.devices.is_empty())
             || it.mounts.iter().any(|mount| self.objects.open(&mount.claim).is_some())
             || self.sole_use(pod).is_err()
             || self.repels_pod(pod)
