@@ -1,6 +1,6 @@
 //! Pools: sets of nodes that quota tells apart, such as those of one GPU model.
 
-use crate::{Node, Pool, Queue, ResourceName};
+use crate::{Node, Pool, Queue, ResourceName, Resources};
 
 /// A node's pool is the value of the first of these labels that it has.
 pub const POOL_LABELS: [&str; 3] =
@@ -45,6 +45,15 @@ impl ResourceName {
     pub fn is_cpu(&self) -> bool {
         let rest = self.as_str().strip_prefix(Self::CPU.as_str());
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(SEPARATOR))
+    }
+}
+
+impl Resources {
+    /// The amounts of whole resources, without their parts in pools.
+    #[must_use]
+    pub fn without_pools(&self) -> Self {
+        let whole = self.iter().filter(|(name, _)| !name.has_pool());
+        whole.map(|(name, amount)| (name.clone(), amount)).collect()
     }
 }
 

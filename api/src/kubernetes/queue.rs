@@ -161,14 +161,13 @@ impl VolcanoQueue {
     /// One without a state is open, since no controller of Volcano's may be there to open it.
     pub fn translate(&self) -> Option<crate::Queue> {
         let spec = &self.spec;
-        // A pool cannot be reserved, and Volcano's CRD does not refuse that.
-        let reserved = spec.guarantee.resource.iter().filter(|(name, _)| !name.has_pool());
         let mut guaranteed = spec.deserved.clone();
         guaranteed.raise_to(&spec.guarantee.resource);
         let ours = QueueSpec {
             parent: present(&spec.parent).filter(|name| name != VOLCANO_ROOT).map(QueueName::new),
             weight: spec.weight.unwrap_or(1),
-            reserved: reserved.map(|(name, amount)| (name.clone(), amount)).collect(),
+            // A pool cannot be reserved, and Volcano's CRD does not refuse that.
+            reserved: spec.guarantee.resource.without_pools(),
             guaranteed,
             limit: volcano_limit(&spec.capability),
             reclaimable: spec.reclaimable.unwrap_or(true),

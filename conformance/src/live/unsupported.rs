@@ -2,7 +2,7 @@
 
 use quiesce_api::{Queue, QueueName, Resources};
 use quiesce_model::Origin;
-use quiesce_model::scenario::{Change, Exit, GangKind, GangSpec, OnEviction, Scenario};
+use quiesce_model::scenario::{Change, Exit, GangKind, GangSpec, MemberSpec, OnEviction, Scenario};
 
 use super::kueue::topology;
 use super::labels::HOSTNAME;
@@ -12,13 +12,9 @@ use crate::trace::Trace;
 /// The first thing in the trace that a test bed with this profile cannot set up.
 pub(super) fn find(profile: &Definition, trace: &Trace) -> Option<&'static str> {
     let scenario = &trace.scenario;
-    let edited = scenario.script.iter().filter_map(|change| match change {
-        Change::SetQueue(queue) => Some(queue),
-        _ => None,
-    });
     in_order(trace)
         .or_else(|| scenario.gangs.iter().find_map(|gang| in_gang(profile, gang)))
-        .or_else(|| scenario.queues.iter().chain(edited).find_map(|it| in_queue(profile, it)))
+        .or_else(|| scenario.all_queues().find_map(|it| in_queue(profile, it)))
         .or_else(|| scenario.script.iter().find_map(|change| in_change(profile, change)))
         .or_else(|| in_tree(scenario).or(in_kueue(scenario)).filter(|_| profile.is_kueue))
 }
@@ -38,8 +34,6 @@ fn in_order(trace: &Trace) -> Option<&'static str> {
 
 fn in_gang(profile: &Definition, gang: &GangSpec) -> Option<&'static str> {
     let refuses = gang.members.iter().any(|it| it.refuse_binds || it.refuse_evictions);
-    let excludes =
-        gang.members.iter().any(|it| it.host_port.is_some() || it.anti_affinity.is_some());
     let restarts = gang.members.iter().any(|it| it.on_eviction != OnEviction::ReplacePod);
     let is_admitted = gang.awaits_admission && profile.admits();
     let is_kueue = profile.is_kueue && gang.kind != GangKind::Foreign;
@@ -50,7 +44,7 @@ fn in_gang(profile: &Definition, gang: &GangSpec) -> Option<&'static str> {
     first([
         (gang.endless, "endless arrivals"),
         (gang.members.iter().any(|members| members.gated), "a scheduling gate"),
-        (excludes, "a host port or anti-affinity"),
+        (gang.members.iter().any(MemberSpec::has_exclusion), "a host port or anti-affinity"),
         (gang.max_unavailable.is_some(), "a disruption budget"),
         (refuses, "a refused write"),
         (gang.joins_late, "a group that arrives after its pods"),

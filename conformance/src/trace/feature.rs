@@ -107,8 +107,7 @@ impl Feature {
                     .any(|gang| gang.joins_late || gang.cleans_up || gang.preempts || lingers(gang))
             }
             Self::Exclusion => {
-                let mut members = gangs.iter().flat_map(|gang| &gang.members);
-                members.any(|it| it.host_port.is_some() || it.anti_affinity.is_some())
+                gangs.iter().flat_map(|gang| &gang.members).any(|it| it.has_exclusion())
             }
         }
     }

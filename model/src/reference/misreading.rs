@@ -40,9 +40,7 @@ impl Defect {
                     Arc::make_mut(queue).guaranteed = guarantee(queue);
                 }
                 (Self::IgnoresPoolLimits, Object::Queue(queue)) => {
-                    let in_all = queue.limit.iter().filter(|(name, _)| !name.has_pool());
-                    Arc::make_mut(queue).limit =
-                        in_all.map(|(it, most)| (it.clone(), most)).collect();
+                    Arc::make_mut(queue).limit = queue.limit.without_pools();
                 }
                 _ => {}
             }

@@ -162,6 +162,13 @@ pub struct MemberSpec {
     pub on_eviction: OnEviction,
 }
 
+impl MemberSpec {
+    /// Whether they have a host port or anti-affinity.
+    pub fn has_exclusion(&self) -> bool {
+        self.host_port.is_some() || self.anti_affinity.is_some()
+    }
+}
+
 /// Runs of members, each of which starts together.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

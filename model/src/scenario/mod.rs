@@ -97,7 +97,7 @@ impl Scenario {
     }
 
     /// Its queues, and those that the script sets.
-    fn all_queues(&self) -> impl Iterator<Item = &Queue> {
+    pub fn all_queues(&self) -> impl Iterator<Item = &Queue> {
         let edited = self.script.iter().filter_map(|change| match change {
             Change::SetQueue(queue) => Some(queue),
             _ => None,

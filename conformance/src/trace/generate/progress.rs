@@ -201,9 +201,8 @@ impl<'a> Outcome<'a> {
     /// Whether the gang would run alone, and all others must make way for it.
     fn prevails(&self, gang: &Gang<'a>, features: &BTreeSet<Feature>) -> bool {
         let alone = Self { gangs: [(&gang.spec.name, gang.clone())].into(), ..self.clone() };
-        let shares_matter = self.queues.values().all(|queue| queue.guaranteed.is_empty());
         let may_exceed_its_share =
-            shares_matter && self.deserted.iter().any(|queue| *queue != gang.spec.queue());
+            !self.has_guarantees() && self.deserted.iter().any(|queue| *queue != gang.spec.queue());
         gang.spec.kind != GangKind::Solo
             && !may_exceed_its_share
             && !gang.spec.never_evicts
@@ -229,7 +228,11 @@ impl<'a> Outcome<'a> {
     fn preempts(&self, gang: &Gang, other: &Gang) -> bool {
         gang.spec.queue() == other.spec.queue()
             && gang.spec.priority > other.spec.priority
-            && self.queues.values().all(|queue| queue.guaranteed.is_empty())
+            && !self.has_guarantees()
+    }
+
+    fn has_guarantees(&self) -> bool {
+        self.queues.values().any(|queue| !queue.guaranteed.is_empty())
     }
 
     /// The gang is within every guarantee above it, and the other only borrows.

@@ -1,6 +1,6 @@
 //! The status of Queues of both kinds.
 
-use quiesce_api::{Kind, Resources};
+use quiesce_api::Kind;
 use serde_json::json;
 
 use super::patch::{merge_patch, status_patch};
@@ -19,12 +19,8 @@ pub fn queue_patch(queue: &QueueStatus, cache: &Cache, scope: &Scope) -> Option<
             running_gangs: queue.running_gangs.try_into().unwrap_or(u32::MAX),
             waiting_gangs: queue.waiting_gangs.try_into().unwrap_or(u32::MAX),
         }),
-        // The rest of its status belongs to Volcano's controller.
-        _ if scope.owns(&queue.name) => {
-            // Volcano knows no pools.
-            let used = queue.used.iter().filter(|(name, _)| !name.has_pool());
-            json!({"allocated": Resources::from_iter(used.map(|(name, all)| (name.clone(), all)))})
-        }
+        // The rest of its status belongs to Volcano's controller, which knows no pools.
+        _ if scope.owns(&queue.name) => json!({"allocated": queue.used.without_pools()}),
         _ => return None,
     };
     let status = merge_patch(&found.1.status, desired)?;

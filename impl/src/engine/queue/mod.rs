@@ -108,11 +108,7 @@ impl Queues {
     pub fn ledger(&self) -> BTreeMap<QueueName, Resources> {
         let used = self.accounts.usage().iter().map(|(name, it)| (name, &it.taken[Horizon::Now]));
         let used = used.filter(|(_, taken)| !taken.is_empty());
-        let in_all = |taken: &Resources| {
-            let amounts = taken.iter().filter(|(name, _)| !name.has_pool());
-            amounts.map(|(name, amount)| (name.clone(), amount)).collect()
-        };
-        used.map(|(name, taken)| (name.clone(), in_all(taken))).collect()
+        used.map(|(name, taken)| (name.clone(), taken.without_pools())).collect()
     }
 
     /// The first part that differs from what follows from a [recount](Cache::recounted).

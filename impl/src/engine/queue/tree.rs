@@ -40,8 +40,8 @@ impl Branch {
 }
 
 fn guarantee(queue: &Queue) -> Resources {
-    let in_all = queue.guaranteed.positive().filter(|(name, _)| !name.has_pool());
-    let mut guarantee: Resources = in_all.map(|(name, amount)| (name.clone(), amount)).collect();
+    let mut guarantee = Resources::NONE;
+    guarantee.raise_to(&queue.guaranteed.without_pools());
     guarantee.raise_to(&PoolGuarantee::of(queue).sums());
     guarantee.raise_to(&queue.reserved);
     guarantee

@@ -14,6 +14,7 @@ use quiesce_api::{
 
 use super::events::difference;
 use super::member::gang_name;
+use super::queues::path;
 use super::slices::Count;
 use super::{Cache, Dirty};
 use crate::cluster::watch::entry::{Content, Entry};
@@ -251,12 +252,9 @@ impl Cache {
 
     /// Whether the pod's queue or one above it has a limit on the resource.
     fn is_limited(&self, pod: &Pod, resource: &ResourceName) -> bool {
-        let tree = &self.queues.tree;
-        let leaf = self.queue(pod).and_then(|name| tree.get(&name));
-        // Parents may form a cycle.
-        let mut path =
-            std::iter::successors(leaf, |it| tree.get(it.parent.as_ref()?)).take(tree.len());
-        path.any(|queue| queue.limit.named(resource).is_some())
+        self.queue(pod).is_some_and(|name| {
+            path(&self.queues.tree, &name).any(|queue| queue.limit.named(resource).is_some())
+        })
     }
 
     fn need(

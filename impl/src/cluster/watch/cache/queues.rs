@@ -20,6 +20,15 @@ pub struct Queues {
     pub min_run_times: BTreeMap<QueueName, u32>,
 }
 
+/// A queue and those above it, as far as they exist.
+pub(super) fn path<'a>(
+    tree: &'a BTreeMap<QueueName, Arc<Queue>>,
+    name: &QueueName,
+) -> impl Iterator<Item = &'a Arc<Queue>> + use<'a> {
+    // Parents may form a cycle.
+    std::iter::successors(tree.get(name), |it| tree.get(it.parent.as_ref()?)).take(tree.len())
+}
+
 impl Queues {
     /// One of ours hides Volcano's namesake.
     pub fn of(ours: &Entries, volcanos: &Entries) -> Self {
@@ -45,11 +54,10 @@ impl Queues {
             (!selector.0.is_empty()).then(|| (name.clone(), selector.clone()))
         };
         let node_groups = tree.keys().chain([&QueueName::DEFAULT]).filter_map(inherited).collect();
-        let min_run_time = |queue: &Arc<Queue>| {
-            let path = std::iter::successors(Some(queue), |it| tree.get(it.parent.as_ref()?));
-            Some((queue.name.clone(), path.take(tree.len()).find_map(|it| it.min_run_time)?))
+        let min_run_time = |name: &QueueName| {
+            Some((name.clone(), path(&tree, name).find_map(|queue| queue.min_run_time)?))
         };
-        let min_run_times = tree.values().filter_map(min_run_time).collect();
+        let min_run_times = tree.keys().filter_map(min_run_time).collect();
         Self { tree, node_groups, min_run_times }
     }
 
