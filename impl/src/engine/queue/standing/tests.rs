@@ -26,11 +26,16 @@ fn run(engine: &mut Engine, pod: &Value) {
     see(engine, json!({"pod": pod}));
 }
 
-fn cluster(rng: &mut ChaCha8Rng) -> (Engine, Vec<Waiter>) {
+fn listed() -> Engine {
     let mut engine = Engine::default();
     for kind in Kind::REQUIRED {
         engine.handle(&Event::Listed { kind, objects: Vec::new() });
     }
+    engine
+}
+
+fn cluster(rng: &mut ChaCha8Rng) -> (Engine, Vec<Waiter>) {
+    let mut engine = listed();
     let cpu = |rng: &mut ChaCha8Rng, least, most| json!({"cpu": rng.random_range(least..=most)});
     see(&mut engine, json!({"node": {"name": "n", "allocatable": cpu(rng, 6, 16)}}));
     for (name, parent) in [("top", None), ("a", Some("top")), ("b", Some("top")), ("c", None)] {
@@ -94,4 +99,39 @@ fn a_unit_stands_beside_a_waiter_where_it_would_if_that_ran() {
         }
     }
     assert!(made_a_difference > 100, "{made_a_difference}");
+}
+
+#[test]
+fn a_partial_gang_counts_with_the_charge_of_the_pool_that_it_waits_for() {
+    let mut engine = listed();
+    let (labels, allocatable) = (json!({"quiesce.dev/pool": "h"}), json!({"cpu": 4, "gpu": 2}));
+    see(&mut engine, json!({"node": {"name": "n", "labels": labels, "allocatable": allocatable}}));
+    see(&mut engine, json!({"queue": {"name": "a", "guaranteed": {"gpu@h": 1}}}));
+    see(&mut engine, json!({"queue": {"name": "b"}}));
+    for (name, queue, min, priority) in [("p", "a", 2, 1), ("q", "a", 1, 0), ("r", "b", 1, 0)] {
+        let group = json!({"name": name, "queue": queue, "min": min, "priority": priority});
+        see(&mut engine, json!({"group": group}));
+    }
+    let pod = |gang: &str, resource: &str| {
+        let (name, membership) =
+            (format!("{gang}-{resource}"), json!({"type": "group", "gang": gang}));
+        json!({"name": name, "uid": name, "membership": membership, "requests": {resource: 1}})
+    };
+    run(&mut engine, &pod("p", "cpu"));
+    for gang in ["p", "q", "r"] {
+        see(&mut engine, json!({"pod": pod(gang, "gpu")}));
+    }
+    let [ahead, unit] = ["p", "q"].map(|gang| {
+        let quota = engine.queues.quota(&engine.cache);
+        quota.next_unit(&quota.contenders(&gang.into()).pop().unwrap()).unwrap()
+    });
+
+    let mut with_waiter = engine.clone();
+    run(&mut with_waiter, &pod("p", "gpu"));
+    let (alone, expected) = (standing(engine.clone(), &unit), standing(with_waiter, &unit));
+    let mut standings = Standings::default();
+    let beside =
+        engine.queues.ranking(&engine.cache, &mut standings).standing_beside(&unit, &ahead);
+    assert_ne!(alone, expected);
+    assert_eq!(beside, expected);
 }
