@@ -6,6 +6,7 @@ use std::sync::Arc;
 use quiesce_api::{Membership, Node, NodeName, Phase, Place, Pod, PodRef, Resources};
 
 use super::devices::DeviceLoad;
+use super::exclusion::has_exclusions;
 use crate::spec::cache::Cache;
 use crate::spec::cache::pod::{CachedPod, Horizon};
 
@@ -15,6 +16,8 @@ pub(crate) struct Load {
     pub taken: BTreeMap<NodeName, Resources>,
     /// Any of them may exclude another pod, since a selector can ask that a label is missing.
     residents: Vec<(Arc<Pod>, NodeName)>,
+    /// How many of them have a rule by which pods exclude each other.
+    with_exclusions: usize,
     devices: DeviceLoad,
 }
 
@@ -38,12 +41,14 @@ impl Load {
     pub fn add(&mut self, node: &NodeName, pod: &Arc<Pod>) {
         self.keep_room(node, pod);
         self.residents.push((pod.clone(), node.clone()));
+        self.with_exclusions += usize::from(has_exclusions(pod));
     }
 
     /// Takes back the latest [`Load::add`].
     pub fn remove(&mut self, node: &NodeName, pod: &Pod) {
         *self.taken.entry(node.clone()).or_default() -= &pod.requests;
         self.residents.pop();
+        self.with_exclusions -= usize::from(has_exclusions(pod));
         self.devices.remove(pod);
     }
 
@@ -58,6 +63,7 @@ impl Load {
             self.taken.entry(node.clone()).or_default().raise_to(taken);
         }
         self.residents.extend_from_slice(&other.residents);
+        self.with_exclusions += other.with_exclusions;
         self.devices.raise_to(&other.devices);
     }
 }
@@ -68,9 +74,10 @@ impl Cache {
         let excludes = |(other, its_node): &(Arc<Pod>, NodeName)| {
             self.exclude_each_other((pod, &node.name), (other, its_node))
         };
+        let may_exclude = load.with_exclusions > 0 || has_exclusions(pod);
         load.has_room(node, pod)
             && self.has_devices(&load.devices, node, pod)
-            && !load.residents.iter().any(excludes)
+            && !(may_exclude && load.residents.iter().any(excludes))
     }
 
     pub fn load(&self, horizon: Horizon) -> Load {

@@ -23,6 +23,11 @@ impl Cache {
     }
 }
 
+/// Two pods exclude each other only if one of them has.
+pub(super) fn has_exclusions(pod: &Pod) -> bool {
+    !pod.constraints.ports.is_empty() || !pod.constraints.anti_affinity.is_empty()
+}
+
 fn share_a_port(a: &Pod, b: &Pod) -> bool {
     let overlap = |a: &HostPort, b: &HostPort| {
         let one_is_everywhere = a.address.is_none() || b.address.is_none();
