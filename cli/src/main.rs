@@ -5,6 +5,8 @@ mod check;
 mod cluster;
 mod conform;
 mod exit;
+#[cfg(all(unix, feature = "cluster"))]
+mod no_proxy;
 mod simulate;
 
 use std::process::ExitCode;
@@ -79,6 +81,8 @@ fn print_error(error: &miette::Report) {
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(unix, feature = "cluster"))]
+    no_proxy::drop_empty_entries();
     run(Arguments::parse().command)
         .unwrap_or_else(|error| {
             print_error(&error);

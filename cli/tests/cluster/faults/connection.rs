@@ -99,6 +99,8 @@ async fn https_proxy_is_used_unless_no_proxy_covers_the_server() {
         ("no_proxy", "127.0.0.0/8", false),
         ("NO_PROXY", "*", false),
         ("NO_PROXY", ".example.com", true),
+        ("NO_PROXY", ",localhost, ,127.0.0.1,", false),
+        ("no_proxy", ",", true),
     ] {
         let mut command = tokio::process::Command::new(QUIESCE);
         command.arg("queues").arg("--kubeconfig").arg(cluster.kubeconfig());
