@@ -1,51 +1,39 @@
 //! `quiesce simulate`.
 
+mod comparison;
+mod deadline;
+mod input;
 mod page;
 mod table;
 mod text;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::SignedDuration;
-use miette::{IntoDiagnostic, Result, bail, miette};
-use quiesce_api::manifest::{Manifests, Source};
-use quiesce_conformance::simulate::{
-    Change, Cluster, Figures, Hardware, Jobs, Settings, Verdict, replay,
-};
+use miette::{IntoDiagnostic, Result, miette};
+use quiesce_conformance::simulate::{Change, Figures, Replay, Settings, Verdict};
 use quiesce_scheduler::Engine;
 use serde::Serialize;
+use serde_json::json;
 
+use self::deadline::Task;
+use self::input::{Input, Selection};
 use crate::check::reported;
 use crate::check::text::print;
 use crate::exit::Exit;
 
 /// The version of what `--json` prints.
 const JSON_VERSION: u32 = 1;
+/// However short the time limit, bad input is still told from good.
+const SHORTEST_READING: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The trace, or `-` for standard input. Columns: timestamp, duration (seconds), num_gpus, and
-    /// optionally queue and priority.
-    #[arg(value_name = "JOBS.csv")]
-    jobs: PathBuf,
-    /// Manifests with queues, nodes or both: files or folders. What they lack is derived.
-    #[arg(value_name = "PATH")]
-    manifests: Vec<PathBuf>,
-    /// How many nodes there are. By default, enough for the demand 90% of the time.
-    #[arg(long, value_name = "N")]
-    nodes: Option<usize>,
-    /// How many GPUs each of them has [default: 8]
-    #[arg(long, value_name = "N")]
-    gpus_per_node: Option<u64>,
-    /// What the manifests call a GPU [default: nvidia.com/gpu]
-    #[arg(long, value_name = "NAME")]
-    resource: Option<String>,
-    /// Also play the trace with this change, and compare: QUEUE.guaranteed=GPUS (likewise reserved,
-    /// limit, weight, reclaimable) or nodes=N. Several changes apply together.
-    #[arg(long, value_name = "CHANGE")]
-    what_if: Vec<Change>,
+    #[command(flatten)]
+    selection: Selection,
     /// How often a job saves its work, such as 30m; with `never`, an evicted job starts over.
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = checkpoint)]
     checkpoint: std::option::Option<Duration>,
@@ -55,7 +43,7 @@ pub struct Arguments {
     /// Judge the policies as well as the safety properties. This is far slower.
     #[arg(long)]
     policies: bool,
-    /// Stop after this long, as inconclusive.
+    /// Stop after this long, reading included, as inconclusive.
     #[arg(long, value_name = "SECONDS", default_value_t = 600)]
     time_limit: u64,
     /// Print the result as JSON.
@@ -83,6 +71,9 @@ struct Outcome {
     result: &'static str,
     trace: String,
     assumptions: Vec<String>,
+    /// The one of them that the reader must not miss.
+    #[serde(skip)]
+    derived_quotas: Option<String>,
     baseline: Figures,
     what_if: Option<WhatIf>,
     elapsed_ms: u128,
@@ -96,6 +87,10 @@ struct WhatIf {
 }
 
 impl Outcome {
+    fn other_assumptions(&self) -> impl Iterator<Item = &String> {
+        self.assumptions.iter().filter(|it| Some(*it) != self.derived_quotas.as_ref())
+    }
+
     /// Each replay, with what it is called.
     fn replays(&self) -> Vec<(String, &Figures)> {
         let changed = self.what_if.iter().map(|it| (it.changes.join(", "), &it.figures));
@@ -111,20 +106,20 @@ impl Arguments {
 
     fn simulate(&self) -> Result<Exit> {
         let began = Instant::now();
-        if self.jobs.is_dir() {
-            bail!("{}: this is a folder, and the trace must be a CSV file", self.jobs.display());
-        }
-        let source = Source::load(std::slice::from_ref(&self.jobs)).into_diagnostic()?.remove(0);
-        let jobs = Jobs::read(&source).into_diagnostic()?;
-        let cluster = self.cluster(&jobs)?;
-        let changed = (!self.what_if.is_empty()).then(|| cluster.changed(&self.what_if));
-        let changed = changed.transpose().into_diagnostic()?;
+        let limit = Duration::from_secs(self.time_limit);
+        let selection = self.selection.clone();
+        let Some(input) = Task::spawn(move || selection.read()).wait(limit.max(SHORTEST_READING))
+        else {
+            return Ok(self.give_up_reading(began));
+        };
+        // A replay that is left behind still borrows it.
+        let input: &'static Input = Box::leak(Box::new(input?));
         // A path that cannot be written is found out before the wait, not after it.
         if let Some(path) = &self.report {
             save(path, "")?;
         }
 
-        let (baseline, changed) = self.replay_both(&jobs, &cluster, changed.as_ref());
+        let (baseline, changed) = self.replay_both(input, limit.saturating_sub(began.elapsed()));
         let verdicts = || [&baseline].into_iter().chain(&changed).map(|it| &it.verdict);
         let (exit, result) = if verdicts().any(|it| matches!(it, Verdict::Violated(_))) {
             (Exit::Violated, "violated")
@@ -133,12 +128,13 @@ impl Arguments {
         } else {
             (Exit::Inconclusive, "inconclusive")
         };
-        let changes = self.what_if.iter().map(Change::to_string).collect();
+        let changes = self.selection.what_if.iter().map(Change::to_string).collect();
         let outcome = Outcome {
             version: JSON_VERSION,
             result,
-            trace: source.name,
-            assumptions: [jobs.notes(), cluster.notes(), &[self.behaviour()]].concat(),
+            trace: input.name.clone(),
+            assumptions: [input.jobs.notes(), input.baseline.notes(), &[self.behaviour()]].concat(),
+            derived_quotas: input.baseline.note_on_derived_quotas().map(Into::into),
             baseline,
             what_if: changed.map(|figures| WhatIf { changes, figures }),
             elapsed_ms: began.elapsed().as_millis(),
@@ -154,44 +150,47 @@ impl Arguments {
         Ok(exit)
     }
 
-    fn cluster(&self, jobs: &Jobs) -> Result<Cluster> {
-        let sources = Source::load(&self.manifests).into_diagnostic()?;
-        let manifests = Manifests::read(&sources).into_diagnostic()?;
-        let mut hardware = Hardware::default();
-        (hardware.nodes, hardware.gpus_per_node) = (self.nodes, self.gpus_per_node);
-        hardware.resource = self.resource.as_deref().map_or(hardware.resource, Into::into);
-        let cluster = Cluster::new(jobs, &manifests, &hardware).into_diagnostic()?;
-        let found = manifests.nodes.len() + manifests.queues.len() + manifests.volcano.queues.len();
-        match self.manifests.first() {
-            Some(path) if found == 0 => bail!("{}: no Node or Queue was found", path.display()),
-            _ => Ok(cluster),
+    fn give_up_reading(&self, began: Instant) -> Exit {
+        let because = "the time limit was reached before the input was read";
+        if let Some(path) = &self.report {
+            eprintln!("{} is not written: {because}", path.display());
         }
+        if self.json {
+            let outcome = json!({
+                "version": JSON_VERSION,
+                "result": "inconclusive",
+                "because": because,
+                "elapsedMs": began.elapsed().as_millis(),
+            });
+            print(format_args!("{outcome}\n"));
+        } else {
+            print(format_args!("Inconclusive: {because}.\n"));
+        }
+        Exit::Inconclusive
     }
 
     /// The two run side by side, under one bar that shows only on a terminal.
-    fn replay_both(
-        &self,
-        jobs: &Jobs,
-        baseline: &Cluster,
-        changed: Option<&Cluster>,
-    ) -> (Figures, Option<Figures>) {
+    fn replay_both(&self, input: &'static Input, longest: Duration) -> (Figures, Option<Figures>) {
+        let began = Instant::now();
         let mut settings = Settings::default();
         (settings.checkpoint, settings.exit_time) = (self.checkpoint, self.exit_time);
-        settings.policies = self.policies;
-        settings.most_time = Some(Duration::from_secs(self.time_limit));
+        (settings.policies, settings.most_time) = (self.policies, Some(longest));
 
         let style = ProgressStyle::with_template("[{bar:30}] {percent}% of the jobs, {elapsed}");
         let style = style.expect("the template is valid").progress_chars("=> ");
-        let replays = 1 + u64::from(changed.is_some());
-        let bar = ProgressBar::new(replays * jobs.count() as u64).with_style(style);
+        let replays = 1 + u64::from(input.changed.is_some());
+        let bar = ProgressBar::new(replays * input.jobs.count() as u64).with_style(style);
         bar.enable_steady_tick(Duration::from_millis(250));
-        let play = |cluster| replay(Engine::default(), jobs, cluster, &settings, &|| bar.inc(1));
-        let figures = std::thread::scope(|scope| {
-            let changed = changed.map(|cluster| scope.spawn(move || play(cluster)));
-            let baseline = play(baseline);
-            let joined = changed.map(|thread| thread.join());
-            (baseline, joined.transpose().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
+        let start = |cluster| {
+            let replay = Arc::new(Replay::new(&input.jobs, cluster, settings.clone()));
+            let (played, bar) = (replay.clone(), bar.clone());
+            (replay, Task::spawn(move || played.play(Engine::default(), &|| bar.inc(1))))
+        };
+        let finish = |(replay, task): (Arc<Replay>, Task<Figures>)| {
+            task.wait(longest.saturating_sub(began.elapsed())).unwrap_or_else(|| replay.cut_short())
+        };
+        let (baseline, changed) = (start(&input.baseline), input.changed.as_ref().map(start));
+        let figures = (finish(baseline), changed.map(finish));
         bar.finish_and_clear();
         figures
     }

@@ -4,7 +4,7 @@ use minijinja::{Environment, context};
 use quiesce_conformance::simulate::{Figures, Usage};
 use serde::Serialize;
 
-use super::{Outcome, table};
+use super::{Outcome, comparison, table};
 
 /// Lines over time, in a square of 100 by 100 whose top left is the origin.
 #[derive(Serialize)]
@@ -88,11 +88,13 @@ pub fn render(outcome: &Outcome) -> Result<String, minijinja::Error> {
     templates.get_template("page.html")?.render(context! {
         trace => outcome.trace,
         result => outcome.result,
-        assumptions => outcome.assumptions,
+        derived_quotas => outcome.derived_quotas,
+        comparison => comparison::of(outcome),
+        assumptions => outcome.other_assumptions().collect::<Vec<_>>(),
         replays => summaries.collect::<Vec<_>>(),
         rows => table::rows(outcome),
         times => ["0".into(), table::time(seconds / 2.0), table::time(seconds)],
-        cluster => pair("All queues", &replays, seconds, |it| (&it.total, it.gpus)),
+        cluster => pair(table::ALL_QUEUES, &replays, seconds, |it| (&it.total, it.gpus)),
         queues => queues.collect::<Vec<_>>(),
     })
 }

@@ -6,8 +6,42 @@ use serde::Serialize;
 
 use super::Outcome;
 
+pub const ALL_QUEUES: &str = "All queues";
 const USAGE: [&str; 8] =
     ["Jobs", "GPU-hours", "Wait: mean", "median", "95%", "longest", "Evictions", "GPU-hours lost"];
+
+/// How all numbers of a column are written.
+#[derive(Clone, Copy)]
+pub struct Unit {
+    symbol: &'static str,
+    size: f64,
+    decimals: usize,
+}
+
+impl Unit {
+    pub const COUNT: Self = Self { symbol: "", size: 1.0, decimals: 0 };
+    pub const TENTHS: Self = Self { decimals: 1, ..Self::COUNT };
+
+    /// One for all waits, so that they can be compared. It suits the longest mean.
+    pub fn of_waits(outcome: &Outcome) -> Self {
+        let queues = outcome.replays().into_iter().flat_map(|(_, figures)| &figures.queues);
+        match queues.filter_map(|it| Some(it.usage.wait_seconds?.mean)).fold(0.0, f64::max) {
+            ..120.0 => Self { symbol: "s", size: 1.0, decimals: 0 },
+            ..7200.0 => Self { symbol: "min", size: 60.0, decimals: 1 },
+            _ => Self { symbol: "h", size: 3600.0, decimals: 2 },
+        }
+    }
+
+    pub fn number(self, value: f64) -> String {
+        let digits = format!("{:.*}", self.decimals, value / self.size);
+        let (whole, decimals) = digits.split_at(digits.find('.').unwrap_or(digits.len()));
+        whole.parse().map_or_else(|_| whole.to_owned(), count) + decimals
+    }
+
+    pub fn heading(self, name: &str) -> String {
+        if self.symbol.is_empty() { name.into() } else { format!("{name} ({})", self.symbol) }
+    }
+}
 
 /// A length of time, in the unit that suits it.
 pub fn time(seconds: f64) -> String {
@@ -23,10 +57,6 @@ fn count(value: usize) -> String {
     HumanCount(value as u64).to_string()
 }
 
-fn hours(value: f64) -> String {
-    if value < 100.0 { format!("{value:.1}") } else { count(value.round() as usize) }
-}
-
 #[derive(Serialize)]
 pub struct Row {
     pub depth: usize,
@@ -35,7 +65,8 @@ pub struct Row {
     pub cells: Vec<String>,
 }
 
-fn usage(usage: &Usage) -> [String; USAGE.len()] {
+fn usage(usage: &Usage, waits: Unit) -> [String; USAGE.len()] {
+    let time = |seconds| format!("{} {}", waits.number(seconds), waits.symbol);
     let wait = |pick: fn(Waits) -> f64| usage.wait_seconds.map(pick).map_or("-".into(), time);
     let jobs = match usage.finished {
         finished if finished == usage.jobs => count(finished),
@@ -43,35 +74,36 @@ fn usage(usage: &Usage) -> [String; USAGE.len()] {
     };
     [
         jobs,
-        hours(usage.gpu_hours),
+        Unit::TENTHS.number(usage.gpu_hours),
         wait(|it| it.mean),
         wait(|it| it.median),
         wait(|it| it.p95),
         wait(|it| it.longest),
         count(usage.evictions as usize),
-        hours(usage.lost_gpu_hours),
+        Unit::TENTHS.number(usage.lost_gpu_hours),
     ]
 }
 
-fn rows_of(figures: &Figures, changed: bool) -> Vec<Row> {
+fn rows_of(figures: &Figures, changed: bool, waits: Unit) -> Vec<Row> {
     let row = |depth, name: &str, quotas: [Option<u64>; 3], of: &Usage| {
         let name = if changed { "  what if" } else { name };
         let quotas = quotas.map(|gpus| gpus.map_or("-".into(), |gpus| count(gpus as usize)));
-        Row { depth, changed, cells: [&[name.to_owned()][..], &quotas, &usage(of)].concat() }
+        Row { depth, changed, cells: [&[name.to_owned()][..], &quotas, &usage(of, waits)].concat() }
     };
     let queues = figures.queues.iter().map(|it| {
         let reserved = Some(it.reserved).filter(|gpus| *gpus > 0);
         row(it.depth, it.name.as_str(), [reserved, Some(it.guaranteed), it.limit], &it.usage)
     });
-    queues.chain([row(0, "All queues", [None; 3], &figures.total)]).collect()
+    queues.chain([row(0, ALL_QUEUES, [None; 3], &figures.total)]).collect()
 }
 
 /// The header, and for each queue its row and then that after the change.
 pub fn rows(outcome: &Outcome) -> Vec<Row> {
     let header = ["Queue", "Reserved", "Guaranteed", "Limit"].into_iter().chain(USAGE);
     let mut rows = vec![Row { depth: 0, changed: false, cells: header.map(Into::into).collect() }];
-    let mut changed = outcome.what_if.iter().flat_map(|it| rows_of(&it.figures, true));
-    for row in rows_of(&outcome.baseline, false) {
+    let waits = Unit::of_waits(outcome);
+    let mut changed = outcome.what_if.iter().flat_map(|it| rows_of(&it.figures, true, waits));
+    for row in rows_of(&outcome.baseline, false, waits) {
         rows.push(row);
         rows.extend(changed.next());
     }

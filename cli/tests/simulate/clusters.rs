@@ -77,11 +77,17 @@ fn queues_in_which_no_job_could_run_are_refused() {
 }
 
 #[test]
-fn sizes_past_the_limits_are_refused() {
-    let rows =
-        |count, row: fn(u32) -> String| HEADER.to_owned() + &String::from_iter((0..count).map(row));
-    says(rows(257, |at| format!("0,1,1,q{at}\n")), &[], 2, "257 queues, and the most is 256");
-    says(rows(500, |_| "0,1,65536,a\n".into()), &["--nodes", "1"], 2, "more than 4000000 pods");
-    says(rows(1, |_| "0,1,1,a\n".into()), &["--nodes", "50001"], 2, "1 to 50000 nodes");
-    says(rows(1, |_| "0,1,1,a\n".into()), &["--gpus-per-node", "0"], 2, "1 to 1024 GPUs");
+fn a_job_is_not_evicted_before_the_minimum_run_time_that_its_queue_inherits() {
+    let manifests = file(&[
+        queue("guests", "minRunTime: 10m"),
+        queue("a", "parent: guests"),
+        queue("b", "guaranteed: {nvidia.com/gpu: 16}"),
+    ]);
+    let trace = format!("{HEADER}0,3600,16,a\n60,60,16,b\n750,60,16,b\n");
+    let arguments = [path(&manifests), "--nodes", "2", "--policies"];
+    let result = json(&trace, &[&arguments[..], &["--what-if", "a.minRunTime=0s"]].concat());
+    let waits = |replay: &str| &result[replay]["queues"][0]["waitSeconds"];
+    // `a` runs from 0 and again from 690, each time for 600 s, and takes 30 s to exit.
+    assert_eq!([&waits("baseline")["median"], &waits("baseline")["longest"]], [570.0, 570.0]);
+    assert_eq!(waits("whatIf")["longest"], 30.0);
 }

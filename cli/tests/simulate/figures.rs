@@ -47,6 +47,48 @@ fn a_higher_priority_preempts() {
 }
 
 #[test]
+fn of_equal_victims_the_one_with_the_least_to_lose_goes() {
+    let trace = "timestamp,duration,gpus,priority\n0,9000,1,0\n1,9000,7,0\n1800,60,1,1\n";
+    let total = &json(trace, &["--nodes", "1", "--exit-time", "0s"])["baseline"]["total"];
+    assert_eq!(total["lostGpuHours"], 0.5);
+}
+
+#[test]
+fn a_what_if_opens_with_what_got_better_and_worse() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("report.html");
+    let trace = format!("{}200000,1,1,c\n", borrowed());
+    let change = ["--nodes", "2", "--what-if", "a.reclaimable=false"];
+    let (_, text) = run(trace, &[&change[..], &["--report", path.to_str().unwrap()]].concat());
+    let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+    let lines: Vec<_> = text.lines().map(words).collect();
+    assert!(lines[0].starts_with("The quotas are derived"), "{text}");
+    assert_eq!(
+        lines[2..8],
+        [
+            "What if a.reclaimable=false?",
+            "Effect Queue Mean wait (min) 95% wait (min) Evictions GPU-hours lost",
+            "Better a 60.0 -> 0.0 60.0 -> 0.0 1 -> 0 8.1 -> 0.0",
+            "Worse b 0.2 -> 45.0 0.5 -> 90.0 0 -> 0 0.0 -> 0.0",
+            "Mixed All queues 15.1 -> 22.5 60.0 -> 90.0 1 -> 0 8.1 -> 0.0",
+            "The same in these figures: c.",
+        ]
+    );
+    assert!(lines.iter().all(|line| !line.starts_with("b ") || !line.contains(" s ")), "{text}");
+
+    let page = std::fs::read_to_string(path).unwrap();
+    let parts = ["The quotas are derived", ">Better<td>a", ">Worse<td>b", "Baseline"];
+    assert!(parts.map(|part| page.find(part).unwrap()).is_sorted());
+}
+
+#[test]
+fn a_change_under_which_a_job_never_starts_is_not_better() {
+    let trace = format!("{HEADER}0,60,8,a\n0,60,16,a\n");
+    let (_, text) = run(trace, &["--nodes", "2", "--what-if", "nodes=1"]);
+    assert!(text.contains("Jobs finished") && text.contains("Mixed   a"), "{text}");
+}
+
+#[test]
 fn a_change_is_played_beside_the_baseline() {
     let result = json(&borrowed(), &["--nodes", "2", "--what-if", "a.reclaimable=false"]);
     let b = |replay: &str| &result[replay]["queues"][1]["waitSeconds"]["longest"];

@@ -2,7 +2,10 @@
 
 mod clusters;
 mod figures;
+mod limits;
+mod slurm;
 mod spreadsheets;
+mod swf;
 
 use assert_cmd::Command;
 use serde_json::Value;
@@ -31,4 +34,18 @@ fn json(trace: &str, arguments: &[&str]) -> Value {
 fn says(trace: impl Into<Vec<u8>>, arguments: &[&str], status: i32, words: &str) {
     let (found, out) = run(trace, arguments);
     assert!(found == status && out.contains(words), "`{words}` is not in:\n{out}({found})");
+}
+
+/// The trace gives the figures of a plain table.
+#[track_caller]
+fn plays_as(trace: &str, arguments: &[&str], plain: &str) {
+    let nodes = ["--nodes", "2"];
+    let found = json(trace, &[arguments, &nodes].concat());
+    assert_eq!(found["baseline"], json(plain, &nodes)["baseline"], "{trace}");
+}
+
+#[track_caller]
+fn has_note(result: &Value, words: &str) {
+    let notes = result["assumptions"].to_string();
+    assert!(notes.contains(words), "`{words}` is not in {notes}");
 }

@@ -43,7 +43,7 @@ fn what_has_two_readings_or_none_is_refused_with_its_line() {
         ("1706742000000,1,1,a", "must be seconds from 0"),
         ("2024-02-30,1,1,a", "is not a date"),
         ("0,\"1,234\",1,a", "may have decimals or thousands"),
-        ("0,1:30,1,a", "duration \"1:30\" is not seconds or HH:MM:SS"),
+        ("0,1:30,1,a", "duration \"1:30\" is not seconds or [DAYS-]HH:MM:SS"),
         ("0,NaN,1,a", "is not seconds"),
         ("0,-1,1,a", "must be seconds from 0"),
         ("\r\n\r\n0,1,0.5,a", ":4: num_gpus \"0.5\" must be a whole number"),

@@ -40,7 +40,6 @@ pub(super) struct Audit {
     /// Some queue has a limit or a reservation, so what the queues take matters.
     has_quotas: bool,
     gpus: u64,
-    pub actions: u64,
 }
 
 /// The places of an action, and every pod that it places or evicts.
@@ -56,32 +55,30 @@ pub(super) fn targets(action: &Action) -> (&[Place], Vec<&PodRef>) {
     (places, places.iter().map(|place| &place.pod).chain(evicted).collect())
 }
 
+/// What is judged.
+pub(super) fn properties(policies: bool) -> BTreeSet<Property> {
+    SAFETY.into_iter().chain(POLICIES.into_iter().filter(|_| policies)).collect()
+}
+
 impl Audit {
     pub fn new(store: &Store, policies: bool) -> Self {
-        let promised = SAFETY.into_iter().chain(POLICIES.into_iter().filter(|_| policies));
-        let mut judge = Judge::new(promised.collect());
+        let mut judge = Judge::new(properties(policies));
         for kind in [Kind::Queue, Kind::Budget] {
             judge.observe_event(&store.list(kind));
         }
         let mut queues = store.cluster.queues.values();
         let has_quotas = queues.any(|queue| !queue.limit.is_empty() || !queue.reserved.is_empty());
-        Self { judge, policies, has_quotas, gpus: store.cluster.gpus(), actions: 0 }
+        Self { judge, policies, has_quotas, gpus: store.cluster.gpus() }
     }
 
-    pub fn properties(&self) -> Vec<Property> {
-        self.judge.promised().iter().copied().collect()
-    }
-
+    /// Only the judge of the policies needs to be told.
     pub fn observe_event(&mut self, event: &Event) {
-        if self.policies {
-            self.judge.observe_event(event);
-        }
+        self.judge.observe_event(event);
     }
 
     /// Judges an action that the store has not carried out yet.
     pub fn observe_action(&mut self, action: &Action, store: &Store) -> Result<(), Violation> {
         let (places, pods) = targets(action);
-        self.actions += u64::from(!pods.is_empty());
         match pods[..] {
             _ if self.policies => self.judge.observe_action(action),
             [] => Ok(()),

@@ -3,12 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
+use jiff::SignedDuration;
 use quiesce_api::{Queue, QueueName};
 
 use super::{Cluster, InputError};
 
 const FORMS: &str = "write nodes=N, QUEUE.guaranteed=GPUS, QUEUE.reserved=GPUS, \
-                     QUEUE.limit=GPUS|none, QUEUE.weight=N or QUEUE.reclaimable=true|false";
+                     QUEUE.limit=GPUS|none, QUEUE.weight=N, QUEUE.reclaimable=true|false or \
+                     QUEUE.minRunTime=TIME";
 
 /// One edit, written as `vision.guaranteed=64` or `nodes=100`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +32,7 @@ enum Field {
     Limit(Option<u64>),
     Weight(u32),
     Reclaimable(bool),
+    MinRunTime(u32),
 }
 
 impl Edit {
@@ -47,6 +50,10 @@ impl Edit {
             "limit" => Field::Limit(Some(value.parse().ok()?)),
             "weight" => Field::Weight(value.parse().ok()?),
             "reclaimable" => Field::Reclaimable(value.parse().ok()?),
+            "minruntime" if value == "0" => Field::MinRunTime(0),
+            "minruntime" => {
+                Field::MinRunTime(value.parse::<SignedDuration>().ok()?.as_secs().try_into().ok()?)
+            }
             _ => return None,
         };
         Some(Self::Queue(queue.into(), field))
@@ -100,6 +107,7 @@ impl Cluster {
             Field::Limit(gpus) => queue.limit = gpus.map(|it| self.amount(it)).unwrap_or_default(),
             Field::Weight(weight) => queue.weight = weight,
             Field::Reclaimable(reclaimable) => queue.reclaimable = reclaimable,
+            Field::MinRunTime(seconds) => queue.min_run_time = Some(seconds),
         }
         self.queues.insert(name.clone(), queue);
         Ok(())

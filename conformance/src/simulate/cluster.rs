@@ -7,14 +7,18 @@ use quiesce_api::manifest::{Dialect, Located, Manifests, Scope};
 use quiesce_api::{Node, NodeName, Quantity, Queue, QueueName, ResourceName, Resources};
 
 use super::InputError;
-use super::jobs::{Jobs, MOST_QUEUES};
+use super::jobs::{Job, Jobs, MOST_QUEUES};
 
 const MOST_NODES: usize = 50_000;
 const MOST_GPUS_A_NODE: u64 = 1024;
 const MOST_PODS: u64 = 4_000_000;
+/// Each takes memory while it waits or runs. Kubernetes itself is made for 150,000.
+pub(super) const MOST_PODS_AT_ONCE: u64 = 300_000;
 const GPUS_A_NODE: u64 = 8;
 /// A derived cluster meets the demand for this percentage of the time in which there is any.
 const PERCENT_MET: u128 = 90;
+const DERIVED_QUOTAS: &str = "The quotas are derived: each queue is guaranteed the part of the \
+                              GPUs that it has of the trace's GPU-hours.";
 
 /// What to assume of the nodes.
 #[derive(Clone, Debug)]
@@ -69,10 +73,8 @@ impl Cluster {
         } else {
             cluster.take_nodes(&manifests.nodes)?;
         }
+        cluster.limit_pods(jobs)?;
         let size = cluster.pod_size;
-        if jobs.all.iter().map(|job| job.gpus.div_ceil(size)).sum::<u64>() > MOST_PODS {
-            return Err(InputError::new(format!("the jobs have more than {MOST_PODS} pods")));
-        }
         cluster.notes.push(format!(
             "A job is a gang of pods of {size} GPUs, with one more for any rest. Only GPUs count."
         ));
@@ -105,6 +107,33 @@ impl Cluster {
     /// What was derived or left out, in sentences.
     pub fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    /// The one of the notes that says that the quotas are not the user's, if they are not.
+    pub fn note_on_derived_quotas(&self) -> Option<&str> {
+        self.notes.iter().map(String::as_str).find(|note| *note == DERIVED_QUOTAS)
+    }
+
+    pub(super) fn pods_of(&self, job: &Job) -> u64 {
+        job.gpus.div_ceil(self.pod_size)
+    }
+
+    /// In seconds: the queue's own, or else its nearest ancestor's.
+    pub(super) fn min_run_time(&self, queue: &QueueName) -> u32 {
+        self.ancestry(queue).find_map(|queue| queue.min_run_time).unwrap_or(0)
+    }
+
+    fn limit_pods(&self, jobs: &Jobs) -> Result<(), InputError> {
+        let at_once = || demand(jobs, |job| self.pods_of(job)).into_keys().max().unwrap_or(0);
+        let excess = if jobs.all.iter().map(|job| self.pods_of(job)).sum::<u64>() > MOST_PODS {
+            format!("{MOST_PODS} pods")
+        } else if at_once() > MOST_PODS_AT_ONCE {
+            format!("{MOST_PODS_AT_ONCE} pods at once, even if none waits")
+        } else {
+            return Ok(());
+        };
+        let size = self.pod_size;
+        Err(InputError::new(format!("with {size} GPUs a node, the jobs have more than {excess}")))
     }
 
     pub(super) fn amount(&self, gpus: u64) -> Resources {
@@ -147,14 +176,24 @@ impl Cluster {
         if !(1..=MOST_GPUS_A_NODE).contains(&self.pod_size) {
             return Err(InputError::new(format!("a node must have 1 to {MOST_GPUS_A_NODE} GPUs")));
         }
-        let count = count.unwrap_or_else(|| {
-            self.notes.push(format!(
-                "The number of nodes is derived: enough for the largest job, and for the demand \
-                 {PERCENT_MET}% of the time."
-            ));
-            usual_demand(jobs).div_ceil(self.pod_size) as usize
-        });
-        self.resize(count)
+        if let Some(count) = count {
+            return self.resize(count);
+        }
+        let (gpus, what) = match jobs.cluster_size {
+            Some(gpus) => (gpus, format!("the {gpus} processors in the trace's header")),
+            None => (
+                usual_demand(jobs),
+                format!("the largest job, and for the demand {PERCENT_MET}% of the time"),
+            ),
+        };
+        self.notes.push(format!("The number of nodes is derived: enough for {what}."));
+        self.resize(gpus.div_ceil(self.pod_size) as usize).map_err(
+            |InputError { cause, .. }| {
+                InputError::new(format!(
+                    "{cause}, which would be enough for {what}: set --nodes or --gpus-per-node"
+                ))
+            },
+        )
     }
 
     /// Taints are dropped: a trace has no tolerations, and its jobs are what GPU nodes are for.
@@ -198,11 +237,7 @@ impl Cluster {
             let queue = Queue { name: name.clone(), guaranteed, ..Queue::default() };
             self.queues.insert(name.clone(), queue);
         }
-        self.notes.push(
-            "The queues are derived: each is guaranteed the part of the GPUs that it has of the \
-             trace's GPU-hours."
-                .into(),
-        );
+        self.notes.push(DERIVED_QUOTAS.into());
     }
 
     fn take_queues(&mut self, written: &[Located<Queue>], jobs: &Jobs) -> Result<(), InputError> {
@@ -219,12 +254,8 @@ impl Cluster {
                 limit: gpus(&queue.limit),
                 // A trace has no namespaces.
                 namespaces: None,
-                min_run_time: None,
                 ..queue.value.clone()
             };
-            if queue.min_run_time.is_some_and(|seconds| seconds > 0) {
-                self.notes.push(format!("Not simulated: minRunTime ({}).", queue.origin));
-            }
             self.queues.insert(queue.name.clone(), taken);
             if self.queues.len() > MOST_QUEUES {
                 let cause = format!("there are more than {MOST_QUEUES} queues");
@@ -262,24 +293,30 @@ impl Cluster {
     }
 }
 
-/// How many GPUs would mostly be enough if every job started when it was submitted.
-fn usual_demand(jobs: &Jobs) -> u64 {
+/// For how long there would be each amount of demand, if every job started when it was submitted.
+fn demand(jobs: &Jobs, size: impl Fn(&Job) -> u64) -> BTreeMap<u64, u128> {
     let ends = jobs.all.iter().flat_map(|job| {
-        [(job.submitted, job.gpus as i64), (job.submitted + job.duration, -(job.gpus as i64))]
+        [(job.submitted, size(job) as i64), (job.submitted + job.duration, -(size(job) as i64))]
     });
     let mut steps: Vec<_> = ends.collect();
     steps.sort_unstable();
-    let (mut time_at, mut demand) = (BTreeMap::<i64, u128>::new(), 0);
+    let (mut time_at, mut demand) = (BTreeMap::new(), 0);
     for ((from, step), (until, _)) in steps.iter().zip(&steps[1..]) {
         demand += step;
         if demand > 0 {
-            *time_at.entry(demand).or_default() += u128::from(until - from);
+            *time_at.entry(demand as u64).or_default() += u128::from(until - from);
         }
     }
+    time_at
+}
+
+/// How many GPUs would mostly be enough.
+fn usual_demand(jobs: &Jobs) -> u64 {
+    let time_at = demand(jobs, |job| job.gpus);
     let (all, mut met) = (time_at.values().sum::<u128>(), 0);
     let usual = time_at.into_iter().find(|(_, time)| {
         met += time;
         100 * met >= PERCENT_MET * all
     });
-    jobs.all.iter().map(|job| job.gpus).fold(usual.map_or(0, |(gpus, _)| gpus as u64), u64::max)
+    jobs.all.iter().map(|job| job.gpus).fold(usual.map_or(0, |(gpus, _)| gpus), u64::max)
 }

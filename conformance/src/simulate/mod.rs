@@ -26,6 +26,7 @@ mod jobs;
 mod log;
 mod replay;
 mod store;
+mod summary;
 
 use std::borrow::Borrow;
 use std::time::Duration;
@@ -40,6 +41,7 @@ pub use self::figures::{
     Figures, QueueFigures, Stranded, TimedViolation, Timeline, Usage, Verdict, Waits,
 };
 pub use self::jobs::Jobs;
+pub use self::replay::Replay;
 
 /// A length of virtual time, or a moment counted from the first submission.
 type Millis = u64;
@@ -54,7 +56,7 @@ pub struct Settings {
     pub exit_time: Duration,
     /// Judge the policies too. Every event then costs as much as all pods that exist.
     pub policies: bool,
-    /// The real time after which a replay is cut short.
+    /// The real time after which a replay is cut short, at its next step.
     pub most_time: Option<Duration>,
 }
 
@@ -78,5 +80,5 @@ pub fn replay(
     settings: &Settings,
     finished: &dyn Fn(),
 ) -> Figures {
-    replay::Replay::new(engine, jobs, cluster, settings).run(finished)
+    Replay::new(jobs, cluster, settings.clone()).play(engine, finished)
 }

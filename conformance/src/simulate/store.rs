@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quiesce_api::{
-    Event, GangId, Group, Key, Kind, Membership, NodeName, Object, Pod, PodName, PodRef, QueueName,
-    Timestamp, Uid,
+    Event, GangId, Group, Key, Kind, Membership, NodeName, Object, Place, Pod, PodName, PodRef,
+    QueueName, Timestamp, Uid,
 };
 
-use super::Cluster;
 use super::jobs::Job;
+use super::{Cluster, Millis};
+
+pub(super) fn timestamp(moment: Millis) -> Timestamp {
+    Timestamp((moment / 1000) as i64)
+}
 
 /// A job's objects.
 pub(super) struct Gang {
@@ -82,9 +86,9 @@ impl<'a> Store<'a> {
         let group = Arc::new(Group {
             name: GangId::within("trace", &format!("job-{:07}", at + 1)),
             uid: self.uid(),
-            created: Timestamp((job.submitted / 1000) as i64),
+            created: timestamp(job.submitted),
             queue: job.queue.clone(),
-            min: job.gpus.div_ceil(self.cluster.pod_size) as u32,
+            min: self.cluster.pods_of(job) as u32,
             ..Group::default()
         });
         self.pending_events.push(Event::Seen { object: Object::Group(group.clone()) });
@@ -96,7 +100,7 @@ impl<'a> Store<'a> {
     pub fn renew_pods(&mut self, at: usize, job: &Job) {
         self.delete_pods(at);
         let (group, size) = (self.gangs[&at].group.clone(), self.cluster.pod_size);
-        let mut pods = Vec::new();
+        let (min_run_time, mut pods) = (self.cluster.min_run_time(&job.queue), Vec::new());
         for index in 0..group.min {
             let pod = Arc::new(Pod {
                 name: PodName::new(format!("{}-{index}", group.name)),
@@ -105,6 +109,7 @@ impl<'a> Store<'a> {
                 membership: Membership::Group { gang: group.name.clone() },
                 index: Some(index),
                 priority: job.priority,
+                min_run_time,
                 requests: self.cluster.amount(size.min(job.gpus - u64::from(index) * size)),
                 ..Pod::default()
             });
@@ -144,19 +149,29 @@ impl<'a> Store<'a> {
         }
     }
 
-    pub fn bind(&mut self, pod: &PodRef, node: &NodeName) {
+    pub fn bind(&mut self, Place { pod, node }: &Place, now: Millis) {
         let Some(&(job, member)) = self.owners.get(&pod.uid) else { return };
         let gang = &self.gangs[&job];
         let gpus = self.size_of(&gang.pods[member]);
         *self.on_node.entry(node.clone()).or_default() += gpus;
         *self.in_queue.entry(gang.group.queue.clone()).or_default() += gpus;
-        self.edit(job, member, |pod| pod.node = Some(node.clone()));
+        self.edit(job, member, |pod| {
+            (pod.node, pod.started) = (Some(node.clone()), Some(timestamp(now)));
+        });
+    }
+
+    fn edit_all(&mut self, job: usize, change: fn(&mut Pod)) {
+        for member in 0..self.gangs[&job].pods.len() {
+            self.edit(job, member, change);
+        }
+    }
+
+    pub fn end_min_run_time(&mut self, job: usize) {
+        self.edit_all(job, |pod| pod.min_run_time = 0);
     }
 
     /// A job that loses one pod ends them all.
     pub fn terminate(&mut self, job: usize) {
-        for member in 0..self.gangs[&job].pods.len() {
-            self.edit(job, member, |pod| pod.terminating = true);
-        }
+        self.edit_all(job, |pod| pod.terminating = true);
     }
 }

@@ -9,9 +9,10 @@ use jiff::Timestamp;
 use jiff::civil::{Date, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{Offset, TimeZone};
+use quiesce_api::QueueName;
 
 use super::table::{Column, Table};
-use super::{InputError, Millis};
+use super::{InputError, Job, Millis};
 
 /// Dates that have one reading. Points only ever separate a date that begins with the day.
 const DATES: [&str; 11] = [
@@ -34,7 +35,9 @@ const TIMES: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
 /// The years 2000 to 2050, as spreadsheets count days.
 const SERIAL_DAYS: Range<f64> = 36_526.0..54_789.0;
 /// Seconds up to the year 2286. Milliseconds since 1970 are far beyond.
-const SECONDS: Range<f64> = 0.0..1e10;
+pub(super) const SECONDS: Range<f64> = 0.0..1e10;
+/// Kubernetes' limit on a name.
+const LONGEST_NAME: usize = 253;
 
 /// What a cell means under each of two conventions.
 type Readings<T> = [Option<T>; 2];
@@ -77,25 +80,49 @@ fn number(cell: &str, point: char) -> Option<f64> {
     plain.parse().ok().filter(|value: &f64| value.is_finite() && (groups.len() == 1 || grouped))
 }
 
-/// `HH:MM:SS` in seconds. With two parts it could be hours or minutes, so that is not read.
-fn clock(cell: &str) -> Option<f64> {
-    let parts: Option<Vec<u32>> = cell.split(':').map(|part| part.parse().ok()).collect();
-    let [hours, minutes @ 0..60, seconds @ 0..60] = parts?[..] else { return None };
-    Some(f64::from(hours) * 3600.0 + f64::from(minutes * 60 + seconds))
+/// `[DAYS-]HH:MM:SS` in seconds. Two parts could be hours or minutes, unless Slurm wrote them.
+fn clock(cell: &str, is_slurms: bool) -> Option<f64> {
+    let (days, time) = cell.split_once('-').map_or((None, cell), |it| (Some(it.0), it.1));
+    let parts: Option<Vec<u32>> = time.splitn(4, ':').map(|part| part.parse().ok()).collect();
+    let (hours, seconds) = match (&parts?[..], days) {
+        (&[hours, minutes @ 0..60, seconds @ 0..60], _) => (hours, minutes * 60 + seconds),
+        (&[minutes @ 0..60, seconds @ 0..60], None) if is_slurms => (0, minutes * 60 + seconds),
+        _ => return None,
+    };
+    let days: u32 = days.map_or(Some(0), |days| days.parse().ok().filter(|_| hours < 24))?;
+    Some((f64::from(days) * 24.0 + f64::from(hours)) * 3600.0 + f64::from(seconds))
 }
 
 pub(super) fn numbers(table: &Table, column: Column) -> Result<Vec<f64>, InputError> {
     let read = |cell: &str| match column {
         Column::Priority if cell.is_empty() => [Some(0.0); 2],
-        Column::Duration if cell.contains(':') => [clock(cell); 2],
+        Column::Duration if cell.contains(':') => [clock(cell, table.dialect.is_verbatim); 2],
         // Where commas separate the cells, a point does not separate thousands.
-        _ if table.delimiter == b',' && !cell.contains(',') => [number(cell, '.'); 2],
+        _ if table.dialect.delimiter == b',' && !cell.contains(',') => [number(cell, '.'); 2],
         _ => ['.', ','].map(|point| number(cell, point)),
     };
-    let wanted = if column == Column::Duration { "seconds or HH:MM:SS" } else { "a number" };
+    let wanted = if column == Column::Duration { "seconds or [DAYS-]HH:MM:SS" } else { "a number" };
     let ambiguity = "may have decimals or thousands: write it without separating thousands, and \
                  with other than three decimals";
     disambiguate(table, column, read, [wanted, ambiguity])
+}
+
+pub(super) fn durations(table: &Table) -> Result<Vec<Millis>, InputError> {
+    let column = Column::Duration;
+    let check = |(row, seconds)| Job::duration(seconds).map_err(|it| table.error(column, row, it));
+    numbers(table, column)?.into_iter().enumerate().map(check).collect()
+}
+
+/// Kubernetes' names are in lower case, so `Vision` can only mean `vision`.
+pub(super) fn queue(table: &Table, row: usize) -> Result<QueueName, InputError> {
+    match table.cell(Column::Queue, row).filter(|name| !name.is_empty()) {
+        None => Ok(QueueName::DEFAULT),
+        Some(name) if name.len() > LONGEST_NAME || name.contains(char::is_control) => {
+            let wanted = format!("must be one line of at most {LONGEST_NAME} bytes");
+            Err(table.error(Column::Queue, row, wanted))
+        }
+        Some(name) => Ok(QueueName::new(name.to_lowercase())),
+    }
 }
 
 /// A moment without an offset is taken to be in UTC: only differences matter.
@@ -114,9 +141,8 @@ fn moment(cell: &str, dates: &[&str]) -> Option<Millis> {
     moment.as_millisecond().try_into().ok()
 }
 
-/// The times of submission: all dates, or all seconds.
-pub(super) fn moments(table: &Table) -> Result<Vec<Millis>, InputError> {
-    let column = Column::Submitted;
+/// A column's moments: all dates, or all seconds.
+pub(super) fn moments(table: &Table, column: Column) -> Result<Vec<Millis>, InputError> {
     let is_number = |cell: &str| number(cell, '.').or(number(cell, ',')).is_some();
     if !table.column(column).first().is_some_and(|cell| is_number(cell)) {
         let read = |cell: &str| {

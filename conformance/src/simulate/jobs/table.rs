@@ -1,18 +1,14 @@
-//! Finding the header, and the cells below it.
+//! The cells below the header.
 
+use std::cell::LazyCell;
 use std::fmt::Display;
 
-use csv::{ReaderBuilder, StringRecord, Trim};
 use quiesce_api::Text;
 use quiesce_api::manifest::Origin;
 
-use super::{InputError, MOST_JOBS};
-
-const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// How far down the header is looked for.
-const MOST_TITLE_ROWS: usize = 20;
-/// How much of a cell a message shows.
-const SHOWN: usize = 40;
+use super::header::{Header, Names};
+use super::rows::{Dialect, Row, Rows};
+use super::{InputError, MOST_JOBS, shown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Column {
@@ -21,54 +17,38 @@ pub(super) enum Column {
     Gpus,
     Queue,
     Priority,
+    // The rest are Slurm's.
+    Id,
+    Cluster,
+    Start,
+    End,
+    State,
+    Allocated,
+    Requested,
+    /// A field that a job has and its steps lack.
+    OfJobsOnly,
 }
 
-impl Column {
-    const ALL: [Self; 5] =
-        [Self::Submitted, Self::Duration, Self::Gpus, Self::Queue, Self::Priority];
-    const REQUIRED: [Self; 3] = [Self::Submitted, Self::Duration, Self::Gpus];
+const COLUMNS: usize = Column::OfJobsOnly as usize + 1;
 
-    /// Its headers. Where a file has several, the earliest in this list counts.
-    fn names(self) -> &'static [&'static str] {
-        match self {
-            Self::Submitted => &["submit_time", "submitted", "timestamp"],
-            Self::Duration => &["duration", "duration_seconds", "duration_s"],
-            Self::Gpus => &["num_gpus", "gpus"],
-            Self::Queue => &["queue", "cluster"],
-            Self::Priority => &["priority"],
-        }
-    }
-
-    fn positions(self, header: &StringRecord) -> Vec<usize> {
-        let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-        let under = |name: &&str| -> Vec<usize> {
-            (0..header.len()).filter(|at| letters(&header[*at]) == letters(name)).collect()
-        };
-        self.names().iter().map(under).find(|found| !found.is_empty()).unwrap_or_default()
-    }
+/// How a format's table is read.
+pub(super) struct Layout<'a> {
+    /// Those that the header lacks are passed over.
+    pub columns: &'a [(Column, Names<'a>)],
+    /// The columns in which every job has a digit.
+    pub numeric: &'a [Column],
+    pub is_verbatim: bool,
+    /// The positions of the columns whose text may hold the separator, unquoted.
+    pub free_text: &'a [usize],
 }
 
-/// The cells of the columns that are read, without empty rows.
+/// The cells of the columns that are read, without empty rows and repeats of the header.
 pub(super) struct Table {
     file: Origin,
-    pub delimiter: u8,
+    pub dialect: Dialect,
     pub lines: Vec<u64>,
-    headers: [Text; Column::ALL.len()],
-    cells: [Vec<Text>; Column::ALL.len()],
-}
-
-/// The rows that are not empty, each with its line. Line ends must be `\n`.
-fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, StringRecord)> {
-    let mut reader = ReaderBuilder::new();
-    reader.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
-    // Reading text from memory into rows of any length cannot fail.
-    let records = reader.from_reader(text.as_bytes()).into_records().map_while(Result::ok);
-    records.filter(|row| row.iter().any(|cell| !cell.is_empty())).filter_map(|row| {
-        // A row's position is that of the blank lines before it.
-        let from = row.position()?;
-        let blank = text.bytes().skip(from.byte() as usize).take_while(|byte| *byte == b'\n');
-        Some((from.line() + blank.count() as u64, row))
-    })
+    headers: [Text; COLUMNS],
+    cells: [Vec<Text>; COLUMNS],
 }
 
 /// Whether a line would be a job on its own: it has digits at these positions, with its quotation
@@ -85,103 +65,93 @@ fn is_job(line: &str, delimiter: u8, numbers: &[usize]) -> bool {
     [true, false].into_iter().any(|heeds| numbers.iter().all(|at| has_number(*at, heeds)))
 }
 
-/// The line of the first row, from the header on, in which quotation marks enclose a further job.
-/// Two stray marks do that, and look like those of a cell of several lines.
-/// `starts` has the first line of each row.
-fn row_enclosing_jobs(
-    text: &str,
-    delimiter: u8,
-    header: u64,
-    numbers: &[usize],
-    starts: Vec<u64>,
-) -> Option<u64> {
-    let mut starts = starts.into_iter().peekable();
-    let jobs = (1..).zip(text.lines()).filter(|(_, line)| is_job(line, delimiter, numbers));
-    let (mut row, mut taken) = (0, header);
-    for (line, _) in jobs.skip_while(|(line, _)| *line <= header) {
-        while let Some(start) = starts.next_if(|start| *start <= line) {
-            row = start;
+/// Whether quotation marks enclose a further job. Two stray marks do that, and look like those of a
+/// cell of several lines.
+fn encloses_a_job(row: &Row, header: &Header, numbers: &[usize]) -> bool {
+    let jobs = || row.text.lines().map(|line| is_job(line, header.delimiter, numbers));
+    row.text.trim_end().contains('\n')
+        && match row.line == header.line {
+            true => jobs().skip(1).any(|is_job| is_job),
+            false => jobs().filter(|is_job| *is_job).count() > 1,
         }
-        if std::mem::replace(&mut taken, row) == row {
-            return Some(row);
-        }
-    }
-    None
 }
 
 impl Table {
-    pub fn read(file: &Origin, text: &str) -> Result<Self, InputError> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let error = |line, cause| InputError::at(&Origin { line, ..file.clone() }, cause);
-
-        let present = |row: &StringRecord| {
-            Column::REQUIRED.iter().filter(|column| !column.positions(row).is_empty()).count()
-        };
-        let candidates = DELIMITERS.into_iter().flat_map(|delimiter| {
-            rows(&text, delimiter).take(MOST_TITLE_ROWS + 1).map(move |row| (delimiter, row))
-        });
-        let best = candidates.min_by_key(|(_, (_, row))| std::cmp::Reverse(present(row)));
-        let Some((delimiter, (header_line, header))) = best.filter(|it| present(&it.1.1) > 0)
-        else {
-            let cause = "there is no header with the columns timestamp, duration and num_gpus";
-            return Err(error(None, cause.into()));
-        };
-
+    pub fn read(text: &str, header: &Header, layout: &Layout) -> Result<Self, InputError> {
+        let dialect = Dialect { delimiter: header.delimiter, is_verbatim: layout.is_verbatim };
         let mut table = Self {
-            file: file.clone(),
-            delimiter,
+            file: Origin { line: None, ..header.origin.clone() },
+            dialect,
             lines: Vec::new(),
             headers: Default::default(),
             cells: Default::default(),
         };
-        let mut positions = Vec::new();
-        for column in Column::ALL {
-            let cause = match column.positions(&header)[..] {
-                [at] => {
-                    table.headers[column as usize] = header[at].into();
-                    positions.push((column, at));
-                    continue;
-                }
-                [] if !Column::REQUIRED.contains(&column) => continue,
-                [] => format!("the header has no column {}", column.names().join(" or ")),
-                [at, ..] => format!("the header has the column {} twice", &header[at]),
-            };
-            return Err(error(Some(header_line), cause));
-        }
+        let positions = table.locate(header, layout)?;
+        let numbers = positions.iter().filter(|(column, _)| layout.numeric.contains(column));
+        let numbers: Vec<usize> = numbers.map(|(_, at)| *at).collect();
+        // Surplus cells are free text, if no column that is read could have been moved by only some.
+        let free_text = layout.free_text.iter().copied();
+        let free_text = free_text.clone().min().zip(free_text.max());
+        let last_free = free_text
+            .filter(|(first, last)| positions.iter().all(|(_, at)| at < first || at > last))
+            .map(|(_, last)| last);
 
-        let width = |row: &StringRecord| {
-            (0..row.len()).rfind(|at| !row[*at].is_empty()).map_or(0, |last| last + 1)
-        };
-        let quotes_pair = text.matches('"').count().is_multiple_of(2);
-        let (mut starts, mut bad_row) = (Vec::new(), None);
-        for (line, row) in rows(&text, delimiter) {
-            starts.push(line);
-            if line <= header_line || bad_row.is_some() {
+        let (text, width) = (&text[header.offset..], header.cells.len());
+        let quotes_pair = LazyCell::new(|| text.matches('"').count().is_multiple_of(2));
+        let mut rows = Rows::new(text, header.line, dialect);
+        while let Some(row) = rows.read().map_err(|it| it.error(&table.file))? {
+            let cells = row.cells;
+            let has_lines = || cells.iter().any(|cell| cell.trim().contains('\n'));
+            let cause = if encloses_a_job(&row, header, &numbers) {
+                "a quotation mark is not closed on its line, and takes in other jobs".into()
+            } else if row.line == header.line || *cells == header.cells {
                 continue;
-            }
-            let cause = if table.lines.len() == MOST_JOBS {
-                format!("there are more than {MOST_JOBS} jobs")
-            } else if !quotes_pair && row.iter().any(|cell| cell.contains('\n')) {
+            } else if table.lines.len() == MOST_JOBS {
+                format!("there are more than {MOST_JOBS} rows")
+            } else if cells.as_slice().contains('\n') && !*quotes_pair && has_lines() {
                 "a quotation mark is not closed".into()
-            } else if width(&row) > header.len() || positions.iter().any(|it| it.1 >= row.len()) {
-                format!("the row has {} cells and the header {}", row.len(), header.len())
+            } else if positions.iter().any(|(_, at)| *at >= cells.len())
+                || last_free.is_none() && cells.iter().skip(width).any(|it| !it.trim().is_empty())
+                || last_free.is_none() && free_text.is_some() && cells.len() > width
+            {
+                format!("the row has {} cells and the header {width}", cells.len())
             } else {
-                table.lines.push(line);
+                table.lines.push(row.line);
                 for (column, at) in &positions {
-                    table.cells[*column as usize].push(row[*at].into());
+                    let is_moved = last_free.is_some_and(|last| *at > last);
+                    let at = at + if is_moved { cells.len().saturating_sub(width) } else { 0 };
+                    table.cells[*column as usize].push(cells[at].trim().into());
                 }
                 continue;
             };
-            bad_row = Some(error(Some(line), cause));
+            return Err(InputError::at(&Origin { line: Some(row.line), ..table.file }, cause));
         }
+        Ok(table)
+    }
 
-        // Stray quotation marks explain a bad row, so they are reported first.
-        let numbers = [Column::Duration, Column::Gpus].map(|it| it.positions(&header)).concat();
-        if let Some(line) = row_enclosing_jobs(&text, delimiter, header_line, &numbers, starts) {
-            let cause = "a quotation mark is not closed on its line, and takes in other jobs";
-            return Err(error(Some(line), cause.into()));
+    fn locate(
+        &mut self,
+        header: &Header,
+        layout: &Layout,
+    ) -> Result<Vec<(Column, usize)>, InputError> {
+        let mut positions = Vec::new();
+        for (column, names) in layout.columns {
+            let found = header.positions(names);
+            let Some(at) = found.first() else { continue };
+            let name = shown(header.cells[*at].trim());
+            if found.len() > 1 {
+                let cause = format!("the header has the column {name} twice");
+                return Err(InputError::at(&header.origin, cause));
+            }
+            self.headers[*column as usize] = name.into();
+            positions.push((*column, *at));
         }
-        bad_row.map_or(Ok(table), Err)
+        Ok(positions)
+    }
+
+    /// As the file spells it, or empty if the file lacks the column.
+    pub fn header(&self, column: Column) -> &str {
+        &self.headers[column as usize]
     }
 
     /// One cell for each row, or none if the file lacks the column.
@@ -189,23 +159,44 @@ impl Table {
         &self.cells[column as usize]
     }
 
+    pub fn cell(&self, column: Column, row: usize) -> Option<&str> {
+        self.column(column).get(row).map(|cell| cell.as_str())
+    }
+
+    /// Drops the rows for which `is_dropped` holds, and counts them.
+    pub fn drop_rows(&mut self, mut is_dropped: impl FnMut(&Self, usize) -> bool) -> usize {
+        let kept: Vec<bool> = (0..self.lines.len()).map(|row| !is_dropped(self, row)).collect();
+        fn keep<T>(all: &mut Vec<T>, kept: &[bool]) {
+            let mut kept = kept.iter();
+            all.retain(|_| kept.next() == Some(&true));
+        }
+        keep(&mut self.lines, &kept);
+        for column in &mut self.cells {
+            keep(column, &kept);
+        }
+        kept.len() - self.lines.len()
+    }
+
     pub fn error(&self, column: Column, row: usize, cause: impl Display) -> InputError {
-        let (header, cell) = (&self.headers[column as usize], &self.column(column)[row]);
-        let shown: String = cell.chars().take(SHOWN).collect();
+        let (header, cell) = (self.header(column), shown(&self.column(column)[row]));
         let origin = Origin { line: Some(self.lines[row]), ..self.file.clone() };
-        InputError::at(&origin, format!("{header} {shown:?} {cause}"))
+        InputError::at(&origin, format!("{header} {cell:?} {cause}"))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use quiesce_api::manifest::Source;
+
+    use crate::simulate::Jobs;
 
     #[test]
     fn no_two_quotation_marks_lose_a_row_in_silence() {
         let clean =
-            "a,timestamp,duration,gpus,b\nx,0,1,1,y\n,0,.5,+1,\nx,0,\"1,5\",1,y\nx,0,1,1,y\n";
-        let rows = |text: &str| Table::read(&Origin::file("f"), text).map(|it| it.lines.len());
+            "a,timestamp,duration,gpus,b\nx,0,1,1,y\n,0,5,+1,\nx,0,\"1,5\",1,y\nx,0,1,1,y\n";
+        let rows = |text: &str| {
+            Jobs::read(&Source { name: "f".into(), text: text.into() }).map(|it| it.count())
+        };
         assert_eq!(rows(clean).ok(), Some(4));
         for second in 0..=clean.len() {
             for first in 0..=second {
