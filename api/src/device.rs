@@ -12,6 +12,8 @@ use smol_str::format_smolstr;
 
 use crate::{NodeTerm, Quantity, ResourceName, Resources, Text, Uid, is_default};
 
+const CLASS_PREFIX: &str = "deviceclass/";
+
 /// How many selectors' verdicts a slice remembers.
 const MOST_REMEMBERED: usize = 256;
 
@@ -82,6 +84,10 @@ pub struct DeviceNeed {
     pub shared: Option<Text>,
     /// What the claim asks for.
     pub spec: Arc<DeviceSpec>,
+    /// The pod that is charged for a shared claim. It is named to that pod itself, even once it is
+    /// bound, and to the others until the claim is reserved for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub payer: Option<Uid>,
     /// Why the claim cannot be used yet. Until it can, the pod is not placed.
     #[serde(skip_serializing_if = "is_default")]
     pub waits: Option<Text>,
@@ -149,7 +155,12 @@ pub struct Verdicts(Mutex<BTreeMap<Text, Arc<[Verdict]>>>);
 impl ResourceName {
     /// The resource by which quota counts the devices of a class.
     pub fn of_device_class(class: &str) -> Self {
-        Self::new(format_smolstr!("deviceclass/{class}"))
+        Self::new(format_smolstr!("{CLASS_PREFIX}{class}"))
+    }
+
+    /// Whether it counts the devices of a class.
+    pub fn is_device_class(&self) -> bool {
+        self.as_str().starts_with(CLASS_PREFIX)
     }
 }
 
@@ -165,8 +176,20 @@ impl DeviceSlice {
         counts.into_iter().map(entry).collect()
     }
 
-    /// What a CEL expression says of each of its devices.
-    pub fn select(&self, expression: &Text) -> Arc<[Verdict]> {
+    /// Each device with whether it meets all of these CEL expressions. The first that it does not
+    /// meet decides, so a later one may rely on those before it.
+    pub fn select<'s, 'e, E: IntoIterator<Item = &'e Text>>(
+        &'s self,
+        expressions: E,
+    ) -> impl Iterator<Item = (&'s Device, Verdict)> + use<'s, E> {
+        let all: Vec<_> = expressions.into_iter().map(|it| self.evaluate(it)).collect();
+        self.devices.iter().enumerate().map(move |(at, device)| {
+            let unmet = all.iter().map(|verdicts| &verdicts[at]).find(|it| **it != Ok(true));
+            (device, unmet.cloned().unwrap_or(Ok(true)))
+        })
+    }
+
+    fn evaluate(&self, expression: &Text) -> Arc<[Verdict]> {
         let mut known = self.verdicts.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(verdicts) = known.get(expression) {
             return verdicts.clone();

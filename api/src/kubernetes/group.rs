@@ -76,6 +76,13 @@ impl VolcanoGroup {
             *pods = pods.div_ceil(size).max(policy.min_sub_groups).saturating_mul(size);
             min = role_min.values().copied().fold(0, u32::saturating_add).max(min);
         }
+        // A Job of one task has no pods outside its partitions, and none of those starts in part.
+        if let [policy] = &spec.sub_group_policy[..]
+            && spec.min_task_member.len() == 1
+            && spec.min_task_member.get(&RoleName::new(&policy.name)) >= Some(&spec.min_member)
+        {
+            min = min.max(1).div_ceil(policy.size()).saturating_mul(policy.size());
+        }
         // One that has ended is promised nothing.
         let ended = self.status.phase == "Completed";
         let min_resources = if ended { &Resources::NONE } else { &spec.min_resources };

@@ -28,6 +28,7 @@ mod membership;
 mod meta;
 mod network;
 mod node;
+mod node_groups;
 mod pod;
 mod policy;
 mod queue;
@@ -49,6 +50,7 @@ pub use network::{
     GroupNetwork, HyperNode, HyperNodeMember, MemberSelector, NetworkTopology, SubGroupPolicy,
 };
 pub use node::Node;
+pub use node_groups::NodeGroupRules;
 pub use pod::Pod;
 pub(crate) use pod::PodSpec;
 pub use policy::{DisruptionBudget, Priorities, PriorityClass};

@@ -4,16 +4,12 @@ use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use super::node_groups::{Affinity, NodeGroupRules};
 use super::{Metadata, present};
-use crate::{
-    Operator, Quantity, QueueName, Requirement, ResourceName, Resources, Selector, Text, is_default,
-};
+use crate::{Quantity, QueueName, ResourceName, Resources, Text, is_default};
 
 /// The queue that Volcano puts above all others. Here the top has no name.
 pub const VOLCANO_ROOT: &str = "root";
-
-/// The node label that a Volcano queue's affinity is about.
-const NODE_GROUP: &str = "volcano.sh/nodegroup-name";
 
 /// A share of the cluster. Gangs run in leaves; for each resource, reserved ≤ guaranteed ≤ limit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -92,16 +88,6 @@ lenient! {
         /// Its place in Volcano's order of queues. Quiesce has no such order.
         pub priority: i32,
         affinity: Option<Affinity>,
-    }
-
-    struct Affinity {
-        node_group_affinity: NodeGroups,
-        node_group_anti_affinity: NodeGroups,
-    }
-
-    struct NodeGroups {
-        required_during_scheduling_ignored_during_execution: Vec<Text>,
-        preferred_during_scheduling_ignored_during_execution: Vec<Text>,
     }
 
     /// The `guarantee` of a [`VolcanoQueue`].
@@ -189,21 +175,9 @@ impl VolcanoQueue {
         })
     }
 
-    /// The nodes that its pods may use. Without an affinity it has that of the queue above it.
-    pub fn node_groups(&self) -> Option<Selector> {
-        let Affinity { node_group_affinity: near, node_group_anti_affinity: far } =
-            self.spec.affinity.as_ref()?;
-        let mut allowed = near.required_during_scheduling_ignored_during_execution.clone();
-        if !allowed.is_empty() {
-            // Volcano lets a preferred group pass as well as a required one.
-            allowed.extend_from_slice(&near.preferred_during_scheduling_ignored_during_execution);
-        }
-        let barred = far.required_during_scheduling_ignored_during_execution.clone();
-        let requirements = [(Operator::In, allowed), (Operator::NotIn, barred)]
-            .into_iter()
-            .filter(|(_, values)| !values.is_empty())
-            .map(|(operator, values)| Requirement { key: NODE_GROUP.into(), operator, values });
-        Some(Selector(requirements.collect()))
+    /// Where its pods go. Without an affinity it has that of the queue above it.
+    pub fn node_groups(&self) -> Option<NodeGroupRules> {
+        self.spec.affinity.as_ref().map(Affinity::translate)
     }
 }
 

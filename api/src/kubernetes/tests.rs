@@ -136,6 +136,12 @@ fn a_volcano_group_keeps_real_resources_and_needs_whole_subgroups() {
          {name: optional, subGroupSize: 5}]}",
     );
     assert_eq!((parted.min, parted.role_min), (11, read("{a: 4, b: 6, c: 1}")));
+    let policy = "subGroupPolicy: [{name: a, subGroupSize: 4}]";
+    for (tasks, min) in [("a: 16", 8), ("a: 16, master: 1", 5), ("a: 4", 5)] {
+        let spec = format!("{{minMember: 5, minTaskMember: {{{tasks}}}, {policy}}}");
+        let job = read::<VolcanoGroup>(&format!("spec: {spec}")).translate(&priorities);
+        assert_eq!(job.min, min, "{tasks}");
+    }
 }
 
 #[test]

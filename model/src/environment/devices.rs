@@ -33,7 +33,7 @@ pub(super) fn need(claim: &ClaimSpec) -> DeviceNeed {
     DeviceNeed {
         shared: claim.shared.as_ref().map(Text::from),
         spec: Arc::new(DeviceSpec { requests: vec![vec![request]], matches: Vec::new() }),
-        waits: None,
+        ..DeviceNeed::default()
     }
 }
 

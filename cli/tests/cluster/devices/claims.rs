@@ -1,7 +1,6 @@
 //! What claims get, and why they wait.
 
 use super::*;
-use crate::harness::QUIESCE;
 
 const FAST: &[&str] = &["--status-interval=50ms"];
 
@@ -65,12 +64,8 @@ async fn a_gang_shares_a_network_device_that_all_its_nodes_reach_and_is_charged_
     waits(&cluster, "over", "QuotaExceeded", "uses 1 deviceclass/link").await;
     waits(&cluster, "too", "WaitingForDevices", "charged to pod default/over").await;
 
-    let ask = |arguments: &[&str]| {
-        let mut command = std::process::Command::new(QUIESCE);
-        command.args(arguments).arg("--kubeconfig").arg(cluster.kubeconfig());
-        String::from_utf8(command.output().unwrap().stdout).unwrap()
-    };
-    let (queues, explained) = (ask(&["queues"]), ask(&["explain", "default/over"]));
+    let (queues, explained) =
+        (ask(&cluster, &["queues"]), ask(&cluster, &["explain", "default/over"]));
     assert!(queues.contains("deviceclass/link"), "{queues}");
     assert!(explained.contains("limit of 1 deviceclass/link"), "{explained}");
 
@@ -109,7 +104,7 @@ async fn what_is_missing_or_not_implemented_is_named() {
             "Unsupported",
             "requests[0].exactly.adminAccess",
         ),
-        ("either", either, "Unsupported", "limit on deviceclass/h100"),
+        ("either", either, "Unsupported", "quota on deviceclass/h100"),
         ("classless", some("tpu", 1), "WaitingForDevices", "device class tpu, which does not"),
         (
             "typo",

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use self::manifests::*;
-use crate::harness::{Cluster, eventually};
+use crate::harness::{Cluster, QUIESCE, eventually};
 use crate::placement::{create, list, send};
 use crate::testbed::{Kind, items, text};
 
@@ -65,6 +65,13 @@ async fn waits(cluster: &Cluster, pod: &str, reason: &str, words: &str) {
         items(&found["status"]["conditions"]).any(says).then_some(())
     })
     .await;
+}
+
+/// What a command that only looks prints.
+fn ask(cluster: &Cluster, arguments: &[&str]) -> String {
+    let mut command = std::process::Command::new(QUIESCE);
+    command.args(arguments).arg("--kubeconfig").arg(cluster.kubeconfig());
+    String::from_utf8(command.output().unwrap().stdout).unwrap()
 }
 
 /// Deletes all pods, and waits until no claim has a device.

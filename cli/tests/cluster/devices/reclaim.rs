@@ -1,7 +1,7 @@
 //! Evicting for devices, beside the controllers that bring the victims back.
 
 use super::*;
-use crate::testbed::{TestCluster, Workload};
+use crate::testbed::{GROUP_NAME, TestCluster, Workload};
 
 /// A claim for GPUs of one model, which only a selector tells from the others.
 fn of_model(model: &str, count: usize) -> Value {
@@ -85,5 +85,61 @@ async fn a_team_reclaims_its_devices_for_a_gang_in_one_rack_with_the_fewest_vict
     bed.restart_scheduler("KILL").await;
     bed.rests_having_evicted(&["few"; 2]).await;
     assert_eq!(reserved(&bed.cluster).await, given);
+    audit.assert_none_given_twice();
+}
+
+/// As NVIDIA's driver has it: one class for all models, which a label and an attribute tell apart.
+#[tokio::test]
+async fn a_team_reclaims_its_model_out_of_one_class_for_a_gang_in_one_hyper_node() {
+    const MODEL: &str = "nvidia.com/gpu.product";
+    let (h100, l4) = ("deviceclass/gpu@H100", "deviceclass/gpu@L4");
+    let mut bed = TestCluster::start(&[]).await;
+    let audit = Audit::start(&bed.cluster);
+    create_all(&bed.cluster, classes()).await;
+    for rack in ["r1", "r2"] {
+        for (host, model) in [("a", "H100"), ("b", "H100"), ("c", "L4"), ("d", "L4")] {
+            let labels = json!({"rack": rack, MODEL: model});
+            create_all(&bed.cluster, gpu_node(&format!("{rack}-{host}"), labels, &[model; 8]))
+                .await;
+        }
+        let selector = json!({"labelMatch": {"matchLabels": {"rack": rack}}});
+        let spec = json!({"tier": 1, "members": [{"type": "Node", "selector": selector}]});
+        let mut hyper_node = Kind("topology.volcano.sh/v1alpha1", "HyperNode").manifest(rack, spec);
+        hyper_node["metadata"] = json!({"name": rack});
+        create(&bed.cluster, &hyper_node).await;
+    }
+    let templates =
+        [("host", some("gpu", 8)), ("half", some("gpu", 4)), ("best", of_model("H100", 8))];
+    create_all(&bed.cluster, templates.map(|(name, devices)| template(name, devices))).await;
+    bed.add_queue("owner", json!({"deserved": {h100: 16, l4: 8}})).await;
+    // By count, the borrower is within its guarantee.
+    bed.add_queue("borrower", json!({"deserved": {l4: 24}})).await;
+
+    let borrow = |name, pods, template, rack| {
+        let workload = using(Workload::new(name, pods), template).queue("borrower");
+        workload.spec("nodeSelector", json!({"rack": rack, MODEL: "H100"})).job()
+    };
+    bed.run(borrow("many", 4, "half", "r1"), 4).await;
+    crate::testbed::next_second().await;
+    bed.run(borrow("few", 2, "host", "r2"), 2).await;
+
+    // Each rack has idle L4s enough for this gang. Only its claims say that it wants H100s.
+    let topology = json!({"mode": "hard", "highestTierAllowed": 1});
+    let group = json!({"minMember": 2, "queue": "owner", "networkTopology": topology});
+    bed.create(Kind::POD_GROUP.manifest("train", group)).await;
+    bed.run(using(Workload::new("train", 2), "best").annotation(GROUP_NAME, "train").job(), 2)
+        .await;
+    bed.waits("few", 2).await;
+    bed.rests_having_evicted(&["few"; 2]).await;
+    let given = reserved(&bed.cluster).await;
+    let trained = bed.serving("train").into_iter().flat_map(|pod| given[pod.name()].clone());
+    let rack = ["a", "b"].into_iter().flat_map(|it| (0..8).map(move |at| format!("r2-{it}/d{at}")));
+    assert_eq!(BTreeSet::from_iter(trained), BTreeSet::from_iter(rack));
+
+    let queues: Value =
+        serde_json::from_str(&ask(&bed.cluster, &["queues", "--json", "--scheduler-name=volcano"]))
+            .unwrap();
+    let of = |name| items(&queues["queues"]).find(|it| it["name"] == name).unwrap();
+    assert_eq!([&of("owner")["used"][h100], &of("borrower")["borrowed"][h100]], ["16", "16"]);
     audit.assert_none_given_twice();
 }

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quiesce_api::kubernetes::{
-    ClaimState, DeviceClass, GroupNetwork, HyperNode, Links, Owner, Priorities, PriorityClass,
-    PublishedSlice,
+    ClaimState, DeviceClass, GroupNetwork, HyperNode, Links, NodeGroupRules, Owner, Priorities,
+    PriorityClass, PublishedSlice,
 };
 use quiesce_api::{
-    DeviceSpec, Group, NodeName, Object, Phase, Pod, Resources, RoleName, Selector, Text, Uid,
-    kubernetes,
+    DeviceSpec, Group, NodeName, Object, Phase, Pod, Resources, RoleName, Text, Uid, kubernetes,
 };
 use serde::Deserialize;
 use serde_json::{Value, from_str, json};
@@ -84,8 +83,8 @@ pub enum Detail {
     Pod(Box<Links>),
     /// A Volcano PodGroup's `minTaskMember`, whether or not it binds, and what it adds to its pods.
     Tasks(BTreeMap<RoleName, u32>, Option<Arc<GroupNetwork>>),
-    /// The nodes that a Volcano Queue's affinity allows.
-    NodeGroups(Selector),
+    /// What a Volcano Queue's affinity adds to its pods.
+    NodeGroups(NodeGroupRules),
 }
 
 impl Entry {

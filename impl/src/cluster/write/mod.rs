@@ -12,7 +12,6 @@ macro_rules! guard {
     };
 }
 
-mod allocation;
 mod dispatch;
 mod event;
 mod eviction_queue;

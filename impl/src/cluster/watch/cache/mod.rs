@@ -199,11 +199,13 @@ impl Cache {
     fn resolve(&mut self, mut dirty: Dirty) -> Vec<Event> {
         let mut events = Vec::new();
         self.resolve_slices(&mut dirty, &mut events);
-        self.choose_payers(&mut dirty);
+        let payers = self.choose_payers(&mut dirty);
         for name in dirty.groups.union(&dirty.group_members) {
             self.resolve_group(name, dirty.groups.contains(name), &mut dirty.pods, &mut events);
         }
-        for name in dirty.pods {
+        // A charge leaves one pod before it reaches the next, or it would count twice as demand.
+        dirty.pods.retain(|name| !payers.contains(name));
+        for name in dirty.pods.into_iter().chain(payers) {
             self.resolve_pod(name, &mut events);
         }
         events

@@ -1,7 +1,9 @@
 //! What HyperNodes add to nodes, and what a PodGroup's `networkTopology` and subgroups add to pods.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use foldhash::quality::FixedState;
 use quiesce_api::kubernetes::{GroupNetwork, NetworkTopology};
 use quiesce_api::{Event, Group, Kind, Node, Object, Pod, RoleName, SharedDomain, Subgroup, Text};
 
@@ -73,6 +75,9 @@ fn add(
     if let Some((policy, name)) = &subgroup {
         let size = policy.size();
         pod.topology.subgroup = (size > 1).then(|| Subgroup { name: name.clone(), size });
+        if size > 1 && pod.index.is_none() {
+            pod.index = Some(rank_of(name));
+        }
         if policy.min_sub_groups > 0 && pod.role.as_str() != policy.name {
             if group.is_some_and(|group| group.role_min.contains_key(&pod.role)) {
                 return Err(format!(
@@ -93,6 +98,14 @@ fn add(
     }
     pod.topology.domains.splice(..0, shared);
     Ok(())
+}
+
+/// A rank for all of a subgroup's pods, so that the lowest ranks are whole subgroups: its number,
+/// or else one that a restart finds again.
+fn rank_of(subgroup: &str) -> u32 {
+    let number = subgroup.split_once('/').and_then(|(_, values)| values.parse().ok());
+    let hash = || FixedState::default().hash_one(subgroup) as u32;
+    number.unwrap_or_else(hash)
 }
 
 /// As in Volcano, a set gets the lowest tier that holds it. Only a hard mode with a tier forbids

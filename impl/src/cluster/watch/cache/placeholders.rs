@@ -3,9 +3,10 @@
 
 use std::sync::Arc;
 
+use quiesce_api::kubernetes::NodeGroupRules;
 use quiesce_api::{
     Constraints, Event, GangId, Group, Membership, Object, Pod, PodName, Quantity, ResourceName,
-    Resources, Selector, Text, Toleration, Uid,
+    Resources, Text, Toleration, Uid,
 };
 
 use super::Cache;
@@ -27,9 +28,9 @@ impl Cache {
         let Some(group) = group_members.group.clone().filter(|_| podless) else {
             return Vec::new();
         };
-        let nodes = self.queues.node_groups.get(&group.queue).cloned().unwrap_or_default();
+        let rules = self.queues.node_groups.get(&group.queue).cloned().unwrap_or_default();
         let mut events = Vec::new();
-        for pod in placeholders(&group, nodes) {
+        for pod in placeholders(&group, &rules) {
             let (name, pod) = (Text::from(pod.name.as_str()), Arc::new(pod));
             group_members.placeholders.push(name.clone());
             self.pods.insert(name, ResolvedPod::new(pod.clone(), self.now));
@@ -41,13 +42,17 @@ impl Cache {
 
 /// The group's minimum, as equal parts of its `minResources`. Their templates are not known, so
 /// they tolerate every taint.
-fn placeholders(group: &Group, node_selector: Selector) -> impl Iterator<Item = Pod> {
+fn placeholders<'a>(
+    group: &'a Group,
+    rules: &NodeGroupRules,
+) -> impl Iterator<Item = Pod> + use<'a> {
     let count = group.min.clamp(1, MAX_PODS);
-    let constraints = Arc::new(Constraints {
-        node_selector,
+    let mut constraints = Constraints {
         tolerations: vec![Toleration { key: None, value: None, effect: None }],
         ..Constraints::default()
-    });
+    };
+    rules.apply_to(&mut constraints);
+    let constraints = Arc::new(constraints);
     let mut roles =
         (group.role_min.iter()).flat_map(|(role, min)| std::iter::repeat_n(role, *min as usize));
     (0..count).map(move |index| {

@@ -93,7 +93,7 @@ impl Cache {
         };
         let stuck_later = stuck_from(written, links).filter(|time| self.now < *time);
         let pod = self.resolved_pod(written, links, group_members, awaits_group_until.is_some());
-        let pod = self.with_devices(pod, links, known.as_deref());
+        let pod = self.with_devices(pod, links, known.as_ref());
 
         if let Some(known) = &known
             && let Some(intermediate) = self.intermediate_pod(known, &pod, links)
@@ -124,10 +124,9 @@ impl Cache {
             _ => group_members.and_then(|group_members| Some(&group_members.group.as_ref()?.queue)),
         };
         if links.served
-            && let Some(selector) = queue.and_then(|queue| self.queues.node_groups.get(queue))
+            && let Some(rules) = queue.and_then(|queue| self.queues.node_groups.get(queue))
         {
-            let constraints = Arc::make_mut(&mut Arc::make_mut(&mut pod).constraints);
-            constraints.node_selector.0.extend_from_slice(&selector.0);
+            rules.apply_to(Arc::make_mut(&mut Arc::make_mut(&mut pod).constraints));
         }
         if links.served {
             self.add_run_times(&mut pod, queue);

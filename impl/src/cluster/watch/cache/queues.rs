@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use quiesce_api::kubernetes::VOLCANO_ROOT;
-use quiesce_api::{Event, Kind, Object, Queue, QueueName, Selector};
+use quiesce_api::kubernetes::{NodeGroupRules, VOLCANO_ROOT};
+use quiesce_api::{Event, Kind, Object, Queue, QueueName};
 
+use super::claims::Rationed;
 use super::events::difference;
 use super::{Cache, Dirty};
 use crate::cluster::watch::entry::{Content, Detail, Entries, Entry};
@@ -14,10 +15,11 @@ use crate::cluster::watch::resource::Resource;
 #[derive(Default)]
 pub struct Queues {
     pub tree: BTreeMap<QueueName, Arc<Queue>>,
-    /// The nodes to which an affinity, its own or an ancestor's, confines a queue.
-    pub node_groups: BTreeMap<QueueName, Selector>,
+    /// What an affinity, its own or an ancestor's, adds to a queue's pods.
+    pub node_groups: BTreeMap<QueueName, NodeGroupRules>,
     /// The seconds for which a queue's gangs run at least, as it or an ancestor says.
     pub min_run_times: BTreeMap<QueueName, u32>,
+    pub rationed: Rationed,
 }
 
 /// A queue and those above it, as far as they exist.
@@ -44,21 +46,21 @@ impl Queues {
             }
         }
         let stated = |name: &QueueName| match &visible(name.as_str())?.detail {
-            Detail::NodeGroups(selector) => Some(selector),
+            Detail::NodeGroups(rules) => Some(rules),
             _ => None,
         };
         let inherited = |name: &QueueName| {
             let path = std::iter::successors(Some(name), |name| tree.get(*name)?.parent.as_ref());
             // Parents may form a cycle.
-            let selector = path.take(tree.len() + 1).chain([&root]).find_map(stated)?;
-            (!selector.0.is_empty()).then(|| (name.clone(), selector.clone()))
+            let rules = path.take(tree.len() + 1).chain([&root]).find_map(stated)?;
+            (*rules != NodeGroupRules::default()).then(|| (name.clone(), rules.clone()))
         };
         let node_groups = tree.keys().chain([&QueueName::DEFAULT]).filter_map(inherited).collect();
         let min_run_time = |name: &QueueName| {
             Some((name.clone(), path(&tree, name).find_map(|queue| queue.min_run_time)?))
         };
         let min_run_times = tree.keys().filter_map(min_run_time).collect();
-        Self { tree, node_groups, min_run_times }
+        Self { rationed: Rationed::of(&tree), tree, node_groups, min_run_times }
     }
 
     pub fn exists(&self, name: &QueueName) -> bool {
@@ -82,6 +84,9 @@ impl Cache {
                 entry.pod().is_some_and(|(pod, links)| !links.served && pod.gang().is_some())
             });
             dirty.pods.extend(charged.map(|(name, _)| name.clone()));
+        }
+        if old.rationed != new.rationed {
+            dirty.pods.extend(self.claims.pods().cloned());
         }
         let names: BTreeSet<_> = old.tree.keys().chain(new.tree.keys()).collect();
         let mut changes = names.into_iter().filter_map(|name| {

@@ -1,6 +1,5 @@
 //! The devices that each node reaches: ResourceSlices, by pool and sorted into classes.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -16,9 +15,6 @@ use crate::cluster::watch::resource::Resource;
 /// A node, or the network.
 type Attachment = Option<NodeName>;
 
-/// How many answers of [`Slices::count_all`] are kept.
-const MOST_COUNTS: usize = 1024;
-
 #[derive(Default)]
 pub struct Slices {
     /// The pool and the attachment of every slice.
@@ -26,15 +22,6 @@ pub struct Slices {
     pools: BTreeMap<Text, BTreeSet<Text>>,
     /// The slices of their pools' newest generations.
     current: BTreeMap<Attachment, BTreeMap<Text, Arc<DeviceSlice>>>,
-    counts: RefCell<BTreeMap<(Text, Vec<Text>), Count>>,
-}
-
-/// How many devices something comes to.
-#[derive(Clone, Copy)]
-pub struct Count {
-    pub least: u32,
-    /// It is that many wherever it is placed.
-    pub is_exact: bool,
 }
 
 impl Slices {
@@ -53,21 +40,11 @@ impl Slices {
         }
     }
 
-    /// What a request for all such devices comes to.
-    pub fn count_all(&self, request: &DeviceRequest) -> Count {
-        let mut counts = self.counts.borrow_mut();
-        if counts.len() == MOST_COUNTS {
-            counts.clear();
-        }
-        *counts.entry((request.class.clone(), request.selectors.clone())).or_insert_with(|| {
-            let count =
-                |at: &Attachment| self.attached(at).map(|it| selected(it, request)).sum::<u32>();
-            let counts: BTreeSet<_> = self.current.keys().map(count).filter(|it| *it > 0).collect();
-            match counts.first() {
-                _ if count(&None) > 0 => Count { least: 1, is_exact: false },
-                least => Count { least: least.copied().unwrap_or(1), is_exact: counts.len() <= 1 },
-            }
-        })
+    /// How many devices that a request selects a node has of its own, or else the network.
+    pub fn count(&self, at: &Attachment, request: &DeviceRequest) -> u32 {
+        let devices = self.attached(at).flat_map(|slice| slice.select(&request.selectors));
+        let meeting = devices.filter(|(_, verdict)| *verdict == Ok(true));
+        meeting.map(|(device, _)| u32::from(device.classes.contains(&request.class))).sum()
     }
 
     fn attached(&self, to: &Attachment) -> impl Iterator<Item = &Arc<DeviceSlice>> + use<'_> {
@@ -138,9 +115,7 @@ impl Cache {
             return;
         }
         let changed = self.slices.update(&self.store, std::mem::take(&mut dirty.slices));
-        if !self.slices.counts.take().is_empty() {
-            dirty.pods.extend(self.claims.pods().cloned());
-        }
+        self.outdate_counts(dirty);
         if changed.contains(&None) {
             events.push(self.list(Kind::Node));
         } else {
@@ -163,12 +138,14 @@ fn classified(store: &Store, published: &DeviceSlice) -> DeviceSlice {
     let mut slice = published.clone();
     for (name, entry) in store.entries(Resource::DeviceClasses) {
         let Content::DeviceClass(class) = &entry.content else { continue };
-        let verdicts: Vec<_> = class.selectors().map(|it| published.select(it)).collect();
         let mut failure = None;
-        for (at, device) in slice.devices.iter_mut().enumerate() {
-            match verdicts.iter().map(|all| &all[at]).find(|it| **it != Ok(true)) {
-                None => _ = device.classes.insert(name.clone()),
-                Some(verdict) => failure = verdict.as_ref().err().or(failure),
+        for (device, (_, verdict)) in
+            slice.devices.iter_mut().zip(published.select(class.selectors()))
+        {
+            match verdict {
+                Ok(true) => _ = device.classes.insert(name.clone()),
+                Ok(false) => {}
+                Err(cause) => failure = Some(cause),
             }
         }
         if let Some(cause) = failure {
@@ -176,11 +153,4 @@ fn classified(store: &Store, published: &DeviceSlice) -> DeviceSlice {
         }
     }
     slice
-}
-
-fn selected(slice: &DeviceSlice, request: &DeviceRequest) -> u32 {
-    let of_class =
-        slice.devices.iter().enumerate().filter(|(_, it)| it.classes.contains(&request.class));
-    let meets = |at: usize| request.selectors.iter().all(|it| slice.select(it)[at] == Ok(true));
-    of_class.map(|(at, _)| u32::from(meets(at))).sum()
 }

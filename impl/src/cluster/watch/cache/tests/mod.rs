@@ -1,15 +1,16 @@
 mod adoption;
+mod claims;
 mod gangs;
 mod network;
 mod pods;
 mod queues;
 mod run_time;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use quiesce_api::{
-    Event, GangId, Group, Key, Kind, Membership, Object, Pod, PodRef, Quantity, QueueName,
+    Action, Event, GangId, Group, Key, Kind, Membership, Object, Pod, PodRef, Quantity, QueueName,
     ResourceName, Scheduler, Text, Uid,
 };
 use serde_json::{Value, json};
@@ -136,6 +137,27 @@ impl Fixture {
         self.pods().find(|pod| pod.name.name() == name).unwrap()
     }
 
+    /// The binds and claims that the engine decides now.
+    fn decisions(&mut self) -> String {
+        fn names<'a>(pods: impl Iterator<Item = &'a PodRef>) -> String {
+            let names: BTreeSet<_> = pods.map(|pod| format!(" {}", pod.name.name())).collect();
+            names.into_iter().collect()
+        }
+        let mut decisions = Vec::new();
+        while self.engine.has_work() {
+            decisions.extend(self.engine.poll().iter().filter_map(|action| match action {
+                Action::Bind { places } => {
+                    Some(format!("bind{}", names(places.iter().map(|it| &it.pod))))
+                }
+                Action::Claim { victims, .. } => {
+                    Some(format!("evict{}", names(victims.iter().map(|it| &it.pod))))
+                }
+                _ => None,
+            }));
+        }
+        decisions.join("; ")
+    }
+
     /// The gang in which the engine has a pod wait.
     fn waits_in(&self, pod: &str) -> String {
         let mut gangs = self.engine.gangs().into_iter();
@@ -157,7 +179,7 @@ fn time(milliseconds: u64) -> SystemTime {
 
 fn object_key(resource: Resource, object: &Value) -> Text {
     let name = object["metadata"]["name"].as_str().unwrap();
-    let namespaced = matches!(resource.kind(), Some(Kind::Pod | Kind::Group));
+    let namespaced = matches!(resource.kind(), Some(Kind::Pod | Kind::Group | Kind::DeviceClaim));
     if namespaced { format!("default/{name}").into() } else { name.into() }
 }
 

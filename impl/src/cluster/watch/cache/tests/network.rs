@@ -135,3 +135,24 @@ fn the_first_policy_that_selects_a_pod_gives_its_subgroup() {
     spec["minTaskMember"] = json!({"worker": 2});
     assert!(asked(&mut fixture, spec).contains("beside minTaskMember"));
 }
+
+#[test]
+fn a_minimum_is_whole_subgroups_though_their_pods_have_no_index() {
+    for parts in [["0", "1"], ["left", "right"]] {
+        let policy =
+            json!({"name": "s", "matchLabelKeys": ["part"], "subGroupSize": 2, "minSubGroups": 1});
+        let mut objects = vec![
+            object(Resource::VolcanoGroups, "g", json!({"subGroupPolicy": [policy]})),
+            object(Resource::Nodes, "n", json!({})),
+        ];
+        objects[1].1["status"] = json!({"allocatable": {"cpu": 3, "pods": 9}});
+        for (at, part) in parts.iter().cycle().take(4).enumerate() {
+            let mut pod =
+                pod(&format!("p{at}"), "quiesce", json!({"scheduling.k8s.io/group-name": "g"}));
+            pod.1["metadata"]["labels"] = json!({"part": part});
+            objects.push(pod);
+        }
+        let started = Fixture::listing(&objects).decisions();
+        assert!(["bind p0 p2", "bind p1 p3"].contains(&&*started), "{started}");
+    }
+}

@@ -46,3 +46,37 @@ fn a_queues_affinity_confines_the_pods_below_it() {
     fixture.see(&parent(json!({"nodeGroupAntiAffinity": required("a")})));
     assert_eq!([allowed(&fixture, "a"), allowed(&fixture, "b")], [[false, false, true], [true; 3]]);
 }
+
+#[test]
+fn a_queues_preferred_node_groups_are_ranked_as_in_volcano() {
+    let lists = |required: &[&str], preferred: &[&str]| {
+        json!({
+            "requiredDuringSchedulingIgnoredDuringExecution": required,
+            "preferredDuringSchedulingIgnoredDuringExecution": preferred,
+        })
+    };
+    for (near, far, order) in [
+        (lists(&["c", "d"], &["b", "d"]), lists(&[], &["a"]), "dcba"),
+        (lists(&[], &["c"]), lists(&["d"], &["a"]), "cba"),
+        (lists(&["b", "c"], &[]), lists(&[], &[]), "bc"),
+    ] {
+        let affinity = json!({"nodeGroupAffinity": near, "nodeGroupAntiAffinity": far});
+        let mut objects =
+            vec![object(Resource::VolcanoQueues, "default", json!({"affinity": affinity}))];
+        for name in ["a", "b", "c", "d"] {
+            let mut node = object(Resource::Nodes, name, json!({}));
+            node.1["metadata"]["labels"] = json!({"volcano.sh/nodegroup-name": name});
+            node.1["status"] = json!({"allocatable": {"cpu": 1, "pods": 1}});
+            objects.extend([node, pod(name, "quiesce", json!({}))]);
+        }
+        let (mut engine, mut nodes) = (Fixture::listing(&objects).engine, String::new());
+        while engine.has_work() {
+            for action in engine.poll() {
+                if let Action::Bind { places } = action {
+                    nodes += places[0].node.as_str();
+                }
+            }
+        }
+        assert_eq!(nodes, order);
+    }
+}

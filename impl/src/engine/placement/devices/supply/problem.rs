@@ -62,16 +62,15 @@ impl DeviceSupply<'_> {
                 problem.devices.extend(&slice.devices);
                 problem.devices.len() - slice.devices.len()
             });
-            let verdicts: Vec<_> = request.selectors.iter().map(|it| slice.select(it)).collect();
-            for (at, device) in slice.devices.iter().enumerate() {
-                match verdicts.iter().map(|all| &all[at]).find(|it| **it != Ok(true)) {
+            for (at, (device, verdict)) in slice.select(&request.selectors).enumerate() {
+                match verdict {
                     _ if !device.classes.contains(&request.class) => continue,
-                    Some(Err(cause)) => found.obstacle = Some(Misfit::SelectorFails(cause.clone())),
-                    Some(Ok(_)) => continue,
-                    None if slice.incomplete => {
+                    Err(cause) => found.obstacle = Some(Misfit::SelectorFails(cause)),
+                    Ok(false) => continue,
+                    Ok(true) if slice.incomplete => {
                         _ = found.obstacle.get_or_insert(Misfit::PoolIncomplete)
                     }
-                    None => match &device.unsupported {
+                    Ok(true) => match &device.unsupported {
                         Some(field) => {
                             found.obstacle.get_or_insert(Misfit::DeviceUnsupported(field.clone()));
                         }

@@ -1,89 +1,20 @@
-//! The objects of `resource.k8s.io/v1`, and how a pod names its claims.
+//! ResourceClaims and their templates, and how a pod names them.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use smol_str::format_smolstr;
 
-use super::constraints::NodeSelector;
-use super::requests::RawQuantity;
-use super::{Metadata, Pod, present};
-use crate::{
-    Attribute, AttributeMatch, DeviceClaim, DeviceRequest, DeviceSlice, DeviceSpec, NodeName,
-    NodeTerm, Operator, Requirement, Selector, Text, Uid,
-};
+use super::{DeviceSelector, first_set};
+use crate::kubernetes::constraints::NodeSelector;
+use crate::kubernetes::{Pod, present};
+use crate::{AttributeMatch, DeviceClaim, DeviceRequest, DeviceSpec, Text, Uid};
 
 /// The finalizer by which a scheduler has kube-controller-manager deallocate a claim after use.
 pub const DELETE_PROTECTION: &str = "resource.kubernetes.io/delete-protection";
 
 lenient! {
-    /// A DeviceClass.
-    pub struct DeviceClass {
-        spec: ClassSpec,
-    }
-
-    struct ClassSpec {
-        selectors: Vec<DeviceSelector>,
-        config: Vec<Value>,
-    }
-
-    struct DeviceSelector {
-        cel: Cel,
-    }
-
-    struct Cel {
-        expression: Text,
-    }
-
-    /// A ResourceSlice.
-    pub struct ResourceSlice {
-        metadata: Metadata,
-        spec: SliceSpec,
-    }
-
-    struct SliceSpec {
-        driver: Text,
-        pool: Pool,
-        node_name: Text,
-        node_selector: Option<NodeSelector>,
-        per_device_node_selection: bool,
-        devices: Vec<Device>,
-    }
-
-    struct Pool {
-        name: Text,
-        generation: i64,
-        resource_slice_count: usize,
-    }
-
-    struct Device {
-        name: Text,
-        attributes: BTreeMap<Text, AttributeValue>,
-        capacity: BTreeMap<Text, Capacity>,
-        consumes_counters: Vec<IgnoredAny>,
-        taints: Vec<Taint>,
-        binds_to_node: bool,
-        binding_conditions: Vec<IgnoredAny>,
-        allow_multiple_allocations: bool,
-    }
-
-    struct AttributeValue {
-        int: Option<i64>,
-        bool: Option<bool>,
-        string: Option<Text>,
-        version: Option<Text>,
-    }
-
-    struct Capacity {
-        value: Option<RawQuantity>,
-    }
-
-    struct Taint {
-        effect: Text,
-    }
-
     /// A ResourceClaimTemplate.
     pub struct ResourceClaimTemplate {
         spec: TemplateSpec,
@@ -162,27 +93,11 @@ lenient! {
     }
 
     /// An entry of a pod's `spec.resourceClaims` or `status.resourceClaimStatuses`.
-    pub(super) struct PodClaim {
+    pub(in crate::kubernetes) struct PodClaim {
         name: Text,
         resource_claim_name: Text,
         resource_claim_template_name: Text,
     }
-}
-
-/// A ResourceSlice, taken by itself.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PublishedSlice {
-    /// Its `driver/pool`.
-    pub pool: Text,
-    /// The generation of that pool to which it belongs.
-    pub generation: i64,
-    /// How many slices that generation has.
-    pub slices: usize,
-    /// The node whose devices it has, unless they are attached by a network.
-    pub node: Option<NodeName>,
-    /// Its devices, which are in no class yet.
-    pub slice: DeviceSlice,
 }
 
 /// A ResourceClaim, as far as scheduling reads and writes it.
@@ -213,84 +128,6 @@ pub struct ClaimLink {
     pub claim: Option<Text>,
     /// The `namespace/name` of the template from which it is made for this pod.
     pub template: Option<Text>,
-}
-
-impl DeviceClass {
-    /// The CEL expressions that its devices meet.
-    pub fn selectors(&self) -> impl Iterator<Item = &Text> {
-        self.spec.selectors.iter().map(|selector| &selector.cel.expression)
-    }
-
-    /// The configuration that an allocation passes on to the drivers.
-    pub fn config(&self) -> &[Value] {
-        &self.spec.config
-    }
-}
-
-impl ResourceSlice {
-    /// The slice.
-    pub fn translate(&self) -> PublishedSlice {
-        let spec = &self.spec;
-        let pool = format_smolstr!("{}/{}", spec.driver, spec.pool.name);
-        let node = present(&spec.node_name);
-        let by_name = |name: &Text| {
-            let (key, values) = ("metadata.name".into(), vec![name.clone()]);
-            let fields = Selector(vec![Requirement { key, operator: Operator::In, values }]);
-            NodeTerm { fields, ..NodeTerm::default() }
-        };
-        // The API server allows exactly one term.
-        let selected = |nodes: &NodeSelector| nodes.translate().pop().unwrap_or_default();
-        let slice = DeviceSlice {
-            name: self.metadata.name.clone(),
-            networked: node.is_none(),
-            nodes: node.as_ref().map(by_name).or(spec.node_selector.as_ref().map(selected)),
-            devices: spec.devices.iter().map(|device| device.translate(spec, &pool)).collect(),
-            ..DeviceSlice::default()
-        };
-        PublishedSlice {
-            pool,
-            generation: spec.pool.generation,
-            slices: spec.pool.resource_slice_count,
-            node: node.map(NodeName::new),
-            slice,
-        }
-    }
-}
-
-impl Device {
-    fn translate(&self, slice: &SliceSpec, pool: &str) -> crate::Device {
-        let qualified = |name: &Text| match name.contains('/') {
-            true => name.clone(),
-            false => format_smolstr!("{}/{name}", slice.driver),
-        };
-        let attribute = |(name, it): (&Text, &AttributeValue)| {
-            let value = (it.int.map(Attribute::Int).or(it.bool.map(Attribute::Bool)))
-                .or_else(|| it.string.clone().map(Attribute::String))
-                .or_else(|| it.version.clone().map(Attribute::Version));
-            Some((qualified(name), value?))
-        };
-        let capacity =
-            |(name, it): (&Text, &Capacity)| Some((qualified(name), it.value.as_ref()?.0.clone()));
-        let unsupported = first_set([
-            ("perDeviceNodeSelection", slice.per_device_node_selection),
-            ("consumesCounters", !self.consumes_counters.is_empty()),
-            ("taints", self.taints.iter().any(|taint| taint.effect != "None")),
-            ("bindsToNode", self.binds_to_node),
-            ("bindingConditions", !self.binding_conditions.is_empty()),
-            ("allowMultipleAllocations", self.allow_multiple_allocations),
-        ]);
-        crate::Device {
-            id: format_smolstr!("{pool}/{}", self.name),
-            classes: Default::default(),
-            attributes: self.attributes.iter().filter_map(attribute).collect(),
-            capacity: self.capacity.iter().filter_map(capacity).collect(),
-            unsupported: unsupported.map(Text::new_static),
-        }
-    }
-}
-
-fn first_set<const N: usize>(fields: [(&'static str, bool); N]) -> Option<&'static str> {
-    fields.into_iter().find_map(|(field, is_set)| is_set.then_some(field))
 }
 
 impl ResourceClaimTemplate {
@@ -407,7 +244,7 @@ impl Alternative {
 }
 
 /// A pod's claims, without those that its status says are not needed.
-pub(super) fn links(pod: &Pod) -> Vec<ClaimLink> {
+pub(in crate::kubernetes) fn links(pod: &Pod) -> Vec<ClaimLink> {
     let qualified =
         |name: &Text| present(name).map(|it| format_smolstr!("{}/{it}", pod.metadata.namespace()));
     let link = |it: &PodClaim| {
