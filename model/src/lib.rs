@@ -19,6 +19,7 @@
 pub mod analysis;
 mod checker;
 mod environment;
+mod indexed;
 mod reference;
 pub mod scenario;
 mod schedulers;
@@ -42,6 +43,7 @@ pub use {
     checker::sweep::{Sweep, SweepReport},
     checker::system::Exchange,
     environment::{Origin, World, describe_action},
+    indexed::IndexedJudge,
     reference::Defect,
     spec::property::judge::Judge,
 };

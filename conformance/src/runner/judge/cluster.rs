@@ -4,9 +4,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quiesce_api::{Action, Event, GangId, Key, Kind, Object, Phase, Place, Pod};
+use quiesce_api::{Action, Event, GangId, Key, Object, Phase, Place, Pod};
 use quiesce_model::scenario::Expect;
-use quiesce_model::{Judge, Property, Violation};
+use quiesce_model::{IndexedJudge, Judge, Property, Violation};
 
 use super::evictions::Evictions;
 use super::progress::Pods;
@@ -15,9 +15,6 @@ use crate::runner::judgement::Judgement;
 use crate::runner::setting::describe_cluster;
 use crate::trace::{ClusterEntry, ClusterEvent, History};
 
-/// What is judged of each bind by itself.
-const OF_ONE_BIND: [Property; 3] =
-    [Property::NodeCapacity, Property::QuotaLimit, Property::Topology];
 /// What is judged of several entries together.
 const OF_THE_RUN: [Property; 5] = [
     Property::NoLivelock,
@@ -28,7 +25,7 @@ const OF_THE_RUN: [Property; 5] = [
 ];
 
 pub(super) fn judge(history: &History, entries: &[ClusterEntry]) -> Judgement {
-    let observable = OF_ONE_BIND.into_iter().chain(OF_THE_RUN).collect();
+    let observable = IndexedJudge::OF_ONE_BIND.into_iter().chain(OF_THE_RUN).collect();
     let mut judged = &history.scheduler.obligations() & &observable;
     // Settings in the scheduler's own terms may permit what the scenario's queues would not.
     if history.trace.cluster.is_some() {
@@ -50,22 +47,23 @@ pub(super) fn judge(history: &History, entries: &[ClusterEntry]) -> Judgement {
     Judgement::new(&history.trace, &history.scheduler, verdict, &judged)
 }
 
-/// The gang that loses a pod, and how many pods each gang runs after that.
-type EvictionState = (Option<GangId>, BTreeMap<GangId, usize>);
+/// The gang that loses a pod, and a digest of how many pods each gang runs after that.
+type EvictionState = (Option<GangId>, u64);
 
 struct Monitor {
+    judged: BTreeSet<Property>,
     expect: Expect,
     pods: Pods,
     /// Hears everything at once.
-    current: Judge,
+    current: IndexedJudge,
     /// Hears of other people's changes to nodes, queues, groups and foreign pods only when the
     /// scheduler is known to have. A bind is at fault only if it is wrong in both views.
-    lagging: Judge,
+    lagging: IndexedJudge,
     unsettled: Vec<Event>,
-    /// Judges `gang-start`, and `gang-whole` if that is promised.
-    gangs: Judge,
-    /// Each gang's binds since the last settling, and the judge as it was before them.
-    starts: BTreeMap<GangId, (Judge, Vec<Place>)>,
+    /// The latest of those events that shows each group.
+    unsettled_groups: BTreeMap<GangId, Event>,
+    /// Each gang's binds since the last settling, and a judge of the gang as it was before them.
+    starts: BTreeMap<GangId, (Option<Judge>, Vec<Place>)>,
     /// Gangs that lost a pod since the last settling, which may have cut their start short.
     disturbed: BTreeSet<GangId>,
     first_evictions: Evictions,
@@ -75,23 +73,16 @@ struct Monitor {
     steps: Vec<String>,
 }
 
-pub(super) fn synced_judge(properties: BTreeSet<Property>) -> Judge {
-    let mut judge = Judge::new(properties);
-    for kind in Kind::REQUIRED {
-        judge.observe_event(&Event::Listed { kind, objects: Vec::new() });
-    }
-    judge
-}
-
 impl Monitor {
     fn new(judged: &BTreeSet<Property>, expect: Expect, pods: Pods) -> Self {
         Self {
+            judged: judged.clone(),
             expect,
             pods,
-            current: synced_judge(OF_ONE_BIND.into()),
-            lagging: synced_judge(OF_ONE_BIND.into()),
+            current: IndexedJudge::new(),
+            lagging: IndexedJudge::new(),
             unsettled: Vec::new(),
-            gangs: synced_judge(judged & &[Property::GangStart, Property::GangWhole].into()),
+            unsettled_groups: BTreeMap::new(),
             starts: BTreeMap::new(),
             disturbed: BTreeSet::new(),
             first_evictions: Evictions::new(judged),
@@ -124,7 +115,7 @@ impl Monitor {
             (ClusterEvent::Eviction(_), Some(pod)) => {
                 self.describe(entry, format!("The scheduler evicts {}.", pod.name));
                 self.evictions += 1;
-                let state = (gang.cloned(), self.pods.running_by_gang());
+                let state = (gang.cloned(), self.pods.digest());
                 self.states.entry(state).or_default().push(self.steps.len());
             }
             _ => self.describe(entry, describe_change(event)),
@@ -139,13 +130,15 @@ impl Monitor {
             _ => {}
         }
         self.current.observe_event(event);
-        self.gangs.observe_event(event);
         // The scheduler may have seen a foreign pod go, and not yet the one that takes its place.
         if gang.is_some() || matches!(event, Event::Gone { key: Key::Pod(_) }) {
             self.lagging.observe_event(event);
         }
         if gang.is_none() {
             self.unsettled.push(event.clone());
+        }
+        if let Event::Seen { object: Object::Group(group) } = event {
+            self.unsettled_groups.insert(group.name.clone(), event.clone());
         }
         Ok(())
     }
@@ -156,18 +149,20 @@ impl Monitor {
         let place = Place { pod: pod.reference(), node };
         if let Some(gang) = pod.gang() {
             let start = self.starts.entry(gang.clone());
-            start.or_insert_with(|| (self.gangs.clone(), Vec::new())).1.push(place.clone());
+            let new = || (self.current.judge_of_start(&place.pod), Vec::new());
+            start.or_insert_with(new).1.push(place.clone());
             // Whoever binds a member has seen its group. Without that it would be in no queue.
-            let group = self.unsettled.iter().rfind(|event| {
-                matches!(event, Event::Seen { object: Object::Group(group) } if group.name == *gang)
-            });
+            let group = self.unsettled_groups.get(gang);
             group.into_iter().for_each(|seen| self.lagging.observe_event(seen));
         }
-        let bind = Action::Bind { places: vec![place] };
-        // It is judged with the rest of its start. This tells that start from a gang that ran
-        // whole.
-        _ = self.gangs.observe_action(&bind);
-        self.lagging.observe_action(&bind).or(self.current.observe_action(&bind))?;
+        if !self.current.plainly_allows(&place) && !self.lagging.plainly_allows(&place) {
+            let bind = Action::Bind { places: vec![place.clone()] };
+            let judge =
+                |it: &IndexedJudge| it.to_judge(IndexedJudge::OF_ONE_BIND).observe_action(&bind);
+            judge(&self.lagging).or_else(|_| judge(&self.current))?;
+        }
+        self.lagging.note_bind(&place);
+        self.current.note_bind(&place);
         progress(self.pods.excess(&self.expect))
     }
 
@@ -176,11 +171,13 @@ impl Monitor {
         for event in self.unsettled.drain(..) {
             self.lagging.observe_event(&event);
         }
+        self.unsettled_groups.clear();
         self.states.clear();
         self.first_evictions.settle()?;
         let disturbed = std::mem::take(&mut self.disturbed);
-        for (gang, (mut judge, places)) in std::mem::take(&mut self.starts) {
-            if !disturbed.contains(&gang) {
+        let is_judged = self.judged.contains(&Property::GangStart);
+        for (gang, (judge, places)) in std::mem::take(&mut self.starts) {
+            if let Some(mut judge) = judge.filter(|_| is_judged && !disturbed.contains(&gang)) {
                 judge.observe_action(&Action::Bind { places })?;
             }
         }
@@ -190,7 +187,7 @@ impl Monitor {
     fn at_rest(&mut self) -> Result<(), Violation> {
         self.steps.push("Nothing more happens.".into());
         self.settle()?;
-        self.gangs.at_rest()?;
+        self.current.to_judge(self.judged.get(&Property::GangWhole).copied()).at_rest()?;
         progress(self.pods.shortfall(&self.expect, self.evictions))
     }
 

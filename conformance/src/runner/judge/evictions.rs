@@ -6,26 +6,30 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use quiesce_api::{Action, Event, Key, NodeName, Object, Pod};
-use quiesce_model::{Judge, Property, Violation};
+use quiesce_api::{Event, GangId, Key, NodeName, Object, Pod};
+use quiesce_model::{IndexedJudge, Property, Violation};
 
-use super::cluster::synced_judge;
 use super::progress::Pods;
 use crate::trace::ClusterEvent;
 
 pub(super) struct Evictions {
-    /// Hears everything.
-    store: Judge,
+    is_judged: bool,
+    /// The store at the last rest, and all that has happened since.
+    store: IndexedJudge,
+    unsettled: Vec<Event>,
     /// Their pods may be deleted by a controller, which looks like an eviction.
     lost_nodes: BTreeSet<NodeName>,
     decision: Option<Decision>,
 }
 
 /// The first evictions since a rest.
+#[derive(Default)]
 struct Decision {
-    /// The store at that rest, and what has arrived since.
-    view: Judge,
+    /// What the scheduler may know besides the store at that rest.
+    arrivals: Vec<Event>,
     victims: Vec<Arc<Pod>>,
+    /// Their gangs. All foreign pods count as one.
+    gangs: BTreeSet<Option<GangId>>,
     /// How many victims there were when something else first happened. Later ones of the same gangs
     /// may belong to this decision or to another.
     certain: Option<usize>,
@@ -33,8 +37,13 @@ struct Decision {
 
 impl Evictions {
     pub fn new(judged: &BTreeSet<Property>) -> Self {
-        let store = synced_judge(judged & &[Property::EvictionPermitted].into());
-        Self { store, lost_nodes: BTreeSet::new(), decision: None }
+        Self {
+            is_judged: judged.contains(&Property::EvictionPermitted),
+            store: IndexedJudge::new(),
+            unsettled: Vec::new(),
+            lost_nodes: BTreeSet::new(),
+            decision: None,
+        }
     }
 
     /// Takes in an entry about `pod`, which `pods` has taken in already.
@@ -45,12 +54,12 @@ impl Evictions {
         else {
             return;
         };
-        self.store.observe_event(event);
+        self.unsettled.push(event.clone());
         if let Event::Gone { key: Key::Node(node) } = event {
             self.lost_nodes.insert(node.clone());
         }
         let Some(decision) = &mut self.decision else { return };
-        let is_of_victim = pod.is_some_and(|pod| decision.has_hit_gang_of(pod));
+        let is_of_victim = pod.is_some_and(|pod| decision.gangs.contains(&pod.gang().cloned()));
         let is_open = decision.certain.is_none();
         let is_on_sound_node =
             |pod: &Pod| pod.node.as_ref().is_some_and(|node| !self.lost_nodes.contains(node));
@@ -59,6 +68,7 @@ impl Evictions {
                 if is_on_sound_node(pod) && (is_open || is_of_victim) =>
             {
                 decision.victims.push(pod.clone());
+                decision.gangs.insert(pod.gang().cloned());
                 // It may make way for a member of its own gang, which the rule cannot be told.
                 if !is_of_victim && pod.gang().is_some_and(|gang| pods.has_pending(gang)) {
                     self.decision = None;
@@ -66,7 +76,7 @@ impl Evictions {
             }
             (ClusterEvent::Change(_), _) if is_of_victim => {}
             (ClusterEvent::Change(_), _) if is_open && is_arrival(event, pods) => {
-                decision.view.observe_event(event);
+                decision.arrivals.push(event.clone());
             }
             _ => _ = decision.certain.get_or_insert(decision.victims.len()),
         }
@@ -74,22 +84,19 @@ impl Evictions {
 
     /// The scheduler has come to rest.
     pub fn settle(&mut self) -> Result<(), Violation> {
-        let next = Decision { view: self.store.clone(), victims: Vec::new(), certain: None };
-        self.decision.replace(next).map_or(Ok(()), |decision| decision.judge())
+        let decision = self.decision.replace(Decision::default()).filter(|_| self.is_judged);
+        decision.map_or(Ok(()), |decision| decision.judge(&self.store))?;
+        self.unsettled.drain(..).for_each(|event| self.store.observe_event(&event));
+        Ok(())
     }
 }
 
 impl Decision {
-    /// All foreign pods count as one gang.
-    fn has_hit_gang_of(&self, pod: &Pod) -> bool {
-        self.victims.iter().any(|victim| victim.gang() == pod.gang())
-    }
-
     /// It is at fault only if it is so both with and without the victims that are in doubt.
-    fn judge(&self) -> Result<(), Violation> {
+    fn judge(&self, store: &IndexedJudge) -> Result<(), Violation> {
         let judge = |victims: &[Arc<Pod>]| {
-            let pods = victims.iter().map(|victim| victim.reference()).collect();
-            self.view.clone().observe_action(&Action::Evict { pods, claimant: None })
+            let pods: Vec<_> = victims.iter().map(|victim| victim.reference()).collect();
+            if pods.is_empty() { Ok(()) } else { store.judge_eviction(&self.arrivals, &pods) }
         };
         let certain = self.certain.unwrap_or(self.victims.len());
         judge(&self.victims).or_else(|_| judge(&self.victims[..certain]))
@@ -100,9 +107,7 @@ impl Decision {
 fn is_arrival(event: &Event, pods: &Pods) -> bool {
     match event {
         Event::Seen { object: Object::Pod(pod) } => pod.node.is_none() && !pod.terminating,
-        Event::Seen { object: Object::Group(group) } => {
-            !pods.running_by_gang().contains_key(&group.name)
-        }
+        Event::Seen { object: Object::Group(group) } => pods.running_in(&group.name) == 0,
         _ => false,
     }
 }

@@ -14,6 +14,12 @@ use crate::spec::queue::tree::fallback_leaves;
 
 impl Cache {
     pub fn handle(&mut self, event: &Event) {
+        self.absorb(event);
+        self.update_histories();
+    }
+
+    /// Takes in an event, and leaves the histories behind.
+    pub fn absorb(&mut self, event: &Event) {
         match event {
             Event::Seen { object } => self.upsert(object),
             Event::Gone { key } => self.drop_object(key),
@@ -30,7 +36,6 @@ impl Cache {
             Event::Abandoned { gang } => self.stop_expecting_replacements(gang),
             _ => {}
         }
-        self.update_histories();
     }
 
     /// Whatever a list lacks was deleted while the watch was down.
@@ -94,7 +99,7 @@ impl Cache {
         }
     }
 
-    fn follow_queues(&mut self) {
+    pub fn follow_queues(&mut self) {
         self.fallback_leaves = fallback_leaves(&self.queues);
         self.pools = named_pools(&self.queues);
     }

@@ -39,7 +39,7 @@ pub(crate) struct Gang<'a> {
     pub members: Vec<(usize, &'a CachedPod)>,
 }
 
-fn by_gang(pods: &BTreeMap<Uid, CachedPod>) -> BTreeMap<&GangId, Vec<&CachedPod>> {
+pub(crate) fn by_gang(pods: &BTreeMap<Uid, CachedPod>) -> BTreeMap<&GangId, Vec<&CachedPod>> {
     let mut members: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for cached in pods.values() {
         if let Some(gang) = cached.pod.gang() {

@@ -55,6 +55,12 @@ impl RunHistory {
         }
     }
 
+    /// The whole run, now that so many members run or have succeeded.
+    pub fn with(self, min: usize, members: usize) -> WholeRun {
+        let before = self.whole_run().map_or(0, |run| run.members);
+        WholeRun { min, members: members.max(before).max(min) }
+    }
+
     pub fn presume_whole(&mut self) {
         if *self == Self::Incomplete {
             *self = Self::PresumedWhole;
@@ -118,10 +124,7 @@ impl Gang<'_> {
     pub(super) fn whole_run(&self) -> Option<WholeRun> {
         let (running, start) = (self.running(), self.history.run);
         let counts_as_whole = self.is_whole(&running) || start == RunHistory::PresumedWhole;
-        (!self.solo && !running.is_empty() && counts_as_whole).then(|| {
-            let now = running.len() + self.succeeded().count();
-            let before = start.whole_run().map_or(0, |run| run.members);
-            WholeRun { min: self.min, members: now.max(before).max(self.min) }
-        })
+        (!self.solo && !running.is_empty() && counts_as_whole)
+            .then(|| start.with(self.min, running.len() + self.succeeded().count()))
     }
 }

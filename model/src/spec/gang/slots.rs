@@ -56,32 +56,50 @@ impl History {
     pub(super) fn count_slots(&mut self, pods: &[&CachedPod]) {
         let members = || pods.iter().filter(|cached| fills_a_slot(&cached.pod));
         for cached in members() {
-            let since = cached.pod.created;
-            let slots = self.slots.entry(Shape::of(&cached.pod));
-            let slots = slots.or_insert(Slots { since, ..Slots::default() });
-            slots.since = slots.since.min(since);
+            match self.slots.iter_mut().find(|(shape, _)| shape.fits(&cached.pod)) {
+                Some((_, slots)) => slots.since = slots.since.min(cached.pod.created),
+                None => self.declare(&Shape::of(&cached.pod), cached.pod.created),
+            }
         }
         for (shape, slots) in &mut self.slots {
             let of_shape = || members().filter(|cached| shape.fits(&cached.pod));
-            let filled = of_shape().count();
-            let evicted = of_shape().filter(|cached| cached.is_being_evicted()).count();
-            slots.declared = slots.declared.max(filled);
-            slots.retired = slots.retired.min(slots.declared - filled);
-            // A pod that appears before a victim terminates is not its replacement.
-            if slots.owed > 0 {
-                slots.owed = slots.owed.max(filled + slots.retired);
-            }
-            if filled - evicted + slots.retired >= slots.owed {
-                slots.owed = 0;
-            }
+            slots.fill(of_shape().count(), of_shape().filter(|it| it.is_being_evicted()).count());
         }
-        // Successes belong to one run. The next under this name needs its whole minimum.
-        let expected: usize = self.slots.values().map(|slots| slots.declared - slots.retired).sum();
-        if members().count() == expected && !pods.iter().any(|cached| is_alive(&cached.pod)) {
+        if !pods.iter().any(|cached| is_alive(&cached.pod)) {
+            self.end_run(members().count());
+        }
+    }
+
+    /// It has a member of this shape and age.
+    pub fn declare(&mut self, shape: &Shape, since: Timestamp) {
+        let slots = self.slots.entry(shape.clone()).or_insert(Slots { since, ..Slots::default() });
+        slots.since = slots.since.min(since);
+    }
+
+    /// No member is alive. Successes belong to one run: if no slot is left open, the next under this
+    /// name needs its whole minimum.
+    pub fn end_run(&mut self, filled: usize) {
+        if filled == self.slots.values().map(|slots| slots.declared - slots.retired).sum::<usize>()
+        {
             self.slots.retain(|_, slots| {
                 slots.declared -= std::mem::take(&mut slots.retired);
                 slots.declared > 0
             });
+        }
+    }
+}
+
+impl Slots {
+    /// So many are filled now, of which so many by pods that are being evicted.
+    pub fn fill(&mut self, filled: usize, evicted: usize) {
+        self.declared = self.declared.max(filled);
+        self.retired = self.retired.min(self.declared - filled);
+        // A pod that appears before a victim terminates is not its replacement.
+        if self.owed > 0 {
+            self.owed = self.owed.max(filled + self.retired);
+        }
+        if filled - evicted + self.retired >= self.owed {
+            self.owed = 0;
         }
     }
 }

@@ -96,8 +96,9 @@ impl Cache {
         };
         let pods = pods_of(places);
         let mut members = gang.bound();
+        let starts: BTreeSet<_> = pods.iter().map(|pod| (&pod.uid, &pod.name)).collect();
         members.extend(
-            gang.members.iter().filter(|(_, cached)| pods.contains(&cached.pod.reference())),
+            gang.members.iter().filter(|(_, it)| starts.contains(&(&it.pod.uid, &it.pod.name))),
         );
         let is_new = pods.iter().any(|pod| self.pods[&pod.uid].claimed.is_none());
         let split = gang.split_subgroup(&pods).filter(|_| is_new);

@@ -13,9 +13,10 @@ use crate::spec::standing::Round;
 use crate::spec::unit::{Unit, unit_gained};
 
 impl Cache {
-    /// `evicts` says that the scheduler has adopted the eviction rule, so that a gang for which
-    /// permitted victims would make room is one that could start.
-    pub fn violations_at_rest(&self, evicts: bool) -> Vec<Violation> {
+    /// `wakes` says that the scheduler promises to start what could start. `evicts` says that it has
+    /// adopted the eviction rule, so that a gang for which permitted victims would make room is such
+    /// a one.
+    pub fn violations_at_rest(&self, wakes: bool, evicts: bool) -> Vec<Violation> {
         let mut found = Vec::new();
         for gang in self.gangs() {
             if gang.failed_to_start() && self.releasable(&gang).is_some() {
@@ -28,6 +29,9 @@ impl Cache {
         }
         if let Some(place) = self.hold.first().filter(|_| !self.hold_is_valid(&self.hold)) {
             found.push(Clause::OfUse.by(&place.pod.name).violation());
+        }
+        if !wakes && self.stranded().is_empty() {
+            return found;
         }
         for group in self.groups.values() {
             if group.awaits_admission && self.may_admit(group) {

@@ -3,19 +3,20 @@
 //! These rules read the objects, and know nothing of standings or ranks. Where policies differ, as
 //! on what a guarantee of some resources means for the others, they allow what any policy does.
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
 
-use quiesce_api::{Action, GangId, PodRef, Queue, Resources, Uid, Write};
+use quiesce_api::{Action, GangId, PodRef, Queue, QueueName, Resources, Uid, Write};
 
 use super::{Property, Violation};
 use crate::spec::cache::Cache;
 use crate::spec::cache::pod::{CachedPod, runs};
-use crate::spec::gang::Gang;
+use crate::spec::gang::{Gang, by_gang};
 use crate::spec::queue::share;
 
 /// An action that evicts, in any of its three forms.
 pub(super) struct Eviction<'a> {
-    /// Without those that are leaving already.
+    /// In order of UID, without those that are leaving already.
     pub victims: Vec<&'a CachedPod>,
     pub claimant: Option<&'a GangId>,
     /// What the rest of the same decision evicts. A gang may be taken pod by pod.
@@ -48,7 +49,7 @@ impl<'a> Eviction<'a> {
     }
 
     fn takes_now(&self, cached: &CachedPod) -> bool {
-        self.victims.iter().any(|victim| victim.pod.uid == cached.pod.uid)
+        self.victims.binary_search_by_key(&&cached.pod.uid, |victim| &victim.pod.uid).is_ok()
     }
 
     /// Whether this action, one in flight or the rest of the decision evicts the pod.
@@ -94,8 +95,10 @@ impl Cache {
         eviction: &Eviction,
         uncounted: &BTreeSet<Uid>,
     ) -> Option<Violation> {
+        let gangs = self.gangs();
+        let inquiry = Inquiry::new(self, eviction, &gangs);
         let of_victim = |victim: &&CachedPod| {
-            Some(format!("{} is evicted{}", victim.pod.name, self.objection(eviction, victim)?))
+            Some(format!("{} is evicted{}", victim.pod.name, inquiry.objection(victim)?))
         };
         let because = eviction.victims.iter().find_map(of_victim);
         let because = because.or_else(|| self.budget_overdrawn(eviction, uncounted))?;
@@ -119,60 +122,95 @@ impl Cache {
         })
     }
 
-    fn objection(&self, eviction: &Eviction, victim: &CachedPod) -> Option<String> {
-        if victim.pod.gang().is_none() {
-            return Some(" although it is another scheduler's".into());
+    /// The gangs that have a pending pod or have yet to get their pods.
+    pub(super) fn waiting_gangs(&self) -> BTreeSet<&GangId> {
+        let pending = self.pods.values().filter(|cached| cached.is_pending());
+        let podless = self.groups.keys().filter(|group| !self.had_pods.contains(*group));
+        pending.filter_map(|cached| cached.pod.gang()).chain(podless).collect()
+    }
+}
+
+/// What is asked about each victim of an eviction, with the answers that they share.
+struct Inquiry<'a> {
+    cache: &'a Cache,
+    eviction: &'a Eviction<'a>,
+    /// Each with whether it runs whole.
+    gangs: BTreeMap<&'a GangId, (&'a Gang<'a>, bool)>,
+    waiting: BTreeSet<&'a GangId>,
+    /// Those whose pending pods are all gated or never evict.
+    harmless: BTreeSet<&'a GangId>,
+    /// The gangs inside each queue, and whether the eviction cuts into its guarantee.
+    queues: BTreeMap<&'a QueueName, (Vec<&'a Gang<'a>>, OnceCell<bool>)>,
+}
+
+impl<'a> Inquiry<'a> {
+    fn new(cache: &'a Cache, eviction: &'a Eviction, gangs: &'a [Gang]) -> Self {
+        let is_harmless = |pods: &[&CachedPod]| {
+            let mut pending = pods.iter().filter(|cached| cached.is_pending()).peekable();
+            pending.peek().is_some() && pending.all(|it| it.pod.gated || it.pod.never_evicts)
+        };
+        let harmless = by_gang(&cache.pods).into_iter().filter(|(_, pods)| is_harmless(pods));
+        let mut queues = BTreeMap::<_, (Vec<_>, _)>::new();
+        for gang in gangs {
+            for queue in cache.lineage(gang.id) {
+                queues.entry(&queue.name).or_default().0.push(gang);
+            }
         }
-        let gang = self.gang_of(&victim.pod.reference());
+        Self {
+            cache,
+            eviction,
+            gangs: gangs.iter().map(|gang| (gang.id, (gang, runs_whole(gang)))).collect(),
+            waiting: cache.waiting_gangs(),
+            harmless: harmless.map(|(gang, _)| gang).collect(),
+            queues,
+        }
+    }
+
+    fn objection(&self, victim: &CachedPod) -> Option<String> {
+        let Some(id) = victim.pod.gang() else {
+            return Some(" although it is another scheduler's".into());
+        };
+        let gang = self.gangs.get(id);
         // A partial gang's pods and those of a lost node may be cleared away, for nobody.
-        let is_of_use = gang.as_ref().is_some_and(runs_whole)
-            && victim.pod.node.as_ref().is_some_and(|node| self.nodes.contains_key(node));
-        if eviction.claimant.is_none() && !is_of_use {
+        let is_of_use = gang.is_some_and(|(_, runs_whole)| *runs_whole)
+            && victim.pod.node.as_ref().is_some_and(|node| self.cache.nodes.contains_key(node));
+        if self.eviction.claimant.is_none() && !is_of_use {
             return None;
         }
         if victim.pod.protected {
             return Some(" although it is protected".into());
         }
-        let gang = gang?;
-        if is_of_use && gang.is_too_young(victim) {
+        if gang?.0.is_too_young(victim) && is_of_use {
             return Some(" before its minimum run time or its cooldown is over".into());
         }
-        let bar = |claimant| self.bar(eviction, &gang, claimant);
-        if let Some(claimant) = eviction.claimant {
+        let bar = |claimant| self.bar(id, claimant);
+        if let Some(claimant) = self.eviction.claimant {
             return Some(format!(" for {claimant}, although {}", bar(claimant)?));
         }
         // It could be for any gang that waits, so one that may have it is excuse enough.
-        let waiting = self.waiting_gangs(&gang);
-        let bars: Vec<_> = waiting.iter().copied().map(bar).collect::<Option<_>>()?;
-        let (first, bar) = waiting.first().zip(bars.first())?;
+        let mut waiting = self.waiting.iter().copied().filter(|other| *other != id);
+        let bars: Vec<_> = waiting.clone().map(bar).collect::<Option<_>>()?;
+        let (first, bar) = waiting.next().zip(bars.first())?;
         Some(format!(", and no gang that waits may have its room: not {first}, since {bar}"))
     }
 
-    /// The gangs, besides the victim's, that have a pending pod or have yet to get their pods.
-    pub(super) fn waiting_gangs(&self, victim: &Gang) -> BTreeSet<&GangId> {
-        let pending = self.pods.values().filter(|cached| cached.is_pending());
-        let podless = self.groups.keys().filter(|group| !self.had_pods.contains(*group));
-        let gangs = pending.filter_map(|cached| cached.pod.gang()).chain(podless);
-        gangs.filter(|gang| *gang != victim.id).collect()
-    }
-
     /// Why the claimant may have none of the victim's room.
-    fn bar(&self, eviction: &Eviction, victim: &Gang, claimant: &GangId) -> Option<String> {
-        let mut pending = self.pods_of(claimant).filter(|cached| cached.is_pending()).peekable();
-        if pending.peek().is_some() && pending.all(|it| it.pod.gated || it.pod.never_evicts) {
+    fn bar(&self, victim: &GangId, claimant: &GangId) -> Option<String> {
+        if self.harmless.contains(claimant) {
             return Some(format!("the pods of {claimant} are gated or never evict"));
         }
-        self.named_queue(claimant)?;
-        let lineage = self.lineage(victim.id);
-        lineage.iter().filter(|queue| !self.is_inside(claimant, queue)).find_map(|queue| {
+        self.cache.named_queue(claimant)?;
+        let lineage = self.cache.lineage(victim);
+        lineage.iter().filter(|queue| !self.cache.is_inside(claimant, queue)).find_map(|queue| {
             if !queue.reclaimable {
                 return Some(format!("queue {} is not reclaimable", queue.name));
             }
             let mut guarantee: Resources = [&queue.guaranteed].into_iter().sum();
             guarantee.raise_to(&share::guarantee(queue));
+            let (inside, cuts) = &self.queues[&queue.name];
             let is_covered = !guarantee.is_empty()
-                && runs_whole(victim)
-                && self.cuts_into(eviction, queue, &guarantee);
+                && self.gangs[victim].1
+                && *cuts.get_or_init(|| self.cuts_into(queue, inside, &guarantee));
             is_covered
                 .then(|| format!("queue {} is within its guarantee of {guarantee}", queue.name))
         })
@@ -180,11 +218,13 @@ impl Cache {
 
     /// Whether the queue is within its guarantee, in every resource, before the last victim goes,
     /// whichever that is. A victim is a gang that ends, or else one pod.
-    fn cuts_into(&self, eviction: &Eviction, queue: &Queue, guarantee: &Resources) -> bool {
+    fn cuts_into(&self, queue: &Queue, inside: &[&Gang], guarantee: &Resources) -> bool {
+        let Self { cache, eviction, .. } = self;
         let (mut left, mut victims) = (Resources::NONE, Vec::new());
-        for gang in self.gangs().iter().filter(|gang| self.is_inside(gang.id, queue)) {
+        for gang in inside {
             // Where the guarantee names pools, it covers only a gang that is in one of them.
-            let pool = queue.pools().next().map(|_| self.pool_of_minimum(gang).unwrap_or_default());
+            let pool =
+                queue.pools().next().map(|_| cache.pool_of_minimum(gang).unwrap_or_default());
             let size = |size: Resources| {
                 let mut charge = size.clone();
                 for (resource, _) in queue.pools() {

@@ -30,6 +30,10 @@ impl Judge {
         Self { promised: Arc::new(promised), cache: Cache::default(), uncounted: BTreeSet::new() }
     }
 
+    pub(crate) fn knowing(cache: Cache, promised: BTreeSet<Property>) -> Self {
+        Self { cache, ..Self::new(promised) }
+    }
+
     /// The properties that it judges.
     pub fn promised(&self) -> &BTreeSet<Property> {
         &self.promised
@@ -112,6 +116,13 @@ impl Judge {
         self.first(found)
     }
 
+    /// Judges only `eviction-permitted`, of an action that is not noted.
+    pub(crate) fn permits(&self, action: &Action) -> Result<(), Violation> {
+        let eviction = Eviction::of(&self.cache, action, &[]);
+        let found = eviction.and_then(|it| self.cache.forbidden_eviction(&it, &self.uncounted));
+        found.map_or(Ok(()), Err)
+    }
+
     /// Nothing more will happen: every event has been delivered and every write answered.
     pub fn at_rest(&self) -> Result<(), Violation> {
         let resting = [
@@ -123,9 +134,9 @@ impl Judge {
         if !resting.iter().any(|property| self.promised.contains(property)) {
             return Ok(());
         }
-        self.first(
-            self.cache.violations_at_rest(self.promised.contains(&Property::EvictionJustified)),
-        )
+        let promises = |property| self.promised.contains(&property);
+        let wakes = promises(Property::NoLostWakeup) || promises(Property::GuaranteeHonoured);
+        self.first(self.cache.violations_at_rest(wakes, promises(Property::EvictionJustified)))
     }
 
     /// The ledger that follows from every event and action so far, counted from scratch.

@@ -52,7 +52,7 @@ impl Cache {
         let takes_a_place = |action: &Action| {
             matches!(action, Action::Unclaim { .. } | Action::Claim { .. } | Action::Evict { .. })
         };
-        if !self.has_claims() && !actions.iter().any(takes_a_place) {
+        if actions.is_empty() || !self.has_claims() && !actions.iter().any(takes_a_place) {
             return None;
         }
         let (mut before, mut after, mut rest) = (self.score(), self.clone(), actions);
@@ -88,6 +88,7 @@ impl Cache {
         let keeps_every_place = || !self.has_claims() && self.placed().eq(after.placed());
         let is_worse = !follows_a_fault(event)
             && !keeps_every_place()
+            && self != after
             && !self.has_changed_outside(after)
             && after.score() < self.score();
         is_worse.then(|| {

@@ -6,7 +6,7 @@ use crate::spec::cache::Cache;
 
 impl Cache {
     /// The queue that a gang's group or pods name. A group may have no pods yet.
-    pub(super) fn named_queue(&self, gang: &GangId) -> Option<&QueueName> {
+    pub fn named_queue(&self, gang: &GangId) -> Option<&QueueName> {
         self.queue_of(gang).or_else(|| self.groups.get(gang).map(|group| &group.queue))
     }
 

@@ -93,7 +93,8 @@ impl Cache {
         }
         let mut sets = self.pending_sets();
         sets.retain(|set| self.pods[&set.pods[0].uid].pod.gang() != Some(victim.id));
-        let is_alone = sets.len() == 1 && self.waiting_gangs(victim).len() == 1;
+        let others = self.waiting_gangs().into_iter().filter(|gang| *gang != victim.id);
+        let is_alone = sets.len() == 1 && others.count() == 1;
         sets.pop().filter(|_| is_alone).map(|set| set.pods)
     }
 
