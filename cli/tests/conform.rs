@@ -1,7 +1,7 @@
 //! `quiesce conform` and `quiesce judge`, as a user runs them.
 
 use std::fs;
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 
@@ -118,4 +118,14 @@ fn a_child_that_misbehaves_never_passes() {
         let is_told = text(&output).contains(message);
         assert!(output.status.code() == Some(status) && is_told, "{script}: {output:?}");
     }
+}
+
+#[test]
+fn the_time_limit_of_judge_ends_a_reading_that_never_does() {
+    let mut command = Command::new(QUIESCE);
+    command.args(["judge", "-", "--time-limit", "1"]).stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut judge = command.spawn().unwrap();
+    let _open = judge.stdin.take();
+    let output = judge.wait_with_output().unwrap();
+    assert!(output.status.code() == Some(3) && text(&output).contains("limit of 1s"), "{output:?}");
 }

@@ -13,11 +13,13 @@
 //! | `checker` | the search, fair cycles, sweeps and counterexamples |
 //! | `reference` | the specification run as a scheduler, and its seeded defects |
 //! | `environment` | the store, watches, writes, controllers and faults |
+//! | `indexed` | a judge for long histories of large clusters |
 //! | `scenario` | the file format |
 //! | `spec` | the specification: what a scheduler may do |
 
 pub mod analysis;
 mod checker;
+mod deadline;
 mod environment;
 mod indexed;
 mod reference;
@@ -42,6 +44,7 @@ pub use {
     checker::run::Run,
     checker::sweep::{Sweep, SweepReport},
     checker::system::Exchange,
+    deadline::before_deadline,
     environment::{Origin, World, describe_action},
     indexed::IndexedJudge,
     reference::Defect,

@@ -9,14 +9,16 @@ mod sarif;
 pub mod text;
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use miette::{IntoDiagnostic, Result, bail, miette};
 use quiesce_api::manifest::Manifests;
 use quiesce_conformance::{CheckError, Production, Trace, Unsupported};
 use quiesce_model::analysis::{self, Request, Rules};
-use quiesce_model::{Machines, Options, Report, Scenario, Subject, Sweep, Verdict};
+use quiesce_model::{
+    Machines, Options, Report, Scenario, Subject, Sweep, Verdict, before_deadline,
+};
 use serde_json::json;
 
 use self::input::{Input, Selection};
@@ -32,6 +34,16 @@ const JSON_VERSION: u32 = 1;
 const DEFAULT_SECONDS: u64 = 300;
 /// Even with no time to search, bad input is reported as such.
 const SHORTEST_READING: Duration = Duration::from_secs(1);
+
+/// How long past the time limit a check has to end by itself, before it is left behind.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Why a scenario has no report.
+enum NoReport {
+    Unsupported(Unsupported),
+    /// Its search had not ended when the time limit was long past.
+    Late,
+}
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -132,26 +144,13 @@ impl Arguments {
             return self.sweeps();
         }
         let began = Instant::now();
-        let Some(input) = self.read_in_time() else {
-            let because =
-                format!("the input was not read within the limit of {:?}", self.patience());
-            for path in [&self.report, &self.sarif, &self.save_trace].into_iter().flatten() {
-                eprintln!("{} is not written: {because}", path.display());
-            }
-            let result = json!({"because": because, "findings": []});
-            return self.conclude(
-                Exit::Inconclusive,
-                began,
-                result,
-                &format!("Inconclusive: {because}"),
-            );
-        };
+        let Some(input) = self.read_in_time() else { return self.give_up("read", began) };
         reported(input.and_then(|input| match input {
             Input::Scenarios(scenarios) => self.scenarios(&scenarios, began),
             Input::Manifests(..) if self.exec.is_some() => {
                 bail!("--exec needs scenarios, and the input is manifests")
             }
-            Input::Manifests(manifests, rules) => self.manifests(&manifests, rules, began),
+            Input::Manifests(manifests, rules) => self.manifests(manifests.into(), rules, began),
         }))
     }
 
@@ -160,18 +159,26 @@ impl Arguments {
         Duration::from_secs(self.time_limit.unwrap_or(DEFAULT_SECONDS))
     }
 
+    fn last_moment(&self, began: Instant) -> Option<Instant> {
+        began.checked_add(self.patience().max(SHORTEST_READING))?.checked_add(GRACE)
+    }
+
     /// A pipe or a cluster may never answer, so the reader has a thread that can be left behind.
     fn read_in_time(&self) -> Option<Result<Input>> {
         let (selection, with_workloads) = (self.selection.clone(), !self.queues_only);
-        let (sender, receiver) = mpsc::channel();
-        let reader = std::thread::spawn(move || _ = sender.send(selection.read(with_workloads)));
-        match receiver.recv_timeout(self.patience().max(SHORTEST_READING)) {
-            Err(mpsc::RecvTimeoutError::Timeout) => None,
-            input => {
-                reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-                input.ok()
-            }
+        let deadline = Instant::now().checked_add(self.patience().max(SHORTEST_READING));
+        before_deadline(deadline, move |report| _ = report(selection.read(with_workloads))).pop()
+    }
+
+    /// Ends a run whose time ran out before it had a result.
+    fn give_up(&self, undone: &str, began: Instant) -> Exit {
+        let because =
+            format!("the input was not {undone} within the limit of {:?}", self.patience());
+        for path in [&self.report, &self.sarif, &self.save_trace].into_iter().flatten() {
+            eprintln!("{} is not written: {because}", path.display());
         }
+        let result = json!({"because": because, "findings": []});
+        self.conclude(Exit::Inconclusive, began, result, &format!("Inconclusive: {because}"))
     }
 
     fn options(&self) -> Options {
@@ -193,20 +200,28 @@ impl Arguments {
             let mut options = self.options();
             options.most_time = options.most_time.map(|most| most.saturating_sub(began.elapsed()));
             let progress = Progress::show(&scenario.name, &options.progress, options.most_time);
-            let report = self.search(scenario, &options);
+            let report = self.search(scenario, &options, began);
             drop(progress);
             let report = match report? {
                 Ok(report) => report,
-                Err(lack) => {
+                Err(missing) => {
+                    let (words, mut result) = match missing {
+                        NoReport::Unsupported(lack) => (
+                            format!("unsupported: {lack}"),
+                            json!({"unsupported": lack.to_string()}),
+                        ),
+                        NoReport::Late => {
+                            let because = format!("the limit of {:?} has passed", self.patience());
+                            let words = format!("inconclusive: {because}");
+                            (words, json!({"verdict": Verdict::<()>::Inconclusive { because }}))
+                        }
+                    };
                     if !self.json {
-                        text::print(format_args!(
-                            "{}: unsupported: {lack}\n\n",
-                            text::plain(&scenario.name)
-                        ));
+                        text::print(format_args!("{}: {words}\n\n", text::plain(&scenario.name)));
                     }
                     exits.push(Exit::Inconclusive);
-                    results
-                        .push(json!({"scenario": scenario.name, "unsupported": lack.to_string()}));
+                    result["scenario"] = json!(scenario.name);
+                    results.push(result);
                     continue;
                 }
             };
@@ -238,12 +253,23 @@ impl Arguments {
         &self,
         scenario: &Scenario,
         options: &Options,
-    ) -> Result<Result<Report, Unsupported>> {
+        began: Instant,
+    ) -> Result<Result<Report, NoReport>> {
+        let deadline = options.most_time.and_then(|_| self.last_moment(began));
         let Some(command) = &self.exec else {
-            return quiesce_model::check(scenario, &engine(), options).map(Ok).into_diagnostic();
+            let (scenario, options) = (scenario.clone(), options.clone());
+            let check = move || quiesce_model::check(&scenario, &engine(), &options);
+            let report = before_deadline(deadline, move |report| _ = report(check())).pop();
+            return Ok(report.transpose().into_diagnostic()?.ok_or(NoReport::Late));
         };
-        match quiesce_conformance::check(scenario, spawn(command, self.timeout, None)?, options) {
-            Err(CheckError::Unsupported(lack)) => Ok(Err(lack)),
+        // A process is never left behind, so no reply is awaited for longer than is left.
+        let left = deadline.map(|it| it.saturating_duration_since(Instant::now()).as_secs());
+        let timeout = self.timeout.min(left.unwrap_or(u64::MAX));
+        if timeout == 0 {
+            return Ok(Err(NoReport::Late));
+        }
+        match quiesce_conformance::check(scenario, spawn(command, timeout, None)?, options) {
+            Err(CheckError::Unsupported(lack)) => Ok(Err(NoReport::Unsupported(lack))),
             report => report.map(Ok).into_diagnostic(),
         }
     }
@@ -253,9 +279,7 @@ impl Arguments {
             (Instant::now(), Vec::new(), Vec::new(), 0);
         let sweeps = Sweep::deep();
         let mut left = 2 * sweeps.len() as u32;
-        for (subject, sweep) in
-            ["engine", "machines"].into_iter().flat_map(|s| sweeps.iter().map(move |w| (s, w)))
-        {
+        for (subject, sweep) in sweeps.iter().flat_map(|it| [("engine", it), ("machines", it)]) {
             // Each sweep gets its part of the time, so that a limit cuts them all and skips none.
             let mut options = self.options();
             options.most_time =
@@ -285,15 +309,20 @@ impl Arguments {
         )
     }
 
-    fn manifests(&self, manifests: &Manifests, rules: Rules, began: Instant) -> Result<Exit> {
+    fn manifests(&self, manifests: Arc<Manifests>, rules: Rules, began: Instant) -> Result<Exit> {
         let (mut options, mut request) = (self.options(), Request::new(rules));
         options.most_time = Some(self.patience());
         options.most_states = self.state_limit.unwrap_or(usize::MAX);
         (request.makes_up, request.began) = (!self.workloads_only, began);
         let progress = Progress::show(rules.name(), &options.progress, options.most_time);
+        let input = manifests.clone();
+        let review = move || analysis::review(&input, &request, &engine(), &options);
         let review =
-            analysis::review(manifests, &request, &engine(), &options).into_diagnostic()?;
+            before_deadline(self.last_moment(began), move |report| _ = report(review())).pop();
         drop(progress);
+        let Some(review) = review.transpose().into_diagnostic()? else {
+            return Ok(self.give_up("checked", began));
+        };
         let exit = worst(review.findings.iter().map(|finding| exit_of(&finding.verdict)));
         if !self.json {
             text::print(format_args!("{}\n", text::review(&review)));
@@ -302,7 +331,7 @@ impl Arguments {
         match &self.save_trace {
             Some(path) if Trace::is_writable_for(rules) => {
                 let found = review.leading();
-                save_trace(path, found.and_then(|it| Trace::from_finding(it, manifests, rules)))?;
+                save_trace(path, found.and_then(|it| Trace::from_finding(it, &manifests, rules)))?;
             }
             Some(path) => {
                 eprintln!("{} is not written: no trace can be made for {rules}", path.display())

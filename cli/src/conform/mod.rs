@@ -3,6 +3,7 @@
 mod explore;
 mod gate;
 mod input;
+mod judge;
 #[cfg(feature = "cluster")]
 mod live;
 mod live_arguments;
@@ -25,6 +26,7 @@ use quiesce_conformance::{
 
 use self::explore::ExploreArguments;
 use self::gate::Gate;
+pub use self::judge::Judge;
 use self::live_arguments::LiveArguments;
 use self::output::Output;
 use crate::exit::Exit;
@@ -213,30 +215,6 @@ fn walks(traces: &[Trace], walks: u32) -> Vec<Trace> {
     }
     eprintln!("{} walks take {taken} of the {offered} transitions on offer", kept.len());
     kept
-}
-
-#[derive(Args)]
-pub struct Judge {
-    /// History files of one scheduler, or folders of them
-    #[arg(value_name = "HISTORY", required = true)]
-    histories: Vec<PathBuf>,
-    #[command(flatten)]
-    output: Output,
-}
-
-impl Judge {
-    pub fn run(self) -> Result<Exit> {
-        let histories = input::read(&self.histories, History::parse)?;
-        let scheduler = &histories[0].scheduler;
-        if let Some(other) = histories.iter().find(|other| other.scheduler != *scheduler) {
-            let (one, other) = (&scheduler.name, &other.scheduler.name);
-            bail!("the histories are of two schedulers, `{one}` and `{other}`: judge each alone");
-        }
-        let traces: Vec<_> = histories.iter().map(|history| history.trace.clone()).collect();
-        let gate = self.output.gate.load(&traces)?;
-        let results = histories.iter().map(History::judge).collect();
-        self.output.report(Report::new(scheduler.clone(), results), &gate)
-    }
 }
 
 pub fn pipe() -> Result<Exit> {

@@ -82,3 +82,24 @@ fn a_loop_is_found_that_needs_shares_in_two_resources() {
 fn a_cohort_in_another_versions_spelling_gets_no_pass() {
     check(&lab(EVICTS_TO_BORROW).replace("cohortName", "cohort"), &[]).is(3, &["spec.cohort"]);
 }
+
+#[test]
+fn no_cohort_is_searched_once_the_time_is_up() {
+    let cohort = |at: u32| {
+        let (a, b) = (format!("a{at}"), format!("b{at}"));
+        let settings = if at == 99 { "" } else { RECLAIMS };
+        let objects = queue(&a, 1, settings) + &queue(&b, 2, settings) + &job(&a, &a, 0, 1);
+        objects.replace("cohortName: lab", &format!("cohortName: lab{at}"))
+    };
+    let manifests = basics() + &String::from_iter((90..100).map(cohort));
+    let outcome = check(&manifests, &["--time-limit", "0", "--json"]);
+    outcome.is(3, &[]);
+    let findings = outcome.json()["findings"].as_array().unwrap().clone();
+    for finding in &findings[1..9] {
+        assert!(
+            finding["result"] == "inconclusive" && finding["covered"] == "nothing",
+            "{finding}"
+        );
+    }
+    assert_eq!(findings[9]["result"], "holds");
+}

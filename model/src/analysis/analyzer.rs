@@ -14,10 +14,10 @@ use crate::schedulers::drivers::Checkable;
 use crate::schedulers::model::Granularity;
 use crate::{Options, Verdict};
 
-pub(super) struct Analyzer<'a> {
+pub(super) struct Analyzer {
     pub rules: Rules,
     pub makes_up: bool,
-    pub options: &'a Options,
+    pub options: Options,
     pub engine: Arc<dyn Checkable>,
     pub began: Instant,
 }
@@ -37,7 +37,7 @@ pub(super) fn the_workloads(manifests: &Manifests) -> String {
     format!("the {count} workload{plural} of the input, arriving in any order")
 }
 
-impl Analyzer<'_> {
+impl Analyzer {
     /// Runs the checker, and then asks whether a loop lasts, if only such a one counts.
     pub fn check_workloads(
         &self,

@@ -18,7 +18,7 @@ enum Remainder {
 }
 
 struct FixSearch<'a> {
-    analyzer: &'a Analyzer<'a>,
+    analyzer: &'a Analyzer,
     name: &'a str,
     /// The sets that have defeated some change. They are tried before a whole check is spent.
     counterexamples: Vec<WorkloadSet>,
@@ -30,7 +30,7 @@ fn with(manifests: &Manifests, workloads: &WorkloadSet) -> Manifests {
     manifests
 }
 
-impl Analyzer<'_> {
+impl Analyzer {
     /// `violators` are the workloads that break a property, which may be made up.
     pub(super) fn fix(
         &self,

@@ -18,7 +18,7 @@ const MOST_ORDERED: usize = 9;
 const MOST_IN_SUBSET: usize = 4;
 const MOST_SUBSETS: usize = 20_000;
 
-impl Analyzer<'_> {
+impl Analyzer {
     pub(super) fn check_input_workloads(
         &self,
         name: &str,

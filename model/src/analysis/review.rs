@@ -1,9 +1,10 @@
 //! Checks manifests partition by partition: with their own workloads and made-up ones, and then for
 //! a fix.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use quiesce_api::manifest::{Manifests, Scope};
 
@@ -15,7 +16,10 @@ use super::verdict::{self, Evidence};
 use super::{Evictions, Rules, Unmodelled, Unusable, lints};
 use crate::schedulers::drivers::Checkable;
 use crate::schedulers::partition::Partition;
-use crate::{Options, Subject};
+use crate::{Options, Subject, before_deadline};
+
+/// How long past the time limit a partition's check has to end by itself, before it is left behind.
+const GRACE: Duration = Duration::from_secs(1);
 
 /// What a review is asked.
 #[derive(Clone, Debug)]
@@ -50,7 +54,13 @@ pub fn review<S: Subject>(
         return Err(Unusable::because("the input has no workload, and none is to be made up"));
     }
     let (makes_up, engine) = (makes_up && rules != Rules::QUIESCE, Arc::new(engine.clone()));
-    Analyzer { rules, makes_up, engine, options, began }.review(manifests, partitions)
+    let analyzer = Analyzer { rules, makes_up, engine, options: options.clone(), began };
+    Ok(Review {
+        rules,
+        findings: analyzer.findings(partitions, manifests.may_be_rewritten(rules.dialect()))?,
+        warnings: lints::overcommitted_guarantees(manifests, rules),
+        inventory: manifests.inventory.iter().map(Into::into).collect(),
+    })
 }
 
 /// Serves Stateright's Explorer for the first set of queues that has workloads. `ready` is called
@@ -90,25 +100,75 @@ fn may_have_workloads(input: &Manifests) -> bool {
     !input.workloads.is_empty() || input.unread.iter().any(|it| is_of_workloads(&it.scope))
 }
 
-impl Analyzer<'_> {
-    fn review(&self, input: &Manifests, partitions: Vec<Partition>) -> Result<Review, Unusable> {
-        let findings = partitions.iter().map(|partition| self.finding(input, partition));
-        Ok(Review {
-            rules: self.rules,
-            findings: findings.collect::<Result<_, _>>()?,
-            warnings: lints::overcommitted_guarantees(input, self.rules),
-            inventory: input.inventory.iter().map(Into::into).collect(),
-        })
+impl Analyzer {
+    /// One for each partition. `is_open` says that something unread may change the settings.
+    fn findings(self, partitions: Vec<Partition>, is_open: bool) -> Result<Vec<Finding>, Unusable> {
+        let (analyzer, partitions) = (Arc::new(self), Arc::new(partitions));
+        let deadline = analyzer.deadline().and_then(|it| it.max(Instant::now()).checked_add(GRACE));
+        let (worker, all) = (analyzer.clone(), partitions.clone());
+        let reports = before_deadline(deadline, move |report| {
+            for (at, partition) in all.iter().enumerate() {
+                let checked = worker.check(partition, is_open, |it| _ = report(Ok((at, it))));
+                if let Err(unusable) = checked {
+                    report(Err(unusable));
+                    return;
+                }
+                if worker.out_of_time().is_some() {
+                    return;
+                }
+            }
+        });
+        let mut found = reports.into_iter().collect::<Result<BTreeMap<_, _>, _>>()?;
+        let finding = |(at, partition)| match found.remove(&at) {
+            Some(finding) => Ok(finding),
+            None => analyzer.finding(partition, is_open, analyzer.without_search(partition)),
+        };
+        partitions.iter().enumerate().map(finding).collect()
     }
 
-    fn finding(&self, input: &Manifests, partition: &Partition) -> Result<Finding, Unusable> {
+    /// Reports a finding as soon as there is one, and again once it has a fix.
+    fn check(
+        &self,
+        partition: &Partition,
+        is_open: bool,
+        report: impl Fn(Finding),
+    ) -> Result<(), Unusable> {
         let Partition { name, manifests, unmodelled, never_evicts } = partition;
         let outcome = match never_evicts {
-            Some(why) => Outcome::holds(format!("no-livelock for any workloads, since {why}"), 0),
+            Some(_) => self.without_search(partition),
             None => self.check_all_workloads(name, manifests, unmodelled, Loops::Steady)?,
         };
+        let violated = outcome.search.as_ref().filter(|search| search.violation().is_some());
+        let violators = violated.map(|search| search.manifests.workloads.clone());
+        let mut finding = self.finding(partition, is_open, outcome)?;
+        if let Some(violators) = violators {
+            report(finding.clone());
+            finding.fix = self.fix(name, manifests, &violators)?;
+        }
+        report(finding);
+        Ok(())
+    }
+
+    /// What can be said of a partition that needs no search, or that no time is left for.
+    fn without_search(&self, partition: &Partition) -> Outcome {
+        match partition.never_evicts {
+            Some(why) => Outcome::holds(format!("no-livelock for any workloads, since {why}"), 0),
+            None => Outcome {
+                verdict: self.out_of_time().expect("only the time limit skips a search"),
+                ..Outcome::holds("nothing".into(), 0)
+            },
+        }
+    }
+
+    fn finding(
+        &self,
+        partition: &Partition,
+        is_open: bool,
+        outcome: Outcome,
+    ) -> Result<Finding, Unusable> {
+        let Partition { name, manifests, unmodelled, never_evicts } = partition;
         let evidence = match never_evicts {
-            Some(_) if !input.may_be_rewritten(self.rules.dialect()) => Evidence::NothingEvicts,
+            Some(_) if !is_open => Evidence::NothingEvicts,
             _ => outcome.evidence(),
         };
         let verdict = verdict::decide(&outcome.verdict, &evidence, unmodelled);
@@ -120,23 +180,17 @@ impl Analyzer<'_> {
         finding.origin = self.rules.scheduler.origin(manifests).or(first_workload).cloned();
         finding.timing = timing;
         if let Some(search) = search {
-            self.describe(search, manifests, &mut finding)?;
+            self.describe(search, &mut finding)?;
         }
         Ok(finding)
     }
 
-    /// Adds a search to a finding, with a sentence and a fix if it has a violation.
-    fn describe(
-        &self,
-        search: Search,
-        partition: &Manifests,
-        finding: &mut Finding,
-    ) -> Result<(), Unusable> {
+    /// Adds a search to a finding, with a sentence if it has a violation.
+    fn describe(&self, search: Search, finding: &mut Finding) -> Result<(), Unusable> {
         let (searched, rules) = (&search.manifests, self.rules);
         let problem = Problem::new(&finding.name, searched, rules, &self.engine)?;
         if let Some(found) = search.violation() {
             finding.explanation = Some(explanation::of(&problem, found)?);
-            finding.fix = self.fix(&finding.name, partition, &searched.workloads)?;
         }
         finding.scenario = Some(problem.scenario);
         finding.queues = QueueSummary::of(searched, rules);

@@ -20,7 +20,7 @@ const BATCH: usize = 256;
 /// After a loop that needs luck, this many more suspects are tried for one that does not.
 const MOST_FURTHER: usize = 200;
 
-impl Analyzer<'_> {
+impl Analyzer {
     /// The input's workloads and made-up ones. A violation that stands as a verdict ends it.
     pub(super) fn check_all_workloads(
         &self,

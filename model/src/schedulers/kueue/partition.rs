@@ -20,6 +20,7 @@ pub(super) fn cohort_trees(manifests: &Manifests) -> Result<Vec<Partition>, Unus
     empty.kueue = objects.clone();
     (empty.kueue.queues, empty.kueue.cohorts) = Default::default();
     empty.kueue.local_queues.clear();
+    empty.kueue.flavors.clear();
 
     let parents: BTreeMap<_, _> =
         objects.cohorts.iter().map(|cohort| (&cohort.name, &cohort.parent)).collect();
@@ -47,14 +48,24 @@ pub(super) fn cohort_trees(manifests: &Manifests) -> Result<Vec<Partition>, Unus
             .entry(tree_of[&workload.queue].clone())
             .and_modify(|tree| tree.workloads.push(workload));
     }
-    let partition = |(name, manifests): (String, Manifests)| {
-        let is_here = |queue: &QueueName| tree_of.get(queue).is_none_or(|tree| *tree == name);
-        let bears = |it: &&Unmodelled| match &it.scope {
-            Scope::Queue(queue) => is_here(queue),
-            Scope::Workload(workload) => queue_of.get(workload).is_none_or(is_here),
-            _ => true,
+    // By the one tree that they bear on, or by none if they bear on all.
+    let mut settings = BTreeMap::<_, Vec<_>>::new();
+    for setting in &unmodelled {
+        let queue = match &setting.scope {
+            Scope::Queue(queue) => Some(queue),
+            Scope::Workload(workload) => queue_of.get(workload),
+            _ => None,
         };
-        let unmodelled: Vec<_> = unmodelled.iter().filter(bears).cloned().collect();
+        let tree = queue.and_then(|queue| tree_of.get(queue)).cloned();
+        settings.entry(tree).or_default().push(setting.clone());
+    }
+    let partition = |(name, mut manifests): (String, Manifests)| {
+        let quotas = pools(&manifests.kueue).flat_map(|(_, pool)| &pool.quotas);
+        let flavors = quotas.filter_map(|quota| objects.flavors.get_key_value(&quota.flavor));
+        let flavors = flavors.map(|(name, flavor)| (name.clone(), flavor.clone())).collect();
+        manifests.kueue.flavors = flavors;
+        let mut unmodelled = settings.remove(&Some(name.clone())).unwrap_or_default();
+        unmodelled.extend(settings.get(&None).into_iter().flatten().cloned());
         // A field that is not read may be a cohort, as another version of the API spells it.
         let is_unsure =
             unmodelled.iter().any(|it| it.decisive && matches!(it.scope, Scope::Queue(_)));
