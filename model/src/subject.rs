@@ -24,8 +24,8 @@ pub trait Subject: Clone + Debug + Hash + Send + Sync + 'static {
     }
 
     /// Which of its indexes differs from a recount, if it keeps any outside its view. States that
-    /// differ only in those are taken for one, so it is asked after every step that is new. An
-    /// answer breaks `cache-converges`.
+    /// differ only in those are taken for one, so it is asked after every step that is new, or in a
+    /// sweep once for each view. An answer breaks `cache-converges`.
     fn miscount(&self) -> Option<&'static str> {
         None
     }
@@ -67,6 +67,12 @@ pub(crate) trait DynSubject: Any + Send + Sync {
     fn fences(&self) -> bool;
     fn record(&self) -> Option<Vec<Demand>>;
     fn successor(&self, fresh: &dyn DynSubject) -> Box<dyn DynSubject>;
+}
+
+impl Clone for Box<dyn DynSubject> {
+    fn clone(&self) -> Self {
+        self.clone_box()
+    }
 }
 
 /// A subject after a decision, and that decision's actions.

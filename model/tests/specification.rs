@@ -183,6 +183,35 @@ fn each_defect_is_caught_by_its_property() {
     assert!(escaped.is_empty(), "{escaped:?}");
 }
 
+/// The same faults or more, on one budget. Only then does a reduced search merge spent faults.
+fn with_one_fault_budget(mut scenario: Scenario) -> Scenario {
+    let bounds = &mut scenario.bounds;
+    let most = *bounds.most_faults.get_or_insert(bounds.faults.values().sum());
+    bounds.faults.values_mut().for_each(|own| *own = most);
+    scenario.expect = Default::default();
+    scenario
+}
+
+#[test]
+fn a_reduced_search_catches_each_defect_too() {
+    let mut escaped = Vec::new();
+    for (name, defects) in WITNESSES {
+        let scenario = named(name);
+        let escapes = |defect: &&Defect| {
+            let mut options = Options::judging([defect.caught_by()]);
+            (options.reduces, options.most_states) = (true, 200_000);
+            let scenario = match defect.caught_by() {
+                Property::Progress => scenario.clone(),
+                _ => with_one_fault_budget(scenario.clone()),
+            };
+            let report = check(&scenario, &Machines::with(**defect), &options).unwrap();
+            !matches!(report.verdict, Verdict::Violated(_))
+        };
+        escaped.extend(defects.iter().filter(escapes).map(|defect| (name, defect)));
+    }
+    assert!(escaped.is_empty(), "{escaped:?}");
+}
+
 #[test]
 fn each_defect_and_each_public_report_has_a_witness() {
     for defect in Defect::ALL {

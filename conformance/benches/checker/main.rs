@@ -79,6 +79,17 @@ fn exhaust(scenario: &Scenario, options: &Options) -> Report {
     report
 }
 
+/// Prints a row for sweeps with the recount, and gives the states a second and the time.
+fn sweep(name: &str, threads: NonZeroUsize, sweeps: Vec<Sweep>) -> (f64, Duration) {
+    let states = |sweep: &Sweep| {
+        let report = sweep.check(&Production::recounted(), &options(threads, false));
+        assert_eq!((report.verdict, report.covered), (Verdict::Holds, report.clusters));
+        report.states as usize
+    };
+    let began = Instant::now();
+    (row(name, threads, || sweeps.iter().map(states).sum()), began.elapsed())
+}
+
 fn main() {
     let (one, all) = (NonZeroUsize::MIN, Options::default().threads);
     assert_eq!(two_phase(5, one), 8_832, "the size of Stateright's example");
@@ -101,14 +112,9 @@ fn main() {
         checked.insert(exhaust(&medium, &options(all, true))).states
     });
     let checked = checked.expect("the search has run");
-    let sweep_rate = row("the quick sweep", all, || {
-        let states = |sweep: &Sweep| {
-            let report = sweep.check(&Production::new(), &options(all, false));
-            assert_eq!(report.verdict, Verdict::Holds);
-            report.states as usize
-        };
-        Sweep::quick().iter().map(states).sum()
-    });
+    let (sweep_rate, reduced) = sweep("the quick sweep", all, Sweep::quick());
+    let in_full = Sweep::quick().into_iter().map(Sweep::unreduced).collect();
+    let (_, unreduced) = sweep("the quick sweep, unreduced", all, in_full);
 
     println!("\nStates a second, over those of two-phase commit on as many threads:");
     println!("  large reclaim             {:.2}", large_rate / together.0);
@@ -116,6 +122,8 @@ fn main() {
     println!("  reclaim, one thread       {:.2}", alone.1 / alone.0);
     println!("  reclaim, cross-checked    {:.2}", checked_rate / together.0);
     println!("  the quick sweep           {:.2}", sweep_rate / together.0);
+    let gain = unreduced.div_duration_f64(reduced);
+    println!("Clusters a second in the quick sweep, over those unreduced: {gain:.2}");
     println!("Speed on {all} threads over that on one: {:.2}", together.1 / alone.1);
     let with_cycles = large.elapsed.div_duration_f64(large.elapsed - large.elapsed_on_cycles);
     println!("The large search with cycles over its safety part: {with_cycles:.2}");

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use crate::checker::counterexample::Counterexample;
-use crate::checker::judged::Memo;
+use crate::checker::judged::{JudgedId, JudgedSubject, Memo};
 use crate::checker::options::Options;
 use crate::checker::search::breadth_first::{Search, SearchOutcome};
 use crate::checker::search::limits::Limits;
@@ -81,15 +81,22 @@ pub fn check<S: Subject>(
     subject: &S,
     options: &Options,
 ) -> Result<Report, ScenarioError> {
-    check_dyn(scenario, subject, options)
+    check_with(scenario, subject, options, Memo::new)
 }
 
-pub(super) fn check_dyn(
+/// `memo` may return that of earlier checks with the same subject, options and bounds.
+pub(super) fn check_with(
     scenario: &Scenario,
     subject: &dyn DynSubject,
     options: &Options,
+    memo: impl FnOnce(JudgedSubject, &Scenario) -> (Memo, JudgedId),
 ) -> Result<Report, ScenarioError> {
-    let (system, first) = System::start(scenario, subject, &options.properties, Memo::new)?;
+    let memo = |first, scenario: &Scenario| {
+        let (mut memo, first) = memo(first, scenario);
+        memo.recounts_every_step = !options.reduces;
+        (memo, first)
+    };
+    let (system, first) = System::start(scenario, subject, &options.properties, memo)?;
     Ok(search(Arc::new(system), &first, options))
 }
 
@@ -103,7 +110,7 @@ fn search(system: Arc<System>, first: &State, options: &Options) -> Report {
     drop(search);
 
     let searched = began.elapsed();
-    if options.cross_check && matches!(outcome, SearchOutcome::Exhausted) {
+    if options.cross_check && !options.reduces && matches!(outcome, SearchOutcome::Exhausted) {
         let own = Summary { states, safe: true, reaches_all: missed.is_none() };
         let threads = options.threads.get().min(1 + states / STATES_PER_THREAD);
         let other = StaterightModel {

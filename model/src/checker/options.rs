@@ -22,6 +22,10 @@ pub struct Options {
     pub most_memory: Option<usize>,
     /// Whether Stateright repeats a complete search, and must agree.
     pub cross_check: bool,
+    /// Whether the search leaves out what symmetry makes redundant, as in a sweep. Its
+    /// counterexamples may then be longer, and it is not cross-checked.
+    #[doc(hidden)]
+    pub reduces: bool,
     /// How many threads search. The result does not depend on it.
     pub threads: NonZeroUsize,
     /// Kept at the number of states found so far.
@@ -43,6 +47,7 @@ impl Options {
             most_time: None,
             most_memory: None,
             cross_check: true,
+            reduces: false,
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             progress: Arc::default(),
         }

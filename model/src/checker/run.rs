@@ -29,7 +29,7 @@ impl Run {
         subject: &S,
         promised: &BTreeSet<Property>,
     ) -> Result<Self, ScenarioError> {
-        let in_place = |judged, _: &_| (InPlace, InPlaceState::from(judged));
+        let in_place = |judged, _: &_| InPlace::new(judged);
         let (system, state) = System::start(scenario, subject, promised, in_place)?;
         Ok(Self { system, state, evictions: 0 })
     }
@@ -99,7 +99,7 @@ impl Run {
 
     /// The judge.
     pub fn judge(&self) -> &Judge {
-        &self.state.judged.judged.judge
+        &self.state.judged.judge
     }
 
     /// The scheduler's own ledger, if it shows one.

@@ -75,7 +75,8 @@ impl<M: Stepper> System<M> {
             keeps_record: subject.record().is_some(),
         };
         let judge = Judge::new(promised.clone());
-        let (stepper, judged) = stepper(JudgedSubject::new(subject, judge), scenario);
+        let (stepper, judged) =
+            stepper(JudgedSubject { subject: subject.clone_box(), judge }, scenario);
         let system = Self { stepper, promised: promised.clone(), prelude: Vec::new() };
         let (effects, mut prelude) = (world.begin(), Vec::new());
         let mut first = State { world, judged, broken: None };
@@ -124,7 +125,7 @@ impl<M: Stepper> System<M> {
         if effects.restarted {
             if let Some(log) = log {
                 log.push(Exchange::Restart);
-                log.extend(self.stepper.subject(&state.judged).handover().map(Exchange::Event));
+                log.extend(self.stepper.handover(&state.judged).map(Exchange::Event));
             }
             self.stepper.restart(&mut state.judged);
         }
@@ -221,7 +222,7 @@ impl<M: Stepper> System<M> {
     /// Those of them that rest on a search for a placement or for victims, if one was given up.
     pub fn cut_short(&self, state: &State<M::Handle>) -> BTreeSet<Property> {
         use Property::*;
-        let was_given_up = self.stepper.subject(&state.judged).judge.cache.cut_short.is_set();
+        let was_given_up = self.stepper.has_guessed(&state.judged);
         [
             GangWhole,
             NoLostWakeup,

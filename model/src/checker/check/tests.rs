@@ -1,5 +1,4 @@
 use super::*;
-use crate::checker::judged::JudgedSubject;
 use crate::{Defect, Judge, Machines, suite};
 
 fn named(name: &str) -> Scenario {

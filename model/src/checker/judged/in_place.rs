@@ -1,34 +1,45 @@
 //! Stepping a scheduler in place, for a run that never turns back.
 
-use std::ops::Deref;
 use std::sync::OnceLock;
 
-use quiesce_api::{Action, Ledger, Uid};
+use quiesce_api::{Action, Event, Ledger, Uid};
 
-use super::{JudgedSubject, Stepper};
+use super::states::{Cause, Replay};
+use super::{JudgedSubject, Stepper, verdicts};
 use crate::environment::{Delivery, PodId, World};
 use crate::scenario::Situation;
 use crate::spec::property::Violation;
-use crate::subject::Decision;
+use crate::spec::property::judge::Judge;
+use crate::subject::{Decision, DynSubject};
 
-pub(crate) struct InPlace;
+pub(crate) struct InPlace {
+    /// The subject as the run began, from which a restart starts.
+    fresh: Box<dyn DynSubject>,
+}
 
-/// The scheduler, and what it has been asked since it last changed.
+/// The scheduler and its judge, and what it has been asked since it last changed.
 pub(crate) struct InPlaceState {
-    pub judged: JudgedSubject,
+    subject: Box<dyn DynSubject>,
+    pub judge: Judge,
     pub ledger: Option<Ledger>,
     decisions: OnceLock<Vec<Decision>>,
 }
 
-impl From<JudgedSubject> for InPlaceState {
-    fn from(judged: JudgedSubject) -> Self {
-        Self { ledger: judged.subject.ledger(), judged, decisions: OnceLock::new() }
+impl InPlace {
+    pub fn new(JudgedSubject { subject, judge }: JudgedSubject) -> (Self, InPlaceState) {
+        let (fresh, ledger) = (subject.clone(), subject.ledger());
+        (Self { fresh }, InPlaceState { subject, judge, ledger, decisions: OnceLock::new() })
     }
 }
 
 impl InPlaceState {
     fn changed(&mut self) {
-        (self.ledger, self.decisions) = (self.judged.subject.ledger(), OnceLock::new());
+        (self.ledger, self.decisions) = (self.subject.ledger(), OnceLock::new());
+    }
+
+    /// The verdict on a step, of which the judge has found this.
+    fn verdict(&self, found: Option<Violation>) -> Result<(), Violation> {
+        found.or_else(|| verdicts::miscount(&*self.subject, &self.judge)).map_or(Ok(()), Err)
     }
 }
 
@@ -41,17 +52,27 @@ impl Stepper for InPlace {
         delivery: &Delivery,
         world: &World,
     ) -> Result<(), Violation> {
-        let verdict = state.judged.judge_event(&world.event(delivery));
+        let event = world.event(delivery);
+        state.subject.handle(&event);
         state.changed();
-        verdict
+        let found = if verdicts::judges_ranking(&state.judge) {
+            verdicts::of_event(&state.judge.clone(), &mut state.judge, &event)
+        } else {
+            state.judge.observe_event(&event);
+            None
+        };
+        state.verdict(found)
     }
 
     fn restart(&self, state: &mut InPlaceState) {
-        *state = state.judged.restarted().into();
+        state.judge.restart();
+        self.handover(state).into_iter().for_each(|event| state.judge.observe_event(&event));
+        state.subject.replay(&Cause::Restart, &self.fresh);
+        state.changed();
     }
 
     fn choices(&self, state: &InPlaceState) -> usize {
-        state.decisions.get_or_init(|| state.judged.subject.decisions()).len()
+        state.decisions.get_or_init(|| state.subject.decisions()).len()
     }
 
     fn decide(
@@ -60,34 +81,38 @@ impl Stepper for InPlace {
         choice: usize,
         perform: impl FnOnce(&[Action]),
     ) -> Result<(), Violation> {
-        let mut decisions =
-            state.decisions.take().unwrap_or_else(|| state.judged.subject.decisions());
+        let mut decisions = state.decisions.take().unwrap_or_else(|| state.subject.decisions());
         let (subject, actions) = decisions.swap_remove(choice);
-        state.judged.subject = subject;
+        state.subject = subject;
         state.changed();
         perform(&actions);
-        state.judged.judge_actions(&actions)
+        let found = verdicts::of_decision(&mut state.judge, &actions);
+        state.verdict(found)
     }
 
     fn remembers(&self, state: &InPlaceState, pod: PodId) -> bool {
         let uid = pod.uid();
-        state.judged.remembered(state.ledger.as_ref()).any(|other| *other == uid)
+        verdicts::remembered(&state.judge, state.ledger.as_ref()).any(|other| *other == uid)
     }
 
     fn deleted_pod_kept(&self, state: &InPlaceState) -> Option<Uid> {
-        state.judged.deleted_pod_kept(state.ledger.as_ref())
+        verdicts::deleted_pod_kept(&state.judge, state.ledger.as_ref())
     }
 
     fn shows(&self, state: &InPlaceState, situation: Situation) -> bool {
-        state.judged.shows(situation)
+        verdicts::shows(&state.judge, situation)
     }
 
     fn at_rest(&self, state: &InPlaceState) -> Result<(), Violation> {
-        state.judged.judge.at_rest()
+        state.judge.at_rest()
     }
 
-    fn subject(&self, state: &InPlaceState) -> impl Deref<Target = JudgedSubject> {
-        &state.judged
+    fn handover(&self, state: &InPlaceState) -> Option<Event> {
+        verdicts::handover(&*state.subject)
+    }
+
+    fn has_guessed(&self, state: &InPlaceState) -> bool {
+        state.judge.cache.cut_short.is_set()
     }
 
     fn ledger(&self, state: &InPlaceState) -> Option<Ledger> {

@@ -1,236 +1,190 @@
 //! A memo of the scheduler's steps, shared by the threads of a search.
 //!
 //! Many states of the world share one state of the scheduler. Equal views give equal actions, so
-//! each step of the scheduler is taken and judged once, and a state of the system holds only a
-//! number. A scheduler's state is large and is needed only for a step that is new, so a cache keeps
-//! some. The others are rebuilt on demand, by repeating the steps that first led to them.
+//! each step of the scheduler is taken once, and a state of the system holds only a number. A step
+//! is known by its event and not by the scenario, so one memo can serve several.
 
-use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use dashmap::DashMap;
 use foldhash::fast::FixedState;
 use quiesce_api::{Action, Event, Ledger, Uid};
 
-use super::state_cache::{self, StateCache};
-use super::{JudgedSubject, Stepper};
+use super::judge_memo::{JudgeId, JudgeMemo};
+use super::states::{Cause, Replay, States};
+use super::{JudgedSubject, Stepper, state_cache, verdicts};
 use crate::environment::{Delivery, PodId, World};
 use crate::scenario::{Scenario, Situation};
 use crate::spec::property::Violation;
-use crate::subject::fingerprint;
+use crate::spec::property::judge::Judge;
+use crate::subject::{DynSubject, fingerprint};
 
-/// Stands among the fingerprints of deliveries for a restart.
+/// Stands among the fingerprints of steps for a restart.
 const RESTART: u64 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct JudgedId(u32);
 
-/// The step by which a state was first reached.
-enum Cause {
-    Event(Arc<Event>),
-    Decision(u32),
-    Restart,
-}
+type Scheduler = Box<dyn DynSubject>;
 
 struct JudgedDecision {
     next: JudgedId,
-    actions: Box<[Action]>,
-    violation: Option<Box<Violation>>,
+    actions: Arc<[Action]>,
 }
 
-/// All that is kept for good of one state.
-struct Record {
-    origin: Option<(JudgedId, Cause)>,
-    /// What the event that leads here breaks. It is part of the view.
+struct Facts {
+    judge: JudgeId,
+    /// What the step that leads here breaks. It is part of the view.
     violation: Option<Box<Violation>>,
     keeps_deleted_pod: bool,
-    /// Where each delivery leads, by its fingerprint.
-    successors: Mutex<Vec<(u64, JudgedId)>>,
     decisions: OnceLock<Box<[JudgedDecision]>>,
     /// In order.
     remembered: OnceLock<Box<[PodId]>>,
-    /// A bit for each situation that the scenario asks about.
-    shown: OnceLock<u16>,
-    may_rest: OnceLock<bool>,
 }
 
-impl Record {
-    fn new(
-        judged: &JudgedSubject,
-        origin: Option<(JudgedId, Cause)>,
-        violation: Option<Violation>,
-    ) -> Self {
-        Self {
-            origin,
-            violation: violation.map(Box::new),
-            keeps_deleted_pod: judged.deleted_pod_kept(judged.subject.ledger().as_ref()).is_some(),
-            successors: Mutex::default(),
-            decisions: OnceLock::new(),
-            remembered: OnceLock::new(),
-            shown: OnceLock::new(),
-            may_rest: OnceLock::new(),
-        }
+impl Facts {
+    fn new(judge: JudgeId, violation: Option<Violation>, keeps_deleted_pod: bool) -> Self {
+        let (decisions, remembered) = Default::default();
+        Self { judge, violation: violation.map(Box::new), keeps_deleted_pod, decisions, remembered }
     }
+}
 
-    /// A panic in one thread ends the whole search, so poison has nothing to add.
-    fn successors(&self) -> MutexGuard<'_, Vec<(u64, JudgedId)>> {
-        self.successors.lock().unwrap_or_else(PoisonError::into_inner)
+impl Replay for Scheduler {
+    fn replay(&mut self, cause: &Cause, first: &Self) {
+        match cause {
+            Cause::Event(event) => self.handle(event),
+            Cause::Decision(choice, _) => *self = self.decisions().swap_remove(*choice as usize).0,
+            Cause::Restart => {
+                let handover = verdicts::handover(&**self);
+                *self = self.successor(&**first);
+                handover.into_iter().for_each(|event| self.handle(&event));
+            }
+        }
     }
 }
 
 pub(crate) struct Memo {
-    records: boxcar::Vec<Record>,
-    ids: DashMap<u64, JudgedId, FixedState>,
-    events: DashMap<u64, Arc<Event>, FixedState>,
-    /// Every other state can be rebuilt from this one.
-    first: Arc<JudgedSubject>,
-    state_cache: StateCache,
-    situations: Vec<Situation>,
+    schedulers: Arc<States<Scheduler, Facts>>,
+    judges: Arc<JudgeMemo>,
+    /// This scenario's events with their fingerprints, by those of their deliveries.
+    events: DashMap<u64, (u64, Arc<Event>), FixedState>,
     batching: bool,
+    /// Whether a step that leads to a known view is recounted too.
+    pub recounts_every_step: bool,
 }
 
 impl Memo {
     /// A memo that knows only the first state, and that state's number.
     pub fn new(first: JudgedSubject, scenario: &Scenario) -> (Self, JudgedId) {
-        Self::with_capacity(state_cache::capacity_for(scenario), first, scenario)
+        Self::with_capacity(Self::capacity_for(scenario), first, scenario)
     }
 
-    /// The same, with room in the cache for `capacity` states.
+    /// How many states of this scenario fit in the memory that a search may use for them.
+    pub fn capacity_for(scenario: &Scenario) -> usize {
+        state_cache::capacity_for(scenario)
+    }
+
+    /// The same as [`Self::new`], with room in the cache for `capacity` states.
     pub fn with_capacity(
         capacity: usize,
-        first: JudgedSubject,
+        JudgedSubject { subject, judge }: JudgedSubject,
         scenario: &Scenario,
     ) -> (Self, JudgedId) {
+        let view = fingerprint(&(subject.fingerprint(), JudgeMemo::FIRST));
+        let facts = Facts::new(JudgeMemo::FIRST, None, false);
         let memo = Self {
-            records: boxcar::Vec::new(),
-            ids: DashMap::default(),
+            schedulers: Arc::new(States::new(subject, view, facts, capacity)),
+            judges: Arc::new(JudgeMemo::new(judge, scenario.expect.reaches.clone(), capacity)),
             events: DashMap::default(),
-            first: Arc::new(first),
-            state_cache: state_cache::with_capacity(capacity),
-            situations: scenario.expect.reaches.clone(),
             batching: scenario.bounds.batching,
+            recounts_every_step: true,
         };
-        let (id, _) = memo.intern(&memo.first, None, None);
-        (memo, id)
+        (memo, JudgedId(0))
+    }
+
+    /// The same memo for another scenario, which must ask about the same situations.
+    pub fn shared(&self) -> (Self, JudgedId) {
+        let (schedulers, judges) = (self.schedulers.clone(), self.judges.clone());
+        (Self { schedulers, judges, events: DashMap::default(), ..*self }, JudgedId(0))
     }
 
     /// How many distinct states of the scheduler have been met.
     pub fn len(&self) -> usize {
-        self.records.count()
+        self.schedulers.len()
     }
 
-    fn record(&self, id: JudgedId) -> &Record {
-        &self.records[id.0 as usize]
+    pub fn judge(&self, id: JudgedId) -> Arc<Judge> {
+        self.judges.state(self.facts(id).judge)
     }
 
-    /// The state's number, and whether it is new.
-    fn intern(
-        &self,
-        judged: &JudgedSubject,
-        origin: Option<(JudgedId, Cause)>,
-        violation: Option<Violation>,
-    ) -> (JudgedId, bool) {
-        let view = fingerprint(&(judged.subject.fingerprint(), &judged.judge, &violation));
-        if let Some(id) = self.ids.get(&view).map(|id| *id) {
+    fn facts(&self, id: JudgedId) -> &Facts {
+        self.schedulers.facts(id.0)
+    }
+
+    fn state(&self, id: JudgedId) -> Arc<Scheduler> {
+        self.schedulers.state(id.0)
+    }
+
+    fn verdict(&self, id: JudgedId) -> Result<(), Violation> {
+        self.facts(id).violation.as_deref().cloned().map_or(Ok(()), Err)
+    }
+
+    /// The number of the state that a step has led to, and whether that is new.
+    fn intern(&self, from: JudgedId, cause: Cause, to: &Scheduler, judge: JudgeId) -> (u32, bool) {
+        let recount = || verdicts::miscount(&**to, self.judges.first());
+        let sound = fingerprint(&(to.fingerprint(), judge));
+        let known = self.schedulers.find(sound);
+        let is_recounted = self.recounts_every_step || known.is_none();
+        let miscount = (is_recounted && !matches!(cause, Cause::Restart)).then(recount).flatten();
+        let (view, known) = match &miscount {
+            Some(miscount) => (fingerprint(&(sound, miscount)), None),
+            None => (sound, known),
+        };
+        if let Some(id) = known {
             return (id, false);
         }
-        let record = Record::new(judged, origin, violation);
-        let mut is_new = false;
-        let id = *self.ids.entry(view).or_insert_with(|| {
-            is_new = true;
-            JudgedId(self.records.push(record).try_into().expect("memory runs out first"))
-        });
-        (id, is_new)
+        let violation = self.judges.violation(judge).cloned().or(miscount);
+        let kept = to
+            .ledger()
+            .and_then(|it| verdicts::deleted_pod_kept(&self.judges.state(judge), Some(&it)));
+        let facts = Facts::new(judge, violation, kept.is_some());
+        (self.schedulers.add(view, Some((from.0, cause)), facts), true)
     }
 
-    /// The state itself, rebuilt from its nearest cached ancestor if need be.
-    fn state(&self, id: JudgedId) -> Arc<JudgedSubject> {
-        let (mut at, mut path) = (id, Vec::new());
-        let ancestor = loop {
-            let Some((parent, cause)) = &self.record(at).origin else { break self.first.clone() };
-            if let Some(judged) = self.state_cache.get(&at) {
-                break judged;
-            }
-            path.push((at, cause));
-            at = *parent;
-        };
-        if path.is_empty() {
-            return ancestor;
-        }
-        let mut judged = JudgedSubject::clone(&ancestor);
-        while let Some((at, cause)) = path.pop() {
-            cause.apply(&mut judged);
-            // Its relatives are likely to be asked for next, and can then start from here.
-            if path.len() >= 4 && path.len().is_power_of_two() {
-                self.state_cache.insert(at, Arc::new(judged.clone()));
-            }
-        }
-        let judged = Arc::new(judged);
-        self.state_cache.insert(id, judged.clone());
-        judged
-    }
-
-    /// Where the step that `key` stands for leads. It is taken only if it is new.
-    fn follow(&self, id: JudgedId, key: u64, cause: impl FnOnce() -> Cause) -> JudgedId {
-        let known = self.record(id).successors().iter().find(|(other, _)| *other == key).copied();
-        match known {
-            Some((_, next)) => next,
-            None => self.add_successor(id, key, cause()),
-        }
-    }
-
-    fn add_successor(&self, id: JudgedId, key: u64, cause: Cause) -> JudgedId {
-        let mut judged = JudgedSubject::clone(&self.state(id));
-        let mut violation = None;
-        match &cause {
-            Cause::Event(event) => violation = judged.judge_event(event).err(),
-            _ => cause.apply(&mut judged),
-        }
-        let (next, is_new) = self.intern(&judged, Some((id, cause)), violation);
+    /// Takes a step other than a decision, after which the judge is `judge`.
+    fn add_successor(&self, id: JudgedId, cause: Cause, judge: JudgeId) -> u32 {
+        let mut scheduler = Scheduler::clone(&self.state(id));
+        scheduler.replay(&cause, &self.schedulers.first);
+        let (next, is_new) = self.intern(id, cause, &scheduler, judge);
         if is_new {
-            let decisions =
-                || self.record(next).decisions.get_or_init(|| self.judge(next, &judged));
+            let decide = || self.take_decisions(JudgedId(next), &scheduler);
             // A state whose decision is forced is passed through, and is never needed again.
-            if self.batching || decisions().len() != 1 {
-                self.state_cache.insert(next, Arc::new(judged));
+            if self.batching || self.facts(JudgedId(next)).decisions.get_or_init(decide).len() != 1
+            {
+                self.schedulers.keep(next, scheduler);
             }
         }
-        self.record(id).successors().push((key, next));
         next
     }
 
     fn decisions(&self, id: JudgedId) -> &[JudgedDecision] {
-        self.record(id).decisions.get_or_init(|| self.judge(id, &self.state(id)))
+        self.facts(id).decisions.get_or_init(|| self.take_decisions(id, &self.state(id)))
     }
 
     /// Takes and judges every decision of a state.
-    fn judge(&self, id: JudgedId, judged: &JudgedSubject) -> Box<[JudgedDecision]> {
-        let mut decisions = Vec::new();
-        for ((subject, actions), choice) in judged.subject.decisions().into_iter().zip(0..) {
-            let mut after = judged.with(subject);
-            let violation = after.judge_actions(&actions).err().map(Box::new);
-            let (next, is_new) = self.intern(&after, Some((id, Cause::Decision(choice))), None);
+    fn take_decisions(&self, id: JudgedId, scheduler: &Scheduler) -> Box<[JudgedDecision]> {
+        let take = |((after, actions), choice): ((Scheduler, Vec<Action>), u32)| {
+            let actions = Arc::<[Action]>::from(actions);
+            let cause = Cause::Decision(choice, actions.clone());
+            let key = fingerprint(&("decision", &actions));
+            let judge = self.judges.after(self.facts(id).judge, key, &cause);
+            let (next, is_new) = self.intern(id, cause, &after, judge);
             if is_new {
-                self.state_cache.insert(next, Arc::new(after));
+                self.schedulers.keep(next, after);
             }
-            decisions.push(JudgedDecision { next, actions: actions.into(), violation });
-        }
-        decisions.into()
-    }
-}
-
-impl Cause {
-    /// The step has been judged before, so the judge only takes note of it.
-    fn apply(&self, judged: &mut JudgedSubject) {
-        match self {
-            Self::Event(event) => judged.handle(event),
-            Self::Restart => *judged = judged.restarted(),
-            Self::Decision(choice) => {
-                let (subject, actions) = judged.subject.decisions().swap_remove(*choice as usize);
-                _ = judged.judge.observe_decision(&actions);
-                judged.subject = subject;
-            }
-        }
+            JudgedDecision { next: JudgedId(next), actions }
+        };
+        scheduler.decisions().into_iter().zip(0..).map(take).collect()
     }
 }
 
@@ -243,15 +197,29 @@ impl Stepper for Memo {
         delivery: &Delivery,
         world: &World,
     ) -> Result<(), Violation> {
-        let key = fingerprint(delivery);
-        let event =
-            || self.events.entry(key).or_insert_with(|| Arc::new(world.event(delivery))).clone();
-        *id = self.follow(*id, key, || Cause::Event(event()));
-        self.record(*id).violation.as_deref().cloned().map_or(Ok(()), Err)
+        let delivered = fingerprint(delivery);
+        let expand = || {
+            let event = world.event(delivery);
+            (fingerprint(&event), Arc::new(event))
+        };
+        let event = || self.events.entry(delivered).or_insert_with(expand).clone();
+        let key = self.events.get(&delivered).map(|it| it.0).unwrap_or_else(|| event().0);
+        id.0 = self.schedulers.follow(id.0, key, || {
+            let cause = Cause::Event(event().1);
+            let judge = self.judges.after(self.facts(*id).judge, key, &cause);
+            self.add_successor(*id, cause, judge)
+        });
+        self.verdict(*id)
     }
 
     fn restart(&self, id: &mut JudgedId) {
-        *id = self.follow(*id, RESTART, || Cause::Restart);
+        id.0 = self.schedulers.follow(id.0, RESTART, || {
+            let mut judge = self.judges.after(self.facts(*id).judge, RESTART, &Cause::Restart);
+            if let Some(event) = self.handover(id) {
+                judge = self.judges.after(judge, fingerprint(&event), &Cause::Event(event.into()));
+            }
+            self.add_successor(*id, Cause::Restart, judge)
+        });
     }
 
     fn choices(&self, id: &JudgedId) -> usize {
@@ -267,15 +235,15 @@ impl Stepper for Memo {
         let decision = &self.decisions(*id)[choice];
         perform(&decision.actions);
         *id = decision.next;
-        decision.violation.as_deref().cloned().map_or(Ok(()), Err)
+        self.verdict(*id)
     }
 
     fn remembers(&self, id: &JudgedId, pod: PodId) -> bool {
-        let remembered = self.record(*id).remembered.get_or_init(|| {
-            let judged = self.state(*id);
-            let ledger = judged.subject.ledger();
+        let facts = self.facts(*id);
+        let remembered = facts.remembered.get_or_init(|| {
+            let (judge, ledger) = (self.judges.state(facts.judge), self.ledger(id));
             let mut pods: Vec<_> =
-                judged.remembered(ledger.as_ref()).filter_map(PodId::of).collect();
+                verdicts::remembered(&judge, ledger.as_ref()).filter_map(PodId::of).collect();
             pods.sort_unstable();
             pods.dedup();
             pods.into()
@@ -284,34 +252,28 @@ impl Stepper for Memo {
     }
 
     fn deleted_pod_kept(&self, id: &JudgedId) -> Option<Uid> {
-        let judged = self.record(*id).keeps_deleted_pod.then(|| self.state(*id))?;
-        judged.deleted_pod_kept(judged.subject.ledger().as_ref())
+        let facts = self.facts(*id);
+        let judge = facts.keeps_deleted_pod.then(|| self.judges.state(facts.judge))?;
+        verdicts::deleted_pod_kept(&judge, self.ledger(id).as_ref())
     }
 
     fn shows(&self, id: &JudgedId, situation: Situation) -> bool {
-        let bit = |situation: &Situation| 1 << *situation as u16;
-        let shown = self.record(*id).shown.get_or_init(|| {
-            let judged = self.state(*id);
-            let shown = self.situations.iter().filter(|situation| judged.shows(**situation));
-            shown.fold(0, |bits, situation| bits | bit(situation))
-        });
-        shown & bit(&situation) != 0
+        self.judges.shows(self.facts(*id).judge, situation)
     }
 
     fn at_rest(&self, id: &JudgedId) -> Result<(), Violation> {
-        let verdict = || self.state(*id).judge.at_rest();
-        if *self.record(*id).may_rest.get_or_init(|| verdict().is_ok()) {
-            Ok(())
-        } else {
-            verdict()
-        }
+        self.judges.at_rest(self.facts(*id).judge)
     }
 
-    fn subject(&self, id: &JudgedId) -> impl Deref<Target = JudgedSubject> {
-        self.state(*id)
+    fn handover(&self, id: &JudgedId) -> Option<Event> {
+        verdicts::handover(&**self.state(*id))
+    }
+
+    fn has_guessed(&self, _: &JudgedId) -> bool {
+        self.judges.first().cache.cut_short.is_set()
     }
 
     fn ledger(&self, id: &JudgedId) -> Option<Ledger> {
-        self.state(*id).subject.ledger()
+        self.state(*id).ledger()
     }
 }

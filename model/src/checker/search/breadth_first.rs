@@ -15,12 +15,12 @@ use super::expand::{
     BEHIND, Chunk, Expansion, FrontierState, Ids, MIN_CHUNK, Stop, Target, obligation,
 };
 use super::limits::Limits;
+use super::reduction::Reduction;
 use crate::checker::options::Options;
 use crate::checker::system::{State, System};
 use crate::environment::{Step, WorldInterner};
 use crate::scenario::Situation;
 use crate::spec::property::{Property, Violation};
-use crate::subject::fingerprint;
 
 /// The most states that are expanded before the results are merged.
 const BATCH: usize = 4096;
@@ -47,6 +47,10 @@ pub(crate) struct Search<'a> {
     parents: Vec<u32>,
     /// The states that have a number and are not in the graph yet, in order.
     frontier: VecDeque<FrontierState>,
+    reduction: Reduction,
+    /// The states that it defers, each once and with its parent.
+    deferred: Vec<(u64, FrontierState, u32)>,
+    deferred_keys: HashSet<u64, FixedState>,
     interner: WorldInterner,
     obligations: HashMap<u64, u32, FixedState>,
     graph: Graph,
@@ -60,14 +64,17 @@ pub(crate) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(system: &'a System, first: &'a State, options: &'a Options) -> Self {
-        let interner = WorldInterner::default();
+        let (interner, reduction) = (WorldInterner::default(), Reduction::new(first, options));
         Self {
             system,
             first,
             options,
-            ids: HashMap::from_iter([(fingerprint(first), 0)]),
+            ids: HashMap::from_iter([(reduction.key(first), 0)]),
             parents: vec![0],
             frontier: [FrontierState::new(interner.pack(&first.world, None), first)].into(),
+            reduction,
+            deferred: Vec::new(),
+            deferred_keys: HashSet::default(),
             interner,
             obligations: HashMap::from_iter([(BEHIND.obligation, CATCH_UP)]),
             graph: Graph::default(),
@@ -90,11 +97,18 @@ impl<'a> Search<'a> {
             // Most searches are small, and never start a thread.
             let pool = if batch.len() >= 2 * MIN_CHUNK { pool.as_ref() } else { None };
             let Self { system, first, interner, ids, unreached, .. } = &*self;
-            for chunk in
-                (Expansion { system, first, interner, ids, unreached, limits }).of(batch, pool)
-            {
+            let reduction = self.reduction;
+            let expansion =
+                Expansion { system, first, interner, ids, unreached, limits, reduction };
+            for chunk in expansion.of(batch, pool) {
                 if let Break(outcome) = self.merge(chunk, limits) {
                     return outcome;
+                }
+            }
+            if self.frontier.is_empty() {
+                self.deferred_keys.clear();
+                for (key, state, parent) in std::mem::take(&mut self.deferred) {
+                    self.number(key, state, parent);
                 }
             }
             self.options.progress.store(self.states() as u64, Ordering::Relaxed);
@@ -102,18 +116,28 @@ impl<'a> Search<'a> {
         self.bad_cycle().unwrap_or(SearchOutcome::Exhausted)
     }
 
+    fn number(&mut self, key: u64, state: FrontierState, parent: u32) {
+        if let Entry::Vacant(new) = self.ids.entry(key) {
+            new.insert(self.parents.len() as u32);
+            self.parents.push(parent);
+            self.frontier.push_back(state);
+        }
+    }
+
     /// Numbers what a chunk found, and adds its states to the graph.
     fn merge(&mut self, chunk: Chunk, limits: &Limits) -> ControlFlow<SearchOutcome> {
         self.unreached.retain(|situation| !chunk.reached.contains(situation));
         let (mut found, mut edges) = (chunk.found.into_iter(), chunk.edges.into_iter());
+        let mut deferred = chunk.deferred.into_iter();
         for counts in chunk.counts {
             let id = self.graph.len();
             self.transitions += counts.transitions as u64;
             for (key, state) in found.by_ref().take(counts.found) {
-                if let Entry::Vacant(new) = self.ids.entry(key) {
-                    new.insert(self.parents.len() as u32);
-                    self.parents.push(id);
-                    self.frontier.push_back(state);
+                self.number(key, state, id);
+            }
+            for (key, state) in deferred.by_ref().take(counts.deferred) {
+                if self.deferred_keys.insert(key) {
+                    self.deferred.push((key, state, id));
                 }
             }
             self.graph.add_state(edges.by_ref().take(counts.edges).map(|edge| {
@@ -212,7 +236,7 @@ impl<'a> Search<'a> {
         let arrives = |step: &Step| {
             next.clone_from(state);
             self.system.advance(&mut next, step, None);
-            self.ids.get(&fingerprint(&next)) == Some(&to)
+            self.ids.get(&self.reduction.key(&next)) == Some(&to)
         };
         let step = steps.into_iter().take(takeable).filter(discharges).find(arrives);
         *state = next;

@@ -12,6 +12,7 @@ use rayon::ThreadPool;
 
 use super::cycles::NOWHERE;
 use super::limits::Limits;
+use super::reduction::Reduction;
 use crate::checker::judged::JudgedId;
 use crate::checker::system::{State, System};
 use crate::environment::{Origin, PackedWorld, Step, WorldInterner};
@@ -58,6 +59,7 @@ pub(super) struct PendingEdge {
 pub(super) struct StateCounts {
     pub edges: usize,
     pub found: usize,
+    pub deferred: usize,
     pub transitions: usize,
 }
 
@@ -68,6 +70,8 @@ pub(super) struct Chunk {
     pub edges: Vec<PendingEdge>,
     /// New states with their fingerprints. Another thread may have found them too.
     pub found: Vec<(u64, FrontierState)>,
+    /// The same, of those that the [`Reduction`] defers.
+    pub deferred: Vec<(u64, FrontierState)>,
     pub reached: Vec<Situation>,
     /// Why the state after the last that is counted was not expanded.
     pub stop: Option<Stop>,
@@ -94,6 +98,7 @@ pub(super) struct Expansion<'a> {
     pub ids: &'a Ids,
     pub unreached: &'a [Situation],
     pub limits: &'a Limits,
+    pub reduction: Reduction,
 }
 
 impl Expansion<'_> {
@@ -145,22 +150,28 @@ impl Expansion<'_> {
                     chunk.reached.push(*situation);
                 }
             }
-            let (edges, found) = (chunk.edges.len(), chunk.found.len());
+            let (edges, found, deferred) =
+                (chunk.edges.len(), chunk.found.len(), chunk.deferred.len());
             for (at, step) in steps.iter().enumerate() {
                 let (mut to, mut evicts) = (Target::Numbered(NOWHERE), false);
-                if at < takeable {
+                if at < takeable && !self.reduction.skips(&state, step) {
                     next.clone_from(&state);
                     evicts = system.advance(&mut next, step, None);
-                    let key = fingerprint(&next);
+                    let key = self.reduction.key(&next);
                     to = Target::New(key);
                     if !seen.contains(&key) {
                         if let Some(id) = self.ids.get(&key) {
                             to = Target::Numbered(*id);
                         } else {
-                            seen.insert(key);
                             let world =
                                 self.interner.pack(&next.world, Some((&state.world, &world)));
-                            chunk.found.push((key, FrontierState::new(world, &next)));
+                            let new = (key, FrontierState::new(world, &next));
+                            if self.reduction.defers(step) {
+                                chunk.deferred.push(new);
+                            } else {
+                                seen.insert(key);
+                                chunk.found.push(new);
+                            }
                         }
                     }
                 }
@@ -175,6 +186,7 @@ impl Expansion<'_> {
             chunk.counts.push(StateCounts {
                 edges: chunk.edges.len() - edges,
                 found: chunk.found.len() - found,
+                deferred: chunk.deferred.len() - deferred,
                 transitions: takeable,
             });
         }

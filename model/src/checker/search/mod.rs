@@ -4,4 +4,5 @@ pub(crate) mod breadth_first;
 mod cycles;
 mod expand;
 pub(crate) mod limits;
-pub(crate) mod stateright;
+mod reduction;
+pub(super) mod stateright;

@@ -10,7 +10,6 @@ use stateright::{Checker, Model, Property};
 
 use super::limits::Limits;
 use crate::checker::counterexample::narrate;
-use crate::checker::judged::Stepper;
 use crate::checker::system::{State, System};
 use crate::environment::Step;
 use crate::scenario::Situation;
@@ -45,8 +44,8 @@ impl Hash for ExplorerState {
 
 impl fmt::Debug for ExplorerState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let judged = self.system.stepper.subject(&self.state.judged);
-        let cache = &judged.judge.cache;
+        let judge = self.system.stepper.judge(self.state.judged);
+        let cache = &judge.cache;
         let claims = cache.pods.values().filter_map(|cached| {
             Some(format!("{} on {}", cached.pod.name, cached.claimed.as_ref()?))
         });

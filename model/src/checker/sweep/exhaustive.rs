@@ -7,6 +7,9 @@ use quiesce_api::{Quantity, Queue, ResourceName, Resources};
 use super::variation::{self, Variation};
 use crate::scenario::{Arrival, Bounds, GangSpec, MemberSpec, NodeSpec, Scenario};
 
+/// Larger batches share more, and make a short sweep a narrower sample.
+const LARGEST_BATCH: usize = 36;
+
 /// Each combination of these choices is one cluster. Every gang is in queue `a` or `b`, has
 /// priority 0 or 1, and arrives at any moment.
 #[derive(Clone, Debug)]
@@ -55,10 +58,28 @@ pub(super) const SINGLES: Family = Family {
 };
 
 pub(super) const WIDE_PAIRS: Family = Family {
-    nodes: &[&[4], &[2, 2], &[3, 1]],
-    guarantees: &[[0, 0], [2, 1], [1, 3]],
+    nodes: &[&[3], &[4], &[2, 1], &[2, 2], &[3, 1], &[3, 2]],
+    guarantees: &[[0, 0], [2, 0], [0, 2], [2, 1], [1, 2], [1, 3]],
     gangs: 2,
-    shapes: &[[1, 1, 1], [1, 1, 2], [1, 1, 3], [2, 2, 1], [2, 2, 2], [2, 1, 2], [3, 2, 1]],
+    shapes: &[
+        [1, 1, 1],
+        [1, 1, 2],
+        [1, 1, 3],
+        [2, 2, 1],
+        [2, 2, 2],
+        [2, 1, 1],
+        [2, 1, 2],
+        [3, 1, 1],
+        [3, 2, 1],
+    ],
+    variations: variation::NONE,
+};
+
+pub(super) const WIDE_TRIPLES: Family = Family {
+    nodes: &[&[4], &[3, 1], &[2, 2]],
+    guarantees: &[[0, 0], [2, 2], [3, 1], [1, 3]],
+    gangs: 3,
+    shapes: &[[1, 1, 1], [1, 1, 2], [1, 1, 3], [2, 2, 1], [2, 1, 1], [2, 1, 2]],
     variations: variation::NONE,
 };
 
@@ -103,6 +124,21 @@ impl Family {
         settings * (self.shapes.len() * 4).pow(self.gangs) / 2
     }
 
+    /// How many of the family's clusters this one stands for, if a scheduler does no more with
+    /// priorities than to compare them. That in which all gangs have 0 is then that in which all have 1.
+    pub fn stands_for(&self, cluster: &Scenario) -> usize {
+        let gangs = &cluster.gangs[..self.gangs as usize];
+        let all_have = |priority| gangs.iter().all(|gang| gang.priority == priority);
+        1 + usize::from(all_have(0)) - usize::from(all_have(1))
+    }
+
+    /// How many clusters in a row differ only in their variation and in their last gangs' shapes. A
+    /// scheduler is in the same states in these until it sees the difference.
+    pub fn batch_size(&self) -> usize {
+        let size = |gangs| self.variations.len().max(1) * self.shapes.len().pow(gangs);
+        (1..=self.gangs).map(size).rfind(|size| *size <= LARGEST_BATCH).unwrap_or(size(0))
+    }
+
     pub fn cluster(&self, number: usize, bounds: Bounds) -> Scenario {
         let mut digits = number;
         let mut choose = |among: usize| {
@@ -110,6 +146,8 @@ impl Family {
             digits /= among;
             choice
         };
+        let variation = self.variations.get(choose(self.variations.len().max(1)));
+        let mut shapes: Vec<_> = (0..self.gangs).map(|_| choose(self.shapes.len())).collect();
         let node = |(at, size): (usize, &u32)| NodeSpec {
             name: format!("n{at}").as_str().into(),
             allocatable: cpus(*size),
@@ -120,14 +158,8 @@ impl Family {
             guaranteed: cpus(size),
             ..Queue::default()
         };
-        let nodes = self.nodes[choose(self.nodes.len())].iter().enumerate().map(node).collect();
-        let queues = ["a", "b"]
-            .into_iter()
-            .zip(self.guarantees[choose(self.guarantees.len())])
-            .map(queue)
-            .collect();
         let gang = |at: u32| {
-            let [count, min, size] = self.shapes[choose(self.shapes.len())];
+            let [count, min, size] = self.shapes[shapes.pop().unwrap_or_default()];
             GangSpec {
                 name: format!("g{at}").as_str().into(),
                 queue: Some(["a", "b"][choose(if at == 0 { 1 } else { 2 })].into()),
@@ -139,6 +171,9 @@ impl Family {
             }
         };
         let gangs = (0..self.gangs).map(gang).collect();
+        let nodes = self.nodes[choose(self.nodes.len())].iter().enumerate().map(node).collect();
+        let guarantees = self.guarantees[choose(self.guarantees.len())];
+        let queues = ["a", "b"].into_iter().zip(guarantees).map(queue).collect();
         let mut cluster = Scenario {
             name: format!("cluster-{number}"),
             nodes,
@@ -147,7 +182,7 @@ impl Family {
             bounds,
             ..Scenario::default()
         };
-        if let Some((_, variation)) = self.variations.get(digits) {
+        if let Some((_, variation)) = variation {
             variation(&mut cluster);
         }
         cluster
