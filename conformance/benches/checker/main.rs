@@ -1,6 +1,7 @@
 //! The checker with the production engine as its subject, beside Stateright on two-phase commit.
 //!
-//! Both search breadth first on the same number of threads, and both count distinct states.
+//! Both search breadth first on the same number of threads, and both count distinct states. An
+//! argument, `scenarios` or `sweeps`, runs only that part.
 
 mod two_phase;
 
@@ -79,23 +80,42 @@ fn exhaust(scenario: &Scenario, options: &Options) -> Report {
     report
 }
 
-/// Prints a row for sweeps with the recount, and gives the states a second and the time.
-fn sweep(name: &str, threads: NonZeroUsize, sweeps: Vec<Sweep>) -> (f64, Duration) {
-    let states = |sweep: &Sweep| {
-        let report = sweep.check(&Production::recounted(), &options(threads, false));
+fn main() {
+    assert_eq!(two_phase(5, NonZeroUsize::MIN), 8_832, "the size of Stateright's example");
+    let names: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
+    for (name, part) in [("scenarios", scenarios as fn()), ("sweeps", sweeps)] {
+        if names.is_empty() || names.iter().any(|it| it == name) {
+            println!("\n| Search | Threads | States | Seconds | CPU seconds | States a second |");
+            println!("|---|---|---|---|---|---|");
+            part();
+        }
+    }
+}
+
+/// The quick sweep with the recount, as the tests run it, and the same unreduced.
+fn sweeps() {
+    let all = Options::default().threads;
+    let yardstick = row("two-phase commit, 8 managers", all, || two_phase(8, all));
+    let states = |sweep: Sweep| {
+        let report = sweep.check(&Production::recounted(), &options(all, false));
         assert_eq!((report.verdict, report.covered), (Verdict::Holds, report.clusters));
         report.states as usize
     };
-    let began = Instant::now();
-    (row(name, threads, || sweeps.iter().map(states).sum()), began.elapsed())
+    let timed = |name, adapt: fn(Sweep) -> Sweep| {
+        let began = Instant::now();
+        (
+            row(name, all, || Sweep::quick().into_iter().map(adapt).map(states).sum()),
+            began.elapsed(),
+        )
+    };
+    let (rate, reduced) = timed("the quick sweep", |sweep| sweep);
+    let (_, unreduced) = timed("the quick sweep, unreduced", Sweep::unreduced);
+    println!("\nStates a second, over those of two-phase commit: {:.2}", rate / yardstick);
+    println!("Clusters a second, over those unreduced: {:.2}", unreduced.div_duration_f64(reduced));
 }
 
-fn main() {
+fn scenarios() {
     let (one, all) = (NonZeroUsize::MIN, Options::default().threads);
-    assert_eq!(two_phase(5, one), 8_832, "the size of Stateright's example");
-    println!("| Search | Threads | States | Seconds | CPU seconds | States a second |");
-    println!("|---|---|---|---|---|---|");
-
     // This comes first, since the peak of memory is that of the whole process.
     let mut large = None;
     let large_rate = row("large reclaim", all, || large.insert(large_reclaim(all)).states);
@@ -112,18 +132,12 @@ fn main() {
         checked.insert(exhaust(&medium, &options(all, true))).states
     });
     let checked = checked.expect("the search has run");
-    let (sweep_rate, reduced) = sweep("the quick sweep", all, Sweep::quick());
-    let in_full = Sweep::quick().into_iter().map(Sweep::unreduced).collect();
-    let (_, unreduced) = sweep("the quick sweep, unreduced", all, in_full);
 
     println!("\nStates a second, over those of two-phase commit on as many threads:");
     println!("  large reclaim             {:.2}", large_rate / together.0);
     println!("  reclaim                   {:.2}", together.1 / together.0);
     println!("  reclaim, one thread       {:.2}", alone.1 / alone.0);
     println!("  reclaim, cross-checked    {:.2}", checked_rate / together.0);
-    println!("  the quick sweep           {:.2}", sweep_rate / together.0);
-    let gain = unreduced.div_duration_f64(reduced);
-    println!("Clusters a second in the quick sweep, over those unreduced: {gain:.2}");
     println!("Speed on {all} threads over that on one: {:.2}", together.1 / alone.1);
     let with_cycles = large.elapsed.div_duration_f64(large.elapsed - large.elapsed_on_cycles);
     println!("The large search with cycles over its safety part: {with_cycles:.2}");
