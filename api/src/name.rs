@@ -120,8 +120,7 @@ impl ResourceName {
     /// Whether it is a GPU or another accelerator. Other extended resources, such as network
     /// interfaces, are on every node of some clusters.
     pub fn is_accelerator(&self) -> bool {
-        const PREFIXES: [&str; 7] = [
-            "deviceclass/",
+        const PREFIXES: [&str; 6] = [
             "nvidia.com/",
             "google.com/tpu",
             "aws.amazon.com/neuron",
@@ -129,6 +128,10 @@ impl ResourceName {
             "huawei.com/Ascend",
             "cambricon.com/",
         ];
-        self.0.contains("gpu") || PREFIXES.iter().any(|prefix| self.0.starts_with(prefix))
+        const ORDINARY: [&str; 6] = ["net", "dranet", "nic", "sriov", "rdma", "cpu"];
+        let is_ordinary = |word: &str| ORDINARY.iter().any(|start| word.starts_with(start));
+        self.0.contains("gpu")
+            || PREFIXES.iter().any(|prefix| self.0.starts_with(prefix))
+            || self.is_device_class() && !self.0.split(['/', '.', '-']).any(is_ordinary)
     }
 }

@@ -45,12 +45,11 @@ pub struct QueueSpec {
 const DURATION: &str = "^([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$";
 
 fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SignedDuration>, D::Error> {
-    match Option::<SignedDuration>::deserialize(from)? {
-        Some(time) if time.is_negative() || time.subsec_nanos() != 0 => {
-            Err(de::Error::custom("expected whole hours, minutes and seconds, such as 1h30m"))
-        }
-        time => Ok(time),
-    }
+    let is_whole = |time: &SignedDuration| !time.is_negative() && time.subsec_nanos() == 0;
+    let time = Option::deserialize(from).ok().filter(|time: &Option<_>| time.iter().all(is_whole));
+    time.ok_or_else(|| {
+        de::Error::custom("expected whole hours, minutes and seconds, such as 1h30m")
+    })
 }
 
 lenient! {

@@ -384,3 +384,19 @@ fn a_claim_gives_its_devices_back_only_if_the_controller_will_deallocate_it() {
     assert!(allocation(DELETE_PROTECTION, "").kept);
     assert!(allocation(DELETE_PROTECTION, &format!("{pod}, {{resource: jobs, uid: v}}")).kept);
 }
+
+#[test]
+fn a_minimum_run_time_that_cannot_be_read_is_told_the_form() {
+    for time in [serde_json::json!(90), "90".into(), "1d".into(), "-5m".into(), "1500ms".into()] {
+        let queue = serde_json::json!({"spec": {"minRunTime": time}});
+        let error = serde_json::from_value::<Queue>(queue).unwrap_err().to_string();
+        assert!(error.contains("such as 1h30m"), "{time}: {error}");
+    }
+}
+
+#[test]
+fn a_class_of_network_devices_makes_no_node_a_gpu_node() {
+    let is_accelerator = |class| crate::ResourceName::of_device_class(class).is_accelerator();
+    assert!(["gpu.nvidia.com", "h100", "tpu.kubernetes.example"].into_iter().all(is_accelerator));
+    assert!(!["dra.net", "fast-nic", "dra.cpu"].into_iter().any(is_accelerator));
+}
