@@ -117,7 +117,7 @@ async fn a_team_reclaims_its_model_out_of_one_class_for_a_gang_in_one_hyper_node
 
     let borrow = |name, pods, template, rack| {
         let workload = using(Workload::new(name, pods), template).queue("borrower");
-        workload.spec("nodeSelector", json!({"rack": rack, MODEL: "H100"})).job()
+        workload.spec("nodeSelector", json!({"rack": rack, MODEL: "H100"})).deployment()
     };
     bed.run(borrow("many", 4, "half", "r1"), 4).await;
     crate::testbed::next_second().await;
@@ -142,4 +142,23 @@ async fn a_team_reclaims_its_model_out_of_one_class_for_a_gang_in_one_hyper_node
     let of = |name| items(&queues["queues"]).find(|it| it["name"] == name).unwrap();
     assert_eq!([&of("owner")["used"][h100], &of("borrower")["borrowed"][h100]], ["16", "16"]);
     audit.assert_none_given_twice();
+}
+
+#[tokio::test]
+async fn pods_that_share_a_claim_give_its_quota_up_together_and_once() {
+    let mut bed = TestCluster::start(&[]).await;
+    create_all(&bed.cluster, classes().into_iter().chain(gpu_node("a", json!({}), &["L4"; 2])))
+        .await;
+    create_all(&bed.cluster, [claim("shared", some("gpu", 1)), template("own", some("gpu", 1))])
+        .await;
+    bed.add_queue("team", json!({"capability": {"deviceclass/gpu": 1}})).await;
+    let sharers = Workload::new("serve", 3).spec("resourceClaims", uses(&[], &["shared"]));
+    bed.run(sharers.queue("team").exits_after_ms(300).deployment(), 3).await;
+
+    // A device is free, and one pod is charged for the other. Evicting that pod would free nothing.
+    bed.run(using(Workload::new("urgent", 1), "own").queue("team").priority("high").job(), 1).await;
+    bed.waits("serve", 3).await;
+    bed.rests_having_evicted(&["serve"; 3]).await;
+    bed.finish("urgent").await;
+    bed.serves("serve", 3).await;
 }

@@ -1,10 +1,13 @@
 //! Gangs within a gang. A subgroup of which no member is bound starts whole or not at all.
+//!
+//! Likewise, whoever is the first to use a shared resource claim starts with the member that is
+//! charged for it, or that charge would pass no limit.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use quiesce_api::{Pod, Subgroup, Uid};
+use quiesce_api::{Pod, Subgroup, Text, Uid};
 
 use super::{Cache, Gang, Horizon, PodInfo};
 
@@ -17,15 +20,48 @@ pub struct Incomplete {
 impl Cache {
     /// Whether these members can start without others of their subgroups.
     pub fn splits_no_subgroup(&self, gang: &Gang, pods: &[Arc<Pod>]) -> bool {
-        self.lacking(gang, pods).is_empty()
+        self.lacking(gang, pods).is_empty() && self.lacking_payer(gang, pods).is_none()
     }
 
-    /// The members that these have to start with, so that their subgroups are whole.
+    /// The members that these have to start with, so that their subgroups are whole and their claims
+    /// are charged.
     pub fn rest_of_subgroups(
         &self,
         gang: &Gang,
         pods: &[Arc<Pod>],
     ) -> Result<Vec<Arc<Pod>>, Incomplete> {
+        let mut rest = self.fellows(gang, pods)?;
+        while let Some((claim, payer)) = self.lacking_payer(gang, pods.iter().chain(&rest)) {
+            if !gang.may_place(payer) || payer.is_backing_off() {
+                return Err(Incomplete { subgroup: Subgroup { name: claim, size: 2 }, present: 1 });
+            }
+            rest.push(payer.pod.clone());
+            rest.extend(self.fellows(gang, &[pods, &rest].concat())?);
+        }
+        Ok(rest)
+    }
+
+    /// A claim of these pods, and another member that is to be charged for it and has no room.
+    fn lacking_payer<'p>(
+        &self,
+        gang: &Gang,
+        pods: impl IntoIterator<Item = &'p Arc<Pod>, IntoIter: Clone>,
+    ) -> Option<(Text, &PodInfo)> {
+        let pods = pods.into_iter();
+        let needs = pods.clone().flat_map(|pod| &pod.constraints.devices);
+        let payers: BTreeMap<_, _> =
+            needs.filter_map(|need| need.payer.as_ref().zip(need.shared.as_ref())).collect();
+        payers.into_iter().find_map(|(uid, claim)| {
+            let payer =
+                self.pods().get(uid).filter(|_| !gang.is_solo() && gang.pods.contains(uid))?;
+            let lacks = payer.is_unbound()
+                && payer.claim().is_none()
+                && pods.clone().all(|pod| pod.uid != *uid);
+            lacks.then(|| (claim.clone(), payer))
+        })
+    }
+
+    fn fellows(&self, gang: &Gang, pods: &[Arc<Pod>]) -> Result<Vec<Arc<Pod>>, Incomplete> {
         let (mut lacking, mut rest) = (self.lacking(gang, pods), Vec::new());
         if lacking.is_empty() {
             return Ok(rest);

@@ -60,6 +60,7 @@ impl<'a> Diagnosis<'a> {
     /// What keeps pods that their limits admit from starting together.
     pub fn room(&mut self, rank: &Rank, pods: &[Arc<Pod>]) -> Cause {
         let (view, id) = (self.view, &rank.gang);
+        let alone = pods.len();
         let pods = &match view.cache.rest_of_subgroups(view.cache.gang(id), pods) {
             Ok(rest) => [pods, &rest].concat(),
             Err(Incomplete { subgroup, present }) => {
@@ -68,6 +69,11 @@ impl<'a> Diagnosis<'a> {
             }
         };
         let members = MemberSet::new(id, pods.clone());
+        if pods.len() > alone
+            && let Some(at) = view.quota().exceeded_limit(&members, Horizon::Later)
+        {
+            return over_limit(&view.tree().branches[at].queue, &self.charged[at], &members.size);
+        }
         let pools = view.cache.in_each_pool(&members);
         if let Some(cause) = self.pool_limit(&pools) {
             return cause;

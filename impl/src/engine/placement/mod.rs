@@ -14,7 +14,7 @@ mod wishes;
 
 use std::sync::Arc;
 
-use quiesce_api::{Event, NodeName, Pod, ResourceName, Resources, Text};
+use quiesce_api::{Event, NodeName, Pod, ResourceName, Resources, Text, Uid};
 
 #[cfg(feature = "cluster")]
 pub use self::devices::Allocation;
@@ -92,6 +92,15 @@ impl Placement {
         when: When,
     ) -> DeviceSupply<'a> {
         DeviceSupply::new(&self.devices, cache, members, when, &[])
+    }
+
+    /// All users of the shared resource claims for which this pod is charged.
+    pub fn sharers<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Uid> {
+        self.devices.sharers(pod)
+    }
+
+    pub fn has_shared_claims(&self) -> bool {
+        self.devices.has_shared_claims()
     }
 
     /// Whether another claim has one of this claim's devices too.

@@ -1,6 +1,6 @@
 //! The cache and the two layers that follow it, borrowed together so that they change together.
 
-use quiesce_api::{Event, Place, ResourceName, Resources, Text};
+use quiesce_api::{Event, Place, ResourceName, Resources, Text, Uid};
 
 use super::Contender;
 use crate::engine::cache::{Cache, Delta, Horizon, MemberSet, Update, WakeUp};
@@ -103,6 +103,19 @@ impl Accounting<'_> {
     /// Whether the members get their devices at these places.
     pub fn has_devices(&self, members: &MemberSet, places: &[Place], when: When) -> bool {
         self.placement.devices(self.cache, members, when).serves(places)
+    }
+
+    /// All users of the shared resource claims for which one of these pods is charged.
+    pub fn sharers<'s>(
+        &'s self,
+        pods: impl Iterator<Item = &'s Uid>,
+    ) -> impl Iterator<Item = &'s Uid> {
+        pods.flat_map(|uid| self.placement.sharers(&self.cache.pod(uid).pod))
+    }
+
+    /// Whether a victim may have to take along pods on other nodes, with which it shares a device.
+    pub fn shares_across_nodes(&self) -> bool {
+        self.cache.nodes().has_networked_devices() && self.placement.has_shared_claims()
     }
 
     pub fn catch_up(&mut self) {

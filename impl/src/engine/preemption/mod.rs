@@ -7,6 +7,7 @@
 //! `review` says whether a claim still stands, and `hold` keeps room for a gang that evicts nobody.
 
 mod accounting;
+mod attempt;
 mod candidates;
 mod claim;
 mod hold;

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use quiesce_api::{Budget, NodeName, Place, Resources};
 
+use super::attempt::Attempt;
 use super::candidates::Candidate;
 use super::loss::{Loss, by_domain, least_work_first};
 use super::transaction::{Removal, Transaction};
@@ -77,15 +78,19 @@ impl Search<'_> {
         candidates: Vec<&'c Candidate>,
         ending: Ending,
     ) -> Option<Choice<'c>> {
-        let (mut attempts, mut choice) = (vec![candidates], None);
+        let (mut attempts, mut choice) = (vec![Attempt::new(candidates)], None);
         for _ in 0..MOST_ATTEMPTS {
-            let candidates = attempts.pop()?;
+            let attempt = attempts.pop()?;
             accounting.transaction(|transaction| {
-                let (places, victims) = self.make_room(transaction, &candidates)?;
+                let (places, victims) = self.make_room(transaction, &attempt)?;
+                if let Some(others) = attempt.keeping_charges(transaction, &victims) {
+                    attempts.extend(others);
+                    return None;
+                }
                 let overdrawing = overdrawing(transaction.cache(), &victims);
                 // A set within the budget lacks one of these.
                 for unit in overdrawing.iter().rev().take(MOST_ATTEMPTS) {
-                    attempts.push(without(&candidates, unit));
+                    attempts.extend(attempt.sparing(|it| std::ptr::eq(it, *unit)));
                 }
                 choice = overdrawing.is_empty().then_some((places, victims));
                 (choice.is_some() && ending == Ending::Commit).then_some(())
@@ -100,12 +105,15 @@ impl Search<'_> {
     fn make_room<'c>(
         &self,
         transaction: &mut Transaction,
-        candidates: &[&'c Candidate],
+        Attempt { candidates, forced }: &Attempt<'c>,
     ) -> Option<Choice<'c>> {
+        for unit in forced {
+            transaction.remove(&unit.pods);
+        }
         let (mut places, removed) = self.remove_until_it_fits(transaction, candidates)?;
 
         // A reprieve only ever makes the next one harder, so one pass leaves none to spare.
-        let (mut victims, mut ended) = (Vec::new(), BTreeSet::new());
+        let (mut victims, mut ended) = (forced.clone(), BTreeSet::new());
         for (unit, removal) in removed.into_iter().rev() {
             // A gang's surplus goes with its minimum.
             if !ended.contains(&unit.rank.gang) {
@@ -170,6 +178,7 @@ impl Search<'_> {
     ) -> Vec<&'c Candidate> {
         let (cache, pods) = (accounting.cache(), &self.claimant.members.pods);
         if !accounting.admits(self.claimant, Horizon::Later)
+            || accounting.shares_across_nodes()
             || pods.iter().any(|pod| accounting.filters(Horizon::Later).looks_beyond_node(pod))
         {
             return candidates.iter().collect();
@@ -219,13 +228,4 @@ fn overdrawing<'c>(cache: &Cache, victims: &[&'c Candidate]) -> Vec<&'c Candidat
         (!cache.budget_allows(budget, &BTreeSet::new(), near)).then_some(units)
     };
     cache.disruption_budgets().values().find_map(|budget| drawing_on(budget)).unwrap_or_default()
-}
-
-/// The candidates without one, and without its gang's minimum, which cannot go while it stays.
-fn without<'c>(candidates: &[&'c Candidate], spared: &Candidate) -> Vec<&'c Candidate> {
-    let stays = |unit: &Candidate| {
-        std::ptr::eq(unit, spared)
-            || unit.rank.is_whole_minimum() && unit.rank.gang == spared.rank.gang
-    };
-    candidates.iter().copied().filter(|unit| !stays(unit)).collect()
 }

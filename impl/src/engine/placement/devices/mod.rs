@@ -84,6 +84,18 @@ impl Devices {
         });
     }
 
+    /// All users of the shared claims for which this pod is charged.
+    pub fn sharers<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Uid> {
+        let needs = pod.constraints.devices.iter();
+        let paid = needs.filter(|need| need.payer.as_ref() == Some(&pod.uid));
+        paid.flat_map(|need| &need.shared).flat_map(|claim| self.tables().users(claim))
+    }
+
+    /// Whether some pod with room is charged for a shared claim, or is about to use one.
+    pub fn has_shared_claims(&self) -> bool {
+        !self.tables().sharers.0.is_empty()
+    }
+
     /// The same claims with no pod.
     pub fn emptied(&self) -> Self {
         let mut emptied = self.clone();
@@ -114,6 +126,12 @@ impl Devices {
 }
 
 impl Tables {
+    /// The pods that a claim is reserved for, and those with room that are going to use it.
+    fn users<'a>(&'a self, claim: &Text) -> impl Iterator<Item = &'a Uid> + use<'a> {
+        let reserved = self.claims.get(claim).into_iter().flat_map(|claim| &claim.users);
+        reserved.chain(self.sharers.of(claim).map(|(uid, ..)| uid))
+    }
+
     fn set_claim(&mut self, name: &Text, new: Option<&Arc<DeviceClaim>>) {
         let old = match new {
             Some(new) => self.claims.insert(name.clone(), new.clone()),

@@ -1,7 +1,7 @@
 //! Which of the pods that share a claim is charged for it.
 //!
 //! It is the first that the claim is reserved for. So a pod that joins never takes the charge over,
-//! and a restart finds the same one.
+//! and a restart finds the same one. The engine evicts it only together with all the others.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;

@@ -145,6 +145,48 @@ fn under_quota_all_counts_for_the_most_that_the_pods_nodes_have() {
     assert_eq!(fixture.decisions(), "bind any");
 }
 
+/// `payer` is the first victim by rank. It shares one GPU with `other`.
+fn sharing(other: Written, more: &[Written]) -> Fixture {
+    let payer = with("priority", (-1).into(), bound(user("payer", "c")));
+    cluster(&[&[payer, bound(other), reserved("c", &["payer", "other"])], more].concat())
+}
+
+#[test]
+fn the_pod_that_is_charged_for_a_claim_goes_only_with_all_that_share_it() {
+    let urgent = with("priority", 9.into(), user("urgent", "own"));
+    let limited = [urgent, claim("own"), queue("default", json!({"limit": {GPU: 1}}))];
+    assert_eq!(sharing(user("other", "c"), &limited).decisions(), "evict other payer");
+    let dear = with("priority", 10.into(), user("other", "c"));
+    assert_eq!(sharing(dear, &limited).decisions(), "");
+
+    let large = json!([{"resources": {"requests": {"cpu": 3}}}]);
+    let urgent =
+        with("priority", 9.into(), with("containers", large, pod("urgent", "quiesce", json!({}))));
+    assert_eq!(sharing(user("other", "c"), &[urgent]).decisions(), "evict other");
+}
+
+#[test]
+fn no_member_has_a_claim_allocated_without_the_one_that_is_charged() {
+    let member = |mut pod: Written| {
+        pod.1["metadata"]["annotations"]["scheduling.k8s.io/group-name"] = "g".into();
+        pod
+    };
+    let mut fixture = cluster(&[
+        object(Resource::VolcanoGroups, "g", json!({"minMember": 1})),
+        member(bound(pod("head", "quiesce", json!({"volcano.sh/task-spec": "head"})))),
+        member(user("w0", "c")),
+        member(user("w1", "c")),
+        claim("c"),
+        queue("default", json!({"limit": {GPU: 0}})),
+    ]);
+    assert_eq!(fixture.decisions(), "");
+    let gangs = fixture.engine.gangs();
+    let reasons = Vec::from_iter(gangs[0].waiting().map(|(_, why)| why.reason()));
+    assert_eq!(reasons, ["QuotaExceeded"; 2]);
+    fixture.see(&queue("default", json!({"limit": {GPU: 1}})));
+    assert!(fixture.decisions().starts_with("bind w0"));
+}
+
 #[test]
 fn a_network_device_is_taken_from_a_node_that_is_too_small_for_the_claimant() {
     let ([small, mut network], [mut large, _]) = (node("n", 1), node("large", 0));
@@ -156,4 +198,17 @@ fn a_network_device_is_taken_from_a_node_that_is_too_small_for_the_claimant() {
     let mut fixture =
         cluster(&[&holder[..], &[small, network, large, claim("own"), urgent]].concat());
     assert_eq!(fixture.decisions(), "evict holder");
+}
+
+#[test]
+fn a_victim_takes_along_the_pod_that_shares_its_network_device_from_another_node() {
+    let ([own, mut network], [mut small, _]) = (node("n", 1), node("small", 0));
+    network.1["spec"]["nodeName"].take();
+    small.1["status"]["allocatable"]["cpu"] = 1.into();
+    let cores = json!([{"resources": {"requests": {"cpu": 4}}}]);
+    let urgent =
+        with("priority", 9.into(), with("containers", cores, pod("urgent", "quiesce", json!({}))));
+    let users = [bound(user("payer", "c")), with("nodeName", "small".into(), user("far", "c"))];
+    let objects = [own, network, small, urgent, reserved("c", &["payer", "far"])];
+    assert_eq!(cluster(&[&users[..], &objects].concat()).decisions(), "evict far payer");
 }

@@ -27,7 +27,7 @@ impl DeviceSupply<'_> {
     /// Whether a claim will still have its devices. Our own reservation for a pod that is neither
     /// bound nor being bound is taken back.
     pub(super) fn lasts(&self, claim: &DeviceClaim) -> bool {
-        let users = claim.users.iter().chain(self.tables.sharers.of(&claim.name).map(|it| &it.0));
+        let users = self.tables.users(&claim.name);
         let keeps = |info: &PodInfo| {
             self.stays(info) && (info.pod.gang().is_none() || info.node(Horizon::Now).is_some())
         };
