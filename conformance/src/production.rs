@@ -2,7 +2,7 @@
 
 use quiesce_api::{Action, Demand, Event, Ledger, Scheduler};
 use quiesce_model::Subject;
-use quiesce_scheduler::Engine;
+use quiesce_scheduler::{Engine, Settings};
 
 /// The very engine that `quiesce run` drives. Checking it is refinement: in every interleaving,
 /// each of its actions must be one that the model's machines allow.
@@ -24,6 +24,12 @@ impl Production {
     pub fn recounted() -> Self {
         Self { recounts: true, ..Self::default() }
     }
+
+    /// The same with other settings.
+    #[doc(hidden)]
+    pub fn recounted_with(settings: Settings) -> Self {
+        Self { engine: Engine::new(settings), recounts: true }
+    }
 }
 
 impl Subject for Production {
@@ -38,7 +44,7 @@ impl Subject for Production {
             return Vec::new();
         }
         let mut next = self.clone();
-        let actions = next.engine.poll();
+        let actions = next.engine.poll_within_budget();
         vec![(next, actions)]
     }
 

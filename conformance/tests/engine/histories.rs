@@ -11,7 +11,7 @@ use quiesce_api::{Quantity, Queue, Resources, Scheduler};
 use quiesce_conformance::Production;
 use quiesce_model::scenario::{Arrival, Bounds, Fault, GangKind, GangSpec, MemberSpec, NodeSpec};
 use quiesce_model::{Exchange, Origin, Property, Run, Scenario, describe_action};
-use quiesce_scheduler::Engine;
+use quiesce_scheduler::{Engine, Settings};
 use rand::{Rng, SeedableRng};
 
 /// More steps than any of these clusters needs to come to rest.
@@ -86,10 +86,44 @@ fn cluster(nodes: Range<usize>, gangs: Range<usize>) -> impl Strategy<Value = Sc
     })
 }
 
+/// Small gangs of few sizes that contend in batches, so that one pass makes several claims.
+fn rush() -> impl Strategy<Value = Scenario> {
+    (cluster(4..7, 14..20), vec((1..4u32, 1..3u32, 0..3u8), 20)).prop_map(
+        |(mut scenario, shapes)| {
+            for (gang, (count, cpu, kind)) in scenario.gangs.iter_mut().zip(shapes) {
+                let (count, requests) = (if kind == 0 { 1 } else { count }, amounts(cpu, 0));
+                gang.members = vec![MemberSpec { count, requests, ..MemberSpec::default() }];
+                gang.kind = if kind == 1 { GangKind::Solo } else { GangKind::Labelled };
+                (gang.min, gang.awaits_admission, gang.required_topology) = (Some(1), false, None);
+            }
+            for (queue, cpus) in scenario.queues.iter_mut().zip([6, 3, 1, 4]) {
+                queue.guaranteed = amounts(cpus, 0);
+            }
+            scenario.bounds = Bounds { lag: 40, batching: true, ..Bounds::default() };
+            scenario
+        },
+    )
+}
+
 /// Takes random steps until the system rests, and returns what passed.
 pub fn play(scenario: &Scenario, seed: u64) -> Result<Vec<Exchange>, TestCaseError> {
+    play_with(&Production::recounted(), scenario, seed)
+}
+
+/// The engine, with so small a budget that every poll ends early and every search is put off.
+pub fn without_budget() -> Production {
+    let mut settings = Settings::default();
+    settings.budget = 0;
+    Production::recounted_with(settings)
+}
+
+fn play_with(
+    engine: &Production,
+    scenario: &Scenario,
+    seed: u64,
+) -> Result<Vec<Exchange>, TestCaseError> {
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
-    let mut run = Run::new(scenario, &Production::recounted(), &Property::all()).unwrap();
+    let mut run = Run::new(scenario, engine, &Property::all()).unwrap();
     let mut history = run.prelude().to_vec();
     let (mut unchanged, mut ledger) = (0, None);
     for _ in 0..MOST_STEPS {
@@ -146,6 +180,20 @@ proptest! {
 
     #[test]
     fn crowded_clusters_keep_every_property(scenario in cluster(1..7, 2..10), seed: u64) {
+        play(&scenario, seed)?;
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn polls_that_end_early_keep_every_property(scenario in cluster(1..7, 2..10), seed: u64) {
+        play_with(&without_budget(), &scenario, seed)?;
+    }
+
+    #[test]
+    fn many_claims_in_one_poll_keep_every_property(scenario in rush(), seed: u64) {
         play(&scenario, seed)?;
     }
 }

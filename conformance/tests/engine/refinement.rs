@@ -5,6 +5,8 @@ use quiesce_conformance::Production;
 use quiesce_model::scenario::{Between, Fault};
 use quiesce_model::{Options, Scenario, Subject, Sweep, Verdict, check, suite};
 
+use crate::histories::without_budget;
+
 fn complaint(verdict: Verdict) -> Option<String> {
     match verdict {
         Verdict::Holds => None,
@@ -43,6 +45,19 @@ fn the_engine_passes_the_narrower_quick_sweeps() {
 #[ignore = "slow: .ci/run runs it"]
 fn the_engine_passes_the_widest_quick_sweeps() {
     assert_sweeps_hold(&Sweep::quick()[..WIDEST]);
+}
+
+#[test]
+fn polls_that_end_early_pass_the_scenarios_that_evict_without_faults() {
+    let evicts = |it: &&Scenario| it.expect.evictions.is_some() && it.bounds.faults.is_empty();
+    let (suite, mut checked) = (suite(), 0);
+    for scenario in suite.iter().filter(evicts).filter(|it| !LARGEST.contains(&it.name.as_str())) {
+        let report = check(scenario, &without_budget(), &Options::default()).unwrap();
+        println!("{}: {} states, {:?}", scenario.name, report.states, report.elapsed);
+        assert_eq!(complaint(report.verdict), None, "{}", scenario.name);
+        checked += 1;
+    }
+    assert!(checked > 10);
 }
 
 fn assert_scenarios_hold(is_chosen: impl Fn(&str) -> bool) {

@@ -6,7 +6,7 @@
 //! | Folder | Owns | Answers |
 //! |---|---|---|
 //! | `explain` | nothing | Why does a gang wait? Who uses what? |
-//! | `cycle` | timers, writes to send | What is done in one poll? Start in `cycle/start.rs` |
+//! | `cycle` | timers, writes to send, unschedulable lanes | What is done in one poll? Start in `cycle/start.rs` |
 //! | `preemption` | held room | Who is evicted? Start in `preemption/victims.rs` |
 //! | `placement` | filters, free room | Which nodes take these pods? |
 //! | `queue` | the tree, charges | Does quota allow it? Who goes first? |
@@ -77,6 +77,13 @@ impl Engine {
         self.cache.is_synced() && self.cycle.has_work()
     }
 
+    /// Decides as much as a [budget](Settings::budget) of work allows, so that the first writes can
+    /// leave and events can come in. It is to be called again while it [has work](Self::has_work).
+    /// [`Scheduler::poll`] does that.
+    pub fn poll_within_budget(&mut self) -> Vec<Action> {
+        if self.cache.is_synced() { self.context().poll() } else { Vec::new() }
+    }
+
     /// Its accounts, as it has kept them step by step.
     pub fn ledger(&self) -> Ledger {
         Ledger {
@@ -109,6 +116,18 @@ impl Engine {
         (self.cache.miscount(&recounted))
             .or_else(|| self.queues.miscount(&recounted, &delta))
             .or_else(|| self.placement.miscount(&recounted, &delta))
+            .or_else(|| self.skips_a_decision().then_some("shortcuts"))
+    }
+
+    /// Whether a poll that looked at every lane and claim would decide otherwise. One that puts a
+    /// search off may do so where a shortcut has spared it.
+    fn skips_a_decision(&self) -> bool {
+        if !self.cycle.has_shortcuts() {
+            return false;
+        }
+        let (mut quick, mut thorough) = (self.clone(), self.clone());
+        thorough.cycle.forget_shortcuts();
+        quick.poll_within_budget() != thorough.poll_within_budget() && !thorough.has_work()
     }
 
     /// What must happen to a pod's volume claims before it is bound there.
@@ -156,7 +175,11 @@ impl Scheduler for Engine {
     }
 
     fn poll(&mut self) -> Vec<Action> {
-        if self.cache.is_synced() { self.context().poll() } else { Vec::new() }
+        let mut actions = self.poll_within_budget();
+        while self.has_work() {
+            actions.extend(self.poll_within_budget());
+        }
+        actions
     }
 }
 

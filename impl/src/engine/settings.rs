@@ -32,6 +32,8 @@ pub struct Settings {
     pub preemption: bool,
     /// Whether pods are packed or spread.
     pub strategy: Strategy,
+    /// About how many pods [one poll](super::Engine::poll_within_budget) decides.
+    pub budget: usize,
 }
 
 impl Default for Settings {
@@ -44,6 +46,7 @@ impl Default for Settings {
             reclaim: true,
             preemption: true,
             strategy: Strategy::default(),
+            budget: 1024,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Two containers that keep the engine's view canonical.
+//! Containers that keep the engine's view canonical.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::{Deref, DerefMut};
@@ -76,5 +76,36 @@ impl<T, K> PartialEq for Lazy<T, K> {
 impl<T, K> Eq for Lazy<T, K> {}
 
 impl<T, K> Hash for Lazy<T, K> {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+/// What is remembered only to save work. Forgetting it changes no decision, so it is no part of the
+/// view either.
+#[derive(Clone, Debug, Default)]
+pub struct Memo<T>(T);
+
+impl<T> Deref for Memo<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Memo<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.0
+    }
+}
+
+impl<T> PartialEq for Memo<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl<T> Eq for Memo<T> {}
+
+impl<T> Hash for Memo<T> {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }

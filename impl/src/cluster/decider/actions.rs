@@ -18,7 +18,7 @@ impl Decider {
             return;
         }
         self.engine.handle(&self.cache.time());
-        let actions = self.engine.poll();
+        let actions = self.engine.poll_within_budget();
         self.record_victims(&actions);
         for action in actions {
             self.execute(action);

@@ -66,13 +66,13 @@ impl Change {
 
     /// Changes the set of a key, and keeps none that is empty.
     #[track_caller]
-    pub fn multimap<T: Ord + Clone>(
+    pub fn multimap<K: Ord + Clone, T: Ord + Clone>(
         self,
-        sets: &mut BTreeMap<usize, BTreeSet<T>>,
-        key: usize,
+        sets: &mut BTreeMap<K, BTreeSet<T>>,
+        key: K,
         item: &T,
     ) {
-        let set = sets.entry(key).or_default();
+        let set = sets.entry(key.clone()).or_default();
         self.set(set, item.clone());
         if set.is_empty() {
             sets.remove(&key);

@@ -42,7 +42,7 @@ impl Delta {
 }
 
 /// A pod takes or leaves room on a node. If it had that room already, it is a newer version.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Move {
     pub pod: Arc<Pod>,
     pub node: NodeName,

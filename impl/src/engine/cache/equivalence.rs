@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use quiesce_api::{Constraints, Labels, Pod, Topology};
+use quiesce_api::{Constraints, Pod, Topology};
 
 use super::Change;
 use crate::engine::table::Table;
@@ -36,17 +36,24 @@ pub fn depends_on_pods(pod: &Pod) -> bool {
 /// If a pod finds no room, then neither does another of its equivalence class and size, unless the
 /// first was kept out by other pods' anti-affinity.
 #[derive(Clone, Debug)]
-pub struct EquivalenceClass(Arc<Pod>);
+pub struct EquivalenceClass {
+    pod: Arc<Pod>,
+    /// Its labels count only for which of its own terms they match.
+    matches: Vec<bool>,
+}
 
 impl EquivalenceClass {
     pub fn of(pod: &Arc<Pod>) -> Self {
-        Self(pod.clone())
+        let Constraints { affinity, anti_affinity, spread, .. } = &*pod.constraints;
+        let terms = affinity.iter().chain(anti_affinity).map(|term| &term.selector);
+        let selectors = terms.chain(spread.iter().map(|spread| &spread.selector)).flatten();
+        Self { pod: pod.clone(), matches: selectors.map(|it| it.matches(&pod.labels)).collect() }
     }
 
-    fn key(&self) -> (&Arc<Constraints>, &Topology, bool, Option<&Labels>) {
-        let pod = &self.0;
-        let labels = depends_on_pods(pod).then_some(&pod.labels);
-        (&pod.constraints, &pod.topology, pod.never_evicts, labels)
+    fn key(&self) -> (&Arc<Constraints>, &Topology, bool, Option<&str>, &[bool]) {
+        let pod = &self.pod;
+        let namespace = depends_on_pods(pod).then(|| pod.name.namespace());
+        (&pod.constraints, &pod.topology, pod.never_evicts, namespace, &self.matches)
     }
 }
 

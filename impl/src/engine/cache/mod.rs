@@ -31,7 +31,7 @@ use std::sync::Arc;
 use quiesce_api::{Budget, BudgetName, GangId, Kind, NodeName, Resources, Timestamp, Uid};
 
 pub use self::change::Change;
-pub use self::delta::{Bill, Delta, Usage, WakeUp};
+pub use self::delta::{Bill, Delta, Move, Usage, WakeUp};
 pub use self::equivalence::{EquivalenceClass, depends_on_pods};
 pub use self::gang::{Class, Gang, Member};
 pub use self::horizon::{Horizon, Horizons};

@@ -58,6 +58,11 @@ impl Nodes {
         self.infos.values().filter_map(|info| Some((info.node.as_deref()?, info)))
     }
 
+    /// How many nodes are known or have pods.
+    pub fn len(&self) -> usize {
+        self.infos.len()
+    }
+
     /// What all known nodes offer.
     pub fn supply(&self) -> &Resources {
         &self.supply

@@ -86,7 +86,11 @@ pub struct Confinement {
 
 impl Confinement {
     pub fn admits(&self, pod: &Pod, node: &Node) -> bool {
-        !self.split.applies_to(&pod.requests) || self.pools.of(Some(node)) == self.id
+        !self.confines(pod) || self.pools.of(Some(node)) == self.id
+    }
+
+    pub fn confines(&self, pod: &Pod) -> bool {
+        self.split.applies_to(&pod.requests)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quiesce_api::{GangId, NodeName, Phase, Pod, Uid};
+use quiesce_api::{GangId, NodeName, Phase, Place, Pod, Uid};
 
 use super::delta::Move;
 use super::lifecycle::Admission;
@@ -75,6 +75,17 @@ impl Update<'_> {
                 counters.edit(uid, edit);
             }
         });
+    }
+
+    /// Counts pods that have no room as if they would, on the nodes alone. It must be undone before
+    /// anything else happens to them.
+    pub fn count_on_nodes(&mut self, places: &[Place], change: Change) {
+        for Place { pod, node } in places {
+            let (pod, horizon) = (self.cache.pod(&pod.uid).pod.clone(), Horizon::Later);
+            self.cache.nodes.charge(node, horizon, &pod, change);
+            self.delta.moves.push(Move { pod, node: node.clone(), horizon, change });
+            self.delta.nodes.push(node.clone());
+        }
     }
 
     pub fn send_admission(&mut self, id: &GangId) {

@@ -1,9 +1,9 @@
 //! Giving members their room for good: the one place where binds and claims are made.
 
-use quiesce_api::{Action, NodeName, Place};
+use quiesce_api::{Action, NodeName, Place, PodRef, Victim};
 
 use super::CycleContext;
-use crate::engine::cache::{Assignment, Cache, Horizon, PodInfo, WakeUp};
+use crate::engine::cache::{Assignment, Cache, Change, Horizon, Move, PodInfo, WakeUp};
 use crate::engine::preemption::Claim;
 
 impl CycleContext<'_> {
@@ -18,6 +18,7 @@ impl CycleContext<'_> {
             self.update(|update| update.touch(&id));
         }
         self.cycle.wake_up.raise(wake_up);
+        self.budget.spend(places.len());
         self.cycle.outbox.push(Action::Bind { places });
     }
 
@@ -29,11 +30,25 @@ impl CycleContext<'_> {
                 update.owe(&victim.pod.uid);
             }
         });
+        self.hint_at_losses(&victims, &displaced);
+        self.budget.spend(places.len() + victims.len());
         self.assign(&places, Assignment::Claimed);
         assert_not_overfilled(self.accounting.cache(), &places, Horizon::Later);
         self.cycle.gangs_to_follow_up.extend(losers);
         self.cycle.wake_up.raise(WakeUp::Changed);
         self.cycle.outbox.push(Action::Claim { places, victims, displaced });
+    }
+
+    /// They have left the accounts in a transaction, which tells the cycle nothing.
+    fn hint_at_losses(&mut self, victims: &[Victim], displaced: &[PodRef]) {
+        if !displaced.is_empty() {
+            self.cycle.requeue.note_anything();
+        }
+        for info in victims.iter().map(|victim| self.accounting.cache().pod(&victim.pod.uid)) {
+            let Some(node) = info.node(Horizon::Now).cloned() else { continue };
+            let (pod, horizon, change) = (info.pod.clone(), Horizon::Later, Change::Remove);
+            self.cycle.requeue.note_move(&Move { pod, node, horizon, change });
+        }
     }
 
     fn assign(&mut self, places: &[Place], assignment: fn(NodeName) -> Assignment) {

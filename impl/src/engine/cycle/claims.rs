@@ -7,6 +7,7 @@ use std::sync::Arc;
 use quiesce_api::{Action, Place, Pod, Uid};
 
 use super::CycleContext;
+use super::awaited_nodes::AwaitedNodes;
 use super::start::free_room;
 use crate::engine::cache::{Horizon, MemberSet, PodInfo, WakeUp};
 use crate::engine::placement::{KeepOff, Room};
@@ -54,12 +55,12 @@ impl CycleContext<'_> {
         if members.pool.is_some() && members.pool_id() != rank.pool {
             return;
         }
-        let contender = self.accounting.contender(&mut pass.standings, rank, members);
+        let contender = self.accounting.contender(&mut pass.lines, rank, members);
         if self.accounting.admits(&contender, Horizon::Later)
             && self.accounting.fits_at(&places, Room::Freeing, KeepOff::NOTHING)
         {
             self.make_claim(Claim { places, ..Claim::default() });
-            pass.note_decision();
+            pass.start_over();
         }
     }
 
@@ -74,6 +75,7 @@ impl CycleContext<'_> {
                 (!stands).then(|| unclaim(&places))
             });
             if let Some(action) = given_up {
+                self.cycle.requeue.note_anything();
                 self.cycle.gangs_to_follow_up.insert(rank.gang);
                 self.cycle.outbox.push(action);
             }
@@ -82,31 +84,61 @@ impl CycleContext<'_> {
 
     /// Binds the claimants whose room is free, or who find free room elsewhere, the best first.
     pub(super) fn bind_claimants(&mut self) {
-        let mut pass = self.pass();
-        for (rank, places) in preemption::claims(self.accounting.cache()) {
-            let cache = self.accounting.cache();
+        let (cache, mut pass) = (self.accounting.cache(), self.pass());
+        let known = self.cycle.awaited_nodes.take().filter(|_| cache.nodes().stuck_pods() == 0);
+        if cache.claimants().is_empty() {
+            return;
+        }
+        let has_stuck_pods = cache.nodes().stuck_pods() > 0;
+        let mut awaited = known.unwrap_or_else(|| AwaitedNodes::new(preemption::claims(cache)));
+        let (mut due, mut has_moved) = (std::mem::take(&mut awaited.due), false);
+        while let Some(at) = due.pop_first() {
+            let (cache, (rank, places)) = (self.accounting.cache(), &awaited.claims[at]);
             // A claim that moved may have displaced this one.
-            let is_ready = |info: &PodInfo| info.claim().is_some() && !info.is_backing_off();
-            let is_ready = uids(&places).all(|uid| is_ready(cache.pod(uid)));
-            let Some(members) = cache.members_at(&places).filter(|_| is_ready) else { continue };
-            // Its charge is fixed, so it looks for other room only in the pool that it has claimed.
-            let rank = rank.in_pool(members.pool_id());
-            let has_stuck_pods = cache.nodes().stuck_pods() > 0;
-
-            if preemption::is_free(&self.accounting, &members, &places) {
-                // It takes the room that it was counted in, which undoes no other claim.
-                self.bind(places, WakeUp::RoomFreed);
-            } else if places.len() > 1
-                || has_stuck_pods
-                || self.accounting.could_take(&members.size)
+            let has = |holds: fn(&PodInfo) -> bool| {
+                uids(places).all(|uid| cache.pods().get(uid).is_some_and(holds))
+            };
+            let members = cache.members_at(places).filter(|_| has(|info| info.claim().is_some()));
+            let Some(members) = members else { continue };
+            if !has(|info| !info.is_backing_off()) {
+                awaited.due.insert(at);
+            } else if !has_stuck_pods
+                && preemption::awaits_its_nodes(&mut self.accounting, &members, places)
             {
-                match self.look_elsewhere(&mut pass, &rank, members, &places) {
-                    Some(Elsewhere::Free(free)) => self.bind(free, WakeUp::Changed),
-                    Some(Elsewhere::Claimed(claim)) => self.move_claim(&places, claim),
-                    None => {}
-                }
+                continue;
+            } else if preemption::is_free(&self.accounting, &members, places) {
+                // It takes the room that it was counted in, which undoes no other claim.
+                self.bind(places.clone(), WakeUp::RoomFreed);
+            } else if !self.go_elsewhere(&mut pass, rank, members, places) {
+                awaited.due.insert(at);
+            } else if !std::mem::replace(&mut has_moved, true) {
+                due.extend(at + 1..awaited.claims.len());
             }
         }
+        *self.cycle.awaited_nodes = Some(awaited).filter(|_| !has_stuck_pods);
+    }
+
+    /// Says whether a claimant whose own room is not free has found other.
+    fn go_elsewhere(
+        &mut self,
+        pass: &mut Pass,
+        rank: &Rank,
+        members: MemberSet,
+        places: &[Place],
+    ) -> bool {
+        let has_stuck_pods = self.accounting.cache().nodes().stuck_pods() > 0;
+        if places.len() == 1 && !has_stuck_pods && !self.accounting.could_take(&members.size) {
+            return false;
+        }
+        // Its charge is fixed, so it looks for other room only in the pool that it has claimed.
+        let rank = rank.clone().in_pool(members.pool_id());
+        match self.look_elsewhere(pass, &rank, members, places) {
+            Some(Elsewhere::Free(free)) => self.bind(free, WakeUp::Changed),
+            Some(Elsewhere::Claimed(claim)) => self.move_claim(places, claim),
+            None => return false,
+        }
+        self.cycle.requeue.note_anything();
+        true
     }
 
     /// Drops a claim if there is free room instead, or if it waits for a stuck pod and other room
@@ -121,9 +153,9 @@ impl CycleContext<'_> {
     ) -> Option<Elsewhere> {
         self.accounting.transaction(|transaction| {
             transaction.remove(uids(places));
-            pass.note_decision();
-            let contender = transaction.contender(&mut pass.standings, rank, members);
-            if let Some(free) = free_room(transaction, self.hold, pass, &contender) {
+            pass.start_over();
+            let contender = transaction.contender(&mut pass.lines, rank, members);
+            if let Some(free) = free_room(transaction, self.hold, &contender) {
                 return Some(Elsewhere::Free(free));
             }
             let cache = transaction.cache();
@@ -134,7 +166,8 @@ impl CycleContext<'_> {
             {
                 return None;
             }
-            preemption::claim(transaction, self.hold, pass, &contender).map(Elsewhere::Claimed)
+            let claim = preemption::claim(transaction, self.hold, pass, &contender, usize::MAX);
+            claim.ok().map(Elsewhere::Claimed)
         })
     }
 

@@ -25,7 +25,7 @@ impl CycleContext<'_> {
         }
         self.in_other_pools(pass, contender).iter().find_map(|other| {
             let is_home = self.accounting.quota().is_home_pool(&other.members);
-            is_home.then(|| free_room(&mut self.accounting, self.hold, pass, other))?
+            is_home.then(|| free_room(&mut self.accounting, self.hold, other))?
         })
     }
 
@@ -36,17 +36,17 @@ impl CycleContext<'_> {
         contender: &Contender,
     ) -> bool {
         contender.members.pool.is_some()
-            && !self.needs_no_victims(pass, contender)
+            && !self.needs_no_victims(contender)
             && (self.in_other_pools(pass, contender).iter())
-                .any(|other| self.needs_no_victims(pass, other))
+                .any(|other| self.needs_no_victims(other))
     }
 
-    fn needs_no_victims(&mut self, pass: &mut Pass, contender: &Contender) -> bool {
+    fn needs_no_victims(&mut self, contender: &Contender) -> bool {
         let (accounting, members) = (&mut self.accounting, &contender.members);
         accounting.admits(contender, Horizon::Later)
             && accounting.quota().spares_vacated(members)
             && {
-                let hold = self.hold.against(accounting, pass, &contender.rank);
+                let hold = self.hold.against(accounting, &contender.rank);
                 accounting.pack(members, Room::Freeing, KeepOff { hold, vacated: true }).is_some()
             }
     }
@@ -56,7 +56,7 @@ impl CycleContext<'_> {
         others.retain(|other| other.pool_id() != contender.members.pool_id());
         let contenders = others.into_iter().map(|members| {
             let rank = contender.rank.clone().in_pool(members.pool_id());
-            self.accounting.contender(&mut pass.standings, &rank, members)
+            self.accounting.contender(&mut pass.lines, &rank, members)
         });
         contenders.collect()
     }

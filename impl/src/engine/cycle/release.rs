@@ -59,7 +59,7 @@ impl Releases {
 }
 
 impl CycleContext<'_> {
-    pub(super) fn review_release(&mut self, id: &GangId) {
+    pub(super) fn review_release(&mut self, id: &GangId, may_roll_back: bool) {
         let cache = self.accounting.cache();
         let gang = cache.gang(id);
         let phase = gang.phase();
@@ -72,7 +72,7 @@ impl CycleContext<'_> {
         let keeps_places = cache.keeps_places_for(id) && gang.exiting == 0;
 
         let [before, after] = self.cycle.releases.review(id, is_due);
-        if phase == GangPhase::FailedStart && after == Some(Release::Overdue) {
+        if may_roll_back && phase == GangPhase::FailedStart && after == Some(Release::Overdue) {
             self.roll_back(id);
         }
         let (grace, outbox) = (Timer::Grace(id.clone()), &mut self.cycle.outbox);

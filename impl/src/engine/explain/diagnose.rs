@@ -133,9 +133,9 @@ impl<'a> Diagnosis<'a> {
     fn line(&mut self, rank: &Rank, members: &MemberSet) -> Option<Cause> {
         let tree = self.view.tree();
         tree.lines(self.view.quota().open_leaf(&rank.gang)?).next()?;
-        let Scratch { queues, placement, standings } =
+        let Scratch { queues, placement, lines } =
             self.scratch.get_or_insert_with(|| self.view.scratch());
-        let owed = queues.owed_to_others(self.view.cache, standings, placement, rank, members);
+        let owed = queues.owed_to_others(self.view.cache, lines, placement, rank, members);
         let Allowance { top, head, .. } = self.view.quota().exceeded_allowance(members, &owed)?;
         Some(match tree.branches.get(*top).map(|branch| &branch.queue) {
             Some(queue) => Cause::Queued {

@@ -21,10 +21,10 @@ impl View<'_> {
         }
         let mut pools = self.cache.in_each_pool(&MemberSet::new(&rank.gang, pods.to_vec()));
         pools.retain(|members| scratch.placement.fits_eventually(self.cache, members));
-        let mut ranking = scratch.queues.ranking(self.cache, &mut scratch.standings);
+        let standings = scratch.queues.ranking(self.cache).into_standings();
         pools.iter().filter_map(MemberSet::pool_id).min_by_key(|pool| {
             let unit = self.quota().next_unit(&rank.clone().in_pool(Some(*pool)));
-            unit.map(|unit| ranking.standing(&unit))
+            unit.map(|unit| standings.standing(&unit))
         })
     }
 }

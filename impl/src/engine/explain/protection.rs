@@ -42,8 +42,8 @@ pub(super) struct Protection<'a> {
 impl<'a> Protection<'a> {
     pub fn of(view: View<'a>) -> Self {
         let (mut scratch, mut spans) = (view.scratch(), BTreeMap::<_, Vec<_>>::new());
-        let mut ranking = scratch.queues.ranking(view.cache, &mut scratch.standings);
-        for span in view.cache.gangs().keys().flat_map(|id| ranking.spans_of(id)) {
+        let standings = scratch.queues.ranking(view.cache).into_standings();
+        for span in view.cache.gangs().keys().flat_map(|id| standings.spans_of(id)) {
             spans.entry(span.units.leaf).or_default().push(span);
         }
         for of_leaf in spans.values_mut() {
@@ -63,9 +63,9 @@ impl<'a> Protection<'a> {
         let evicts = !rank.surplus && !pods.iter().any(|pod| pod.never_evicts);
         let pool = view.pool_of_choice(&mut self.scratch, rank, pods);
         let unit = view.quota().next_unit(&rank.clone().in_pool(pool)).filter(|_| evicts)?;
-        let mut ranking = self.scratch.queues.ranking(view.cache, &mut self.scratch.standings);
-        let round = ranking.standing(&unit);
-        let exceeds_share = round < Round::FairShare && ranking.exceeds_share(&unit);
+        let standings = self.scratch.queues.ranking(view.cache).into_standings();
+        let round = standings.standing(&unit);
+        let exceeds_share = round < Round::FairShare && standings.exceeds_share(&unit);
         let clauses = [
             view.settings.preemption.then_some(Clause::Standing(unit.leaf, rank.priority.0, round)),
             (view.settings.reclaim && exceeds_share).then_some(Clause::Share(unit.leaf)),
@@ -117,7 +117,7 @@ impl Clause {
         let (mut gang, mut nodes, mut quota) =
             (None, BTreeMap::<_, Resources>::new(), Resources::NONE);
         for span in reach {
-            let uids = span.pods(view.cache).flatten();
+            let uids = span.pods(view.cache, 0).flatten();
             let members: Vec<&PodInfo> = uids.map(|uid| view.cache.pod(&uid)).collect();
             if members.iter().any(|info| info.pod.protected) {
                 continue;

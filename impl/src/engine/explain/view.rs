@@ -4,7 +4,7 @@ use crate::engine::Settings;
 use crate::engine::cache::{Cache, Horizon};
 use crate::engine::placement::{Filters, Placement};
 use crate::engine::preemption::Hold;
-use crate::engine::queue::{Queues, Quota, Standings, Tree};
+use crate::engine::queue::{LineMemo, Queues, Quota, Tree};
 
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
@@ -19,7 +19,7 @@ pub(super) struct View<'a> {
 pub(super) struct Scratch {
     pub queues: Queues,
     pub placement: Placement,
-    pub standings: Standings,
+    pub lines: LineMemo,
 }
 
 impl<'a> View<'a> {
@@ -38,6 +38,6 @@ impl<'a> View<'a> {
 
     pub fn scratch(self) -> Scratch {
         let (queues, placement) = (self.queues.clone(), self.placement.clone());
-        Scratch { queues, placement, standings: Standings::default() }
+        Scratch { queues, placement, lines: LineMemo::default() }
     }
 }

@@ -1,10 +1,11 @@
 //! Placement: which nodes take some members. Quota is not looked at.
 //!
-//! `filter` has the hard constraints, `free_room` keeps nodes in order of what is free, and `packer`
-//! searches among the nodes that pass, by their preferences and those in `wishes`.
+//! `filter` has the hard constraints, `free_room` keeps nodes in order of what is free, as does
+//! `feasible` for those that some constraints leave. `packer` searches among the nodes that pass, by their preferences and those in `wishes`.
 //! `pack` says which room each kind of search may use.
 
 mod devices;
+mod feasible;
 mod filter;
 mod free_room;
 mod pack;
@@ -20,9 +21,10 @@ use quiesce_api::{Event, NodeName, Pod, ResourceName, Resources, Text, Uid};
 pub use self::devices::Allocation;
 use self::devices::Devices;
 pub use self::devices::{DeviceSupply, When};
+use self::feasible::Feasible;
 #[cfg(feature = "cluster")]
 pub use self::filter::Binding;
-pub use self::filter::{Filters, Misfit};
+pub use self::filter::{Filters, Misfit, select_alike, selects_node};
 use self::free_room::FreeRoom;
 pub use self::pack::{KeepOff, Room, keeps_domains};
 use self::packer::share_domains_alike;
@@ -30,7 +32,7 @@ use self::residents::Residents;
 use self::wishes::Wishes;
 use super::Strategy;
 use super::cache::{Cache, Delta, Horizon, MemberSet, depends_on_pods};
-use super::table::Lazy;
+use super::table::{Lazy, Memo};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Placement {
@@ -39,6 +41,10 @@ pub struct Placement {
     wishes: Wishes,
     devices: Devices,
     free_room: Lazy<FreeRoom, NodeName>,
+    /// It catches up with `free_room`.
+    feasible: Memo<Feasible>,
+    /// How many nodes, domains and pods the searches have looked at.
+    work: Memo<usize>,
 }
 
 /// Whether one pod fits wherever the other does.
@@ -55,7 +61,14 @@ impl Placement {
 
     /// Takes note of nodes, namespaces, storage and devices. Says whether a waiting pod may now fit.
     pub fn observe(&mut self, event: &Event) -> bool {
-        self.devices.handle(event) || self.filters.handle(event)
+        if self.devices.handle(event) {
+            return true;
+        }
+        let has_changed = self.filters.handle(event);
+        if has_changed {
+            *self.feasible = Feasible::default();
+        }
+        has_changed
     }
 
     /// Follows the update of the cache that gave this delta.
@@ -109,10 +122,25 @@ impl Placement {
         self.devices.is_contested(claim)
     }
 
+    pub fn work(&self) -> usize {
+        *self.work
+    }
+
+    /// Whether a placed pod's anti-affinity has kept a pod from a node since this was last asked.
+    pub fn take_repulsion(&mut self) -> bool {
+        let [now, later] = Horizon::BOTH.map(|horizon| self.filters.at[horizon].take_repulsion());
+        self.filters.permanent.take_repulsion() || now || later
+    }
+
+    /// What will be free on all nodes together.
+    pub fn free(&mut self, cache: &Cache) -> &Resources {
+        &self.free_room(cache).free
+    }
+
     /// By how much `size` exceeds all that will be free later.
     pub fn deficit(&mut self, cache: &Cache, size: &Resources) -> Resources {
         let mut deficit = size.clone();
-        deficit -= &self.free_room(cache).free;
+        deficit -= self.free(cache);
         deficit
     }
 
@@ -173,7 +201,11 @@ impl Placement {
             return Some("filters' memo");
         }
         fresh.free_room(cache).keep(&self.free_room.index.criteria());
-        (fresh.free_room(cache) != kept.free_room(cache)).then_some("free room")
+        if fresh.free_room(cache) != kept.free_room(cache) {
+            return Some("free room");
+        }
+        (!kept.feasible.lacks_no_node(cache.nodes(), kept.filters(Horizon::Later)))
+            .then_some("feasible nodes")
     }
 
     /// Brings the index of free room up to date before anybody waits for that.
@@ -181,6 +213,7 @@ impl Placement {
         for name in self.free_room.take_stale() {
             let info = cache.nodes().get(&name).map(|(_, info)| info);
             Arc::make_mut(&mut self.free_room.index).replace(&name, info);
+            self.feasible.review(cache.nodes(), &self.filters.at[Horizon::Later], &name);
         }
     }
 

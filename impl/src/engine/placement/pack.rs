@@ -53,8 +53,38 @@ impl Placement {
         let scopes = shared_scopes(cache, members);
         self.free_room(cache).keep(&criteria(cache, members, &scopes));
 
-        self.with_packer(cache, members, room, keep_off, |packer| {
+        let (places, misfits) = self.with_packer(cache, members, room, keep_off, |packer| {
             packer.into_places(&scopes, members)
+        });
+        if misfits > 0 && room != Room::Eventual && scopes.is_empty() {
+            let filters = &self.filters.at[Horizon::Later];
+            self.feasible.count_misfits(cache.nodes(), filters, &members.pods[0], misfits);
+        }
+        places
+    }
+
+    /// Other nodes in the same domains for some members of a claimant, by best fit alone.
+    pub fn repack(
+        &mut self,
+        cache: &Cache,
+        former: &[Place],
+        keep_off: KeepOff,
+    ) -> Option<Vec<Place>> {
+        let members = cache.members_at(former)?;
+        if !self.deficit(cache, &members.size).is_empty() {
+            return None;
+        }
+        let mut scopes = shared_scopes(cache, &members);
+        for (place, pod) in former.iter().zip(&members.pods) {
+            let (node, _) = cache.nodes().get(&place.node)?;
+            for scope in pod.topology.shared() {
+                let value = node.labels.get(&scope.label).cloned();
+                scopes.get_mut(&scope)?.allowed = Some(value.into_iter().collect());
+            }
+        }
+        self.free_room(cache).keep(&criteria(cache, &members, &scopes));
+        self.with_packer(cache, &members, Room::Freeing, keep_off, |packer| {
+            packer.greedy_only().into_places(&scopes, &members).0
         })
     }
 

@@ -5,7 +5,7 @@ use quiesce_api::{Event, Place, ResourceName, Resources, Text, Uid};
 use super::Contender;
 use crate::engine::cache::{Cache, Delta, Horizon, MemberSet, Update, WakeUp};
 use crate::engine::placement::{Filters, KeepOff, Placement, Room, When};
-use crate::engine::queue::{Queues, Quota, Rank, Ranking, Standings};
+use crate::engine::queue::{LineMemo, Queues, Quota, Rank, Ranking, Standings};
 
 pub struct Accounting<'a> {
     cache: &'a mut Cache,
@@ -56,18 +56,22 @@ impl Accounting<'_> {
         self.queues.quota(self.cache)
     }
 
-    pub fn ranking<'r>(&'r mut self, standings: &'r mut Standings) -> Ranking<'r> {
-        self.queues.ranking(self.cache, standings)
+    pub fn ranking(&mut self) -> Ranking<'_> {
+        self.queues.ranking(self.cache)
+    }
+
+    pub fn standings(&mut self) -> (Quota<'_>, &Standings) {
+        let ranking = self.ranking();
+        (ranking.quota(), ranking.into_standings())
     }
 
     pub fn contender(
         &mut self,
-        standings: &mut Standings,
+        lines: &mut LineMemo,
         rank: &Rank,
         members: MemberSet,
     ) -> Contender {
-        let owed =
-            self.queues.owed_to_others(self.cache, standings, self.placement, rank, &members);
+        let owed = self.queues.owed_to_others(self.cache, lines, self.placement, rank, &members);
         Contender { rank: rank.clone(), members, owed }
     }
 
@@ -81,6 +85,26 @@ impl Accounting<'_> {
 
     pub fn permanent_filters(&self) -> &Filters {
         self.placement.permanent_filters()
+    }
+
+    /// Whether a pod's leaving can make some member fit on another node than its own.
+    pub fn looks_beyond_node(&self, members: &MemberSet) -> bool {
+        self.shares_across_nodes()
+            || members.pods.iter().any(|pod| self.filters(Horizon::Later).looks_beyond_node(pod))
+    }
+
+    /// Whether a placed pod's anti-affinity has kept a pod from a node since this was last asked.
+    pub fn take_repulsion(&mut self) -> bool {
+        self.placement.take_repulsion()
+    }
+
+    /// A count of the work that searches for nodes have done.
+    pub fn work(&self) -> usize {
+        self.placement.work()
+    }
+
+    pub fn repack(&mut self, former: &[Place], keep_off: KeepOff) -> Option<Vec<Place>> {
+        self.placement.repack(self.cache, former, keep_off)
     }
 
     pub fn pack(
@@ -114,12 +138,17 @@ impl Accounting<'_> {
     }
 
     /// Whether a victim may have to take along pods on other nodes, with which it shares a device.
-    pub fn shares_across_nodes(&self) -> bool {
+    fn shares_across_nodes(&self) -> bool {
         self.cache.nodes().has_networked_devices() && self.placement.has_shared_claims()
     }
 
     pub fn catch_up(&mut self) {
         self.placement.catch_up(self.cache);
+    }
+
+    /// What will be free on all nodes together.
+    pub fn free(&mut self) -> &Resources {
+        self.placement.free(self.cache)
     }
 
     pub fn deficit(&mut self, size: &Resources) -> Resources {

@@ -1,18 +1,17 @@
-//! The eviction rule: which units a starving gang may take, cheapest first.
+//! The eviction rule: which units a starving gang may take.
 //!
 //! `model/src/spec/reclaim.rs` and `preemption.rs` state the same rule, and the checker holds this
 //! file to them.
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::ops::{Bound, Range};
 
 use quiesce_api::{GangId, Resources, Rule, Uid};
 
 use crate::engine::Settings;
 use crate::engine::cache::{Cache, Horizon};
-use crate::engine::queue::{Quota, Rank, Ranking, Round, Span, Tree, Units};
-
-/// How many more spans and units of the same tier are looked at once there are enough, for a choice.
-const LOOKAHEAD: usize = 256;
+use crate::engine::queue::{Position, Quota, Rank, Ranking, Round, Span, Standings, Tree, Units};
 
 /// A unit that the claimant may take.
 #[derive(Clone, Debug)]
@@ -24,12 +23,18 @@ pub struct Candidate {
     pub displaced: Vec<Uid>,
     /// Which run of one [`Tier`] in the list it is in. Those that cost no work are in run zero.
     pub tier: usize,
+    /// What its pods take.
+    pub size: Resources,
+    /// Where its list has it, and whether that has other units of its gang before it.
+    pub(super) listed_at: usize,
+    pub(super) has_surplus: bool,
+    stake: OnceCell<(u128, Resources)>,
 }
 
 /// Units that differ in rank only by age and name. None of them may evict another, so taking an
 /// older one sets off no further eviction. Across queues the older may reclaim, and age decides.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Tier {
+pub(super) struct Tier {
     round: Round,
     leaf: usize,
     priority: i32,
@@ -38,7 +43,7 @@ struct Tier {
 }
 
 impl Tier {
-    fn of(cache: &Cache, span: &Span) -> Self {
+    pub fn of(cache: &Cache, span: &Span) -> Self {
         let rank = &span.units.rank;
         let class =
             rank.class.filter(|_| rank.surplus).map(|at| &cache.gang(&rank.gang).classes[at]);
@@ -51,7 +56,31 @@ impl Candidate {
     fn new(cache: &Cache, rank: &Rank, rule: Rule, pods: Vec<Uid>) -> Self {
         let displaced =
             pods.iter().filter(|uid| cache.pod(uid).claim().is_some()).cloned().collect();
-        Self { rank: rank.clone(), rule, pods, displaced, tier: 0 }
+        let size = pods.iter().map(|uid| &cache.pod(uid).pod.requests).sum();
+        let (tier, listed_at, has_surplus, stake) = Default::default();
+        Self {
+            rank: rank.clone(),
+            rule,
+            pods,
+            displaced,
+            tier,
+            size,
+            listed_at,
+            has_surplus,
+            stake,
+        }
+    }
+
+    /// The work that is lost with it and the room that is freed. A minimum takes its gang with it.
+    pub fn stake(&self, cache: &Cache) -> &(u128, Resources) {
+        self.stake.get_or_init(|| {
+            let pods: Vec<&Uid> = match self.rank.is_whole_minimum() {
+                true => cache.gang(&self.rank.gang).bound_members().collect(),
+                false => self.evicted().collect(),
+            };
+            let freed = pods.iter().map(|uid| &cache.pod(uid).pod.requests).sum();
+            (pods.iter().map(|uid| cache.work(uid)).sum(), freed)
+        })
     }
 
     /// Its bound pods, which would be evicted.
@@ -80,7 +109,7 @@ impl Candidate {
 
 /// What is lost with a unit.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Cost {
+pub(super) enum Cost {
     Claim,
     Work,
 }
@@ -89,11 +118,35 @@ enum Cost {
 pub struct Claimant<'a> {
     settings: &'a Settings,
     unit: Units,
-    standing: Round,
+    position: Position,
     /// It would take its queue past both its guarantee and its fair share.
     exceeds_share: bool,
     /// The stranded gangs that it may take, whatever their standing.
     stranded: Vec<Candidate>,
+    /// The members that it may evict, of the ranks for which its own start changes that.
+    exceptions: BTreeMap<Rank, Vec<Range<usize>>>,
+}
+
+/// All that the rule asks about a claimant, beside its position.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Entitlement {
+    pub leaf: usize,
+    priority: i32,
+    exceeds_share: bool,
+}
+
+/// What keeps a contender from starting once the leaving pods are gone.
+pub(super) struct Shortfall {
+    /// What all nodes together lack.
+    pub deficit: Resources,
+    /// The branch whose limit it would exceed.
+    pub limited: Option<usize>,
+}
+
+impl Shortfall {
+    pub fn is_none(&self) -> bool {
+        self.deficit.is_empty() && self.limited.is_none()
+    }
 }
 
 /// The rule.
@@ -120,16 +173,40 @@ impl Claimant<'_> {
         other.leaf != self.unit.leaf || self.unit.rank < other.rank
     }
 
-    /// How many of a span's units, from the worst up, it may evict.
-    fn evictable(&self, ranking: &mut Ranking, span: &Span) -> usize {
-        if !self.may_evict(ranking.quota().tree(), span) {
-            0
+    /// The members of a span that it may evict.
+    fn evictable(&self, tree: &Tree, standings: &Standings, span: &Span) -> Range<usize> {
+        self.evictable_beyond(tree, span, || standings.protected(span, self.unit.leaf))
+    }
+
+    /// The same, given how many a guarantee protects from other queues.
+    fn evictable_beyond(
+        &self,
+        tree: &Tree,
+        span: &Span,
+        protected: impl FnOnce() -> usize,
+    ) -> Range<usize> {
+        let Range { start, end } = span.members;
+        if !self.may_evict(tree, span) {
+            end..end
         } else if span.units.leaf == self.unit.leaf {
-            span.members.len()
+            start..end
         } else {
-            span.members.len() - ranking.protected(span, self.unit.leaf)
+            start + protected()..end
         }
     }
+}
+
+/// Ranges that are in order, with those that touch made one.
+fn joined(ranges: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
+    let mut joined: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
+    joined.dedup_by(|next, last| {
+        let touches = last.end == next.start;
+        if touches {
+            last.end = next.end;
+        }
+        touches
+    });
+    joined
 }
 
 /// The rule by which a gang of one leaf evicts in another, if queues and settings let it.
@@ -141,13 +218,13 @@ fn rule(settings: &Settings, tree: &Tree, own: usize, theirs: usize) -> Option<R
     }
 }
 
-/// The list.
+/// The rule, applied to what is placed.
 impl<'a> Claimant<'a> {
     /// Nothing, if it is plain without any standing that there is no candidate. `lacks_only_hold`
     /// says that it would have room, but for a hold of its own queue.
     pub fn new(
         settings: &'a Settings,
-        ranking: &mut Ranking,
+        mut ranking: Ranking,
         unit: Units,
         stranded: &[GangId],
         lacks_only_hold: bool,
@@ -161,128 +238,133 @@ impl<'a> Claimant<'a> {
         if nobody_yields && quota.cache().claimants().is_empty() && stranded.is_empty() {
             return None;
         }
-        let standing = ranking.standing(&unit);
-        let exceeds_share = lacks_only_hold || ranking.exceeds_share(&unit);
-        Some(Self { settings, unit, standing, exceeds_share, stranded })
+        let standings = ranking.standings();
+        let position = (standings.standing(&unit), unit.rank.clone());
+        let exceeds_share = lacks_only_hold || standings.exceeds_share(&unit);
+        Some(Self {
+            settings,
+            unit,
+            position,
+            exceeds_share,
+            stranded,
+            exceptions: BTreeMap::new(),
+        })
     }
 
-    /// Whether its candidates might free `deficit`, and something under the branch `limited`. This
-    /// looks at no pod, and errs only towards yes.
-    pub fn could_make_room(
+    /// The rule is about where victims stand once the claimant is placed. Under a guarantee that
+    /// their queues share, that may be elsewhere than now.
+    pub fn count_itself(&mut self, mut ranking: Ranking) {
+        let (tree, moved) = (ranking.quota().tree(), ranking.moved_by(&self.unit));
+        let standings = ranking.into_standings();
+        for spans in moved {
+            let units = &spans[0].0.units;
+            let now = standings.spans_of_units(units);
+            let now = joined(now.iter().map(|span| self.evictable(tree, standings, span)));
+            let then = joined(
+                spans.iter().map(|(span, kept)| self.evictable_beyond(tree, span, || *kept)),
+            );
+            if now != then {
+                self.exceptions.insert(units.rank.clone(), then);
+            }
+        }
+    }
+
+    pub fn position(&self) -> &Position {
+        &self.position
+    }
+
+    pub fn stranded(&self) -> &[Candidate] {
+        &self.stranded
+    }
+
+    pub(super) fn entitlement(&self) -> Entitlement {
+        let (leaf, priority) = (self.unit.leaf, self.unit.rank.priority.0);
+        Entitlement { leaf, priority, exceeds_share: self.exceeds_share }
+    }
+
+    /// Whether its entitlement alone says which of the units after it are candidates.
+    pub fn is_typical(&self, standings: &Standings) -> bool {
+        self.stranded.is_empty()
+            && self.exceptions.is_empty()
+            && standings.claimed_after(&self.position).next().is_none()
+            && standings.worst_of(&self.unit.rank.gang).is_none_or(|own| own <= self.position)
+    }
+
+    /// Whether it has candidates, and they might make up a shortfall. If not, that is left at what
+    /// they cannot. This looks at no pod, and errs only towards yes.
+    pub(super) fn could_make_up(
         &self,
-        ranking: &mut Ranking,
-        mut deficit: Resources,
-        mut limited: Option<usize>,
+        quota: Quota,
+        standings: &Standings,
+        left: &mut Shortfall,
     ) -> bool {
         if !self.stranded.is_empty() {
             return true;
         }
-        let (cache, tree) = (ranking.quota().cache(), ranking.quota().tree());
-        for span in (0..).map_while(|at| ranking.worst(at, self.position())) {
+        let (cache, tree) = (quota.cache(), quota.tree());
+        for span in standings.worst_first(&self.position, Bound::Unbounded) {
             let id = &span.units.rank.gang;
-            let could_go = self.may_evict(tree, &span) || cache.claimants().contains(id);
+            let (own, theirs) = (self.unit.leaf, span.units.leaf);
+            let could_move = || {
+                own != theirs
+                    && span.round == Round::FairShare
+                    && tree.guarantee_root(own) == tree.guarantee_root(theirs)
+            };
+            let could_go =
+                self.may_evict(tree, span) || could_move() || cache.claimants().contains(id);
             if *id == self.unit.rank.gang || !could_go {
                 continue;
             }
             if span.units.rank.is_whole_minimum() {
-                deficit -= &cache.gang(id).taken[Horizon::Later];
+                left.deficit -= &cache.gang(id).taken[Horizon::Later];
             } else {
                 let mut freed = Resources::NONE;
                 freed.add_times(&span.units.size, span.members.len());
-                deficit -= &freed;
+                left.deficit -= &freed;
             }
-            limited.take_if(|limited| tree.branches[span.units.leaf].path.contains(limited));
-            if deficit.is_empty() && limited.is_none() {
+            left.limited.take_if(|limited| tree.branches[span.units.leaf].path.contains(limited));
+            if left.is_none() {
                 return true;
             }
         }
         false
     }
 
-    /// The units that it may take, cheapest first: stranded gangs and claimed room, which cost no
-    /// work, and then from the worst standing up. A gang's surplus always comes before its minimum.
-    ///
-    /// The list ends once it has `least` units and they take `deficit`. It includes the units that
-    /// earlier claims of the same poll passed over, so n claims can cost n². If the claimant
-    /// `compares` units of one tier, some more of the last tier follow.
-    pub fn candidates(
+    /// Of so many units of a span, from the worst up, those that have this cost. Nothing stands for
+    /// those that it may not take.
+    pub(super) fn units(
         &self,
-        ranking: &mut Ranking,
-        deficit: Resources,
-        least: usize,
-        compares: bool,
-    ) -> Vec<Candidate> {
-        let lookahead = if compares { LOOKAHEAD } else { 0 };
-        let mut list = List { deficit, least, lookahead, ..List::default() };
-        for gang in &self.stranded {
-            list.push(ranking.quota().cache(), gang.clone(), None);
-        }
-        for span in self.outranked_claimants(ranking) {
-            if self.add_span(ranking, &span, Cost::Claim, &mut list) == Progress::Enough {
-                return list.candidates;
-            }
-        }
-        for at in 0.. {
-            let Some(span) = ranking.worst(at, self.position()) else { break };
-            if !list.looks_at(ranking.quota().cache(), &span)
-                || self.add_span(ranking, &span, Cost::Work, &mut list) == Progress::Enough
-            {
-                break;
-            }
-        }
-        list.candidates
-    }
-
-    fn position(&self) -> (Round, &Rank) {
-        (self.standing, &self.unit.rank)
-    }
-
-    /// The units of other claimants that it outranks, from the worst up.
-    fn outranked_claimants(&self, ranking: &mut Ranking) -> Vec<Span> {
-        let claimants = ranking.quota().cache().claimants().iter();
-        let others = claimants.filter(|id| **id != self.unit.rank.gang);
-        let mut spans: Vec<Span> = others.flat_map(|id| ranking.spans_of(id)).collect();
-        spans.retain(|span| span.position() > self.position());
-        spans.sort_by(|a, b| b.position().cmp(&a.position()));
-        spans
-    }
-
-    /// Lists those of a span's units that have this cost, and that it may take.
-    fn add_span(
-        &self,
-        ranking: &mut Ranking,
+        quota: Quota,
+        standings: &Standings,
         span: &Span,
         cost: Cost,
-        list: &mut List,
-    ) -> Progress {
-        let (cache, rank) = (ranking.quota().cache(), &span.units.rank);
+        skipped: usize,
+        most: usize,
+    ) -> Vec<Option<Candidate>> {
+        let (cache, rank) = (quota.cache(), &span.units.rank);
         let is_stranded = self.stranded.iter().any(|listed| listed.rank.gang == rank.gang);
         if is_stranded || rank.gang == self.unit.rank.gang {
-            return Progress::NeedsMore;
+            return Vec::new();
         }
         let gang = cache.gang(&rank.gang);
-        let evictable = if cache.is_young(gang) { 0 } else { self.evictable(ranking, span) };
-        if evictable == 0 && !cache.claimants().contains(&rank.gang) {
-            list.spare(rank);
-            return Progress::NeedsMore;
+        let own = [self.evictable(quota.tree(), standings, span)];
+        let evictable = self.exceptions.get(rank).map_or(&own[..], Vec::as_slice);
+        let evictable = if cache.is_young(gang) { &[] } else { evictable };
+        let is_permitted = |member| evictable.iter().any(|range| range.contains(&member));
+        if evictable.iter().all(Range::is_empty) && gang.claimed() == 0 {
+            return vec![None];
         }
         let rule = if span.units.leaf == self.unit.leaf { Rule::Preemption } else { Rule::Reclaim };
-        let tier = (cost == Cost::Work).then(|| Tier::of(cache, span));
-        for (at, pods) in span.pods(cache).enumerate() {
-            let unit = Candidate::new(cache, rank, rule, pods);
-            if unit.cost(cache) != cost {
-                continue;
-            }
+        let units =
+            span.pods(cache, skipped).take(most).map(|it| Candidate::new(cache, rank, rule, it));
+        let permitted = |(unit, at): (Candidate, usize)| {
             let displaces = unit.evicts_nobody() && self.may_displace(&span.units);
             let has_run = || !unit.evicted().any(|uid| cache.is_young_alone(gang, uid));
-            let may_take = displaces || at < evictable && unit.is_evictable(cache) && has_run();
-            if !may_take || rank.is_whole_minimum() && list.keep_surplus.contains(&rank.gang) {
-                list.spare(rank);
-            } else if list.push(cache, unit, tier) == Progress::Enough {
-                return Progress::Enough;
-            }
-        }
-        Progress::NeedsMore
+            (displaces
+                || is_permitted(span.members.end - 1 - at) && unit.is_evictable(cache) && has_run())
+            .then_some(unit)
+        };
+        units.zip(skipped..).filter(|(unit, _)| unit.cost(cache) == cost).map(permitted).collect()
     }
 }
 
@@ -294,58 +376,4 @@ fn whole_gang(settings: &Settings, quota: Quota, id: &GangId, leaf: usize) -> Op
     let pods = gang.bound_members().cloned().collect();
     Some(Candidate::new(cache, &Rank::of(id, gang, None), rule, pods))
         .filter(|it| it.is_evictable(cache))
-}
-
-#[derive(Default)]
-struct List {
-    candidates: Vec<Candidate>,
-    /// The gangs with a surplus member that may not be taken. Their minimums stay too.
-    keep_surplus: BTreeSet<GangId>,
-    deficit: Resources,
-    least: usize,
-    /// The tier of the last candidate, if that costs work.
-    tier: Option<Tier>,
-    /// How many more spans and units may be looked at once there are enough.
-    lookahead: usize,
-}
-
-#[derive(PartialEq, Eq)]
-enum Progress {
-    NeedsMore,
-    Enough,
-}
-
-impl List {
-    fn is_enough(&self) -> bool {
-        self.candidates.len() >= self.least && self.deficit.is_empty()
-    }
-
-    /// Whether the next span is of use: for room, or for a choice within the last tier.
-    fn looks_at(&mut self, cache: &Cache, span: &Span) -> bool {
-        if self.tier.is_none() || !self.is_enough() {
-            return true;
-        }
-        self.lookahead = self.lookahead.saturating_sub(1);
-        self.lookahead > 0 && self.tier == Some(Tier::of(cache, span))
-    }
-
-    fn push(&mut self, cache: &Cache, mut candidate: Candidate, tier: Option<Tier>) -> Progress {
-        let is_new = std::mem::replace(&mut self.tier, tier) != tier;
-        candidate.tier = self.candidates.last().map_or(0, |last| last.tier) + usize::from(is_new);
-        for uid in &candidate.pods {
-            self.deficit -= &cache.pod(uid).pod.requests;
-        }
-        self.candidates.push(candidate);
-        if !self.is_enough() {
-            return Progress::NeedsMore;
-        }
-        self.lookahead = self.lookahead.saturating_sub(1);
-        if tier.is_some() && self.lookahead > 0 { Progress::NeedsMore } else { Progress::Enough }
-    }
-
-    fn spare(&mut self, rank: &Rank) {
-        if rank.surplus {
-            self.keep_surplus.insert(rank.gang.clone());
-        }
-    }
 }

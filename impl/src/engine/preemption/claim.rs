@@ -1,14 +1,16 @@
 //! Claiming room for a starving gang: room that is being freed anyway, or else that of victims.
 
-use quiesce_api::{GangId, Place, PodRef, Victim};
+use quiesce_api::{GangId, Place, PodRef, Quantity, ResourceName, Resources, Victim};
 
-use super::candidates::Claimant;
+use super::candidates::{Candidate, Claimant, Shortfall};
 use super::loss::common_domain;
-use super::victims::{Choice, Search};
+use super::node_need::NodeNeed;
+use super::shortlist::{Listing, Shortlist, Source};
+use super::victims::Search;
 use super::{Accounting, Contender, Hold, Pass};
 use crate::engine::cache::{Cache, Horizon};
 use crate::engine::placement::{KeepOff, Room};
-use crate::engine::queue::Units;
+use crate::engine::queue::Rank;
 
 /// Before more candidates than this are tried, it pays to ask whether the claimant could ever fit.
 const MANY: usize = 64;
@@ -23,46 +25,109 @@ pub struct Claim {
     pub losers: Vec<GangId>,
 }
 
+/// Why there is no claim.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NoClaim {
+    /// No nodes take it, even without those that it may evict. Nothing else is in its way.
+    Nodes,
+    /// The search for victims needs more work than was allowed.
+    TooHard,
+    Other,
+}
+
+/// What a contender would still lack if it took all that it may.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lack {
+    /// So much would have to be free on all nodes together.
+    Room(ResourceName, Quantity),
+    /// The limit of this branch is in its way.
+    Quota(usize),
+}
+
+/// What rules out any members of a contender that ask for `size` or more, as far as sums can tell.
+pub fn lack(
+    accounting: &mut Accounting,
+    pass: &mut Pass,
+    rank: &Rank,
+    size: &Resources,
+) -> Option<Lack> {
+    let mut shortfall = Shortfall {
+        deficit: accounting.deficit(size),
+        limited: accounting.quota().limit_exceeded_by(&rank.gang, size),
+    };
+    if shortfall.is_none() || !pass.stranded(accounting).is_empty() {
+        return None;
+    }
+    let unit = accounting.quota().next_unit(rank)?;
+    if !rank.surplus
+        && let Some(claimant) = Claimant::new(pass.settings, accounting.ranking(), unit, &[], false)
+    {
+        let (quota, standings) = accounting.standings();
+        if claimant.could_make_up(quota, standings, &mut shortfall) {
+            return None;
+        }
+    }
+    shortfall.limited.map(Lack::Quota).or_else(|| {
+        let (resource, missing) = shortfall.deficit.iter().next()?;
+        Some(Lack::Room(resource.clone(), accounting.free().get(resource) + missing))
+    })
+}
+
+/// The search for victims may do so much `work`.
 pub fn claim(
     accounting: &mut Accounting,
     hold: &Hold,
     pass: &mut Pass,
     contender: &Contender,
-) -> Option<Claim> {
-    let (members, unit) = (&contender.members, accounting.quota().next_unit(&contender.rank)?);
-    let is_freeing = accounting.quota().exceeded_limit(members, Horizon::Later).is_none()
-        && accounting.fits(members, Room::Freeing);
+    work: usize,
+) -> Result<Claim, NoClaim> {
+    let members = &contender.members;
+    let unit = accounting.quota().next_unit(&contender.rank).ok_or(NoClaim::Other)?;
+    let limited = accounting.quota().exceeded_limit(members, Horizon::Later);
+    let is_freeing = limited.is_none() && accounting.fits(members, Room::Freeing);
 
     let mut lacks_only_hold = false;
     if is_freeing {
-        let held = hold.against(accounting, pass, &contender.rank);
+        let held = hold.against(accounting, &contender.rank);
         if accounting.admits(contender, Horizon::Later) {
             let keep_off = |vacated| KeepOff { hold: held, vacated };
             if accounting.quota().spares_vacated(members)
                 && let Some(places) = accounting.pack(members, Room::Freeing, keep_off(true))
             {
-                return Some(Claim { places, ..Claim::default() });
+                return Ok(Claim { places, ..Claim::default() });
             }
             // Nobody is evicted to get round a place that is kept only for a while.
             if accounting.cache().has_vacated_places()
                 && accounting.pack(members, Room::Freeing, keep_off(false)).is_some()
             {
-                return None;
+                return Err(NoClaim::Other);
             }
         }
         lacks_only_hold = !held.is_empty() && hold.leaf(accounting.quota()) == Some(unit.leaf);
     }
+    let failure = if is_freeing || limited.is_some() { NoClaim::Other } else { NoClaim::Nodes };
     // Such a gang displaces no claimant either, since that would then evict again.
     if never_evicts(accounting.cache(), contender) {
-        return None;
+        return Err(failure);
     }
     // A gang that has room and only waits its turn gains nothing by a release.
     let stranded = if is_freeing { Vec::new() } else { pass.stranded(accounting) };
     if !stranded.is_empty() && !accounting.fits(members, Room::Eventual) {
-        return None;
+        return Err(failure);
     }
-    let claimant = hopeful(accounting, pass, contender, unit, &stranded, lacks_only_hold)?;
-    evict_for(accounting, hold, pass, contender, &claimant)
+    let mut shortfall = Shortfall { deficit: accounting.deficit(&members.size), limited };
+    let claimant =
+        Claimant::new(pass.settings, accounting.ranking(), unit, &stranded, lacks_only_hold);
+    let mut claimant = claimant.ok_or(failure)?;
+    let (quota, standings) = accounting.standings();
+    if !claimant.could_make_up(quota, standings, &mut shortfall) {
+        return Err(failure);
+    }
+    claimant.count_itself(accounting.ranking());
+    let keep_off = KeepOff { hold: hold.against(accounting, &contender.rank), vacated: false };
+    let search = Search::new(accounting, contender, keep_off, work);
+    evict_for(accounting, pass, &search, &claimant)
+        .map_err(|why| if why == NoClaim::Nodes { failure } else { why })
 }
 
 /// Whether some member has `preemptionPolicy: Never`.
@@ -72,54 +137,68 @@ fn never_evicts(cache: &Cache, contender: &Contender) -> bool {
         || !gang.is_solo() && gang.bound_members().any(|uid| cache.pod(uid).pod.never_evicts)
 }
 
-/// The contender as a claimant, unless all that it may take would be too little.
-fn hopeful<'a>(
-    accounting: &mut Accounting,
-    pass: &mut Pass<'a>,
-    contender: &Contender,
-    unit: Units,
-    stranded: &[GangId],
-    lacks_only_hold: bool,
-) -> Option<Claimant<'a>> {
-    let deficit = accounting.deficit(&contender.members.size);
-    let limited = accounting.quota().exceeded_limit(&contender.members, Horizon::Later);
-    let mut ranking = accounting.ranking(&mut pass.standings);
-    let claimant = Claimant::new(pass.settings, &mut ranking, unit, stranded, lacks_only_hold)?;
-    claimant.could_make_room(&mut ranking, deficit, limited).then_some(claimant)
-}
-
 /// The list of candidates grows only while it falls short, so a claim costs by what it needs.
 fn evict_for(
     accounting: &mut Accounting,
-    hold: &Hold,
     pass: &mut Pass,
-    contender: &Contender,
+    search: &Search,
     claimant: &Claimant,
-) -> Option<Claim> {
-    let keep_off =
-        KeepOff { hold: hold.against(accounting, pass, &contender.rank), vacated: false };
-    let search = Search { claimant: contender, keep_off };
-    let (deficit, mut least) = (accounting.deficit(&contender.members.size), 1);
-    let compares =
-        accounting.cache().knows_the_time() || common_domain(&contender.members).is_some();
+) -> Result<Claim, NoClaim> {
+    let members = &search.claimant.members;
+    let (deficit, need) =
+        (accounting.deficit(&members.size), NodeNeed::of(accounting, search.claimant));
+    let compares = accounting.cache().knows_the_time() || common_domain(members).is_some();
+    let (quota, standings) = accounting.standings();
+    let is_typical = claimant.is_typical(standings);
+    let (mut list, mut least) =
+        (pass.take_shortlist(Source { claimant, quota, standings }, need), 1);
     loop {
-        let mut ranking = accounting.ranking(&mut pass.standings);
-        let candidates = claimant.candidates(&mut ranking, deficit.clone(), least, compares);
-        if let Some(choice) = search.choose(accounting, &candidates) {
-            return Some(Claim::of(accounting.cache(), choice));
+        let (quota, standings) = accounting.standings();
+        let source = Source { claimant, quota, standings };
+        let Listing { candidates, is_all, has_teams } =
+            list.candidates(source, (least, &deficit), compares);
+        let count = candidates.len();
+        if count == 0 {
+            return Err(NoClaim::Nodes);
         }
-        let has_all = candidates.len() < least;
-        if has_all
-            || candidates.len() > MANY && !accounting.fits(&contender.members, Room::Eventual)
+        if let Some((places, victims)) =
+            search.choose(accounting, candidates, has_teams || least > 1)
         {
-            return None;
+            let victims: Vec<Candidate> = victims.into_iter().cloned().collect();
+            follow_victims(accounting.cache(), pass, &mut list, &victims);
+            if is_typical {
+                pass.keep_shortlist(claimant.entitlement(), claimant.position().clone(), list);
+            }
+            return Ok(Claim::of(accounting.cache(), places, &victims));
         }
-        least = 4 * candidates.len();
+        if search.is_spent(accounting) {
+            return Err(NoClaim::TooHard);
+        }
+        if is_all || count > MANY && !accounting.fits(members, Room::Eventual) {
+            return Err(if search.met_only_nodes(accounting) {
+                NoClaim::Nodes
+            } else {
+                NoClaim::Other
+            });
+        }
+        least = 4 * count;
+    }
+}
+
+fn follow_victims(cache: &Cache, pass: &mut Pass, list: &mut Shortlist, victims: &[Candidate]) {
+    for unit in victims {
+        list.take(unit);
+        if unit.displaced.is_empty() {
+            let nodes = unit.pods.iter().filter_map(|uid| cache.pod(uid).node(Horizon::Now));
+            pass.note_members(&unit.rank.gang, nodes);
+        } else {
+            pass.start_over();
+        }
     }
 }
 
 impl Claim {
-    fn of(cache: &Cache, (places, units): Choice) -> Self {
+    fn of(cache: &Cache, places: Vec<Place>, units: &[Candidate]) -> Self {
         let mut claim = Self { places, ..Self::default() };
         let reference = |uid| cache.pod(uid).pod.reference();
         for unit in units {

@@ -4,14 +4,26 @@
 use quiesce_api::{GangId, Place};
 
 use super::review::{StuckPods, could_start, has_room};
-use super::{Accounting, Contender, Pass};
+use super::{Accounting, Contender};
 use crate::engine::cache::{Assignment, Cache, Horizon, Member};
 use crate::engine::placement::{KeepOff, Room, When};
-use crate::engine::queue::{Quota, Rank, Standings};
+use crate::engine::queue::{LineMemo, Quota, Rank};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Hold {
     places: Vec<Place>,
+}
+
+/// Why no room is held for a contender.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoHold {
+    /// The holder ranks no worse.
+    Behind,
+    /// It could not start even if all other gangs ended.
+    Never,
+    /// The room is there, so it waits for something that holding it would not bring.
+    HasRoom,
+    Other,
 }
 
 impl Hold {
@@ -39,14 +51,9 @@ impl Hold {
     }
 
     /// The places that a contender has to leave alone: all of them, unless it may pass the holder.
-    pub fn against(
-        &self,
-        accounting: &mut Accounting,
-        pass: &mut Pass,
-        contender: &Rank,
-    ) -> &[Place] {
+    pub fn against(&self, accounting: &mut Accounting, contender: &Rank) -> &[Place] {
         let Some(holder) = self.holder(accounting.cache()) else { return &[] };
-        let waits = accounting.ranking(&mut pass.standings).waits_behind(contender, &holder);
+        let waits = accounting.ranking().waits_behind(contender, &holder);
         if waits { &self.places } else { &[] }
     }
 
@@ -56,29 +63,36 @@ impl Hold {
         let Some((rank, members)) = self.holder(cache).zip(cache.members_at(&self.places)) else {
             return false;
         };
-        let holder = accounting.contender(&mut Standings::default(), &rank, members);
+        let holder = accounting.contender(&mut LineMemo::default(), &rank, members);
         may_hold(accounting.quota(), &holder)
             && accounting.fits_at(&self.places, Room::Eventual, KeepOff::NOTHING)
     }
 
-    /// The places to hold for a contender that cannot start, if it ranks before the present holder.
+    /// Whether a contender ranks before the present holder.
+    pub fn is_open_to(&self, cache: &Cache, rank: &Rank) -> bool {
+        self.holder(cache).is_none_or(|holder| rank.gang != holder.gang && *rank < holder)
+    }
+
+    /// The places to hold for a contender that cannot start.
     pub fn find_for(
         &self,
         accounting: &mut Accounting,
         contender: &Contender,
-    ) -> Option<Vec<Place>> {
-        let (rank, holder) = (&contender.rank, self.holder(accounting.cache()));
-        let is_ahead = holder.is_none_or(|holder| rank.gang != holder.gang && *rank < holder);
-        if !is_ahead || !may_hold(accounting.quota(), contender) {
-            return None;
+    ) -> Result<Vec<Place>, NoHold> {
+        if !self.is_open_to(accounting.cache(), &contender.rank) {
+            return Err(NoHold::Behind);
         }
-        let places = accounting.pack(&contender.members, Room::Eventual, KeepOff::NOTHING)?;
-        let members = accounting.cache().members_at(&places)?;
-        // If the room is there, the gang waits for something that holding it would not bring.
+        if !may_hold(accounting.quota(), contender) {
+            let could = accounting.quota().is_within_limits_alone(&contender.members);
+            return Err(if could { NoHold::Other } else { NoHold::Never });
+        }
+        let places = accounting.pack(&contender.members, Room::Eventual, KeepOff::NOTHING);
+        let places = places.ok_or(NoHold::Never)?;
+        let members = accounting.cache().members_at(&places).ok_or(NoHold::Other)?;
         let is_there =
             has_room(accounting.cache(), &members, &places, Horizon::Later, StuckPods::Stay)
                 && accounting.has_devices(&members, &places, When::At(Horizon::Later));
-        (!is_there).then_some(places)
+        if is_there { Err(NoHold::HasRoom) } else { Ok(places) }
     }
 
     /// A gang has been given room. If that went to the pods that this is for, it has served.

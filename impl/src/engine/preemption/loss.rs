@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quiesce_api::{Quantity, Text, Uid};
+use quiesce_api::{Quantity, Text};
 
 use super::Accounting;
 use super::candidates::Candidate;
@@ -42,13 +42,9 @@ pub(super) fn least_work_first(
     let lacking = if deficit.is_empty() { &members.size } else { &deficit };
     let (resource, Quantity(needed)) = cache.nodes().scarcest(lacking);
     let price = |unit: &&Candidate| {
-        let pods: Vec<&Uid> = match unit.rank.is_whole_minimum() {
-            true => cache.gang(&unit.rank.gang).bound_members().collect(),
-            false => unit.evicted().collect(),
-        };
-        let freed: u128 = pods.iter().map(|uid| cache.pod(uid).pod.requests.get(&resource).0).sum();
-        let work: u128 = pods.iter().map(|uid| cache.work(uid)).sum();
-        work.saturating_mul(needed).checked_div(freed.min(needed)).unwrap_or(u128::MAX)
+        let (work, freed) = unit.stake(cache);
+        let freed = freed.get(&resource).0.min(needed);
+        work.saturating_mul(needed).checked_div(freed).unwrap_or(u128::MAX)
     };
     for tier in candidates.chunk_by_mut(|a, b| a.tier == b.tier).filter(|tier| tier[0].tier > 0) {
         tier.sort_by_cached_key(price);

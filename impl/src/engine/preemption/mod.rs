@@ -1,8 +1,8 @@
 //! Making room: whom a starving gang evicts, and the room that is held for it meanwhile.
 //!
-//! A claim is made in three steps. `candidates` lists the units that the eviction rule allows,
-//! cheapest first. `victims` takes the fewest of them that make room, in a `transaction`, and
-//! `loss` chooses among those of equal rank. `claim` decides when to look.
+//! A claim is made in three steps. `candidates` has the eviction rule, and `shortlist` lists the
+//! units that it allows, cheapest first. `victims` takes the fewest of them that make room, in a
+//! `transaction`, and `loss` chooses among those of equal rank. `claim` decides when to look.
 //! Reclaim from another queue and preemption within one go the same way.
 //! `review` says whether a claim still stands, and `hold` keeps room for a gang that evicts nobody.
 
@@ -12,42 +12,22 @@ mod candidates;
 mod claim;
 mod hold;
 mod loss;
+mod node_need;
+mod pass;
+mod plan;
 mod review;
+mod shortlist;
 mod stranded;
 mod transaction;
 mod victims;
 
-use quiesce_api::GangId;
-
 pub use self::accounting::Accounting;
-pub use self::claim::{Claim, claim};
-pub use self::hold::Hold;
-pub use self::review::{claim_stands, claims, is_free, waits_for_stuck_pod};
-use super::Settings;
+pub use self::claim::{Claim, Lack, NoClaim, claim, lack};
+pub use self::hold::{Hold, NoHold};
+pub use self::pass::Pass;
+pub use self::review::{awaits_its_nodes, claim_stands, claims, is_free, waits_for_stuck_pod};
 use super::cache::MemberSet;
-use super::queue::{OwedToOthers, Rank, Standings};
-
-/// What one pass over the gangs is given, and what it works out along the way.
-pub struct Pass<'a> {
-    settings: &'a Settings,
-    pub standings: Standings,
-    /// The gangs below their minimum whose period of grace is over.
-    overdue: Vec<GangId>,
-    /// Those of them that are stranded, once somebody has asked.
-    stranded: Option<Vec<GangId>>,
-}
-
-impl<'a> Pass<'a> {
-    pub fn new(settings: &'a Settings, overdue: Vec<GangId>) -> Self {
-        Self { settings, standings: Standings::default(), overdue, stranded: None }
-    }
-
-    /// Some gang has been given room or has lost it, so what was concluded of others may not hold.
-    pub fn note_decision(&mut self) {
-        self.stranded = None;
-        self.standings.reopen_lines();
-    }
-}
+use super::queue::{OwedToOthers, Rank};
 
 /// A unit that tries to start.
 pub struct Contender {

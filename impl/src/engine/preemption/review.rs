@@ -1,6 +1,6 @@
 //! Claims that have been made: whether each still stands, and whether its room is free yet.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use quiesce_api::{NodeName, Place, Resources};
 
@@ -53,6 +53,24 @@ pub fn claim_stands(accounting: &Accounting, members: &MemberSet, places: &[Plac
 pub fn is_free(accounting: &Accounting, members: &MemberSet, places: &[Place]) -> bool {
     is_clear(accounting, members, places, Horizon::Now)
         && accounting.quota().admits(members, &OwedToOthers::default(), Horizon::Now)
+}
+
+/// Whether a claimant can be bound nowhere until pods leave its own nodes: those lack room now, and
+/// no other will have enough for any member.
+pub fn awaits_its_nodes(
+    accounting: &mut Accounting,
+    members: &MemberSet,
+    places: &[Place],
+) -> bool {
+    let (nodes, mut lacking) = (accounting.cache().nodes(), members.size.clone());
+    let own: BTreeSet<&NodeName> = places.iter().map(|place| &place.node).collect();
+    for (node, info) in own.into_iter().filter_map(|name| nodes.get(name)) {
+        let mut free = node.allocatable.clone();
+        free -= &info.taken[Horizon::Now];
+        lacking -= &free;
+    }
+    let mut rows = members.pods.chunk_by(|a, b| a.requests == b.requests);
+    lacking.positive().next().is_some() && !rows.any(|row| accounting.could_take(&row[0].requests))
 }
 
 /// Whether members that have no room at the moment would get these places only if a stuck pod went.

@@ -10,7 +10,7 @@ use crate::engine::queue::OwedToOthers;
 
 impl Pass<'_> {
     /// The stranded gangs whose grace is over.
-    pub(super) fn stranded(&mut self, accounting: &mut Accounting) -> Vec<GangId> {
+    pub fn stranded(&mut self, accounting: &mut Accounting) -> Vec<GangId> {
         let overdue = self.overdue.iter();
         let find = || overdue.filter(|id| is_stranded(accounting, id)).cloned().collect();
         self.stranded.get_or_insert_with(find).clone()

@@ -3,16 +3,18 @@
 //! As in kube-scheduler, candidates are removed until the claimant fits, and then as many as
 //! possible are reprieved, the dearest first.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use quiesce_api::{Budget, NodeName, Place, Resources};
+use quiesce_api::{Budget, GangId, NodeName, Place, Resources};
 
 use super::attempt::Attempt;
 use super::candidates::Candidate;
 use super::loss::{Loss, by_domain, least_work_first};
+use super::plan::Plan;
 use super::transaction::{Removal, Transaction};
 use super::{Accounting, Contender};
-use crate::engine::cache::{Cache, Horizon};
+use crate::engine::cache::{Cache, Confinement, Horizon};
 use crate::engine::placement::{KeepOff, Room};
 use crate::engine::table::Table;
 
@@ -21,6 +23,9 @@ const MOST_ATTEMPTS: usize = 64;
 
 /// How many domains are compared for a claimant that requires one.
 const MOST_DOMAINS: usize = 8;
+
+/// After this much work on reprieves, only the members that one displaces are packed again.
+const MOST_REPACKING: usize = 1 << 17;
 
 /// What becomes of the accounts once victims are found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +37,12 @@ enum Ending {
 /// The search for one claimant's victims.
 pub struct Search<'a> {
     pub claimant: &'a Contender,
-    pub keep_off: KeepOff<'a>,
+    keep_off: KeepOff<'a>,
+    looks_beyond_node: bool,
+    /// The count of work at which it gives up.
+    limit: usize,
+    /// Some victims that made room could not go together.
+    has_spared: Cell<bool>,
 }
 
 /// The claimant's places, and the units that make way for it.
@@ -40,16 +50,40 @@ pub type Choice<'c> = (Vec<Place>, Vec<&'c Candidate>);
 
 type Removed<'c> = (&'c Candidate, Removal);
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    /// One that may do so much `work`.
+    pub fn new(
+        accounting: &Accounting,
+        claimant: &'a Contender,
+        keep_off: KeepOff<'a>,
+        work: usize,
+    ) -> Self {
+        let looks_beyond_node = accounting.looks_beyond_node(&claimant.members);
+        let limit = accounting.work().saturating_add(work);
+        Self { claimant, keep_off, looks_beyond_node, limit, has_spared: Cell::new(false) }
+    }
+
+    pub fn is_spent(&self, accounting: &Accounting) -> bool {
+        accounting.work() >= self.limit
+    }
+
+    /// Whether neither quota, held room, a disruption budget nor a shared claim has been in its way.
+    pub fn met_only_nodes(&self, accounting: &Accounting) -> bool {
+        accounting.admits(self.claimant, Horizon::Later)
+            && self.keep_off.hold.is_empty()
+            && !self.has_spared.get()
+    }
+
     /// Chooses victims within the disruption budgets, and removes them from the accounts. If there
-    /// are none that do, nothing is changed.
+    /// are none that do, nothing is changed. It pays to `sift` them if some are of no use alone.
     pub fn choose<'c>(
         &self,
         accounting: &mut Accounting,
-        candidates: &'c [Candidate],
+        mut candidates: Vec<&'c Candidate>,
+        sift: bool,
     ) -> Option<Choice<'c>> {
-        let mut useful = self.on_useful_nodes(accounting, candidates);
-        least_work_first(accounting, &self.claimant.members, &mut useful);
+        least_work_first(accounting, &self.claimant.members, &mut candidates);
+        let useful = if sift { self.node_by_node(accounting, candidates) } else { candidates };
         let cheapest = self.in_cheapest_domain(accounting, &useful);
         self.within_budgets(accounting, cheapest.unwrap_or(useful), Ending::Commit)
     }
@@ -85,6 +119,7 @@ impl Search<'_> {
                 let (places, victims) = self.make_room(transaction, &attempt)?;
                 if let Some(others) = attempt.keeping_charges(transaction, &victims) {
                     attempts.extend(others);
+                    self.has_spared.set(true);
                     return None;
                 }
                 let overdrawing = overdrawing(transaction.cache(), &victims);
@@ -92,6 +127,7 @@ impl Search<'_> {
                 for unit in overdrawing.iter().rev().take(MOST_ATTEMPTS) {
                     attempts.extend(attempt.sparing(|it| std::ptr::eq(it, *unit)));
                 }
+                self.has_spared.update(|has| has || !overdrawing.is_empty());
                 choice = overdrawing.is_empty().then_some((places, victims));
                 (choice.is_some() && ending == Ending::Commit).then_some(())
             });
@@ -114,11 +150,26 @@ impl Search<'_> {
 
         // A reprieve only ever makes the next one harder, so one pass leaves none to spare.
         let (mut victims, mut ended) = (forced.clone(), BTreeSet::new());
+        let (mut plan, start) = (None, transaction.work());
         for (unit, removal) in removed.into_iter().rev() {
+            if self.is_spent(transaction) {
+                break;
+            }
+            if plan.is_none()
+                && !self.looks_beyond_node
+                && transaction.work() - start > MOST_REPACKING
+            {
+                plan = Some(Plan::of(transaction, std::mem::take(&mut places)));
+            }
             // A gang's surplus goes with its minimum.
             if !ended.contains(&unit.rank.gang) {
                 transaction.undo(removal);
-                if self.still_fits(transaction, &mut places) {
+                let fits = transaction.admits(self.claimant, Horizon::Later)
+                    && match &mut plan {
+                        Some(plan) => plan.makes_way(transaction, unit, self.keep_off),
+                        None => self.still_fits(transaction, &mut places),
+                    };
+                if fits {
                     continue;
                 }
                 transaction.remove(&unit.pods);
@@ -128,34 +179,39 @@ impl Search<'_> {
             }
             victims.push(unit);
         }
-        Some((places, victims))
+        let places = plan.map_or(places, |plan| plan.into_places(transaction));
+        (!self.is_spent(transaction)).then_some((places, victims))
     }
 
-    /// Packing costs more than removing, so each batch is half as large as all before it.
+    /// Packing costs more than removing, so each batch is as large as all since it was first tried.
     fn remove_until_it_fits<'c>(
         &self,
         transaction: &mut Transaction,
         candidates: &[&'c Candidate],
     ) -> Option<(Vec<Place>, Vec<Removed<'c>>)> {
-        let mut removed = Vec::new();
-        loop {
+        let (mut removed, mut first_tried) = (Vec::new(), None);
+        while !self.is_spent(transaction) {
             if transaction.admits(self.claimant, Horizon::Later)
-                && let Some(places) = self.pack(transaction)
+                && transaction.deficit(&self.claimant.members.size).is_empty()
             {
-                return Some((places, removed));
+                if let Some(places) = self.pack(transaction) {
+                    return Some((places, removed));
+                }
+                first_tried.get_or_insert(removed.len());
             }
             let rest = Some(&candidates[removed.len()..]).filter(|rest| !rest.is_empty())?;
-            for unit in rest.iter().take(1 + removed.len() / 2) {
+            for unit in
+                rest.iter().take(first_tried.map_or(0, |first| removed.len() - first).max(1))
+            {
                 removed.push((*unit, transaction.remove(&unit.pods)));
             }
         }
+        None
     }
 
     /// Whether the claimant fits after a reprieve. If it has to move for that, `places` is updated.
     fn still_fits(&self, accounting: &mut Accounting, places: &mut Vec<Place>) -> bool {
-        if !accounting.deficit(&self.claimant.members.size).is_empty()
-            || !accounting.admits(self.claimant, Horizon::Later)
-        {
+        if !accounting.deficit(&self.claimant.members.size).is_empty() {
             return false;
         }
         if !accounting.fits_at(places, Room::Freeing, self.keep_off) {
@@ -169,40 +225,56 @@ impl Search<'_> {
         accounting.pack(&self.claimant.members, Room::Freeing, self.keep_off)
     }
 
-    /// The candidates without those that are only on nodes where no member would fit even if all of
-    /// them went. Trying a unit is costly, and earlier claims leave many such behind.
-    fn on_useful_nodes<'c>(
+    /// The candidates in the order in which they come to be of use: each once so many on its node
+    /// have had their turn that some member fits there. Trying a unit is costly.
+    fn node_by_node<'c>(
         &self,
         accounting: &Accounting,
-        candidates: &'c [Candidate],
+        candidates: Vec<&'c Candidate>,
     ) -> Vec<&'c Candidate> {
-        let (cache, pods) = (accounting.cache(), &self.claimant.members.pods);
-        if !accounting.admits(self.claimant, Horizon::Later)
-            || accounting.shares_across_nodes()
-            || pods.iter().any(|pod| accounting.filters(Horizon::Later).looks_beyond_node(pod))
-        {
-            return candidates.iter().collect();
+        let (cache, members) = (accounting.cache(), &self.claimant.members);
+        if !accounting.admits(self.claimant, Horizon::Later) || self.looks_beyond_node {
+            return candidates;
         }
-        let room = |unit: &'c Candidate| {
-            let infos = unit.pods.iter().map(|uid| cache.pod(uid));
-            infos.filter_map(|info| Some((info.node(Horizon::Later)?, &info.pod.requests)))
+        let sizes: BTreeSet<_> = members.pods.iter().map(|pod| &pod.requests).collect();
+        let takes_a_member = |name: &NodeName, freed: &Resources| {
+            cache.nodes().get(name).is_some_and(|(node, info)| {
+                let fits = |(name, amount)| amount <= info.free(name) + freed.get(name);
+                let is_in =
+                    |pool: &Confinement| members.pods.iter().any(|pod| pool.admits(pod, node));
+                sizes.iter().any(|size| size.positive().all(fits))
+                    && members.pool.as_ref().is_none_or(is_in)
+            })
         };
-        let mut freed = Table::<&NodeName, Resources>::default();
-        for (node, requests) in candidates.iter().flat_map(room) {
-            *freed.entry(node).or_default() += requests;
-        }
-        let sizes: BTreeSet<_> = pods.iter().map(|pod| &pod.requests).collect();
-        freed.retain(|node, freed| {
-            let Some((node, info)) = cache.nodes().get(node) else { return false };
-            let pool = self.claimant.members.pool.as_ref();
-            if pool.is_some_and(|pool| !pods.iter().any(|pod| pool.admits(pod, node))) {
-                return false;
+        let mut turns = vec![usize::MAX; candidates.len()];
+        // What is freed on each node, and the candidates there for which that is too little so far.
+        let mut nodes = Table::<&NodeName, (Resources, Vec<usize>)>::default();
+        for (at, unit) in candidates.iter().enumerate() {
+            for info in unit.pods.iter().map(|uid| cache.pod(uid)) {
+                let Some(node) = info.node(Horizon::Later) else { continue };
+                let (freed, waiting) = nodes.entry(node).or_default();
+                *freed += &info.pod.requests;
+                waiting.push(at);
+                if takes_a_member(node, freed) {
+                    for other in waiting.drain(..) {
+                        turns[other] = turns[other].min(at);
+                    }
+                }
             }
-            let fits = |(name, amount)| amount <= info.free(name) + freed.get(name);
-            sizes.iter().any(|size| size.positive().all(fits))
-        });
-        let helps = |at: usize| room(&candidates[at]).any(|(node, _)| freed.contains_key(node));
-        with_their_surplus(&Vec::from_iter(candidates), helps)
+        }
+        // A minimum goes only with its surplus, wherever that is.
+        let mut minimums = Table::<&GangId, usize>::default();
+        for (unit, turn) in candidates.iter().zip(&mut turns).rev() {
+            if unit.rank.is_whole_minimum() {
+                minimums.insert(&unit.rank.gang, *turn);
+            } else if let Some(latest) = minimums.get(&unit.rank.gang) {
+                *turn = (*turn).min(*latest);
+            }
+        }
+        let mut useful: Vec<_> =
+            turns.into_iter().zip(candidates).filter(|(turn, _)| *turn < usize::MAX).collect();
+        useful.sort_by_key(|(turn, _)| *turn);
+        useful.into_iter().map(|(_, unit)| unit).collect()
     }
 }
 

@@ -60,6 +60,10 @@ impl Accounts {
         &self.tree
     }
 
+    pub fn shared_tree(&self) -> Arc<Tree> {
+        self.tree.clone()
+    }
+
     pub fn usage(&self) -> &BTreeMap<QueueName, Usage> {
         &self.usage
     }

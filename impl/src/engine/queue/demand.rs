@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -15,11 +16,21 @@ use crate::engine::table::Table;
 
 /// Contenders of one queue that differ in nothing but rank. If the first cannot start, then
 /// neither can the others: they stand no better, outrank no more, and need the same room.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lane {
+    /// Of the rest, which is long.
+    hash: u64,
     pub leaf: usize,
+    /// The least that its contenders ask for at once, unless they are degraded.
+    pub size: Option<Resources>,
     pool: Option<PoolId>,
     shape: Shape,
+}
+
+impl Hash for Lane {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,7 +54,8 @@ type Minimum = (Reverse<i32>, Resources);
 /// One gang's entry in the index.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct GangDemand {
-    leaf: usize,
+    pub leaf: usize,
+    pub is_claimant: bool,
     total: Resources,
     /// Its demand by minimums, if a guarantee could cover those.
     minimums: Vec<(Minimum, usize)>,
@@ -55,16 +67,24 @@ pub(super) struct GangDemand {
     contenders: Vec<(Rank, Arc<Lane>)>,
 }
 
+impl GangDemand {
+    /// Whether two entries differ in what budgets follow from, and in what is placed.
+    pub fn differences<'a>(old: Option<&'a Self>, new: Option<&'a Self>) -> (bool, bool) {
+        let demand = |it: &'a Self| (it.leaf, &it.total, &it.minimums);
+        let placed = |it: &'a Self| (it.is_claimant, &it.placed);
+        (old.map(demand) != new.map(demand), old.map(placed) != new.map(placed))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct DemandIndex {
-    entries: Table<GangId, GangDemand>,
+    entries: Table<GangId, Arc<GangDemand>>,
     /// Every placed unit, in order of rank.
     pub placed: BTreeSet<Arc<Units>>,
-    /// The same by [guarantee root](super::tree::Branch::guarantee_root).
-    pub placed_by_root: BTreeMap<usize, BTreeSet<Arc<Units>>>,
     /// How many of them each leaf has.
     pub placed_by_leaf: BTreeMap<usize, usize>,
     lanes: Table<Arc<Lane>, BTreeSet<Rank>>,
+    pub contenders_by_leaf: BTreeMap<usize, usize>,
     /// The starving gangs under each limit, by [`Tree::lines`].
     pub lines: BTreeMap<usize, BTreeSet<Rank>>,
     /// Likewise, the gangs that await their pods.
@@ -75,13 +95,20 @@ pub(super) struct DemandIndex {
 }
 
 impl DemandIndex {
-    pub fn entry(&self, id: &GangId) -> Option<&GangDemand> {
+    pub fn entry(&self, id: &GangId) -> Option<&Arc<GangDemand>> {
         self.entries.get(id)
     }
 
-    /// The first of each lane, in no order.
-    pub fn lane_heads(&self) -> impl Iterator<Item = (&Rank, &Arc<Lane>)> {
-        self.lanes.iter().filter_map(|(lane, ranks)| Some((ranks.first()?, lane)))
+    pub fn gangs(&self) -> impl ExactSizeIterator<Item = &GangId> {
+        self.entries.keys()
+    }
+
+    pub fn lanes(&self) -> impl ExactSizeIterator<Item = &Arc<Lane>> {
+        self.lanes.keys()
+    }
+
+    pub fn first_in_lane(&self, lane: &Lane) -> Option<&Rank> {
+        self.lanes.get(lane)?.first()
     }
 
     pub fn next_in_lane(&self, rank: &Rank, lane: &Lane) -> Option<&Rank> {
@@ -105,14 +132,9 @@ impl DemandIndex {
         minimums.map(|((_, (priority, size)), count)| (priority.0, size, *count))
     }
 
-    pub fn placed_by(&self, id: &GangId) -> &[Arc<Units>] {
-        self.entries.get(id).map_or(&[], |entry| &entry.placed)
-    }
-
     pub fn replace(&mut self, tree: &Tree, id: &GangId, new: Option<GangDemand>) {
-        let old = self.entries.remove(id);
-        let total = |it: &Option<GangDemand>| it.as_ref().map(|it| (it.leaf, it.total.clone()));
-        let moves_shares = total(&old) != total(&new);
+        let (old, new) = (self.entries.remove(id), new.map(Arc::new));
+        let (moves_shares, _) = GangDemand::differences(old.as_deref(), new.as_deref());
         for (entry, change) in Change::between(old.as_ref(), new.as_ref()) {
             if moves_shares {
                 self.shares.count(tree, entry.leaf, &entry.total, change);
@@ -137,12 +159,11 @@ impl DemandIndex {
             }
         }
         for units in &entry.placed {
-            let root = tree.branches[units.leaf].guarantee_root;
-            change.multimap(&mut self.placed_by_root, root, units);
             change.set(&mut self.placed, units.clone());
             change.count(&mut self.placed_by_leaf, units.leaf, 1);
         }
         for (rank, lane) in &entry.contenders {
+            change.count(&mut self.contenders_by_leaf, entry.leaf, 1);
             let ranks = self.lanes.entry(lane.clone()).or_default();
             change.set(ranks, rank.clone());
             if ranks.is_empty() {
@@ -162,12 +183,14 @@ impl Quota<'_> {
         let by_priority = |(size, count)| ((Reverse(gang.priority()), size), count);
         let has_line = gang.pending() > 0 && tree.lines(leaf).next().is_some();
         let in_lane = |rank: Rank| {
-            let shape = self.shape(gang, &rank)?;
-            let lane = Lane { leaf, pool: rank.pool, shape };
+            let (size, shape) = self.size_and_shape(gang, &rank)?;
+            let hash = foldhash::quality::FixedState::default().hash_one((leaf, rank.pool, &shape));
+            let lane = Lane { hash, leaf, size, pool: rank.pool, shape };
             Some((rank, Arc::new(lane)))
         };
         Some(GangDemand {
             leaf,
+            is_claimant: gang.claimed() > 0,
             total: gang.with_promise(gang.size(&gang.counts(Class::open))),
             minimums: minimums.into_iter().map(by_priority).collect(),
             in_line: contenders.iter().filter(|rank| has_line && !rank.surplus).cloned().collect(),
@@ -179,32 +202,34 @@ impl Quota<'_> {
     }
 
     /// Nothing, if too few of its members are ready.
-    fn shape(self, gang: &Gang, rank: &Rank) -> Option<Shape> {
+    fn size_and_shape(self, gang: &Gang, rank: &Rank) -> Option<(Option<Resources>, Shape)> {
         if gang.is_degraded() {
-            return (gang.pending() > 0).then(|| Shape::Unique(rank.clone()));
+            return (gang.pending() > 0).then(|| (None, Shape::Unique(rank.clone())));
         }
         let pods = match rank.class {
             Some(class) => vec![self.cache.ready(gang, class, Bound::Unbounded).next()?.clone()],
             None => self.cache.missing_members(gang)?,
         };
-        // Members that look at each other see labels that are no part of a plain member's class.
-        let inter_pod = pods.iter().filter(|pod| depends_on_pods(pod)).count();
-        let is_mixed = (1..pods.len()).contains(&inter_pod)
+        // Members that look at each other see labels that only their own terms put into a class.
+        let size = Some(pods.iter().map(|pod| &pod.requests).sum());
+        let is_mixed = pods.iter().any(|pod| depends_on_pods(pod))
+            && pods.iter().any(|pod| pod.constraints != pods[0].constraints)
             || rank.class.is_some_and(|at| gang.classes[at].equivalence_classes.len() > 1);
         let needs_others = || !self.cache.splits_no_subgroup(gang, &pods);
         if gang.takes_room() || rank.surplus || is_mixed || needs_others() {
-            return Some(Shape::Unique(rank.clone()));
+            return Some((size, Shape::Unique(rank.clone())));
         }
         let same = |a: &Arc<Pod>, b: &Arc<Pod>| {
             a.requests == b.requests && EquivalenceClass::of(a) == EquivalenceClass::of(b)
         };
         let row =
             |row: &[Arc<Pod>]| (row[0].requests.clone(), EquivalenceClass::of(&row[0]), row.len());
-        Some(Shape::Common {
+        let shape = Shape::Common {
             members: pods.chunk_by(same).map(row).collect(),
             size: gang.unit_size(rank.class),
             charge: gang.charge_for(Resources::NONE),
             is_early: gang.is_early(),
-        })
+        };
+        Some((size, shape))
     }
 }

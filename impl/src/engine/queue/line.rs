@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use quiesce_api::{GangId, Resources};
 
-use super::{Lane, Promises, Queues, Quota, Rank, Ranking, Round, Standings};
+use super::{Lane, Promises, Queues, Quota, Rank, Ranking, Round};
 use crate::engine::cache::{Cache, Gang, Horizon, MemberSet};
 use crate::engine::table::Table;
 
@@ -41,18 +41,19 @@ pub struct Allowance {
     left: Resources,
 }
 
+/// What has been worked out about the lines during one pass over the gangs.
 #[derive(Default)]
-pub(super) struct LineMemo {
+pub struct LineMemo {
     /// What each lane's gangs need, if they could start alone.
     needs: Table<Arc<Lane>, Option<Resources>>,
     /// For each line, the rank up to which no gang could start even alone.
     hopeless: BTreeMap<usize, Rank>,
 }
 
-impl Standings {
+impl LineMemo {
     /// Some gang has been given room or has lost it, and may need less or more than it did.
-    pub fn reopen_lines(&mut self) {
-        self.line.hopeless.clear();
+    pub fn reopen(&mut self) {
+        self.hopeless.clear();
     }
 }
 
@@ -61,7 +62,7 @@ impl Queues {
     pub fn owed_to_others(
         &mut self,
         cache: &Cache,
-        standings: &mut Standings,
+        memo: &mut LineMemo,
         packing: &mut dyn Packing,
         rank: &Rank,
         members: &MemberSet,
@@ -73,10 +74,10 @@ impl Queues {
         if !meets_promise && quota.tree().lines(leaf).next().is_none() {
             return owed;
         }
-        let mut ranking = self.ranking(cache, standings);
-        owed.share = meets_promise.then(|| ranking.fair_share(leaf));
+        let mut ranking = self.ranking(cache);
+        owed.share = meets_promise.then(|| ranking.standings().fair_share(leaf).clone());
         for top in ranking.quota.tree().lines(leaf) {
-            owed.allowances.extend(ranking.allowance(packing, top, rank));
+            owed.allowances.extend(ranking.allowance(memo, packing, top, rank));
             owed.allowances.extend(ranking.early_allowance(top, rank));
         }
         owed
@@ -105,14 +106,15 @@ impl Ranking<'_> {
         };
         let is_alone = self.demand.placed_by_leaf.keys().all(|leaf| *leaf == own.leaf);
         let mut fits_share = || {
-            let share = self.fair_share(own.leaf);
+            let share = self.standings().fair_share(own.leaf);
             ahead.size.iter().all(|(name, amount)| amount <= share.get(name))
         };
         if own.leaf == ahead.leaf && (is_alone || fits_share()) {
             return *contender > ahead.rank;
         }
         let standing = self.standing_beside(&own, &ahead);
-        standing != Round::Guarantee && (standing, contender) > (self.standing(&ahead), &ahead.rank)
+        standing != Round::Guarantee
+            && (standing, contender) > (self.standings().standing(&ahead), &ahead.rank)
     }
 
     /// Some controllers create pods only for a group that is admitted, and others at once. The
@@ -131,12 +133,13 @@ impl Ranking<'_> {
 
     fn allowance(
         &mut self,
+        memo: &mut LineMemo,
         packing: &mut dyn Packing,
         top: usize,
         rank: &Rank,
     ) -> Option<Allowance> {
         let quota = self.quota;
-        let (head, size) = self.head(packing, top, rank)?;
+        let (head, size) = self.head(memo, packing, top, rank)?;
         // Whatever its standing, a gang that has room lacks only what its own queue holds.
         let mut lacks_only_ours = || {
             quota.open_leaf(&rank.gang) == quota.open_leaf(&head.gang)
@@ -164,33 +167,39 @@ impl Ranking<'_> {
     /// The best gang before `rank` in a line that would start once all others have ended, and what
     /// it needs.
     fn head(
-        &mut self,
+        &self,
+        memo: &mut LineMemo,
         packing: &mut dyn Packing,
         top: usize,
         rank: &Rank,
     ) -> Option<(Rank, Resources)> {
-        let known = self.standings.line.hopeless.get(&top).cloned();
+        let known = memo.hopeless.get(&top).cloned();
         let after = known.map_or(Bound::Unbounded, Bound::Excluded);
         let line = self.demand.lines.get(&top)?.range((after, Bound::Unbounded));
         let mut all_are_hopeless = true;
         for next in line.take_while(|next| *next < rank) {
             if next.gang == rank.gang {
                 all_are_hopeless = false;
-            } else if let Some(size) = self.need(packing, next) {
+            } else if let Some(size) = self.need(memo, packing, next) {
                 return Some((next.clone(), size));
             } else if all_are_hopeless {
-                self.standings.line.hopeless.insert(top, next.clone());
+                memo.hopeless.insert(top, next.clone());
             }
         }
         None
     }
 
     /// What a starving gang needs, unless it could not start even alone.
-    fn need(&mut self, packing: &mut dyn Packing, rank: &Rank) -> Option<Resources> {
+    fn need(
+        &self,
+        memo: &mut LineMemo,
+        packing: &mut dyn Packing,
+        rank: &Rank,
+    ) -> Option<Resources> {
         let quota = self.quota;
         let mut work_out = || quota.next_members(packing, rank).map(|it| it.charge().into_owned());
         let Some(lane) = self.demand.common_lane(rank) else { return work_out() };
-        self.standings.line.needs.entry(lane.clone()).or_insert_with(work_out).clone()
+        memo.needs.entry(lane.clone()).or_insert_with(work_out).clone()
     }
 }
 

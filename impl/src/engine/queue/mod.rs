@@ -6,12 +6,15 @@
 mod accounts;
 mod admission;
 mod budgets;
+mod cover;
 mod demand;
 mod line;
 mod pools;
 mod quota;
 mod rank;
+mod ranking;
 mod shares;
+mod span;
 mod standing;
 mod tree;
 mod walk;
@@ -26,19 +29,23 @@ pub use self::accounts::Promises;
 pub use self::admission::AdmissionWait;
 use self::demand::DemandIndex;
 pub use self::demand::Lane;
-pub use self::line::{Allowance, OwedToOthers, Packing};
+pub use self::line::{Allowance, LineMemo, OwedToOthers, Packing};
 pub use self::quota::Quota;
 pub use self::rank::{Rank, Units};
-pub use self::standing::{Ranking, Standings};
+use self::ranking::LazyStandings;
+pub use self::ranking::{News, Ranking};
+pub use self::span::{Position, Round, Span};
+pub use self::standing::Standings;
 pub use self::tree::Tree;
-pub use self::walk::{Round, Span};
 use super::cache::{Bill, Cache, Delta, Horizon};
-use super::table::Lazy;
+use super::table::{Lazy, Memo};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Queues {
     accounts: Accounts,
     demand: Lazy<DemandIndex, GangId>,
+    standings: Memo<LazyStandings>,
+    news: Memo<News>,
 }
 
 impl Queues {
@@ -68,6 +75,8 @@ impl Queues {
         self.accounts.set_tree(Tree::of(declared));
         self.demand =
             Lazy { index: Arc::default(), stale: cache.gangs().keys().cloned().collect() };
+        *self.standings = LazyStandings::default();
+        *self.news = News { is_all_new: true, ..News::default() };
         true
     }
 
@@ -88,21 +97,22 @@ impl Queues {
         Quota::new(cache, &self.accounts)
     }
 
-    /// The only way to the index of demand, which first catches up, and `standings` with it.
-    pub fn ranking<'a>(
-        &'a mut self,
-        cache: &'a Cache,
-        standings: &'a mut Standings,
-    ) -> Ranking<'a> {
-        let quota = Quota::new(cache, &self.accounts);
+    /// The only way to the index of demand, which first catches up.
+    pub fn ranking<'a>(&'a mut self, cache: &'a Cache) -> Ranking<'a> {
+        let (quota, news) = (Quota::new(cache, &self.accounts), &mut *self.news);
         for id in self.demand.take_stale() {
             let entry = quota.demand_of(&id);
-            if self.demand.index.entry(&id) != entry.as_ref() {
-                Ranking::new(quota, &self.demand.index, standings).replace(&id, entry.as_ref());
-                Arc::make_mut(&mut self.demand.index).replace(quota.tree(), &id, entry);
+            if self.demand.index.entry(&id).map(|old| &**old) == entry.as_ref() {
+                continue;
             }
+            let index = Arc::make_mut(&mut self.demand.index);
+            news.lanes.extend(index.contenders(&id).iter().map(|(_, lane)| lane.clone()));
+            index.replace(quota.tree(), &id, entry);
+            news.lanes.extend(index.contenders(&id).iter().map(|(_, lane)| lane.clone()));
+            self.standings.outdate(&id);
+            news.changed.push(id);
         }
-        Ranking::new(quota, &self.demand.index, standings)
+        Ranking { quota, demand: &self.demand.index, standings: &mut self.standings, news }
     }
 
     pub fn ledger(&self) -> BTreeMap<QueueName, Resources> {
@@ -113,15 +123,18 @@ impl Queues {
 
     /// The first part that differs from what follows from a [recount](Cache::recounted).
     pub fn miscount(&self, cache: &Cache, everything: &Delta) -> Option<&'static str> {
-        let mut fresh = Self { accounts: self.accounts.emptied(), demand: Lazy::default() };
+        let (demand, standings, news) = Default::default();
+        let mut fresh = Self { accounts: self.accounts.emptied(), demand, standings, news };
         fresh.follow(cache, everything);
         if fresh.accounts != self.accounts {
             return Some("accounts");
         }
         let mut kept = self.clone();
-        for queues in [&mut kept, &mut fresh] {
-            queues.ranking(cache, &mut Standings::default());
+        let (mut kept, mut fresh) = (kept.ranking(cache), fresh.ranking(cache));
+        if kept.demand != fresh.demand {
+            return Some("demand");
         }
-        (kept.demand.index != fresh.demand.index).then_some("demand")
+        let has_standings = kept.standings.known.is_some();
+        (has_standings && !kept.standings().agrees_with(fresh.standings())).then_some("standings")
     }
 }

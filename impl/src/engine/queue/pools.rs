@@ -3,6 +3,8 @@
 //! A queue is guaranteed at least the sum of its pools. What it is guaranteed beyond that sum is
 //! *free*, and covers any pool. So a queue that names no pool is covered in all of them.
 
+use std::cell::LazyCell;
+
 use quiesce_api::{Quantity, Queue, ResourceName, Resources};
 
 use super::{Quota, Tree};
@@ -49,18 +51,36 @@ impl PoolGuarantee {
     ) -> usize {
         let counts = size.positive().filter_map(|(resource, each)| {
             self.parts_of(resource).next()?;
-            let (mut free, mut beyond) = (total.get(resource), spent.get(resource));
-            let mut own = Quantity::ZERO;
-            for (name, guaranteed) in self.parts_of(resource) {
-                free = free.saturating_sub(guaranteed);
-                beyond = beyond.saturating_sub(spent.get(name).min(guaranteed));
-                if charge.get(name).0 > 0 {
-                    own = guaranteed.saturating_sub(spent.get(name));
-                }
-            }
-            Some((own + free.saturating_sub(beyond)).0 / each.0)
+            let (free, beyond) = self.free_and_beyond(resource, total, spent);
+            let own = self.parts_of(resource).filter(|(name, _)| charge.get(name).0 > 0).last();
+            let own = own.map(|(name, guaranteed)| guaranteed.saturating_sub(spent.get(name)));
+            Some((own.unwrap_or_default() + free.saturating_sub(beyond)).0 / each.0)
         });
         counts.min().and_then(|count| count.try_into().ok()).unwrap_or(usize::MAX)
+    }
+
+    /// Whether more is spent beyond the pools than is free.
+    pub fn is_overdrawn(&self, total: &Resources, spent: impl FnOnce() -> Resources) -> bool {
+        let spent = LazyCell::new(spent);
+        self.parts.iter().any(|(resource, ..)| {
+            let (free, beyond) = self.free_and_beyond(resource, total, &spent);
+            beyond > free
+        })
+    }
+
+    /// What is free of a resource, and what is spent beyond the guarantees of its pools.
+    fn free_and_beyond(
+        &self,
+        resource: &ResourceName,
+        total: &Resources,
+        spent: &Resources,
+    ) -> (Quantity, Quantity) {
+        let (mut free, mut beyond) = (total.get(resource), spent.get(resource));
+        for (name, guaranteed) in self.parts_of(resource) {
+            free = free.saturating_sub(guaranteed);
+            beyond = beyond.saturating_sub(spent.get(name).min(guaranteed));
+        }
+        (free, beyond)
     }
 
     /// Whether it holds all that is `placed` of a resource in the pool of a unit with this `charge`.

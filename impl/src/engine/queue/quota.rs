@@ -92,13 +92,23 @@ impl<'a> Quota<'a> {
 
     /// Whether limits and reservations would admit the members once all other gangs have ended.
     pub fn admits_alone(self, members: &MemberSet) -> bool {
-        self.first_exceeded_limit(members, None).is_none()
+        self.is_within_limits_alone(members)
             && !self.takes_reserved(members, None, Promises::Counted)
+    }
+
+    /// The same of limits only.
+    pub fn is_within_limits_alone(self, members: &MemberSet) -> bool {
+        self.first_exceeded_limit(&members.gang, &members.charge(), None).is_none()
     }
 
     /// The highest branch whose limit the members would exceed.
     pub fn exceeded_limit(self, members: &MemberSet, horizon: Horizon) -> Option<usize> {
-        self.first_exceeded_limit(members, Some(horizon))
+        self.first_exceeded_limit(&members.gang, &members.charge(), Some(horizon))
+    }
+
+    /// The same for any members of a gang that are charged at least this, once leaving pods are gone.
+    pub fn limit_exceeded_by(self, id: &GangId, charge: &Resources) -> Option<usize> {
+        self.first_exceeded_limit(id, charge, Some(Horizon::Later))
     }
 
     /// Whether the members would take room that is idle but reserved or promised.
@@ -175,13 +185,18 @@ impl<'a> Quota<'a> {
         named.map(|(name, _)| (name.clone(), left(name))).collect()
     }
 
-    fn first_exceeded_limit(self, members: &MemberSet, horizon: Option<Horizon>) -> Option<usize> {
+    fn first_exceeded_limit(
+        self,
+        id: &GangId,
+        charge: &Resources,
+        horizon: Option<Horizon>,
+    ) -> Option<usize> {
         let tree = self.tree();
-        let leaf = tree.charged_leaf(self.cache.gang(&members.gang).queue()?);
+        let leaf = tree.charged_leaf(self.cache.gang(id).queue()?);
         if !tree.is_limited(leaf) {
             return None;
         }
-        let proposal = self.propose(members, horizon, Promises::Counted)?;
+        let proposal = self.propose_size(id, charge, horizon, Promises::Counted)?;
         let mut path = tree.branches[leaf].path.iter().copied();
         path.find(|at| self.accounts.exceeds(*at, &proposal, &tree.branches[*at].queue.limit))
     }

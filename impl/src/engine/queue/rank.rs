@@ -8,7 +8,7 @@ use quiesce_api::{GangId, Resources, Timestamp};
 use crate::engine::cache::{Cache, Gang, Horizon, PoolCharge, PoolId};
 
 /// Where a unit comes in the fixed order. The lesser rank is the better.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Rank {
     pub surplus: bool,
     pub priority: Reverse<i32>,
@@ -32,6 +32,16 @@ impl Rank {
         }
     }
 
+    /// One that all but the very worst come before.
+    pub fn last() -> Self {
+        Self {
+            surplus: true,
+            priority: Reverse(i32::MIN),
+            age: Timestamp(i64::MAX),
+            ..Self::default()
+        }
+    }
+
     pub fn in_pool(self, pool: Option<PoolId>) -> Self {
         Self { pool, ..self }
     }
@@ -44,6 +54,11 @@ impl Rank {
     /// The rank of its gang's minimum.
     pub(super) fn of_minimum(&self) -> Self {
         Self { surplus: false, class: None, pool: None, ..self.clone() }
+    }
+
+    /// No surplus of its gang ranks before this.
+    pub(super) fn first_surplus(&self) -> Self {
+        Self { surplus: true, ..self.of_minimum() }
     }
 }
 
@@ -71,6 +86,28 @@ impl Units {
         let in_pool = cache.pool_charge(gang, rank.class, &size, rank.pool);
         let rank = rank.clone().in_pool(rank.pool.filter(|_| gang.is_solo()));
         Self { rank, leaf, size, in_pool, first: 0, count: 1, follow_minimum }
+    }
+
+    /// What so many of them spend, in all and in their pool.
+    pub(super) fn charge(&self, count: usize) -> Resources {
+        let mut charge = Resources::NONE;
+        charge.add_times(&self.size, count);
+        charge.add_times(self.in_pool.amounts(), count);
+        charge
+    }
+
+    /// What it has in common with all that spend the same budgets alike.
+    pub(super) fn kind(&self) -> Self {
+        let (leaf, size, in_pool) = (self.leaf, self.size.clone(), self.in_pool.clone());
+        Self {
+            rank: Rank::default(),
+            leaf,
+            size,
+            in_pool,
+            first: 0,
+            count: 1,
+            follow_minimum: false,
+        }
     }
 
     /// What a gang has placed.

@@ -36,6 +36,8 @@ struct SiblingDemand {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Tier {
     weights: u128,
+    /// The sum of all wants.
+    wanted: u128,
     /// How many siblings have each want, the soonest satisfied first.
     wants: BTreeMap<Want, u128>,
 }
@@ -60,7 +62,7 @@ impl PartialOrd for Want {
 }
 
 /// What is left for the siblings of a tier that are not satisfied, and their weights.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Level {
     pool: u128,
     weights: u128,
@@ -77,6 +79,10 @@ impl Level {
 /// The levels to which each supply rises. They hold while demand stays as it is.
 #[derive(Default)]
 pub(super) struct Levels(Table<(Siblings, Quantity), [Level; 3]>);
+
+/// Those of one set of siblings, for each resource of their supply.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct SiblingLevels(Vec<[Level; 3]>);
 
 impl Branch {
     /// What it gets whatever the others want, and what it wants on top of that.
@@ -134,6 +140,7 @@ impl Shares {
             if want.amount > 0 {
                 let tier = &mut demand.tiers[branch.tier()];
                 change.number(&mut tier.weights, want.weight);
+                change.number(&mut tier.wanted, want.amount);
                 let count = tier.wants.entry(want).or_default();
                 change.number(count, 1);
                 if *count == 0 {
@@ -158,15 +165,37 @@ impl Shares {
             let (branch, usable) = (&tree.branches[*at], self.usable(tree, *at));
             let part = |(resource, all): (&ResourceName, Quantity)| {
                 let (base, want) = branch.base_and_want(resource, usable.get(resource));
-                let siblings = (branch.parent(), resource.clone());
-                let level = levels.0.entry((siblings, all)).or_insert_with_key(|(siblings, _)| {
-                    let pool = all.saturating_sub(branch.siblings.reserved.get(resource));
-                    self.by_siblings.get(siblings).map(|it| it.fill(pool.0)).unwrap_or_default()
-                });
+                let level = self.level(branch, resource, all, levels);
                 (resource.clone(), Quantity(base + level[branch.tier()].offer(want)))
             };
             // A queue keeps its base even where nothing reaches its parent.
             supply.iter().map(part).collect()
+        })
+    }
+
+    /// The levels to which `supply` rises among a branch and its siblings.
+    pub fn levels(
+        &self,
+        branch: &Branch,
+        supply: &Resources,
+        levels: &mut Levels,
+    ) -> SiblingLevels {
+        SiblingLevels(
+            supply.iter().map(|(name, all)| self.level(branch, name, all, levels)).collect(),
+        )
+    }
+
+    fn level(
+        &self,
+        branch: &Branch,
+        resource: &ResourceName,
+        supply: Quantity,
+        levels: &mut Levels,
+    ) -> [Level; 3] {
+        let siblings = (branch.parent(), resource.clone());
+        *levels.0.entry((siblings, supply)).or_insert_with_key(|(siblings, _)| {
+            let pool = supply.saturating_sub(branch.siblings.reserved.get(resource));
+            self.by_siblings.get(siblings).map(|it| it.fill(pool.0)).unwrap_or_default()
         })
     }
 }
@@ -175,7 +204,11 @@ impl SiblingDemand {
     fn fill(&self, pool: u128) -> [Level; 3] {
         let mut pool = pool.saturating_sub(self.guaranteed);
         self.tiers.each_ref().map(|tier| {
-            let mut level = Level { pool, weights: tier.weights };
+            if let Some(left) = pool.checked_sub(tier.wanted) {
+                pool = left;
+                return Level::default();
+            }
+            let mut level = Level { pool: std::mem::take(&mut pool), weights: tier.weights };
             for (want, count) in &tier.wants {
                 if level.offer(*want) < want.amount {
                     break;
@@ -183,7 +216,6 @@ impl SiblingDemand {
                 level.pool -= want.amount * count;
                 level.weights -= want.weight * count;
             }
-            pool = if level.weights == 0 { level.pool } else { 0 };
             level
         })
     }

@@ -1,231 +1,319 @@
-//! Standings across the cluster, worked out only as far as somebody asks.
+//! Standings across the cluster: a walk for each guarantee root, and all their spans in one order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
 use quiesce_api::{GangId, Resources};
 
-use super::budgets::{Basis, RoundBudgets};
-use super::demand::{DemandIndex, GangDemand};
-use super::line::LineMemo;
+use super::budgets::{Basis, budgets_of};
+use super::demand::GangDemand;
+use super::shares::{Levels, SiblingLevels};
 use super::walk::Walk;
-use super::{Lane, Quota, Rank, Round, Span, Units};
+use super::{News, Position, Rank, Round, Span, Tree, Units};
+use crate::engine::cache::Change;
+use crate::engine::table::Table;
 
-/// What has been worked out during one pass over the gangs, in which demand stays as it is.
-#[derive(Default)]
+#[derive(Clone, Debug)]
 pub struct Standings {
-    budgets: RoundBudgets,
-    /// By guarantee root.
-    walks: BTreeMap<usize, Walk>,
-    /// A gang that waits ahead of others, and the walk with it counted as placed.
-    with_waiter: Option<(Arc<Units>, Walk)>,
-    worst: WorstFirst,
-    pub(super) line: LineMemo,
-    changed: Vec<GangId>,
+    tree: Arc<Tree>,
+    /// The entries of the index of demand that these follow from.
+    gangs: Table<GangId, Arc<GangDemand>>,
+    /// By guarantee root, each with the number of its gangs.
+    walks: BTreeMap<usize, (Walk, usize)>,
+    spans: BTreeMap<Position, Span>,
+    /// Those of gangs with claimed room.
+    claimed: BTreeSet<Position>,
+    /// What the budgets were worked out for. While the level of some siblings stays, a change in the
+    /// demand of one moves no other's share.
+    supply: Resources,
+    is_contested: bool,
+    levels: Table<Option<usize>, SiblingLevels>,
 }
 
-/// The placed units from the worst up, as far as they have been looked for.
+/// What a catching up has found to do in one root.
 #[derive(Default)]
-struct WorstFirst {
-    spans: Vec<Span>,
-    /// Spare units are looked for from the last rank up, and these were the latest.
-    reached: Option<Arc<Units>>,
-    is_complete: bool,
+struct Outdated {
+    budgets: bool,
+    placed: bool,
+    covered: bool,
 }
 
-/// The index of demand when it is up to date, and the standings that follow from it.
-pub struct Ranking<'a> {
-    pub(super) quota: Quota<'a>,
-    pub(super) demand: &'a DemandIndex,
-    pub(super) standings: &'a mut Standings,
-}
-
-/// Who contends.
-impl<'a> Ranking<'a> {
-    pub(super) fn new(
-        quota: Quota<'a>,
-        demand: &'a DemandIndex,
-        standings: &'a mut Standings,
-    ) -> Self {
-        Self { quota, demand, standings }
+/// Catching up.
+impl Standings {
+    pub(super) fn new(tree: Arc<Tree>) -> Self {
+        let (gangs, walks, spans, claimed, supply, is_contested, levels) = Default::default();
+        Self { tree, gangs, walks, spans, claimed, supply, is_contested, levels }
     }
 
-    pub fn quota(&self) -> Quota<'a> {
-        self.quota
+    pub(super) fn has_supply(&self, supply: &Resources) -> bool {
+        self.supply == *supply
     }
 
-    /// The first contender of each lane, in no order.
-    pub fn lane_heads(&self) -> impl Iterator<Item = (&'a Rank, &'a Arc<Lane>)> + use<'a> {
-        self.demand.lane_heads()
-    }
-
-    pub fn next_in_lane(&self, rank: &Rank, lane: &Lane) -> Option<&'a Rank> {
-        self.demand.next_in_lane(rank, lane)
-    }
-
-    /// Those of a gang's contenders that have their members ready.
-    pub fn contenders(&self, id: &GangId) -> &'a [(Rank, Arc<Lane>)] {
-        self.demand.contenders(id)
-    }
-
-    /// The gangs whose demand has changed since this was last asked.
-    pub fn take_changed(&mut self) -> Vec<GangId> {
-        std::mem::take(&mut self.standings.changed)
-    }
-
-    /// The worst rank among the placed units.
-    pub fn last_placed(&self) -> Option<&'a Rank> {
-        self.demand.placed.last().map(|units| &units.rank)
-    }
-
-    /// Whether a leaf has all the placed units, and shares no ancestor's guarantee.
-    pub fn stands_alone(&self, leaf: usize) -> bool {
-        self.demand.placed_by_root.keys().all(|root| *root == leaf)
-    }
-}
-
-/// Where units stand.
-impl<'a> Ranking<'a> {
-    /// Where one more unit would stand.
-    pub fn standing(&mut self, unit: &Units) -> Round {
-        let basis = self.basis();
-        let (walk, budgets) = self.walk(unit.leaf);
-        walk.standing(basis, budgets, unit)
-    }
-
-    /// The same, with a unit that waits counted as placed too.
-    pub(super) fn standing_beside(&mut self, unit: &Units, waiter: &Units) -> Round {
-        let (basis, demand) = (self.basis(), self.demand);
-        let root = basis.tree.guarantee_root(unit.leaf);
-        let is_its_own = |it: &Arc<Units>| waiter.rank.is_whole_minimum() && it.rank == waiter.rank;
-        let is_placed = || {
-            let mut placed = demand.placed_by(&waiter.rank.gang).iter();
-            placed.any(|units| is_its_own(units) && units.in_pool == waiter.in_pool)
-        };
-        if root != basis.tree.guarantee_root(waiter.leaf) || is_placed() {
-            return self.standing(unit);
+    pub(super) fn catch_up(
+        &mut self,
+        basis: Basis,
+        stale: impl Iterator<Item = GangId>,
+        news: &mut News,
+    ) {
+        let (mut roots, mut leaves) = (BTreeMap::new(), BTreeSet::new());
+        for id in stale {
+            let new = basis.demand.entry(&id).cloned();
+            let old = self.gangs.remove(&id);
+            let (demand, placement) = GangDemand::differences(old.as_deref(), new.as_deref());
+            for (entry, change) in Change::between(old.as_ref(), new.as_ref()) {
+                let outdated = self.count_gang(entry, change, &mut roots);
+                leaves.extend(demand.then_some(entry.leaf));
+                outdated.budgets |= demand;
+                if placement && !entry.placed.is_empty() {
+                    outdated.placed = true;
+                    outdated.covered |= self.count_placed(entry, change);
+                    news.restood.push(id.clone());
+                }
+            }
+            self.gangs.extend(new.map(|new| (id, new)));
         }
-        let Standings { with_waiter, budgets, .. } = self.standings;
-        with_waiter.take_if(|(known, _)| **known != *waiter);
-        let (_, walk) = with_waiter.get_or_insert_with(|| {
-            let waiter = Arc::new(waiter.clone());
-            let mut all: Vec<_> = demand.placed_by_root.get(&root).into_iter().flatten().collect();
-            // A partial gang that has yet to choose its pool is placed with another charge.
-            all.retain(|units| !is_its_own(units));
-            all.insert(all.partition_point(|units| units.rank <= waiter.rank), &waiter);
-            (waiter.clone(), Walk::of(basis, budgets, root, all.into_iter()))
-        });
-        walk.standing(basis, budgets, unit)
+        let mut levels = Levels::default();
+        for root in self.roots_with_new_levels(basis, &leaves, &mut levels) {
+            roots.entry(root).or_default().budgets = true;
+        }
+        for (root, outdated) in roots {
+            self.repair(basis, root, &outdated, &mut levels, news);
+        }
+    }
+
+    fn count_gang<'r>(
+        &mut self,
+        entry: &GangDemand,
+        change: Change,
+        roots: &'r mut BTreeMap<usize, Outdated>,
+    ) -> &'r mut Outdated {
+        let root = self.tree.guarantee_root(entry.leaf);
+        let (_, gangs) = self.walks.entry(root).or_insert_with(|| (Walk::new(&self.tree, root), 0));
+        change.number(gangs, 1);
+        roots.entry(root).or_default()
+    }
+
+    /// Says whether covered units have left.
+    fn count_placed(&mut self, entry: &GangDemand, change: Change) -> bool {
+        let root = self.tree.guarantee_root(entry.leaf);
+        let (walk, _) = self.walks.get_mut(&root).expect("its gang is counted");
+        let mut was_covered = false;
+        for units in &entry.placed {
+            walk.count(&self.tree, units, change);
+            for round in walk.rounds().filter(|_| change == Change::Remove) {
+                let position = (round, units.rank.clone());
+                was_covered |= self.spans.remove(&position).is_some() && round != Round::Spare;
+                self.claimed.remove(&position);
+            }
+        }
+        was_covered
+    }
+
+    /// The roots whose shares may have moved with the supply, or with the demand in these leaves.
+    fn roots_with_new_levels(
+        &mut self,
+        basis: Basis,
+        leaves: &BTreeSet<usize>,
+        levels: &mut Levels,
+    ) -> Vec<usize> {
+        let (tree, shares) = (basis.tree, &basis.demand.shares);
+        let mut moves_all =
+            self.supply != *basis.supply || self.is_contested != basis.is_contested();
+        if moves_all {
+            (self.supply, self.is_contested) = (basis.supply.clone(), basis.is_contested());
+            self.levels.clear();
+        }
+        let mut roots = Vec::new();
+        for leaf in leaves {
+            let path = &tree.branches[*leaf].path;
+            for (depth, at) in path.iter().enumerate() {
+                let supply = shares.divide(tree, basis.supply, &path[..depth], levels);
+                let branch = &tree.branches[*at];
+                let (parent, new) = (branch.parent(), shares.levels(branch, &supply, levels));
+                if self.levels.get(&parent) == Some(&new) {
+                    continue;
+                }
+                match parent {
+                    None => {
+                        moves_all = true;
+                        self.levels.clear();
+                    }
+                    Some(parent) => {
+                        for below in tree.subtree(parent) {
+                            self.levels.remove(&Some(below));
+                            roots.push(tree.guarantee_root(below));
+                        }
+                    }
+                }
+                self.levels.insert(parent, new);
+            }
+        }
+        if moves_all {
+            return self.walks.keys().copied().collect();
+        }
+        roots.retain(|root| self.walks.contains_key(root));
+        roots
+    }
+
+    fn repair(
+        &mut self,
+        basis: Basis,
+        root: usize,
+        outdated: &Outdated,
+        levels: &mut Levels,
+        news: &mut News,
+    ) {
+        let Some((walk, 1..)) = self.walks.get_mut(&root) else {
+            self.walks.remove(&root);
+            return;
+        };
+        let (tree, passed_over) = (basis.tree, walk.passes_over());
+        let mut has_new_budgets = false;
+        if outdated.budgets {
+            for leaf in tree.subtree(root).filter(|at| tree.branches[*at].children.is_empty()) {
+                has_new_budgets |= walk.set_budgets(leaf, budgets_of(basis, leaf, levels));
+            }
+        }
+        if !has_new_budgets && !outdated.placed {
+            return;
+        }
+        news.roots.insert(root);
+        let mut moves_cover = has_new_budgets || outdated.covered;
+        for rank in walk.repair(tree) {
+            let mut spans = walk.spans_of(&rank).into_iter().peekable();
+            for round in walk.rounds() {
+                let (position, new) =
+                    ((round, rank.clone()), spans.next_if(|it| it.round == round));
+                if self.spans.get(&position) == new.as_ref() {
+                    continue;
+                }
+                moves_cover |= round != Round::Spare;
+                news.restood.push(rank.gang.clone());
+                let Some(new) = new else {
+                    self.spans.remove(&position);
+                    self.claimed.remove(&position);
+                    continue;
+                };
+                news.note_span(&position);
+                if self.gangs[&rank.gang].is_claimant {
+                    self.claimed.insert(position.clone());
+                }
+                self.spans.insert(position, new);
+            }
+        }
+        if moves_cover && (passed_over || walk.passes_over()) {
+            news.protections.insert(root);
+        }
+    }
+
+    pub(super) fn standing_beside(&mut self, unit: &Units, waiter: &Units) -> Round {
+        let root = self.tree.guarantee_root(unit.leaf);
+        let (walk, _) = self.walks.get_mut(&root).expect("a unit's gang is counted");
+        walk.beside(&self.tree, waiter, |walk, _| walk.standing(&self.tree, unit))
+    }
+
+    pub(super) fn moved_by(&mut self, unit: &Units) -> Vec<Vec<(Span, usize)>> {
+        let (tree, root) = (&*self.tree, self.tree.guarantee_root(unit.leaf));
+        let (walk, _) = self.walks.get_mut(&root).expect("a unit's gang is counted");
+        walk.beside(tree, unit, |walk, moved| {
+            let with_protection = |span: Span| {
+                let protected =
+                    walk.protected(tree, &span, tree.shared_depth(unit.leaf, span.units.leaf));
+                (span, protected)
+            };
+            let is_other =
+                |rank: &&Rank| walk.placed_at(rank).is_some_and(|it| it.leaf != unit.leaf);
+            let spans = moved.iter().filter(is_other).map(|rank| walk.spans_of(rank));
+            spans.map(|spans| spans.into_iter().map(with_protection).collect()).collect()
+        })
+    }
+
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        let mut walks = self.walks.values().zip(other.walks.values());
+        (&self.spans, &self.claimed) == (&other.spans, &other.claimed)
+            && self.walks.keys().eq(other.walks.keys())
+            && walks.all(|((ours, _), (theirs, _))| ours.has_budgets_of(theirs))
+    }
+}
+
+/// Asking, about gangs that have a queue.
+impl Standings {
+    /// Where one more unit would stand.
+    pub fn standing(&self, unit: &Units) -> Round {
+        self.walk(unit.leaf).standing(&self.tree, unit)
     }
 
     /// Whether one more unit leaves its queue with more than both its guarantee and its fair
     /// share, of a resource that the guarantee names, unless it stays within that in the unit's pool.
-    pub fn exceeds_share(&mut self, unit: &Units) -> bool {
-        let basis = self.basis();
-        let (walk, budgets) = self.walk(unit.leaf);
-        let mut placed = walk.spent(unit.leaf, walk.spans.len()).clone();
-        match walk.spans_of(&unit.rank).next().filter(|_| unit.rank.is_whole_minimum()) {
-            Some(partial) => placed -= partial.units.in_pool.amounts(),
+    pub fn exceeds_share(&self, unit: &Units) -> bool {
+        let (walk, branch) = (self.walk(unit.leaf), &self.tree.branches[unit.leaf]);
+        if branch.guarantee.is_empty() {
+            return false;
+        }
+        let mut placed = walk.placed_in(unit.leaf);
+        match walk.placed_at(&unit.rank).filter(|_| unit.rank.is_whole_minimum()) {
+            Some(partial) => placed -= partial.in_pool.amounts(),
             None => placed += &unit.size,
         }
         placed += unit.in_pool.amounts();
-        let Some(share) = budgets.of(basis, Round::FairShare, unit.leaf) else { return false };
-        let branch = &basis.tree.branches[unit.leaf];
         branch.guarantee.positive().any(|(name, guaranteed)| {
             unit.size.get(name).0 > 0
-                && placed.get(name) > guaranteed.max(share.amount.get(name))
+                && placed.get(name) > guaranteed.max(walk.fair_share(unit.leaf).get(name))
                 && !branch.in_pools.holds(name, unit.in_pool.amounts(), &placed)
         })
     }
 
-    pub(super) fn fair_share(&mut self, leaf: usize) -> Resources {
-        let basis = self.basis();
-        let budget = self.standings.budgets.of(basis, Round::FairShare, leaf);
-        budget.map(|budget| budget.amount.clone()).unwrap_or_default()
+    pub(super) fn fair_share(&self, leaf: usize) -> &Resources {
+        self.walk(leaf).fair_share(leaf)
     }
 
     /// How many of a span's units, from the best, keep the protection of a guarantee that passed
     /// them over, against a claimant in the leaf `claimant`.
-    pub fn protected(&mut self, span: &Span, claimant: usize) -> usize {
-        let basis = self.basis();
-        let (walk, budgets) = self.walk(span.units.leaf);
-        walk.protected(basis, budgets, span, basis.tree.shared_depth(claimant, span.units.leaf))
+    pub fn protected(&self, span: &Span, claimant: usize) -> usize {
+        let outside = self.tree.shared_depth(claimant, span.units.leaf);
+        self.walk(span.units.leaf).protected(&self.tree, span, outside)
     }
 
-    /// A gang's placed units.
-    pub fn spans_of(&mut self, id: &GangId) -> Vec<Span> {
-        let mut spans = Vec::new();
-        for units in self.demand.placed_by(id) {
-            spans.extend(self.walk(units.leaf).0.spans_of(&units.rank).cloned());
-        }
+    /// A gang's placed units, from the worst up.
+    pub fn spans_of(&self, id: &GangId) -> Vec<Span> {
+        let placed = self.gangs.get(id).into_iter().flat_map(|entry| &entry.placed);
+        let mut spans: Vec<_> = placed.flat_map(|it| self.spans_of_units(it)).collect();
+        spans.sort_by(|a, b| (b.round, &b.units.rank).cmp(&(a.round, &a.units.rank)));
         spans
     }
 
-    /// The span that is `at` from the worst, if it comes after `position`.
-    pub fn worst(&mut self, at: usize, position: (Round, &Rank)) -> Option<Span> {
-        while self.standings.worst.spans.len() <= at && !self.standings.worst.is_complete {
-            let end =
-                self.standings.worst.reached.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
-            let mut rest = self.demand.placed.range::<Arc<Units>, _>((Bound::Unbounded, end));
-            match rest.next_back() {
-                Some(units) if (Round::Spare, &units.rank) <= position => return None,
-                Some(units) => {
-                    let spare = self.walk(units.leaf).0.find(Round::Spare, &units.rank).cloned();
-                    self.standings.worst.spans.extend(spare);
-                    self.standings.worst.reached = Some(units.clone());
-                }
-                // Every root that has placed something has been walked by now.
-                None => {
-                    let Standings { walks, worst, .. } = self.standings;
-                    let all = walks.values().flat_map(|walk| &walk.spans);
-                    let mut covered: Vec<_> = all.filter(|it| it.round != Round::Spare).collect();
-                    covered.sort_by(|a, b| b.position().cmp(&a.position()));
-                    worst.spans.extend(covered.into_iter().cloned());
-                    worst.is_complete = true;
-                }
-            }
-        }
-        self.standings.worst.spans.get(at).filter(|span| span.position() > position).cloned()
+    /// The spans of some placed units, from the best down.
+    pub fn spans_of_units(&self, units: &Units) -> Vec<Span> {
+        self.walk(units.leaf).spans_of(&units.rank)
     }
 
-    /// Keeps the standings right for an entry that is about to be replaced in the index.
-    pub(super) fn replace(self, id: &GangId, new: Option<&GangDemand>) {
-        let basis = self.basis();
-        let (old, new) = (self.demand.placed_by(id), new.map_or(&[][..], |entry| &entry.placed));
-        let standings = self.standings;
-        standings.changed.push(id.clone());
-        let Some(units) = old.first().or(new.first()).filter(|_| old != new) else { return };
-        (standings.with_waiter, standings.worst) = Default::default();
-        let root = basis.tree.guarantee_root(units.leaf);
-        let Some(mut walk) = standings.walks.remove(&root) else { return };
-        // A backlog starts in order, and a unit that stands last moves no other.
-        if old.is_empty() && new.len() == 1 && units.count == 1 {
-            let round = walk.standing(basis, &mut standings.budgets, units);
-            let span = Span { round, units: units.clone(), members: units.first..units.first + 1 };
-            if walk.spans.last().is_none_or(|last| last.position() < span.position()) {
-                walk.push(basis.tree, span);
-                standings.walks.insert(root, walk);
-            }
-        }
+    /// The spans that come after a position and are within `end`, from the worst up.
+    pub fn worst_first<'a>(
+        &'a self,
+        after: &'a Position,
+        end: Bound<&Position>,
+    ) -> impl Iterator<Item = &'a Span> + use<'a> {
+        let spans = self.spans.range((Bound::Unbounded, end)).rev();
+        spans.take_while(move |(position, _)| *position > after).map(|(_, span)| span)
     }
 
-    fn basis(&self) -> Basis<'a> {
-        let supply = self.quota.cache.nodes().supply();
-        Basis { tree: self.quota.tree(), demand: self.demand, supply }
+    /// The spans of claimants that come after a position, from the worst up.
+    pub fn claimed_after(&self, after: &Position) -> impl Iterator<Item = &Span> {
+        self.claimed
+            .range((Bound::Excluded(after), Bound::Unbounded))
+            .rev()
+            .map(|at| &self.spans[at])
     }
 
-    fn walk(&mut self, leaf: usize) -> (&Walk, &mut RoundBudgets) {
-        let basis = self.basis();
-        let (root, Standings { walks, budgets, .. }) =
-            (basis.tree.guarantee_root(leaf), &mut *self.standings);
-        let walk = walks.entry(root).or_insert_with(|| {
-            let placed = basis.demand.placed_by_root.get(&root).into_iter().flatten();
-            Walk::of(basis, budgets, root, placed)
-        });
-        (walk, budgets)
+    /// The position of a gang's worst unit.
+    pub fn worst_of(&self, id: &GangId) -> Option<Position> {
+        let worst =
+            |units: &Arc<Units>| (self.walk(units.leaf).last_round(units), units.rank.clone());
+        self.gangs.get(id)?.placed.iter().map(worst).max()
+    }
+
+    fn walk(&self, leaf: usize) -> &Walk {
+        &self.walks[&self.tree.guarantee_root(leaf)].0
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -165,6 +165,16 @@ impl Tree {
         self.branches[at].guarantee_root
     }
 
+    /// A branch and all below it.
+    pub fn subtree(&self, top: usize) -> impl Iterator<Item = usize> {
+        let (mut next, mut rest) = (Some(top), Vec::new());
+        std::iter::from_fn(move || {
+            let at = next.take().or_else(|| rest.pop())?;
+            rest.extend(&self.branches[at].children);
+            Some(at)
+        })
+    }
+
     /// How many branches two paths from the top share.
     pub fn shared_depth(&self, one: usize, other: usize) -> usize {
         let path = |at: usize| self.branches[at].path.iter();

@@ -1,206 +1,271 @@
 //! The walk that gives placed units their standings, for the queues under one guarantee root.
 //!
-//! Budgets are handed out in rounds, and a unit's standing is the round that covers it. That depends
-//! only on the units before it, so a finished walk also tells where any one more unit would stand.
+//! Budgets are handed out in rounds. Each goes through the units in order of rank and covers those
+//! that still fit, and a unit's standing is the round that covers it.
+//!
+//! Up to the first unit that does not fit, only sums matter. So after a change the walk is not made
+//! again: each round's boundary is moved, and a start or an eviction costs by its own size.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use quiesce_api::{Resources, Uid};
+use quiesce_api::Resources;
 
-use super::budgets::{Basis, RoundBudget, RoundBudgets};
-use super::{Rank, Tree, Units};
-use crate::engine::cache::{Cache, Member, PoolCharge};
+use super::budgets::{RoundBudget, rounds};
+use super::cover::Cover;
+use super::{Rank, Round, Span, Tree, Units};
+use crate::engine::cache::Change;
 
-/// The rounds, earliest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Round {
-    /// The queue's own guarantee.
-    Guarantee,
-    /// The queue's part of the guarantee of its ancestor at a depth, and then the rest of that.
-    Ancestor {
-        depth: Reverse<usize>,
-        rest: bool,
-    },
-    FairShare,
-    Spare,
-}
-
-/// Those of some placed units that one round covers.
 #[derive(Clone, Debug)]
-pub struct Span {
-    pub round: Round,
-    pub units: Arc<Units>,
-    /// For single members, their positions among the placed members of their rank.
-    pub members: Range<usize>,
-}
-
-impl Span {
-    pub fn position(&self) -> (Round, &Rank) {
-        (self.round, &self.units.rank)
-    }
-
-    /// The pods of each of its units, from the worst unit up.
-    pub fn pods<'a>(&self, cache: &'a Cache) -> Box<dyn Iterator<Item = Vec<Uid>> + 'a> {
-        let gang = cache.gang(&self.units.rank.gang);
-        let Some(class) = self.units.rank.class.map(|at| &gang.classes[at]) else {
-            let classes = gang.classes.iter().zip(gang.placed_minimum());
-            let members = classes.flat_map(|(class, count)| class.placed_members().take(count));
-            return Box::new(std::iter::once(members.map(|member| member.uid.clone()).collect()));
-        };
-        let (placed, worst_first): (_, Box<dyn Iterator<Item = &Member>>) =
-            match self.units.rank.pool {
-                Some(pool) => (class.pools[&pool], Box::new(cache.placed_in(class, pool).rev())),
-                None => (class.placed(), Box::new(class.placed_members().rev())),
-            };
-        let members = worst_first.skip(placed - self.members.end).take(self.members.len());
-        Box::new(members.map(|member| vec![member.uid.clone()]))
-    }
-}
-
-#[derive(Default)]
 pub(super) struct Walk {
-    /// Every placed unit, best first.
-    pub spans: Vec<Span>,
-    /// For each branch, the spans under it and what it has spent after each.
-    spent: BTreeMap<usize, Vec<(usize, Resources)>>,
+    placed: BTreeMap<Rank, Arc<Units>>,
+    /// How many there are of each leaf and charge. The rank of these keys means nothing.
+    kinds: BTreeMap<Units, usize>,
+    by_leaf: BTreeMap<usize, Resources>,
+    cover: Cover,
 }
 
-static NOTHING: Resources = Resources::NONE;
-
+/// Changing. [`Walk::repair`] has to follow before anything is asked.
 impl Walk {
-    /// Walks `placed`, which is in order of rank.
-    pub fn of<'a>(
-        basis: Basis,
-        budgets: &mut RoundBudgets,
-        root: usize,
-        placed: impl Iterator<Item = &'a Arc<Units>>,
-    ) -> Self {
-        let mut walk = Self::default();
-        let mut rest: Vec<_> = placed.map(|it| (it, it.first..it.first + it.count)).collect();
-        for round in basis.rounds(root) {
-            rest.retain_mut(|(units, uncovered)| {
-                let budget = budgets.of(basis, round, units.leaf);
-                let before = walk.spans.len();
-                let count =
-                    budget.map_or(0, |it| walk.fitting(basis.tree, it, units, round, before));
-                let members = uncovered.start..uncovered.start + count.min(uncovered.len());
-                uncovered.start = members.end;
-                if !members.is_empty() {
-                    walk.push(basis.tree, Span { round, units: Arc::clone(units), members });
-                }
-                uncovered.start < uncovered.end
-            });
-        }
-        for (units, members) in rest {
-            walk.push(basis.tree, Span { round: Round::Spare, units: units.clone(), members });
-        }
-        walk
+    pub fn new(tree: &Tree, root: usize) -> Self {
+        let (placed, kinds, by_leaf) = Default::default();
+        Self { placed, kinds, by_leaf, cover: Cover::new(rounds(tree, root)) }
     }
 
-    /// Adds a span that comes after all others.
-    pub fn push(&mut self, tree: &Tree, span: Span) {
-        let branch = &tree.branches[span.units.leaf];
-        for at in branch.path.iter().skip_while(|at| **at != branch.guarantee_root) {
-            let history = self.spent.entry(*at).or_default();
-            let mut spent = history.last().map(|(_, spent)| spent.clone()).unwrap_or_default();
-            spent.add_times(&span.units.size, span.members.len());
-            spent.add_times(span.units.in_pool.amounts(), span.members.len());
-            history.push((self.spans.len(), spent));
-        }
-        self.spans.push(span);
-    }
-
-    /// What a branch has spent on the first `spans` spans.
-    pub fn spent(&self, branch: usize, spans: usize) -> &Resources {
-        let history = self.spent.get(&branch).map_or(&[][..], Vec::as_slice);
-        let before = &history[..history.partition_point(|(at, _)| *at < spans)];
-        before.last().map_or(&NOTHING, |(_, spent)| spent)
-    }
-
-    pub fn find(&self, round: Round, rank: &Rank) -> Option<&Span> {
-        let at = self.spans.binary_search_by(|span| span.position().cmp(&(round, rank)));
-        at.ok().map(|at| &self.spans[at])
-    }
-
-    /// The spans of one rank, from the worst up.
-    pub fn spans_of<'a>(&'a self, rank: &'a Rank) -> impl Iterator<Item = &'a Span> {
-        let earlier = |round: &Round| {
-            let start = self.spans.partition_point(|span| span.round < *round);
-            self.spans[..start].last().map(|span| span.round)
+    pub fn count(&mut self, tree: &Tree, units: &Arc<Units>, change: Change) {
+        self.cover.clear_from(tree, 0, units);
+        change.count(&mut self.kinds, units.kind(), 1);
+        change.resources(self.by_leaf.entry(units.leaf).or_default(), &units.charge(units.count));
+        match change {
+            Change::Add => self.placed.insert(units.rank.clone(), units.clone()),
+            Change::Remove => self.placed.remove(&units.rank),
         };
-        std::iter::successors(Some(Round::Spare), earlier)
-            .filter_map(|round| self.find(round, rank))
+    }
+
+    /// Gives a leaf its budget for each round. Says whether any is new.
+    pub fn set_budgets(&mut self, leaf: usize, budgets: Vec<Option<RoundBudget>>) -> bool {
+        let mut has_changed = false;
+        for (stage, new) in self.cover.stages.iter_mut().zip(budgets) {
+            let old = stage.budgets.remove(&leaf);
+            has_changed |= old != new;
+            let floor = |budget: &Option<RoundBudget>| budget.as_ref().map(|it| it.priority_floor);
+            if floor(&old) != floor(&new) {
+                stage.boundary = self.placed.keys().next().cloned();
+            }
+            stage.budgets.extend(new.map(|new| (leaf, new)));
+        }
+        has_changed
+    }
+
+    /// Returns the ranks that may stand elsewhere now.
+    pub fn repair(&mut self, tree: &Tree) -> BTreeSet<Rank> {
+        for at in 0..self.cover.stages.len() {
+            while self.cover.stages[at].boundary.as_ref().is_some_and(|boundary| {
+                self.cover.stages[at].covered.keys().next_back() >= Some(boundary)
+            }) {
+                self.uncover_last(tree, at);
+            }
+            self.cover_loose(tree, at);
+            while self.cover.is_overdrawn(tree, at) {
+                self.cover.stages[at].boundary = self.uncover_last(tree, at);
+            }
+            if let Some(boundary) = self.cover.stages[at].boundary.take() {
+                self.cover.stages[at].boundary = self.walk_on(tree, at, &boundary);
+            }
+        }
+        std::mem::take(&mut self.cover.loose)
+    }
+
+    fn uncover_last(&mut self, tree: &Tree, at: usize) -> Option<Rank> {
+        let last = self.cover.stages[at].covered.keys().next_back()?.clone();
+        self.cover.set(tree, at, &self.placed[&last], 0);
+        Some(last)
+    }
+
+    /// Covers the loose units before the boundary, whether they fit or not.
+    fn cover_loose(&mut self, tree: &Tree, at: usize) {
+        let mut loose = self.cover.loose.clone();
+        if self.placed.keys().next_back().is_some_and(|last| last.surplus) {
+            for minimum in self.cover.loose.iter().filter(|rank| rank.is_whole_minimum()) {
+                let surplus = self.placed.range(minimum.first_surplus()..).map(|(rank, _)| rank);
+                loose.extend(surplus.take_while(|rank| rank.gang == minimum.gang).cloned());
+            }
+        }
+        let boundary = self.cover.stages[at].boundary.clone();
+        let before = loose.iter().take_while(|rank| boundary.as_ref().is_none_or(|it| *rank < it));
+        for units in before.filter_map(|rank| self.placed.get(rank)) {
+            let left = units.count - self.cover.before(at, &units.rank);
+            let count = if self.cover.budget(at, units).is_some() { left } else { 0 };
+            self.cover.set(tree, at, units, count);
+        }
+    }
+
+    /// Covers what fits from a rank on, and returns the first that does not.
+    fn walk_on(&mut self, tree: &Tree, at: usize, from: &Rank) -> Option<Rank> {
+        let room = |cover: &Cover, budget: &RoundBudget, units: &Units| {
+            cover.spent(at + 1, budget, units).room(tree, units)
+        };
+        let (mut boundary, mut may_be_spent) = (None, true);
+        for (rank, units) in self.placed.range(from..) {
+            let left = units.count - self.cover.before(at, rank);
+            let Some(budget) = self.cover.budget(at, units).filter(|_| left > 0) else { continue };
+            let count = room(&self.cover, budget, units).min(left);
+            self.cover.set(tree, at, units, count);
+            may_be_spent |= count > 0;
+            if count < left {
+                boundary.get_or_insert_with(|| rank.clone());
+                let fits = |kind: &Units| {
+                    let budget = self.cover.stages[at].budgets.get(&kind.leaf);
+                    budget.is_some_and(|budget| room(&self.cover, budget, kind) > 0)
+                };
+                if std::mem::take(&mut may_be_spent) && !self.kinds.keys().any(fits) {
+                    break;
+                }
+            }
+        }
+        boundary
+    }
+
+    /// Asks something with a unit that waits counted as placed, and with the ranks that it moves.
+    pub fn beside<R>(
+        &mut self,
+        tree: &Tree,
+        waiter: &Units,
+        ask: impl FnOnce(&Self, BTreeSet<Rank>) -> R,
+    ) -> R {
+        let old = self.placed.get(&waiter.rank).cloned();
+        let new = Arc::new(match &old {
+            Some(old) if !waiter.rank.is_whole_minimum() => {
+                Units { count: old.count + 1, ..Units::clone(old) }
+            }
+            // A partial gang that has yet to choose its pool is placed with another charge.
+            Some(old) if old.in_pool == waiter.in_pool => return ask(self, BTreeSet::new()),
+            _ => waiter.clone(),
+        });
+        let replace = |walk: &mut Self, old: Option<&Arc<Units>>, new| {
+            for (units, change) in Change::between(old, new) {
+                walk.count(tree, units, change);
+            }
+            walk.repair(tree)
+        };
+        let moved = replace(self, old.as_ref(), Some(&new));
+        let answer = ask(self, moved);
+        replace(self, Some(&new), old.as_ref());
+        answer
+    }
+}
+
+/// Asking.
+impl Walk {
+    /// Each round, the last included.
+    pub fn rounds(&self) -> impl Iterator<Item = Round> {
+        self.cover.stages.iter().map(|stage| stage.round).chain([Round::Spare])
+    }
+
+    /// The spans of one rank, from the best down.
+    pub fn spans_of(&self, rank: &Rank) -> Vec<Span> {
+        let Some(units) = self.placed.get(rank) else { return Vec::new() };
+        let counts = self.cover.stages.iter().map(|stage| stage.count(rank)).chain([usize::MAX]);
+        let mut left = units.first..units.first + units.count;
+        let spans = self.rounds().zip(counts).map(|(round, count)| {
+            let members = left.start..left.start + count.min(left.len());
+            left.start = members.end;
+            (round, members)
+        });
+        let spans = spans.filter(|(_, members)| !members.is_empty());
+        spans.map(|(round, members)| Span { round, units: units.clone(), members }).collect()
+    }
+
+    /// The round of the worst of some placed units.
+    pub fn last_round(&self, units: &Units) -> Round {
+        let mut left = units.count;
+        let last = self.cover.stages.iter().find(|stage| {
+            left -= stage.count(&units.rank);
+            left == 0
+        });
+        last.map_or(Round::Spare, |stage| stage.round)
+    }
+
+    /// What a leaf has placed in all.
+    pub fn placed_in(&self, leaf: usize) -> Resources {
+        self.by_leaf.get(&leaf).cloned().unwrap_or_default()
+    }
+
+    pub fn placed_at(&self, rank: &Rank) -> Option<&Units> {
+        self.placed.get(rank).map(|units| &**units)
+    }
+
+    pub fn fair_share(&self, leaf: usize) -> &Resources {
+        &self.cover.stages[self.cover.stages.len() - 1].budgets[&leaf].amount
+    }
+
+    /// Whether some guarantee passes units over, so that they can be [protected](Self::protected).
+    pub fn passes_over(&self) -> bool {
+        let mut budgets = self.cover.stages.iter().flat_map(|stage| stage.budgets.values());
+        budgets.any(|budget| budget.priority_floor.is_some())
+    }
+
+    pub fn has_budgets_of(&self, other: &Self) -> bool {
+        self.cover.stages.iter().zip(&other.cover.stages).all(|(a, b)| a.budgets == b.budgets)
     }
 
     /// Where one more unit would stand. It comes after the placed members of its class; a partial
     /// gang is a unit already, and stands where that does.
-    pub fn standing(&self, basis: Basis, budgets: &mut RoundBudgets, unit: &Units) -> Round {
-        let covers = |round: &Round| {
-            let before = self.spans.partition_point(|span| {
-                let order = span.position().cmp(&(*round, &unit.rank));
-                order.is_lt() || order.is_eq() && !unit.rank.is_whole_minimum()
-            });
-            let budget = budgets.of(basis, *round, unit.leaf);
-            budget.is_some_and(|budget| self.fitting(basis.tree, budget, unit, *round, before) > 0)
+    pub fn standing(&self, tree: &Tree, unit: &Units) -> Round {
+        let is_behind = |rank: &Rank| {
+            rank.cmp(&unit.rank).is_gt() || *rank == unit.rank && rank.is_whole_minimum()
         };
-        basis.rounds(basis.tree.guarantee_root(unit.leaf)).find(covers).unwrap_or(Round::Spare)
+        let covers = |at: &usize| {
+            let budget = self.cover.budget(*at, unit);
+            budget.is_some_and(|budget| self.room(tree, budget, unit, *at, is_behind, 1) > 0)
+        };
+        let first = (0..self.cover.stages.len()).find(covers);
+        first.map_or(Round::Spare, |at| self.cover.stages[at].round)
     }
 
     /// How many of a span's units, from the best, keep the protection of a guarantee that passed
     /// them over and still has room for them. Guarantors above the depth `outside` do not count.
-    pub fn protected(
-        &self,
-        basis: Basis,
-        budgets: &mut RoundBudgets,
-        span: &Span,
-        outside: usize,
-    ) -> usize {
-        let units = &span.units;
-        let before = self.spans.partition_point(|other| other.position() < span.position());
-        let protects = |round: &Round| match round {
+    pub fn protected(&self, tree: &Tree, span: &Span, outside: usize) -> usize {
+        let (units, stages) = (&span.units, &self.cover.stages);
+        let Some(own) = stages.iter().position(|stage| stage.round == span.round) else { return 0 };
+        let protects = |round: Round| match round {
             Round::Guarantee => true,
             Round::Ancestor { depth, .. } => depth.0 >= outside,
             Round::FairShare | Round::Spare => false,
         };
-        let rounds = basis.rounds(basis.tree.guarantee_root(units.leaf));
-        let earlier = rounds.filter(|round| *round < span.round && span.round != Round::Spare);
-        let counts = earlier.filter(protects).filter_map(|round| {
-            let budget = budgets.of(basis, round, units.leaf)?;
-            budget.passes_over(&units.rank).then(|| self.room(basis.tree, budget, units, before))
+        let earlier = stages[..own].iter().filter(|stage| protects(stage.round));
+        let budgets = earlier.filter_map(|stage| stage.budgets.get(&units.leaf));
+        let counts = budgets.filter(|budget| budget.passes_over(&units.rank)).map(|budget| {
+            self.room(tree, budget, units, own, |rank| *rank >= units.rank, span.members.len())
         });
-        counts.max().unwrap_or(0).min(span.members.len())
+        counts.max().unwrap_or(0)
     }
 
-    /// How many of these units a round's budget covers after the first `spans` spans.
-    fn fitting(
+    /// How many of the units, up to `most`, a budget has room for at their place in a stage. That is
+    /// counted from the stage's end, and only until the room is found.
+    fn room(
         &self,
         tree: &Tree,
         budget: &RoundBudget,
         units: &Units,
-        round: Round,
-        spans: usize,
+        at: usize,
+        is_behind: impl Fn(&Rank) -> bool,
+        most: usize,
     ) -> usize {
-        let is_covered = |minimum: &Rank| self.spans_of(minimum).any(|span| span.round <= round);
-        let waits = || units.follow_minimum && !is_covered(&units.rank.of_minimum());
-        if budget.passes_over(&units.rank) || waits() {
-            return 0;
+        let mut spent = self.cover.spent(at + 1, budget, units);
+        let mut room = spent.room(tree, units);
+        let covered = self.cover.stages[at].covered.iter().rev();
+        let mut behind = covered.take_while(|(rank, _)| is_behind(rank)).peekable();
+        if room >= most || behind.peek().is_none() {
+            return room.min(most);
         }
-        self.room(tree, budget, units, spans)
-    }
-
-    /// How many of them fit in what those spans leave of it, in all and in their pool.
-    fn room(&self, tree: &Tree, budget: &RoundBudget, units: &Units, spans: usize) -> usize {
-        let in_all = budget.fitting(&units.size, self.spent(budget.spender, spans));
-        match (budget.guarantor, &units.in_pool) {
-            (None, _) | (_, PoolCharge::Unpooled) => in_all,
-            (Some(_), PoolCharge::Unsettled) => 0,
-            (Some(at), PoolCharge::Settled(charge)) => {
-                let (branch, spent) = (&tree.branches[at], self.spent(at, spans));
-                in_all.min(branch.in_pools.fitting(&branch.guarantee, &units.size, charge, spent))
-            }
+        let most = most.min(self.cover.spent(at, budget, units).room(tree, units));
+        while room < most
+            && let Some((rank, count)) = behind.next()
+        {
+            spent.refund(tree, &self.placed[rank], *count);
+            room = spent.room(tree, units);
         }
+        room.min(most)
     }
 }

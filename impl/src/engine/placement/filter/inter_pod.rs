@@ -37,7 +37,7 @@ impl Filters {
     /// Whether the anti-affinity of placed pods keeps both pods from the same nodes.
     pub fn repels_alike(&self, a: &Pod, b: &Pod) -> bool {
         let mut terms = self.placed.anti_affinity.all.of(&());
-        a.labels == b.labels
+        (a.name.namespace(), &a.labels) == (b.name.namespace(), &b.labels)
             || terms.all(|it| self.objects.selects(it, a) == self.objects.selects(it, b))
     }
 
@@ -53,6 +53,11 @@ impl Filters {
 
     pub fn selects(&self, term: &PodTerm, pod: &Pod) -> bool {
         self.objects.selects(term, pod)
+    }
+
+    /// Whether a term selects a placed pod in the node's domain.
+    pub fn finds_pod_near(&self, term: &PodTerm, node: &Node) -> bool {
+        self.selected(slice::from_ref(term), |found| found.is_near(&term.topology_key, node))
     }
 
     /// How many placed pods a term selects, by the value of its node label.
@@ -85,14 +90,15 @@ impl Filters {
 
     pub(super) fn anti_affinity(&self, pod: &Pod, node: &Node) -> Result<(), Misfit> {
         for term in &pod.constraints.anti_affinity {
-            let key = &term.topology_key;
-            let near = self.selected(slice::from_ref(term), |found| found.is_near(key, node));
-            ensure(!near, || Misfit::AntiAffinity(key.clone()))?;
+            let misfit = || Misfit::AntiAffinity(term.topology_key.clone());
+            ensure(!self.finds_pod_near(term, node), misfit)?;
         }
         for (key, domains) in &self.placed.anti_affinity.domains {
             let mut terms = node.labels.get(key).into_iter().flat_map(|value| domains.of(value));
-            let repelled = terms.any(|term| self.objects.selects(term, pod));
-            ensure(!repelled, || Misfit::Repelled(key.clone()))?;
+            if terms.any(|term| self.objects.selects(term, pod)) {
+                self.memo.open().has_repelled = true;
+                return Err(Misfit::Repelled(key.clone()));
+            }
         }
         Ok(())
     }

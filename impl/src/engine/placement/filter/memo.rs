@@ -27,6 +27,8 @@ pub(super) struct Answers {
     pub selected: Vec<Selected>,
     pub spreads: Vec<Distribution>,
     pub allotment: Option<Allotment>,
+    /// A placed pod's anti-affinity was the first thing found against some node.
+    pub has_repelled: bool,
 }
 
 /// The free volumes that go to the unbound claims of placed pods.
@@ -132,9 +134,14 @@ impl Memo {
 }
 
 impl Filters {
+    /// Whether a placed pod's anti-affinity has kept a pod from a node since this was last asked.
+    pub fn take_repulsion(&mut self) -> bool {
+        std::mem::take(&mut self.memo.answers().has_repelled)
+    }
+
     /// Whether each remembered answer is what it would be if it were worked out now.
     pub fn memo_is_current(&self) -> bool {
-        let Answers { selected, spreads, allotment } = self.memo.open().clone();
+        let Answers { selected, spreads, allotment, .. } = self.memo.open().clone();
         selected.iter().all(|known| *known == self.count_selected(&known.terms))
             && spreads.iter().all(|known| *known == self.count_spread(known.emptied()))
             && allotment.is_none_or(|known| known == self.allot())

@@ -23,6 +23,7 @@ use inter_pod::AntiAffinityTerms;
 use memo::{Counts, Memo};
 pub use misfit::Misfit;
 pub(super) use node::{node_weight, soft_taints};
+pub use node::{select_alike, selects_node};
 use objects::Objects;
 #[cfg(feature = "cluster")]
 pub use volumes::Binding;
@@ -148,7 +149,7 @@ impl Filters {
         self.attach_limits(pod, node)
     }
 
-    fn pods_on<'a>(&'a self, node: &'a NodeName) -> impl Iterator<Item = &'a Arc<Pod>> {
+    pub fn pods_on<'a>(&'a self, node: &'a NodeName) -> impl Iterator<Item = &'a Arc<Pod>> {
         self.placed.pods.get(node).into_iter().flat_map(BTreeMap::values)
     }
 

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use quiesce_api::{Constraints, Effect, Node, NodeTerm, Taint, Text, Toleration};
+use quiesce_api::{Constraints, Effect, Node, NodeTerm, Pod, Taint, Text, Toleration};
 
 use super::misfit::{Misfit, ensure};
 
@@ -20,6 +20,22 @@ pub(super) fn admits(pod: &Constraints, node: &Node) -> Result<(), Misfit> {
     if let Some(why) = pod.devices.iter().find_map(|need| need.waits.as_ref()) {
         return Err(Misfit::DeviceClaimWaits(why.clone()));
     }
+    accepts(pod, node)
+}
+
+/// Whether the node's labels, taints and cordon let the pod in.
+pub fn selects_node(pod: &Pod, node: &Node) -> bool {
+    accepts(&pod.constraints, node).is_ok()
+}
+
+/// Whether [`selects_node`] is sure to say the same of both.
+pub fn select_alike(a: &Pod, b: &Pod) -> bool {
+    let (a, b) = (&a.constraints, &b.constraints);
+    (&a.node_selector, &a.node_affinity, &a.tolerations)
+        == (&b.node_selector, &b.node_affinity, &b.tolerations)
+}
+
+fn accepts(pod: &Constraints, node: &Node) -> Result<(), Misfit> {
     ensure(!node.cordoned || tolerates(pod, &CORDON), || Misfit::Cordoned)?;
     selected(pod, node)?;
     tolerated(pod, node)

@@ -12,6 +12,7 @@ mod parts;
 mod preferences;
 mod shapes;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -21,7 +22,8 @@ use self::counts::Outcome;
 use self::domains::Domains;
 pub(super) use self::domains::Shared;
 pub(super) use self::parts::share_domains_alike;
-use super::free_room::{ByFree, Domain, FreeRoom, emptiest_first};
+use super::feasible::Feasible;
+use super::free_room::{ByFree, FreeRoom, emptiest_first};
 use super::wishes::Wishes;
 use super::{DeviceSupply, Placement, Residents, Room, interchangeable};
 use crate::engine::Strategy;
@@ -42,6 +44,7 @@ pub(super) type Held = BTreeMap<NodeName, Resources>;
 pub(super) struct Packer<'a> {
     pub nodes: &'a Nodes,
     free_room: &'a FreeRoom,
+    feasible: &'a Feasible,
     filters: &'a mut Residents,
     wishes: &'a Wishes,
     strategy: Strategy,
@@ -64,11 +67,17 @@ pub(super) struct Packer<'a> {
     tries: usize,
     steps: usize,
     visits: usize,
+    /// Where the visits are added up.
+    work: &'a mut usize,
+    /// How often a node had room, and did not suit.
+    misfits: Cell<usize>,
+    is_greedy: bool,
 }
 
 /// Takes the tried places out of the filters.
 impl Drop for Packer<'_> {
     fn drop(&mut self) {
+        *self.work += self.visits;
         if self.is_inter_pod {
             self.truncate(0);
         }
@@ -88,6 +97,7 @@ impl<'a> Packer<'a> {
         Self {
             nodes,
             free_room: &placement.free_room.index,
+            feasible: &placement.feasible,
             filters: &mut placement.filters,
             wishes: &placement.wishes,
             strategy: placement.strategy,
@@ -104,7 +114,16 @@ impl<'a> Packer<'a> {
             tries: 0,
             steps: 0,
             visits: 0,
+            work: &mut placement.work,
+            misfits: Cell::new(0),
+            is_greedy: false,
         }
+    }
+
+    /// The same, which gives up where best fit fails.
+    pub fn greedy_only(mut self) -> Self {
+        self.is_greedy = true;
+        self
     }
 
     /// How many such pods the node takes.
@@ -126,7 +145,11 @@ impl<'a> Packer<'a> {
             node.allocatable.get(name).saturating_sub(taken + of(tried)).0 / amount.0
         });
         let count = counts.min().and_then(|count| count.try_into().ok()).unwrap_or(usize::MAX);
-        if count > 0 && self.suits(pod, node) { count } else { 0 }
+        if count > 0 && !self.suits(pod, node) {
+            self.misfits.update(|misfits| misfits + 1);
+            return 0;
+        }
+        count
     }
 
     fn suits(&self, pod: &Pod, node: &Node) -> bool {
@@ -178,18 +201,19 @@ impl<'a> Packer<'a> {
         }
     }
 
-    /// Searches for the places of all the members.
+    /// Searches for the places of all the members. Also says how often a node did not suit.
     pub fn into_places(
         mut self,
         scopes: &'a BTreeMap<SharedDomain, Shared>,
         members: &MemberSet,
-    ) -> Option<Vec<Place>> {
-        self.search(scopes, &members.size).then(|| {
+    ) -> (Option<Vec<Place>>, usize) {
+        let places = self.search(scopes, &members.size).then(|| {
             let chosen = self.pods.iter().zip(&self.chosen);
             chosen
                 .map(|(pod, node)| Place { pod: pod.reference(), node: node.name.clone() })
                 .collect()
-        })
+        });
+        (places, self.misfits.get())
     }
 
     fn truncate(&mut self, len: usize) {
@@ -221,7 +245,12 @@ impl<'a> Packer<'a> {
         let Some(domain) = self.narrowest_domain(pod, &resource) else {
             return Box::new(std::iter::empty());
         };
-        let Domain { plain, accelerated, .. } = domain;
+        let may_narrow = self.room != Room::Eventual && pod.topology.shared().next().is_none();
+        let (plain, accelerated) = match self.feasible.order(pod, &resource).filter(|_| may_narrow)
+        {
+            Some(order) => (&order.plain, &order.accelerated),
+            None => (&domain.plain, &domain.accelerated),
+        };
         let skips_plain =
             !plain.is_empty() && !accelerated.is_empty() && pod.requests.has_accelerator();
         let sets = [plain, accelerated].into_iter().skip(skips_plain.into());
@@ -303,6 +332,9 @@ impl<'a> Packer<'a> {
             return true;
         }
         self.truncate(from);
+        if self.is_greedy {
+            return false;
+        }
         match self.place_by_shape(end) {
             Outcome::Found(()) => true,
             _ if self.devices_tie_nodes() => self.place_around_first(end),

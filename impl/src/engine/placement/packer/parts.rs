@@ -59,7 +59,7 @@ impl<'a> Packer<'a> {
     /// Places all members, who ask for `size`.
     pub(super) fn search(&mut self, scopes: &'a Scopes, size: &Resources) -> bool {
         let (resource, _) = self.nodes.scarcest(size);
-        self.pods.sort_by_key(|pod| Reverse(pod.requests.get(&resource)));
+        self.pods.sort_by_key(|pod| Reverse((pod.requests.get(&resource), &pod.requests)));
         if scopes.is_empty() {
             return self.place(self.pods.len());
         }
@@ -79,6 +79,7 @@ impl<'a> Packer<'a> {
         let found = self.place_parts(scopes, &mut parts, true);
         // A preference must not cost a start by using up the work that is allowed.
         if !found && parts.len() > 1 && self.is_spent() && scopes.keys().any(|it| it.preferred) {
+            *self.work += self.visits;
             (self.visits, self.tries) = (0, 0);
             return self.place_parts(scopes, &mut parts, false);
         }

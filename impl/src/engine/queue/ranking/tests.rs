@@ -73,7 +73,7 @@ fn next_unit(engine: &Engine, Waiter { id, is_solo, .. }: &Waiter) -> Units {
 }
 
 fn standing(mut engine: Engine, unit: &Units) -> Round {
-    engine.queues.ranking(&engine.cache, &mut Standings::default()).standing(unit)
+    engine.queues.ranking(&engine.cache).standings().standing(unit)
 }
 
 #[test]
@@ -81,8 +81,6 @@ fn a_unit_stands_beside_a_waiter_where_it_would_if_that_ran() {
     let (mut rng, mut made_a_difference) = (ChaCha8Rng::seed_from_u64(1), 0);
     for case in 0..200 {
         let (mut engine, waiters) = cluster(&mut rng);
-        // One pass asks about every waiter.
-        let mut standings = Standings::default();
         for waiter in &waiters {
             let (mut with_waiter, ahead) = (engine.clone(), next_unit(&engine, waiter));
             for pod in &waiter.pods[usize::from(waiter.is_solo)..] {
@@ -90,9 +88,9 @@ fn a_unit_stands_beside_a_waiter_where_it_would_if_that_ran() {
             }
             for other in waiters.iter().filter(|other| other.id != waiter.id) {
                 let unit = next_unit(&engine, other);
-                let mut ranking = engine.queues.ranking(&engine.cache, &mut standings);
+                let mut ranking = engine.queues.ranking(&engine.cache);
                 let beside = ranking.standing_beside(&unit, &ahead);
-                made_a_difference += usize::from(beside != ranking.standing(&unit));
+                made_a_difference += usize::from(beside != ranking.standings().standing(&unit));
                 let expected = standing(with_waiter.clone(), &unit);
                 assert_eq!(beside, expected, "case {case}: {} beside {}", other.id, waiter.id);
             }
@@ -129,9 +127,7 @@ fn a_partial_gang_counts_with_the_charge_of_the_pool_that_it_waits_for() {
     let mut with_waiter = engine.clone();
     run(&mut with_waiter, &pod("p", "gpu"));
     let (alone, expected) = (standing(engine.clone(), &unit), standing(with_waiter, &unit));
-    let mut standings = Standings::default();
-    let beside =
-        engine.queues.ranking(&engine.cache, &mut standings).standing_beside(&unit, &ahead);
+    let beside = engine.queues.ranking(&engine.cache).standing_beside(&unit, &ahead);
     assert_ne!(alone, expected);
     assert_eq!(beside, expected);
 }

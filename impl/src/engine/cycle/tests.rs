@@ -1,0 +1,197 @@
+//! What a poll costs under contention, counted and not timed.
+
+use std::collections::BTreeMap;
+
+use quiesce_api::{Kind, Pod, Scheduler};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::Engine;
+
+fn see(engine: &mut Engine, object: Value) {
+    engine.handle(&Event::Seen { object: serde_json::from_value(object).unwrap() });
+}
+
+fn pod(queue: &str, name: &str, millis: usize, more: Value) -> Value {
+    let membership = json!({"type": "solo", "gang": name, "queue": queue});
+    let mut pod = json!({"name": format!("ns/{name}"), "uid": name, "membership": membership,
+        "requests": {"cpu": format!("{millis}m")}});
+    pod.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    json!({"pod": pod})
+}
+
+/// Nodes of 4 CPUs for the queue `busy`, and a small one that only `probe` tolerates.
+fn cluster(nodes: usize) -> Engine {
+    let mut engine = Engine::default();
+    for kind in Kind::REQUIRED {
+        engine.handle(&Event::Listed { kind, objects: Vec::new() });
+    }
+    for name in (0..nodes).map(|at| format!("n{at}")) {
+        let node = json!({"name": name, "labels": {"host": name}, "allocatable": {"cpu": 4}});
+        see(&mut engine, json!({"node": node}));
+    }
+    let taints = json!([{"key": "probe", "effect": "NoSchedule"}]);
+    let node = json!({"name": "own", "labels": {"probe": ""}, "taints": taints, "allocatable": {"cpu": 1}});
+    see(&mut engine, json!({"node": node}));
+    see(&mut engine, json!({"queue": {"name": "busy"}}));
+    see(&mut engine, json!({"queue": {"name": "probe", "guaranteed": {"cpu": 1}}}));
+    engine
+}
+
+/// The same with four pods of 900m on each node. Neighbours in age are on different nodes.
+fn filled(nodes: usize) -> Engine {
+    let mut engine = cluster(nodes);
+    for at in 0..4 * nodes {
+        let place = json!({"node": format!("n{}", at * 7 % nodes), "created": at});
+        see(&mut engine, pod("busy", &format!("low-{at}"), 900, place));
+    }
+    engine.poll();
+    engine
+}
+
+fn probe(name: &str) -> Value {
+    let selector = json!([{"key": "probe", "operator": "Exists"}]);
+    let constraints = json!({"nodeSelector": selector, "tolerations": [{"key": "probe"}]});
+    pod("probe", name, 100, json!({"constraints": constraints, "created": 1 << 20}))
+}
+
+fn remove(engine: &mut Engine, object: &Value) {
+    let pod: Pod = serde_json::from_value(object["pod"].clone()).unwrap();
+    engine.handle(&Event::Gone { key: Key::Pod(pod.reference()) });
+}
+
+fn large_gang(engine: &mut Engine, members: usize, millis: impl Fn(usize) -> usize) {
+    let membership = json!({"type": "labelled", "gang": "large", "queue": "busy", "min": members});
+    for at in 0..members {
+        let more = json!({"membership": membership, "priority": 1});
+        see(engine, pod("busy", &format!("member-{at}"), millis(at), more));
+    }
+}
+
+fn count(actions: &[Action], kind: fn(&Action) -> bool) -> usize {
+    actions.iter().filter(|action| kind(action)).count()
+}
+
+fn is_bind(action: &Action) -> bool {
+    matches!(action, Action::Bind { .. })
+}
+
+fn is_claim(action: &Action) -> bool {
+    matches!(action, Action::Claim { .. })
+}
+
+/// The work of the searches for nodes while some events are decided, and the actions.
+fn work_of(engine: &mut Engine, events: impl FnOnce(&mut Engine)) -> (usize, Vec<Action>) {
+    let before = engine.placement.work();
+    events(engine);
+    let actions = engine.poll();
+    assert_eq!(engine.miscount(), None);
+    (engine.placement.work() - before, actions)
+}
+
+fn many_claimants(engine: &mut Engine, count: usize) {
+    for at in 0..count {
+        see(engine, pod("busy", &format!("high-{at}"), 3000, json!({"priority": 1})));
+    }
+}
+
+#[test]
+fn the_first_claims_leave_before_the_last_are_decided() {
+    let mut engine = filled(500);
+    many_claimants(&mut engine, 500);
+    let first = count(&engine.poll_within_budget(), is_claim);
+    assert!((1..500).contains(&first), "{first}");
+    assert!(engine.has_work());
+    assert_eq!(first + count(&engine.poll(), is_claim), 500);
+    assert!(!engine.has_work());
+}
+
+#[test]
+fn many_claims_cost_no_more_each_than_few() {
+    let [few, many] = [40, 400].map(|nodes| {
+        let (work, actions) = work_of(&mut filled(nodes), |engine| many_claimants(engine, nodes));
+        let victims = actions.iter().flat_map(Action::writes).count();
+        assert_eq!((count(&actions, is_claim), victims), (nodes, 3 * nodes));
+        work / nodes
+    });
+    assert!(many <= 2 * few, "{few} and {many}");
+}
+
+#[test]
+fn another_tenant_is_bound_before_a_long_search_is_made() {
+    let mut engine = filled(200);
+    large_gang(&mut engine, 2000, |at| [170, 360, 550][at % 3]);
+    see(&mut engine, probe("probe"));
+    let first = engine.poll_within_budget();
+    assert_eq!((count(&first, is_bind), count(&first, is_claim)), (1, 0));
+    assert_eq!(count(&engine.poll_within_budget(), is_claim), 1);
+    assert_eq!(engine.miscount(), None);
+}
+
+#[test]
+fn a_large_gang_of_equal_members_spares_every_victim_that_it_can() {
+    let (mut engine, members) = (filled(400), 1500);
+    let (_, actions) = work_of(&mut engine, |engine| large_gang(engine, members, |_| 700));
+    let Some(Action::Claim { victims, .. }) = actions.iter().find(|it| is_claim(it)) else {
+        panic!("there is no claim")
+    };
+    let mut freed = BTreeMap::<_, usize>::new();
+    for victim in victims {
+        *freed.entry(engine.cache.pod(&victim.pod.uid).pod.node.clone()).or_default() += 1;
+    }
+    let takes = |victims: usize| (400 + 900 * victims) / 700;
+    let all: usize = freed.values().map(|count| takes(*count)).sum();
+    assert!(all >= members);
+    assert!(freed.values().all(|count| all - takes(*count) + takes(count - 1) < members));
+}
+
+/// Each has a label of its own, and with `unlike` a constraint of its own too.
+fn pods_apart(engine: &mut Engine, count: usize, unlike: bool) {
+    let selector = json!([{"key": "app", "operator": "Exists"}]);
+    let term = json!({"selector": selector, "namespaces": ["ns"], "topologyKey": "host"});
+    for name in (0..count).map(|at| format!("apart-{at}")) {
+        let tolerations = if unlike { json!([{"key": name}]) } else { json!([]) };
+        let constraints = json!({"antiAffinity": [term], "tolerations": tolerations});
+        let more = json!({"labels": {"app": "", "name": name}, "constraints": constraints});
+        see(engine, pod("busy", &name, 100, more));
+    }
+}
+
+#[test]
+fn a_bind_with_anti_affinity_costs_no_more_in_a_large_cluster() {
+    let [few, many] = [40, 400].map(|nodes| {
+        let (work, actions) = work_of(&mut cluster(nodes), |it| pods_apart(it, 4 * nodes, false));
+        assert_eq!(count(&actions, is_bind), nodes);
+        work / nodes
+    });
+    assert!(many <= 2 * few, "{few} and {many}");
+}
+
+#[test]
+fn pods_that_find_no_node_are_tried_again_only_if_that_could_help() {
+    let mut engine = cluster(30);
+    pods_apart(&mut engine, 120, true);
+    assert_eq!(count(&engine.poll(), is_bind), 30);
+    for probe in ["one", "two"].map(probe) {
+        let (work, actions) = work_of(&mut engine, |engine| see(engine, probe.clone()));
+        assert_eq!(count(&actions, is_bind), 1);
+        assert!(work < 40, "{work}");
+        assert_eq!(work_of(&mut engine, |engine| remove(engine, &probe)).0, 0);
+    }
+    let (_, actions) =
+        work_of(&mut engine, |it| remove(it, &pod("busy", "apart-0", 100, json!({}))));
+    assert_eq!(count(&actions, is_bind), 1);
+}
+
+#[test]
+fn a_lane_that_misses_its_hint_is_found() {
+    let mut engine = cluster(1);
+    pods_apart(&mut engine, 2, true);
+    engine.poll();
+    let unaware = engine.cycle.requeue.clone();
+    remove(&mut engine, &pod("busy", "apart-0", 100, json!({})));
+    assert_eq!(engine.miscount(), None);
+    engine.queues.ranking(&engine.cache).take_news();
+    engine.cycle.requeue = unaware;
+    assert_eq!(engine.miscount(), Some("shortcuts"));
+}
