@@ -23,7 +23,8 @@ fn score(binds_ms: &[u64]) -> Measure {
 #[test]
 fn binds_in_the_last_partial_second_all_count() {
     let binds: Vec<_> = (2001..=2500).collect();
-    let Measure { bound, elapsed, rate, first, p50, p90, p99 } = score(&binds);
+    let Measure { bound, elapsed, rate, steady_rate, first, p50, p90, p99 } = score(&binds);
+    assert_eq!(steady_rate.map(f64::round), Some(1000.0));
     assert_eq!((bound, elapsed, rate), (500, 2.5, 200.0));
     let milliseconds = [first, p50, p90, p99].map(|time| (time.unwrap() * 1000.0).round());
     assert_eq!(milliseconds, [2001.0, 2250.0, 2450.0, 2495.0]);
@@ -34,6 +35,7 @@ fn an_unbound_pod_costs_the_whole_limit_and_its_percentiles() {
     let Measure { bound, elapsed, rate, p50, p90, .. } = score(&[1000, 1000, 1000, 10_001]);
     assert_eq!((bound, elapsed, rate, p50, p90), (3, 10.0, 0.3, Some(1.0), None));
     assert_eq!(score(&[10_001]).rate, 0.0);
+    assert_eq!(score(&[1000, 1001, 10_001]).steady_rate, None);
 }
 
 /// Whether a score, of which more is better, falls in some run whose binds all come no later.

@@ -1,6 +1,4 @@
 //! Who takes part, and how each is started.
-//!
-//! Volcano alone gets a PodGroup for each lone pod, as its controller would make.
 
 use std::fmt;
 use std::process::Command;
@@ -14,6 +12,10 @@ use crate::workload::{Plan, SCHEDULER, Workload};
 /// Volcano's default configuration, with `preempt` added.
 const VOLCANO_CONFIGURATION: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/benches/cluster/volcano.yaml");
+/// With `reclaim` and the plugin `capacity`, which reads what a queue deserves, and without the
+/// plugins that would keep jobs out of a full cluster, or a job's only pod from being reclaimed.
+const VOLCANO_RECLAIM_CONFIGURATION: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/benches/cluster/volcano-reclaim.yaml");
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -26,9 +28,14 @@ pub enum Contender {
 }
 
 impl Contender {
-    /// The bare client allocates no devices, and Volcano is not set up to.
+    /// kube-scheduler has no queues. The bare client lists nothing, and it and Volcano are not set
+    /// up for devices and probes.
     pub fn takes_part_in(self, workload: Workload) -> bool {
-        workload != Workload::BacklogClaims || matches!(self, Self::Quiesce | Self::KubeScheduler)
+        match workload {
+            Workload::Backlog | Workload::Preemption | Workload::PreemptionPvs => true,
+            Workload::Reclaim => self != Self::KubeScheduler,
+            _ => matches!(self, Self::Quiesce | Self::KubeScheduler),
+        }
     }
 }
 
@@ -74,7 +81,10 @@ impl Programs {
                 &kubeconfig,
                 &name,
                 "--scheduler-conf",
-                VOLCANO_CONFIGURATION,
+                match plan.workload {
+                    Workload::Reclaim => VOLCANO_RECLAIM_CONFIGURATION,
+                    _ => VOLCANO_CONFIGURATION,
+                },
                 "--kube-api-qps=1000000",
                 "--kube-api-burst=1000000",
                 "--schedule-period=100ms",

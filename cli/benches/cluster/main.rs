@@ -11,6 +11,7 @@ mod harness;
 mod measure;
 mod objects;
 mod observer;
+mod probes;
 mod report;
 mod run;
 mod workload;
@@ -35,7 +36,7 @@ use self::workload::{Plan, Workload};
     after_help = "Exit status: 0 every run was verified, 1 one was not, 2 bad usage."
 )]
 struct Arguments {
-    /// Run only these workloads [default: all]
+    /// Run only these workloads [default: all but limits]
     #[arg(long, value_delimiter = ',')]
     workload: Vec<Workload>,
     /// Run only these contenders [default: all, and Volcano only with --volcano]
@@ -45,6 +46,10 @@ struct Arguments {
     #[arg(long, value_name = "PERCENT", default_value_t = 100)]
     #[arg(value_parser = value_parser!(u16).range(1..=1000))]
     scale: u16,
+    /// Run each workload so many times, and give the medians of the ratios
+    #[arg(long, value_name = "TIMES", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u8).range(1..))]
+    repeat: u8,
     /// How long a contender may take
     #[arg(long, value_name = "SECONDS", default_value_t = 90)]
     #[arg(value_parser = value_parser!(u16).range(1..))]
@@ -74,8 +79,9 @@ fn program(path: &str) -> Result<String, String> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let Arguments { workload, contender, scale, limit, volcano, quiesce, json, bare, .. } =
-        Arguments::parse();
+    let Arguments {
+        workload, contender, scale, repeat, limit, volcano, quiesce, json, bare, ..
+    } = Arguments::parse();
     if let Some(kubeconfig) = bare {
         match bare::run(&kubeconfig, &Plan::new(workload[0], scale)).await {}
     }
@@ -90,7 +96,11 @@ async fn main() -> ExitCode {
     let mut report = Report::new(scale, contenders.iter().map(|it| (*it, programs.version(*it))));
     let has_contender =
         |it: &Workload| contenders.iter().any(|contender| contender.takes_part_in(*it));
-    for workload in chosen(&workload).into_iter().filter(has_contender) {
+    let mut workloads = chosen(&workload);
+    // It takes longer to stage than the others take to run.
+    workloads.retain(|it| *it != Workload::Limits || !workload.is_empty());
+    let workloads = workloads.into_iter().filter(has_contender);
+    for workload in workloads.flat_map(|it| std::iter::repeat_n(it, repeat.into())) {
         let plan = Plan::new(workload, scale);
         let mut runs = Vec::new();
         for contender in contenders.iter().filter(|it| it.takes_part_in(workload)) {

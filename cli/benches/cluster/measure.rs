@@ -16,6 +16,9 @@ pub struct Measure {
     pub elapsed: f64,
     /// `bound` over `elapsed`.
     pub rate: f64,
+    /// The rate from the first bind to the last. It leaves the start out, so it is no score: a run
+    /// whose first bind comes later has a higher one.
+    pub steady_rate: Option<f64>,
     pub first: Option<f64>,
     /// Percentiles are over all pods, so there is none that an unbound pod would have to give.
     pub p50: Option<f64>,
@@ -33,10 +36,12 @@ impl Measure {
             binds.get(nearest_rank.saturating_sub(1)).map(Duration::as_secs_f64)
         };
         let elapsed = percentile(100).unwrap_or(limit.as_secs_f64());
+        let span = percentile(100).zip(percentile(0)).map(|(last, first)| last - first);
         Self {
             bound: binds.len(),
             elapsed,
             rate: binds.len() as f64 / elapsed,
+            steady_rate: span.filter(|span| *span > 0.0).map(|span| (pods - 1) as f64 / span),
             first: percentile(0),
             p50: percentile(50),
             p90: percentile(90),

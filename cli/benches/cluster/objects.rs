@@ -6,64 +6,93 @@ use kube::api::Patch;
 use serde_json::{Value, json};
 
 use crate::harness::eventually;
+use crate::probes;
 use crate::workload::{
-    GANG_SIZE, NODE_MILLICORES, Newcomer, Plan, RESIDENT_MILLICORES, SCHEDULER, Workload,
+    GPUS_PER_NODE, NODE_MILLICORES, Newcomer, Plan, Resident, SCHEDULER, Workload,
 };
 
 pub const PODS: &str = "/api/v1/namespaces/default/pods";
 
 const CLAIMS: &str = "/api/v1/namespaces/default/persistentvolumeclaims";
+const GROUPS: &str = "/apis/scheduling.volcano.sh/v1beta1/namespaces/default/podgroups";
 const VOLCANO: &str = "scheduling.volcano.sh/v1beta1";
 const DRIVER: &str = "disk.csi.example.com";
+const GPU: &str = "nvidia.com/gpu";
 const CONCURRENCY: usize = 16;
 
-/// Creates everything. With `group_each`, a pod outside a gang gets a PodGroup of its own.
+/// The queue that reclaims.
+const OWNER: &str = "owner";
+
+/// Creates everything but the newcomers. With `group_each`, a pod gets a PodGroup of its own.
 pub async fn create(client: &Client, plan: &Plan, group_each: bool) {
     let classes = [("low", 1), ("high", 1000)];
     let classes = classes.map(|(name, value)| json!({"metadata": {"name": name}, "value": value}));
     create_all(client, "/apis/scheduling.k8s.io/v1/priorityclasses", classes, None).await;
     let open = Some(json!({"state": "Open"}));
-    create_all(client, &format!("/apis/{VOLCANO}/queues"), queues(), open).await;
-    create_all(client, "/api/v1/nodes", plan.nodes.iter().map(|name| node(name)), None).await;
+    create_all(client, &format!("/apis/{VOLCANO}/queues"), queues(plan), open).await;
+    create_all(client, "/api/v1/nodes", nodes(plan), None).await;
     if plan.workload == Workload::PreemptionPvs {
         create_volumes(client, plan).await;
     }
     // Admission learns of a class through a watch of its own.
     for class in ["low", "high"] {
-        let probe = pod("probe", class, 1, None);
-        let admitted = async || try_post(client, &format!("{PODS}?dryRun=All"), &probe).await.ok();
+        let trial = pod("trial", class, 1, None);
+        let admitted = async || try_post(client, &format!("{PODS}?dryRun=All"), &trial).await.ok();
         eventually("admission knows the priority classes", admitted).await;
     }
 
-    let mut groups: Vec<_> = plan.gangs.iter().map(|it| group(it, "high", GANG_SIZE)).collect();
-    let mut alone = |name: &String, class| {
-        groups.extend(group_each.then(|| group(name, class, 1)));
-        group_each.then(|| name.clone())
-    };
-    let resident = |(name, node): &(String, String)| {
-        let mut pod = pod(name, "low", RESIDENT_MILLICORES, alone(name, "low"));
+    let groups = plan.residents.iter().filter(|_| group_each).map(|Resident { name, .. }| {
+        group(name, "default", "low", 1, json!({"phase": "Running", "running": 1}))
+    });
+    create_all(client, GROUPS, groups, None).await;
+    let residents = plan.residents.iter().map(|Resident { name, millicores, node }| {
+        let mut pod = pod(name, "low", *millicores, group_each.then_some(name));
         pod["spec"]["nodeName"] = json!(node);
-        pod
-    };
-    let residents: Vec<_> = plan.residents.iter().map(resident).collect();
-    let newcomer = |Newcomer { name, gang, .. }: &Newcomer| {
-        let group = gang.clone().or_else(|| alone(name, "high"));
-        let mut pod = pod(name, "high", plan.newcomer_millicores, group);
-        if plan.workload == Workload::BacklogClaims {
-            pod["spec"]["resourceClaims"] =
-                json!([{"name": "gpu", "resourceClaimTemplateName": "gpu"}]);
-        }
-        if plan.workload == Workload::PreemptionPvs {
-            let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": name}});
-            pod["spec"]["volumes"] = json!([volume]);
+        if plan.workload == Workload::Reclaim {
+            add_gpu(&mut pod);
         }
         pod
-    };
-    let newcomers: Vec<_> = plan.newcomers.iter().map(newcomer).collect();
-    let path = format!("/apis/{VOLCANO}/namespaces/default/podgroups");
-    create_all(client, &path, groups, None).await;
+    });
     let running = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
-    create_all(client, PODS, residents, Some(running)).await;
+    // Only victims have to run, and the status takes longer to write than the pod.
+    create_all(client, PODS, residents, (plan.evictions_needed() > 0).then_some(running)).await;
+}
+
+/// Creates the newcomers. With `group_each`, one outside a gang gets a PodGroup of its own.
+pub async fn submit(client: &Client, plan: &Plan, group_each: bool) {
+    let (queue, class) =
+        if plan.workload == Workload::Reclaim { (OWNER, "low") } else { ("default", "high") };
+    let group_of = |it: &Newcomer| it.gang.clone().or_else(|| group_each.then(|| it.name.clone()));
+    let names: Vec<_> = plan.newcomers.iter().filter_map(group_of).collect();
+    let groups = (names.chunk_by(|a, b| a == b))
+        .map(|names| group(&names[0], queue, class, names.len(), json!({"phase": "Pending"})));
+    create_all(client, GROUPS, groups, None).await;
+    let newcomers = plan.newcomers.iter().map(|newcomer @ Newcomer { name, millicores, .. }| {
+        let mut pod = pod(name, class, *millicores, group_of(newcomer).as_ref());
+        match plan.workload {
+            Workload::BacklogClaims => {
+                pod["spec"]["resourceClaims"] =
+                    json!([{"name": "gpu", "resourceClaimTemplateName": "gpu"}]);
+            }
+            Workload::PreemptionPvs => {
+                let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": name}});
+                pod["spec"]["volumes"] = json!([volume]);
+            }
+            Workload::Reclaim => add_gpu(&mut pod),
+            Workload::NoisyAffinity => {
+                // Like the pods of a Job or a StatefulSet, each also has a label of its own.
+                pod["metadata"]["labels"] = json!({"app": "loner", "name": name});
+                let term = json!({
+                    "labelSelector": {"matchLabels": {"app": "loner"}},
+                    "topologyKey": "kubernetes.io/hostname",
+                });
+                let terms = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+                pod["spec"]["affinity"] = json!({"podAntiAffinity": terms});
+            }
+            _ => {}
+        }
+        pod
+    });
     create_all(client, PODS, newcomers, None).await;
 }
 
@@ -100,15 +129,42 @@ async fn create_volumes(client: &Client, plan: &Plan) {
     create_all(client, CLAIMS, claims, bound).await;
 }
 
-/// The two that Volcano's installation makes.
-fn queues() -> [Value; 2] {
-    [("root", None), ("default", Some("root"))].map(|(name, parent)| {
-        let spec = json!({"weight": 1, "reclaimable": true, "parent": parent});
-        json!({"apiVersion": VOLCANO, "kind": "Queue", "metadata": {"name": name}, "spec": spec})
-    })
+/// The two that Volcano's installation makes, and the workload's own.
+fn queues(plan: &Plan) -> Vec<Value> {
+    let mut queues =
+        vec![queue("root", None, Value::Null), queue("default", Some("root"), Value::Null)];
+    if plan.workload == Workload::Reclaim {
+        let nodes = plan.nodes.len();
+        let all = json!({
+            "cpu": format!("{}m", nodes * NODE_MILLICORES as usize),
+            "memory": format!("{}Gi", nodes * 32),
+            GPU: (nodes * GPUS_PER_NODE).to_string(),
+        });
+        queues.push(queue(OWNER, Some("root"), all));
+    }
+    queues.extend(plan.workload.is_noisy().then(probes::queue));
+    queues
 }
 
-fn node(name: &str) -> Value {
+pub fn queue(name: &str, parent: Option<&str>, deserved: Value) -> Value {
+    let spec = json!({"weight": 1, "reclaimable": true, "parent": parent, "deserved": deserved});
+    json!({"apiVersion": VOLCANO, "kind": "Queue", "metadata": {"name": name}, "spec": spec})
+}
+
+fn nodes(plan: &Plan) -> impl Iterator<Item = Value> {
+    let nodes = plan.nodes.iter().map(|name| {
+        let mut node = node(name);
+        if plan.workload == Workload::Reclaim {
+            for room in ["allocatable", "capacity"] {
+                node["status"][room][GPU] = GPUS_PER_NODE.to_string().into();
+            }
+        }
+        node
+    });
+    nodes.chain(plan.workload.is_noisy().then(probes::node))
+}
+
+pub fn node(name: &str) -> Value {
     let room = json!({"cpu": format!("{NODE_MILLICORES}m"), "memory": "32Gi", "pods": "110"});
     let ready = json!({"type": "Ready", "status": "True"});
     json!({
@@ -117,21 +173,21 @@ fn node(name: &str) -> Value {
     })
 }
 
-fn group(name: &str, class: &str, min: usize) -> Value {
-    let mut group = json!({
+fn group(name: &str, queue: &str, class: &str, min: usize, status: Value) -> Value {
+    json!({
         "apiVersion": VOLCANO,
         "kind": "PodGroup",
         "metadata": {"name": name},
-        "spec": {"minMember": min, "queue": "default", "priorityClassName": class},
-    });
-    group["status"] = match class {
-        "low" => json!({"phase": "Running", "running": min}),
-        _ => json!({"phase": "Pending"}),
-    };
-    group
+        "spec": {"minMember": min, "queue": queue, "priorityClassName": class},
+        "status": status,
+    })
 }
 
-fn pod(name: &str, class: &str, millicores: u32, group: Option<String>) -> Value {
+fn add_gpu(pod: &mut Value) {
+    pod["spec"]["containers"][0]["resources"]["limits"] = json!({GPU: "1"});
+}
+
+pub fn pod(name: &str, class: &str, millicores: u32, group: Option<&String>) -> Value {
     let requests = json!({"cpu": format!("{millicores}m"), "memory": "500Mi"});
     let container = json!({"name": "main", "image": "pause", "resources": {"requests": requests}});
     let annotations = group.map(|group| json!({"scheduling.k8s.io/group-name": group}));

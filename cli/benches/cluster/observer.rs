@@ -1,6 +1,6 @@
 //! One watch on the bound pods, which times the run and stands in for the kubelets.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Instant;
@@ -16,6 +16,7 @@ use tokio::task::JoinSet;
 
 use crate::audit::Change;
 use crate::objects::PODS;
+use crate::probes;
 
 /// The API server encodes an event once for all watches of one format. No contender asks for this
 /// one, so none has its own watch paid for.
@@ -85,6 +86,8 @@ pub struct Record {
     pub evicted: usize,
     /// The kubelets' requests that were answered, which are not the contender's.
     pub removed: u64,
+    /// When each probe was seen bound. Nothing else here counts them.
+    pub probes: HashMap<String, Instant>,
 }
 
 /// Keeps the record until it is dropped. An evicted pod exits at once.
@@ -101,6 +104,9 @@ impl Observer {
         task.spawn(async move {
             let mut kubelets = JoinSet::new();
             let note = |name: String, change| {
+                if name.starts_with(probes::NAME) {
+                    return sender.send_modify(|it| _ = it.probes.insert(name, Instant::now()));
+                }
                 if change == Change::Evicted {
                     kubelets.spawn(remove(client.clone(), name.clone(), sender.clone()));
                 }

@@ -9,12 +9,9 @@ use serde::Serialize;
 pub const SCHEDULER: &str = "contender";
 
 pub const NODE_MILLICORES: u32 = 4000;
-pub const RESIDENT_MILLICORES: u32 = 900;
-pub const GANG_SIZE: usize = 100;
 pub const GPUS_PER_NODE: usize = 8;
 
-const RESIDENTS_PER_NODE: usize = 4;
-const VICTIMS_PER_PREEMPTOR: usize = 3;
+const GANG_SIZE: usize = 100;
 
 #[derive(Clone, Copy, PartialEq, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -27,6 +24,23 @@ pub enum Workload {
     Preemption,
     /// The same at 500 nodes, with a volume for each newcomer
     PreemptionPvs,
+    /// 500 nodes that run 4,000 jobs of one GPU, and 4,000 in a queue that is guaranteed them all
+    Reclaim,
+    /// Probes, while a gang of 2,000 unequal members preempts 800 pods on 200 nodes
+    NoisyGang,
+    /// Probes, beside 2,000 pods that repel each other on 500 nodes
+    NoisyAffinity,
+    /// Probes, while 500 newcomers preempt at once
+    NoisyClaimants,
+    /// 5,000 nodes that run 149,000 pods, and 10 gangs of 100. It runs only if it is named
+    Limits,
+}
+
+impl Workload {
+    /// Whether the newcomers come to a contender that runs, and are another tenant's noise.
+    pub fn is_noisy(self) -> bool {
+        matches!(self, Self::NoisyGang | Self::NoisyAffinity | Self::NoisyClaimants)
+    }
 }
 
 impl fmt::Display for Workload {
@@ -40,19 +54,24 @@ pub struct Plan {
     pub workload: Workload,
     pub scale: u16,
     pub nodes: Vec<String>,
-    pub gangs: Vec<String>,
-    /// The pods that run from the start, and their nodes.
-    pub residents: Vec<(String, String)>,
+    /// The pods that run from the start.
+    pub residents: Vec<Resident>,
     pub newcomers: Vec<Newcomer>,
-    pub newcomer_millicores: u32,
+}
+
+pub struct Resident {
+    pub name: String,
+    pub millicores: u32,
+    pub node: String,
 }
 
 /// A pod that waits at the start.
 pub struct Newcomer {
     pub name: String,
+    pub millicores: u32,
     pub gang: Option<String>,
-    /// Where it could go. Only the bare client is told.
-    pub node: String,
+    /// Where it could go, if there is room for it. Only the bare client is told.
+    pub node: Option<String>,
     /// Who would have to leave for that.
     pub victims: Vec<String>,
 }
@@ -61,59 +80,113 @@ impl Plan {
     /// `scale` is in percent.
     pub fn new(workload: Workload, scale: u16) -> Self {
         let scaled = |count: usize| (count * usize::from(scale)).div_ceil(100);
-        let names = |prefix: &str, count: usize| -> Vec<_> {
-            (0..count).map(|index| format!("{prefix}-{index:04}")).collect()
+        let on = |nodes: usize| Self {
+            workload,
+            scale,
+            nodes: (0..nodes).map(|index| format!("node-{index:04}")).collect(),
+            residents: Vec::new(),
+            newcomers: Vec::new(),
         };
-        let (nodes, gangs, newcomer_millicores) = match workload {
-            Workload::Backlog => {
-                // Nodes follow the whole gangs, so that those fit at any scale.
-                let gangs = names("gang", scaled(30));
-                (names("node", gangs.len() * 500 / 30), gangs, 500)
-            }
+        let full = |nodes: usize| on(scaled(nodes)).with_residents(4, 900);
+        match workload {
+            // Nodes follow the whole gangs, so that those fit at any scale.
+            Workload::Backlog => on(scaled(30) * 500 / 30).with_gangs(scaled(30), 500),
             Workload::BacklogClaims => {
-                let gangs = names("gang", scaled(20));
-                (names("node", (gangs.len() * GANG_SIZE).div_ceil(GPUS_PER_NODE)), gangs, 400)
+                on((scaled(20) * GANG_SIZE).div_ceil(GPUS_PER_NODE)).with_gangs(scaled(20), 400)
             }
-            Workload::Preemption => (names("node", scaled(200)), Vec::new(), 3000),
-            Workload::PreemptionPvs => (names("node", scaled(500)), Vec::new(), 3000),
-        };
-        let (residents, newcomers) = match workload {
-            Workload::Backlog | Workload::BacklogClaims => (Vec::new(), members(&gangs, &nodes)),
-            Workload::Preemption | Workload::PreemptionPvs => {
-                let on = |node: &String| residents(node).map(|name| (name, node.clone()));
-                (nodes.iter().flat_map(on).collect(), preemptors(&nodes))
+            Workload::Preemption => full(200).with_preemptors(),
+            Workload::PreemptionPvs | Workload::NoisyClaimants => full(500).with_preemptors(),
+            // A pod has the same part of its node's CPUs as of its GPUs, so one audit covers both.
+            Workload::Reclaim => on(scaled(500)).with_residents(GPUS_PER_NODE, 500).with_heirs(),
+            Workload::NoisyGang => full(200).with_unequal_gang(),
+            Workload::NoisyAffinity => on(scaled(500)).with_loners(),
+            Workload::Limits => {
+                let mut plan = on(scaled(5000)).with_residents(30, 100).with_gangs(scaled(10), 500);
+                plan.residents.truncate(plan.residents.len() - plan.newcomers.len());
+                plan
             }
-        };
-        Self { workload, scale, nodes, gangs, residents, newcomers, newcomer_millicores }
+        }
     }
 
-    /// The fewest evictions that make room for every newcomer.
+    /// How many newcomers there is room for.
+    pub fn binds_needed(&self) -> usize {
+        self.newcomers.iter().filter(|newcomer| newcomer.node.is_some()).count()
+    }
+
+    /// The fewest evictions that make that room.
     pub fn evictions_needed(&self) -> usize {
         self.newcomers.iter().map(|newcomer| newcomer.victims.len()).sum()
     }
+
+    fn with_residents(mut self, each: usize, millicores: u32) -> Self {
+        for node in &self.nodes {
+            let names = residents(node, each).into_iter();
+            self.residents.extend(names.map(|name| Resident {
+                name,
+                millicores,
+                node: node.clone(),
+            }));
+        }
+        self
+    }
+
+    fn with_gangs(mut self, gangs: usize, millicores: u32) -> Self {
+        for (index, node) in (0..gangs * GANG_SIZE).zip(self.nodes.iter().cycle()) {
+            let gang = format!("gang-{:04}", index / GANG_SIZE);
+            self.newcomers.push(Newcomer {
+                name: format!("{gang}-{:02}", index % GANG_SIZE),
+                gang: Some(gang),
+                ..Newcomer::alone(index, millicores, node, Vec::new())
+            });
+        }
+        self
+    }
+
+    fn with_preemptors(mut self) -> Self {
+        for (index, node) in self.nodes.iter().enumerate() {
+            self.newcomers.push(Newcomer::alone(index, 3000, node, residents(node, 3)));
+        }
+        self
+    }
+
+    /// One in the place of each resident.
+    fn with_heirs(mut self) -> Self {
+        for (index, Resident { name, millicores, node }) in self.residents.iter().enumerate() {
+            self.newcomers.push(Newcomer::alone(index, *millicores, node, vec![name.clone()]));
+        }
+        self
+    }
+
+    /// Of 37 sizes. Any ten members fit an empty node, no eleven do, and no ten fit beside a
+    /// resident.
+    fn with_unequal_gang(mut self) -> Self {
+        let slots = self.nodes.iter().flat_map(|node| [node; 10]);
+        for ((index, node), millicores) in slots.enumerate().zip((364..=400).cycle()) {
+            let victims = if index % 10 == 0 { residents(node, 4) } else { Vec::new() };
+            let member = Newcomer::alone(index, millicores, node, victims);
+            self.newcomers.push(Newcomer { gang: Some("gang".into()), ..member });
+        }
+        self
+    }
+
+    /// Four for each node, of which it takes one.
+    fn with_loners(mut self) -> Self {
+        for index in 0..4 * self.nodes.len() {
+            let node = self.nodes.get(index).cloned();
+            self.newcomers.push(Newcomer { node, ..Newcomer::alone(index, 100, "", Vec::new()) });
+        }
+        self
+    }
 }
 
-fn members(gangs: &[String], nodes: &[String]) -> Vec<Newcomer> {
-    let slots = gangs.iter().flat_map(|gang| (0..GANG_SIZE).map(move |index| (gang, index)));
-    let member = |((gang, index), node): ((&String, _), &String)| Newcomer {
-        name: format!("{gang}-{index:02}"),
-        gang: Some(gang.clone()),
-        node: node.clone(),
-        victims: Vec::new(),
-    };
-    slots.zip(nodes.iter().cycle()).map(member).collect()
+impl Newcomer {
+    fn alone(index: usize, millicores: u32, node: &str, victims: Vec<String>) -> Self {
+        let name = format!("high-{index:04}");
+        Self { name, millicores, gang: None, node: Some(node.into()), victims }
+    }
 }
 
-fn residents(node: &str) -> [String; RESIDENTS_PER_NODE] {
-    std::array::from_fn(|index| format!("low-{node}-{index}"))
-}
-
-fn preemptors(nodes: &[String]) -> Vec<Newcomer> {
-    let preemptor = |(index, node): (_, &String)| Newcomer {
-        name: format!("high-{index:04}"),
-        gang: None,
-        node: node.clone(),
-        victims: residents(node)[..VICTIMS_PER_PREEMPTOR].to_vec(),
-    };
-    nodes.iter().enumerate().map(preemptor).collect()
+/// The names of a node's first residents.
+fn residents(node: &str, count: usize) -> Vec<String> {
+    (0..count).map(|index| format!("low-{node}-{index}")).collect()
 }

@@ -20,7 +20,7 @@ pub async fn scrape(client: &Client) -> Writes {
     writes
 }
 
-/// Leases are left out, since the API server renews its own.
+/// Leases are left out, since the API server renews its own, and so are the benchmark's new pods.
 fn sample(line: &str) -> Option<(String, u64)> {
     let (labels, count) = line.strip_prefix("apiserver_request_total{")?.rsplit_once("} ")?;
     let label = |name| {
@@ -32,7 +32,8 @@ fn sample(line: &str) -> Option<(String, u64)> {
         return None;
     }
     let kind = format!("{verb} {resource}/{}", label("subresource")?);
-    Some((kind.trim_end_matches('/').into(), count.parse::<f64>().ok()? as u64))
+    let kind = Some(kind.trim_end_matches('/')).filter(|kind| *kind != "POST pods")?;
+    Some((kind.into(), count.parse::<f64>().ok()? as u64))
 }
 
 /// What was written between two scrapes, less the kubelets' removals.
