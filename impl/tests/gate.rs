@@ -13,7 +13,8 @@ use loom::sync::{self, Notify};
 use loom::thread;
 use quiesce_api::Uid;
 
-use crate::gate::{Gate, Withdrawn, WritePriority};
+use crate::fair_queue::{Tenant, WritePriority};
+use crate::gate::{Gate, Withdrawn};
 
 thread_local! {
     /// loom runs all threads of a model on the thread of its test.
@@ -28,6 +29,8 @@ macro_rules! guard {
     };
 }
 
+#[path = "../src/cluster/write/fair_queue.rs"]
+mod fair_queue;
 #[path = "../src/cluster/write/gate.rs"]
 mod gate;
 
@@ -78,8 +81,8 @@ fn next(gate: &Gate<Uid>) -> Option<Uid> {
     let task = std::sync::Arc::new(Task(Notify::new()));
     let waker = Waker::from(task.clone());
     loop {
-        match gate.poll_next(&Context::from_waker(&waker)) {
-            Poll::Ready(job) => return job,
+        match gate.poll_next(&Context::from_waker(&waker), |_| true) {
+            Poll::Ready(next) => return next.map(|(_, job)| job),
             Poll::Pending => task.0.wait(),
         }
     }
@@ -97,7 +100,7 @@ fn dispatch(gate: &Gate<Uid>, now: Instant, learnt: &AtomicBool, why: Withdrawn)
 
 fn against_a_queued_bind(change: fn(&Gate<Uid>), why: Withdrawn) {
     let (gate, now) = leading();
-    gate.submit(WritePriority::Urgent, pod());
+    gate.submit(WritePriority::Urgent(Tenant::default()), pod());
     let (learnt, other) = concurrently(&gate, change);
     dispatch(&gate, now, &learnt, why);
     other.join().unwrap();
@@ -117,7 +120,8 @@ fn relist_against_dispatch() {
 fn timer_against_delete() {
     let (gate, now) = leading();
     let (learnt, watch) = concurrently(&gate, |gate| gate.deleted(&pod()));
-    let (_, timer) = concurrently(&gate, |gate| gate.submit(WritePriority::Urgent, pod()));
+    let (_, timer) =
+        concurrently(&gate, |gate| gate.submit(WritePriority::Urgent(Tenant::default()), pod()));
     gate.refresh(&pod(), "2".into());
     dispatch(&gate, now, &learnt, Withdrawn::Deleted);
     watch.join().unwrap();
@@ -136,7 +140,7 @@ fn lost_lease_against_a_write() {
 /// Time passes, as for a paused process, and nobody tells the gate.
 fn expiry_against_a_write() {
     let (gate, now) = leading();
-    gate.submit(WritePriority::Urgent, pod());
+    gate.submit(WritePriority::Urgent(Tenant::default()), pod());
     let (expired, time) = concurrently(&gate, |_| {});
     let job = next(&gate).unwrap();
     let too_late = raised(&expired);
@@ -149,7 +153,7 @@ fn expiry_against_a_write() {
 fn submit_against_sleep() {
     let (gate, _) = leading();
     let (_, engine) = concurrently(&gate, |gate| {
-        gate.submit(WritePriority::Urgent, "first".into());
+        gate.submit(WritePriority::Urgent(Tenant::default()), "first".into());
         gate.submit(WritePriority::Routine, "second".into());
     });
     assert_eq!([next(&gate), next(&gate)], [Some("first".into()), Some("second".into())]);
@@ -198,7 +202,7 @@ fn decisions_overtake_status_and_carry_the_latest_version() {
     loom::model(|| {
         let (gate, now) = leading();
         gate.submit(WritePriority::Routine, "status".into());
-        gate.submit(WritePriority::Urgent, pod());
+        gate.submit(WritePriority::Urgent(Tenant::default()), pod());
         assert_eq!(next(&gate), Some(pod()));
         gate.refresh(&pod(), "10".into());
         gate.seen(pod(), "9".into());
@@ -213,15 +217,32 @@ fn binds_take_turns_with_other_decisions() {
         let (gate, _) = leading();
         gate.submit(WritePriority::Routine, "status".into());
         for job in ["evict-1", "evict-2", "evict-3"] {
-            gate.submit(WritePriority::Urgent, job.into());
+            gate.submit(WritePriority::Urgent(Tenant::default()), job.into());
         }
         for job in ["bind-1", "bind-2"] {
-            gate.submit(WritePriority::Binds, job.into());
+            gate.submit(WritePriority::Binds(Tenant::default()), job.into());
         }
         for job in ["evict-1", "bind-1", "evict-2", "bind-2", "evict-3", "status"] {
             assert_eq!(next(&gate), Some(job.into()));
         }
     });
+}
+
+#[test]
+fn tenants_take_turns_and_one_that_may_not_send_keeps_its_place() {
+    let tenant =
+        |queue: &str, namespace: &str| Tenant { queue: queue.into(), namespace: namespace.into() };
+    let (large, mut jobs) = (tenant("a", "x"), fair_queue::FairQueue::new());
+    jobs.push(WritePriority::Routine, "status");
+    for job in ["large-1", "large-2", "large-3"] {
+        jobs.push(WritePriority::Binds(large.clone()), job);
+    }
+    jobs.push(WritePriority::Binds(tenant("b", "x")), "queue");
+    jobs.push(WritePriority::Urgent(tenant("a", "y")), "namespace");
+    let mut next = |may_send| Some(jobs.pop(|it| may_send || *it != large)?.1);
+    assert_eq!([true; 2].map(&mut next), ["large-1", "queue"].map(Some));
+    assert_eq!([false; 3].map(&mut next), [Some("namespace"), Some("status"), None]);
+    assert_eq!([true; 3].map(&mut next), [Some("large-2"), Some("large-3"), None]);
 }
 
 #[test]

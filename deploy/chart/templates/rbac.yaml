@@ -68,6 +68,14 @@ rules:
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]
+  # To learn whether many evictions each need a dry run. Without this, each gets one.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingwebhookconfigurations
+    verbs: [list]
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]

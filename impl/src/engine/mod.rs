@@ -28,6 +28,8 @@ use quiesce_api::{Action, Demand, Event, GangId, Ledger, Place, Scheduler};
 
 use self::cache::Cache;
 use self::cycle::{Cycle, CycleContext};
+#[cfg(feature = "cluster")]
+pub(crate) use self::explain::Explanations;
 pub use self::explain::{
     Blocker, Cause, Deferred, Explanation, GangStatus, Holder, Obstacle, QueueProblem, QueueStatus,
     QueueTree,
@@ -128,6 +130,19 @@ impl Engine {
         let (mut quick, mut thorough) = (self.clone(), self.clone());
         thorough.cycle.forget_shortcuts();
         quick.poll_within_budget() != thorough.poll_within_budget() && !thorough.has_work()
+    }
+
+    /// Whether a gang has members, and each has room or has claimed it.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn is_placed(&self, id: &GangId) -> bool {
+        self.cache.gangs().get(id).is_some_and(|gang| !gang.pods.is_empty())
+            && !self.cache.waiting().contains(id)
+    }
+
+    /// A gang's queue, if both are known.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn queue_of(&self, id: &GangId) -> Option<&quiesce_api::QueueName> {
+        self.cache.gangs().get(id)?.queue()
     }
 
     /// What must happen to a pod's volume claims before it is bound there.

@@ -14,6 +14,8 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
+use quiesce_api::Queue;
+
 use super::*;
 use crate::harness::QUIESCE;
 
@@ -109,4 +111,30 @@ async fn https_proxy_is_used_unless_no_proxy_covers_the_server() {
         assert!(output.status.success(), "{exempt}: {}", String::from_utf8_lossy(&output.stderr));
         assert_eq!(tunnels.swap(0, Ordering::Relaxed) > 0, is_proxied, "{exempt}");
     }
+}
+
+#[tokio::test]
+async fn a_tenant_whose_binds_hang_stops_no_other() {
+    let (cluster, proxy, mut bed) = start().await;
+    bed.put_node(&node("n", 17)).await.unwrap();
+    bed.put_queue(&Queue { name: "other".into(), ..Queue::default() }).await.unwrap();
+    proxy.rule(|path| match path.contains("/wide-") && is_write_to(path, "/binding") {
+        true => Treatment::Hold,
+        false => Treatment::Pass,
+    });
+    // No request gives its slot up by timing out.
+    let arguments = ["--concurrency=8", "--request-timeout=600s"];
+    let _scheduler = cluster.quiesce_with(&proxy.kubeconfig, &arguments);
+    bed.submit(gang("wide", 16)).await.unwrap();
+    eventually("the binds hang", async || {
+        (proxy.count("/binding", Treatment::Hold) >= 7).then_some(())
+    })
+    .await;
+    bed.submit(Job::gang("small", "other", 1, 1, &cpu(1))).await.unwrap();
+    runs(&bed, "small", 1).await;
+
+    proxy.rule(|_| Treatment::Pass);
+    proxy.release();
+    runs(&bed, "wide", 16).await;
+    assert_holds(&mut bed).await;
 }

@@ -5,9 +5,13 @@ use tokio::net::TcpListener;
 
 use super::*;
 
+/// So many victims that the scheduler looks for what could refuse one, before any dry run.
+const MANY: u32 = 16;
+
 /// Runs `low` on the whole node. Its last member has the label `shielded`.
 async fn run_low(bed: &mut TestBed, size: u32) {
-    let mut low = Job::gang("low", "default", size, size, &cpu(4 / size));
+    bed.put_node(&node("n", size.max(4))).await.unwrap();
+    let mut low = Job::gang("low", "default", size, size, &cpu(size.max(4) / size));
     low.pods.last_mut().unwrap().labels.insert("shielded".into(), "yes".into());
     bed.submit(low).await.unwrap();
     runs(bed, "low", size as usize).await;
@@ -42,20 +46,23 @@ fn allow(cluster: &Cluster, namespace: &str, budget: &str, allowed: u32) {
 /// Has `high` claim the node, and calls `shield` between that decision and its first request.
 /// Nobody may be evicted until `lift` is called, and then `high` must start.
 async fn nobody_goes_while_one_cannot(
+    size: u32,
     refusal: &str,
     shield: impl AsyncFnOnce(&Cluster, &str),
     lift: impl FnOnce(&Cluster, &str),
 ) {
     let (cluster, proxy, mut bed) = start().await;
     let scheduler = cluster.quiesce_with(&proxy.kubeconfig, REPLICA);
-    run_low(&mut bed, 4).await;
+    run_low(&mut bed, size).await;
+    let (first, requests) = if size < MANY { ("/eviction", 4) } else { ("budgets?limit=1", 1) };
     let (asked, mut held) = tokio::sync::mpsc::unbounded_channel();
-    proxy.rule(move |path| match path.contains("/eviction") && asked.send(()).is_ok() {
+    proxy.rule(move |path| match path.contains(first) && asked.send(()).is_ok() {
         true => Treatment::Hold,
         false => Treatment::Pass,
     });
-    bed.submit(gang("high", 4).with_priority(10)).await.unwrap();
-    eventually("every victim is asked about", async || (held.len() >= 4).then_some(())).await;
+    bed.submit(gang("high", size).with_priority(10)).await.unwrap();
+    eventually("every victim is asked about", async || (held.len() >= requests).then_some(()))
+        .await;
     held.close();
     let namespace = bed.cluster_name("default");
     shield(&cluster, &namespace).await;
@@ -63,11 +70,13 @@ async fn nobody_goes_while_one_cannot(
 
     logs(&scheduler, refusal).await;
     let record = assert_holds(&mut bed).await;
-    assert_eq!((record.running("low"), record.evictions().count()), (4, 0));
+    assert_eq!((record.running("low"), record.evictions().count()), (size as usize, 0));
+    assert!(!scheduler.log().contains("nothing guards"));
 
     lift(&cluster, &namespace);
-    runs(&bed, "high", 4).await;
-    assert_eq!(assert_holds(&mut bed).await.evictions().count(), 4);
+    runs(&bed, "high", size as usize).await;
+    assert_eq!(assert_holds(&mut bed).await.evictions().count(), size as usize);
+    assert_eq!(scheduler.log().contains("nothing guards"), size >= MANY);
 }
 
 fn delete_budgets(cluster: &Cluster, namespace: &str) {
@@ -81,13 +90,16 @@ async fn a_member_under_two_budgets_spares_its_whole_gang() {
             add_budget(cluster, namespace, name, 1);
         }
     };
-    nobody_goes_while_one_cannot("more than one PodDisruptionBudget", shield, delete_budgets).await;
+    nobody_goes_while_one_cannot(4, "more than one PodDisruptionBudget", shield, delete_budgets)
+        .await;
 }
 
 #[tokio::test]
 async fn a_member_whose_budget_is_spent_spares_its_whole_gang() {
     let shield = async |cluster: &Cluster, namespace: &str| add_budget(cluster, namespace, "b", 0);
-    nobody_goes_while_one_cannot("disruption budget", shield, delete_budgets).await;
+    for size in [4, MANY] {
+        nobody_goes_while_one_cannot(size, "disruption budget", shield, delete_budgets).await;
+    }
 }
 
 #[tokio::test]
@@ -121,7 +133,9 @@ async fn a_member_that_admission_shields_spares_its_whole_gang() {
         let kinds = "validatingadmissionpolicy,validatingadmissionpolicybinding";
         cluster.kubectl(&["delete", kinds, "shield"], "");
     };
-    nobody_goes_while_one_cannot("it is shielded", shield, lift).await;
+    for size in [4, MANY] {
+        nobody_goes_while_one_cannot(size, "it is shielded", shield, lift).await;
+    }
 }
 
 #[tokio::test]

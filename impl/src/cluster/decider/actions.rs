@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use quiesce_api::{Action, Event, Kind, Outcome, Place, Scheduler, Write};
+use quiesce_api::{Action, Event, GangId, Kind, Outcome, Place, PodName, PodRef, Scheduler, Write};
 use tracing::info;
 
 use super::Decider;
 use super::message::Output;
-use crate::cluster::write::{Job, PrebindStep, WriteContext, WritePriority};
+use crate::cluster::watch::Content;
+use crate::cluster::write::{Job, PrebindStep, Tenant, WriteContext, WritePriority};
 
 impl Decider {
     pub(super) fn decide(&mut self) {
@@ -19,12 +20,44 @@ impl Decider {
         }
         self.engine.handle(&self.cache.time());
         let actions = self.engine.poll_within_budget();
+        self.needs_poll = self.engine.has_work();
+        for action in &actions {
+            self.note_nominations(action);
+        }
         self.record_victims(&actions);
+        // Those that the record has no room for go first, so that a successor finds whom the victims
+        // left for.
+        self.nominate();
         for action in actions {
             self.execute(action);
         }
+        self.send_dry_runs();
         self.outputs.push(Output::Decided(self.pending_writes));
         self.status_throttle.invalidate();
+    }
+
+    fn note_nominations(&mut self, action: &Action) {
+        match action {
+            Action::Bind { places } => {
+                for place in places {
+                    self.nominations.forget(&place.pod);
+                }
+            }
+            Action::Claim { places, displaced, .. } => {
+                for pod in displaced {
+                    self.nominations.set(pod, None);
+                }
+                for Place { pod, node } in places {
+                    self.nominations.set(pod, Some(node.clone()));
+                }
+            }
+            Action::Unclaim { pods } => {
+                for pod in pods {
+                    self.nominations.set(pod, None);
+                }
+            }
+            _ => {}
+        }
     }
 
     fn execute(&mut self, action: Action) {
@@ -40,7 +73,6 @@ impl Decider {
             Action::Bind { places } => {
                 for Place { pod, node } in places {
                     info!(pod = %pod.name, %node, dry_run, "bind");
-                    self.nominations.forget(pod);
                 }
                 if !dry_run {
                     self.link_start(places);
@@ -52,22 +84,11 @@ impl Decider {
                     }
                 }
             }
-            Action::Claim { places, displaced, .. } => {
-                for pod in displaced {
-                    self.nominations.set(pod, None);
-                }
+            Action::Claim { places, .. } => {
                 for Place { pod, node } in places {
                     info!(pod = %pod.name, %node, dry_run, "claim");
-                    self.nominations.set(pod, Some(node.clone()));
                 }
-                // Nominations go first, so that a successor finds whom the victims left for.
-                self.nominate();
                 return self.queue_evictions(&action);
-            }
-            Action::Unclaim { pods } => {
-                for pod in pods {
-                    self.nominations.set(pod, None);
-                }
             }
             Action::Evict { .. } => return self.queue_evictions(&action),
             Action::Send { write: Write::Admit { gang } } => info!(%gang, dry_run, "admit"),
@@ -120,24 +141,68 @@ impl Decider {
         }
         let group = match &write {
             Write::Admit { gang } | Write::Confirm { gang, .. } => {
-                self.cache.find(Kind::Group, gang.as_str()).map(|(object, _)| object)
+                self.cache.find(Kind::Group, gang.as_str())
             }
             _ => None,
         };
+        let pending = group.as_ref().filter(|(_, entry)| {
+            let is_volcanos = matches!(entry.content, Content::VolcanoGroup(..));
+            is_volcanos && matches!(entry.status["phase"].as_str(), None | Some("" | "Pending"))
+        });
+        let pending_version = pending.map(|(_, entry)| entry.version.clone());
+        let group = group.map(|(object, _)| object);
         let bound_with = write.pod().and_then(|pod| self.bound_with.get(&pod.uid)).cloned();
         let refused = match &write {
             Write::TryBind(place) => self.reserver.refusal(&place.pod),
             _ => None,
         };
-        self.submit(Job::Write(write, WriteContext { group, bound_with, refused }));
+        self.submit(Job::Write(
+            write,
+            WriteContext { group, pending_version, bound_with, refused },
+        ));
     }
 
     pub(super) fn submit(&mut self, job: Job) {
-        let is_bind = matches!(job, Job::Write(Write::Bind(_), _) | Job::PatchClaim(_));
-        self.outputs.push(Output::Job(
-            if is_bind { WritePriority::Binds } else { WritePriority::Urgent },
-            job,
-        ));
+        let tenant = self.tenant(&job).unwrap_or_default();
+        let priority = match &job {
+            Job::Write(Write::Bind(_), _) | Job::PatchClaim(_) => WritePriority::Binds(tenant),
+            // Neither its controller nor its members wait for this.
+            Job::Write(Write::Admit { gang }, _) if self.engine.is_placed(gang) => {
+                WritePriority::Routine
+            }
+            _ => WritePriority::Urgent(tenant),
+        };
+        self.outputs.push(Output::Job(priority, job));
         self.outbox.defer(self.now.monotonic);
+    }
+
+    /// Whom a job is for. An eviction is for its claimant.
+    fn tenant(&self, job: &Job) -> Option<Tenant> {
+        let of_gang = |gang: &GangId| Tenant {
+            queue: self.engine.queue_of(gang).cloned().unwrap_or_default(),
+            namespace: gang.namespace().into(),
+        };
+        let of_pod = |pod: &PodRef| match self.evictions.cause(pod).and_then(|it| it.claimant()) {
+            Some(claimant) => Some(of_gang(&claimant.into())),
+            None => self.cache.pod(pod)?.gang().map(of_gang),
+        };
+        match job {
+            Job::Write(Write::Admit { gang } | Write::Confirm { gang, .. }, _) => {
+                Some(of_gang(gang))
+            }
+            Job::Write(write, _) => of_pod(write.pod()?),
+            Job::DryRunEviction(_, pod) | Job::InheritedEviction(pod) => of_pod(pod),
+            Job::FindGuards(dry_runs) => of_pod(&dry_runs.first()?.1),
+            Job::Nominate(patch) => of_pod(&PodRef {
+                name: patch.object.name.as_str().into(),
+                uid: patch.object.uid.clone(),
+            }),
+            Job::PatchVolume(patch) => of_pod(&patch.pod),
+            Job::PatchClaim(patch) => {
+                let namespace = PodName::new(&patch.name).namespace().into();
+                Some(Tenant { namespace, ..Tenant::default() })
+            }
+            Job::Report(_) | Job::ReadOwners(_) => None,
+        }
     }
 }

@@ -1,13 +1,18 @@
 //! An eviction's way through the core: it is recorded, tried as a dry run, sent and reported.
 
-use quiesce_api::{Action, Event, Outcome, PodRef, Rule, Write};
+use std::collections::BTreeMap;
+
+use quiesce_api::{Action, Event, Outcome, PodRef, Rule, Text, Write};
 use tracing::{info, warn};
 
 use super::message::Output;
 use super::{Decider, Phase};
 use crate::cluster::leader::{EvictionPlan, Recovery};
 use crate::cluster::telemetry::Measurement;
-use crate::cluster::write::{Eviction, EvictionCause, Job, Ready};
+use crate::cluster::write::{DryRun, Eviction, EvictionCause, Job, Ready};
+
+/// From this many dry runs in a namespace on, it is cheaper to ask first what could refuse one.
+const MANY_DRY_RUNS: usize = 16;
 
 impl Decider {
     /// Records the victims of these actions, before any of them is carried out.
@@ -16,7 +21,7 @@ impl Decider {
         for action in actions {
             any |= self.plan_evictions(action);
         }
-        if any {
+        if any || self.nominations.outdates_record() {
             self.update_record();
         }
     }
@@ -51,6 +56,7 @@ impl Decider {
         let victims = recovery.advance(&self.cache, self.now.monotonic);
         if let Recovery::Done = recovery {
             self.phase = Phase::Deciding;
+            self.inform_engine(self.demands.nominated(&self.cache));
         }
         for (pod, cause) in victims {
             self.note_victim(&pod, cause);
@@ -75,8 +81,45 @@ impl Decider {
         if self.options.dry_run {
             return self.send_evictions(pods);
         }
-        for (batch, pod) in self.eviction_queue.push(pods, self.demands.revision()) {
+        self.dry_runs.extend(self.eviction_queue.push(pods, self.demands.revision()));
+    }
+
+    pub(super) fn send_dry_runs(&mut self) {
+        let mut by_namespace = BTreeMap::<Text, Vec<_>>::new();
+        for (batch, pod) in self.dry_runs.drain(..) {
+            by_namespace.entry(pod.name.namespace().into()).or_default().push((batch, pod));
+        }
+        for dry_runs in by_namespace.into_values() {
+            if dry_runs.len() >= MANY_DRY_RUNS {
+                self.submit(Job::FindGuards(dry_runs));
+            } else {
+                self.send_each(dry_runs);
+            }
+        }
+    }
+
+    fn send_each(&mut self, dry_runs: Vec<DryRun>) {
+        for (batch, pod) in dry_runs {
             self.submit(Job::DryRunEviction(batch, pod));
+        }
+    }
+
+    pub(super) fn guards_found(&mut self, dry_runs: Vec<DryRun>, is_guarded: bool) {
+        if !is_guarded {
+            for (batch, _) in dry_runs {
+                self.eviction_queue.dry_run_ended(batch, Outcome::Done);
+            }
+        } else if let Phase::Deciding = self.phase {
+            self.send_each(dry_runs);
+        }
+    }
+
+    /// Evictions go ahead without their record, but then after their claimants' nominations.
+    pub(super) fn recorded(&mut self, number: u64, is_kept: bool) {
+        self.eviction_queue.recorded(number);
+        if !is_kept {
+            self.nominations.release();
+            self.nominate();
         }
     }
 
@@ -109,6 +152,7 @@ impl Decider {
     }
 
     fn update_record(&mut self) {
+        self.demands.set_claims(self.nominations.record(&self.cache, self.now.monotonic));
         let revision = self.demands.update(self.engine.record(), &self.cache);
         if let Some(revision) = revision
             && !self.options.dry_run

@@ -1,11 +1,12 @@
 //! What goes into the core, and what comes out.
 
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::cluster::leader::Revision;
 use crate::cluster::telemetry::Measurement;
 use crate::cluster::watch::{Resource, Update};
 use crate::cluster::write::{Job, Reply, WritePriority};
+use crate::engine::{Engine, Explanations};
 
 /// One moment, on both clocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +22,12 @@ pub enum Input {
     Watched(Resource, Update),
     Replied(Reply),
     /// The write of the record of demand with this number ended, well or not.
-    Recorded(u64),
+    Recorded {
+        number: u64,
+        is_kept: bool,
+    },
+    /// The answer to [`Output::Explain`], and how long it took.
+    Explained(Explanations, Duration),
     /// Decide nothing more, and end once all that was sent is answered.
     Stop,
 }
@@ -34,5 +40,7 @@ pub enum Output {
     Record(Revision),
     /// The engine was polled, and so many of its writes are without an answer.
     Decided(usize),
+    /// Work out why the gangs of this copy wait, without holding up the next round.
+    Explain(Box<Engine>),
     Measured(Measurement),
 }

@@ -1,13 +1,14 @@
 //! The shell's core: what is sent, and when. Like the engine, it has no I/O, clock or thread.
 //!
 //! This file has one round. `actions` and `evictions` follow a decision out to its jobs, and
-//! `replies` follows their answers back in.
+//! `replies` follows their answers back in. `reports` has the rounds of status.
 
 mod actions;
 mod devices;
 mod evictions;
 mod message;
 mod replies;
+mod reports;
 #[cfg(test)]
 mod tests;
 
@@ -20,13 +21,12 @@ pub use self::message::{Input, Now, Output};
 use super::Options;
 use super::leader::{DemandRecord, Recovery};
 use super::status::{Outbox, Throttle};
-use super::telemetry::Measurement;
 use super::watch::{Cache, Resource, Update};
 use super::write::{
-    EvictionQueue, EvictionTracker, Job, Nominations, Prebinder, Reserver, WritePriority,
+    DryRun, EvictionQueue, EvictionTracker, Job, Nominations, Prebinder, Reserver, WritePriority,
 };
 use crate::Engine;
-use crate::cluster::status;
+use crate::engine::Explanations;
 
 /// The engine, and all that stands between its actions and the API server.
 ///
@@ -40,7 +40,7 @@ pub struct Decider {
     cache: Cache,
 
     engine: Engine,
-    /// The engine has heard something since it was last polled.
+    /// The engine has heard something since it was last polled, or has more to decide.
     needs_poll: bool,
     /// They are kept on the engine's own thread, so that a cancelled one cannot fire.
     timers: Deadlines<Timer, Instant>,
@@ -51,6 +51,8 @@ pub struct Decider {
     /// For each bind of a start that is not answered yet, the next member of that start.
     bound_with: HashMap<Uid, Uid>,
     eviction_queue: EvictionQueue,
+    /// Those of the poll that is being carried out.
+    dry_runs: Vec<DryRun>,
     evictions: EvictionTracker,
     demands: DemandRecord,
     pending_writes: usize,
@@ -58,6 +60,7 @@ pub struct Decider {
     local_answers: Vec<(Write, Outcome)>,
 
     status_throttle: Throttle,
+    explanations: Option<Explanations>,
     outbox: Outbox,
     outputs: Vec<Output>,
 }
@@ -93,11 +96,13 @@ impl Decider {
             prebinder: Prebinder::default(),
             bound_with: HashMap::new(),
             eviction_queue: EvictionQueue::default(),
+            dry_runs: Vec::new(),
             evictions: EvictionTracker::default(),
             demands,
             pending_writes: 0,
             local_answers: Vec::new(),
             status_throttle: Throttle::new(options.status_interval, now.monotonic),
+            explanations: None,
             outbox: Outbox::default(),
             outputs: Vec::new(),
             options,
@@ -110,7 +115,11 @@ impl Decider {
         match input {
             Input::Watched(resource, update) => self.watched(resource, update),
             Input::Replied(reply) => self.replied(reply),
-            Input::Recorded(number) => self.eviction_queue.recorded(number),
+            Input::Recorded { number, is_kept } => self.recorded(number, is_kept),
+            Input::Explained(explanations, took) => {
+                self.status_throttle.charge(took);
+                self.explanations = Some(explanations);
+            }
             Input::Stop => self.stop(),
         }
     }
@@ -128,6 +137,9 @@ impl Decider {
             self.decide();
             self.reserve();
             self.prebind();
+            if self.nominations_due().is_some_and(|due| due <= now.monotonic) {
+                self.nominations.release();
+            }
             self.nominate();
             self.send_ready_evictions();
         }
@@ -138,9 +150,7 @@ impl Decider {
     pub fn poll_status(&mut self) -> Vec<Output> {
         let now = self.now.monotonic;
         if let Phase::Deciding = self.phase {
-            if self.status_throttle.try_start(now) {
-                self.update_status();
-            }
+            self.advance_status();
             if let Some(owners) = self.demands.owners_to_read(now) {
                 self.outputs.push(Output::Job(WritePriority::Routine, Job::ReadOwners(owners)));
             }
@@ -153,7 +163,12 @@ impl Decider {
 
     /// Tells it how long the last [`poll_status`](Self::poll_status) took.
     pub fn status_took(&mut self, took: Duration) {
-        self.status_throttle.finish(took);
+        self.status_throttle.charge(took);
+    }
+
+    /// Whether the engine has more to decide, so that the next round must follow at once.
+    pub fn has_work(&self) -> bool {
+        matches!(self.phase, Phase::Deciding) && self.needs_poll
     }
 
     /// When the next round is due if no input comes.
@@ -170,6 +185,7 @@ impl Decider {
             (self.needs_poll || !self.local_answers.is_empty() || self.reserver.has_work())
                 .then_some(monotonic),
             self.status_throttle.deadline(),
+            self.nominations_due(),
             self.timers.earliest(),
             self.cache.deadline().and_then(from_wall),
             self.demands.deadline(),
@@ -223,17 +239,10 @@ impl Decider {
         }
     }
 
-    fn update_status(&mut self) {
-        let (gangs, queues) = (self.engine.gangs(), self.engine.queues().0);
-
-        let pending = gangs.iter().flat_map(|gang| &gang.pending);
-        self.nominations.reconcile(pending, self.engine.claimed(), &self.cache);
-        self.nominate();
-        self.sweep_victims();
-        if !self.options.dry_run {
-            self.outbox.replace(status::updates(&gangs, &queues, &self.cache, &self.options.scope));
-        }
-        self.outputs.push(Output::Measured(Measurement::Status(gangs, queues)));
+    /// When the deferred nominations are to be sent.
+    fn nominations_due(&self) -> Option<Instant> {
+        let since = self.nominations.deferred_since()?;
+        Some(self.outbox.turn(since).unwrap_or(since))
     }
 
     /// A pod's queue; empty if that is not known.

@@ -16,6 +16,7 @@ impl Decider {
             Reply::DryRunEviction(batch, outcome) => {
                 self.eviction_queue.dry_run_ended(batch, outcome)
             }
+            Reply::Guards { dry_runs, is_guarded } => self.guards_found(dry_runs, is_guarded),
             Reply::InheritedEviction(pod, outcome) => {
                 self.inherited_eviction_answered(&pod, outcome)
             }

@@ -119,11 +119,11 @@ impl LeaderElector {
     }
 
     /// Renews the Lease until it turns out to be someone else's, then closes the gate. `recorded`
-    /// is given the number of each revision whose write has ended, well or not.
+    /// is given the number of each revision whose write has ended, and whether it is known to be kept.
     ///
     /// While the API server is out of reach, the gate expires by itself. Carrying on afterwards is
     /// safe, since a Lease that still names this process was nobody else's in between.
-    pub async fn hold(&self, mut revisions: LatestRevision, recorded: impl Fn(u64)) -> Error {
+    pub async fn hold(&self, mut revisions: LatestRevision, recorded: impl Fn(u64, bool)) -> Error {
         let mut answered = 0;
         loop {
             // Evictions wait for a new record, so that does not wait for the period.
@@ -142,7 +142,7 @@ impl LeaderElector {
             // A record that was not written goes with the next renewal, and holds up nothing.
             if let Some(Revision { number, .. }) = revision.filter(|it| it.number > answered) {
                 answered = number;
-                recorded(number);
+                recorded(number, matches!(renewed, Ok(true)));
             }
             if let Err(failure) = renewed {
                 warn!(%failure, "cannot renew the Lease");
@@ -166,16 +166,16 @@ impl LeaderElector {
         Ok(())
     }
 
-    /// A policy that refuses the record must not cost the Lease.
-    async fn renew_with(&self, lease: Lease, revision: Option<&Revision>) -> Result<(), Failure> {
+    /// A policy that refuses the record must not cost the Lease. Tells whether the record was kept.
+    async fn renew_with(&self, lease: Lease, revision: Option<&Revision>) -> Result<bool, Failure> {
         let wanted = with_record(&lease, revision);
         let differs = wanted != lease;
         match self.renew(wanted).await {
             Err(failure) if differs && self.lock.is_refusal(&failure) => {
                 warn!(%failure, "cannot keep the record of demand");
-                self.renew(lease).await
+                self.renew(lease).await.map(|()| false)
             }
-            renewed => renewed,
+            renewed => renewed.map(|()| true),
         }
     }
 

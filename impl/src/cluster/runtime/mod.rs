@@ -48,7 +48,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(),
         return schedule(&options, String::new(), &writer, &shared, inputs, stop).await;
     }
 
-    let recorded = |number| shared.send_to_decider(Input::Recorded(number));
+    let recorded = |number, is_kept| shared.send_to_decider(Input::Recorded { number, is_kept });
     let hold_lease = || elector.hold(shared.record.subscribe(), recorded);
     let take_over = async {
         let term = elector.acquire(&shared.health).await;
@@ -99,7 +99,8 @@ async fn schedule(
         move |reply| shared.send_to_decider(Input::Replied(reply))
     }));
     let scope = Arc::new(options.scope.clone());
-    for resource in Resource::ALL {
+    // Pods take longest to list, so they get the connection that is open already.
+    for resource in Resource::ALL.into_iter().rev() {
         let (server, metrics, shared) =
             (writer.server().clone(), shared.metrics.clone(), shared.clone());
         let handler = move |update| shared.watched(resource, update);

@@ -72,8 +72,13 @@ impl Outbox {
 
     /// When the next report may start, if that is a matter of time.
     pub fn deadline(&self) -> Option<Instant> {
-        let deadline = (self.last_decision? + LULL).min(self.waiting_since? + MAX_DELAY);
+        let deadline = self.turn(self.waiting_since?)?;
         (!self.closed && self.in_flight < MAX_IN_FLIGHT).then_some(deadline)
+    }
+
+    /// Until when a write that only informs, and has waited since then, gives way to decisions.
+    pub fn turn(&self, since: Instant) -> Option<Instant> {
+        Some((self.last_decision? + LULL).min(since + MAX_DELAY))
     }
 
     /// The next report, if it is time for one.

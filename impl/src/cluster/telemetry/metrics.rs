@@ -30,7 +30,12 @@ pub enum Measurement {
     Bound(QueueName, Duration),
     /// A pod of this queue was evicted under this rule.
     Evicted(QueueName, &'static str),
-    Status(Vec<GangStatus>, Vec<QueueStatus>),
+    Status {
+        gangs: Vec<GangStatus>,
+        /// How many more gangs there are, none of which waits.
+        others: usize,
+        queues: Vec<QueueStatus>,
+    },
 }
 
 /// Every metric.
@@ -140,8 +145,8 @@ impl Metrics {
                 self.queue_evictions.get_or_create(&of_queue_and_rule(&queue, rule)).inc();
                 queues_with_series.insert(queue);
             }
-            Measurement::Status(gangs, queues) => {
-                self.count_gangs(&gangs);
+            Measurement::Status { gangs, others, queues } => {
+                self.count_gangs(&gangs, others);
                 self.count_resources(&queues);
                 self.sync_queue_series(&mut queues_with_series, &gangs, &queues);
             }
@@ -172,7 +177,7 @@ impl Metrics {
         }
     }
 
-    fn count_gangs(&self, gangs: &[GangStatus]) {
+    fn count_gangs(&self, gangs: &[GangStatus], others: usize) {
         let gauge = |count: usize| count.try_into().unwrap_or(i64::MAX);
         let mut waits = BTreeMap::<_, (usize, usize)>::new();
         for gang in gangs {
@@ -184,7 +189,7 @@ impl Metrics {
             }
         }
         let waiting = waits.values().map(|(gangs, _)| gangs).sum();
-        for (state, count) in [("waiting", waiting), ("served", gangs.len() - waiting)] {
+        for (state, count) in [("waiting", waiting), ("served", gangs.len() + others - waiting)] {
             self.gangs.get_or_create(&vec![("state", state.into())]).set(gauge(count));
         }
         self.waiting_gangs.clear();
@@ -252,7 +257,7 @@ mod tests {
         let queue = QueueStatus { name: name.clone(), ..QueueStatus::default() };
         metrics.measured(Measurement::Bound(name.clone(), Duration::from_secs(7)));
         metrics.measured(Measurement::Evicted(name, "reclaim"));
-        metrics.measured(Measurement::Status(Vec::new(), vec![queue]));
+        metrics.measured(Measurement::Status { gangs: Vec::new(), others: 0, queues: vec![queue] });
         let text = metrics.render(true);
         for line in [
             r#"quiesce_wait_seconds_sum{queue="a\"b\n"} 7.0"#,
@@ -262,7 +267,7 @@ mod tests {
             assert!(text.lines().any(|it| it == line), "{line} is not among\n{text}");
         }
 
-        metrics.measured(Measurement::Status(Vec::new(), Vec::new()));
+        metrics.measured(Measurement::Status { gangs: Vec::new(), others: 0, queues: Vec::new() });
         let text = metrics.render(true);
         assert!(!text.contains("queue="), "{text}");
         assert!(text.contains(r#"quiesce_evictions_total{rule="reclaim"} 1"#), "{text}");

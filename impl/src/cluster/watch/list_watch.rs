@@ -7,6 +7,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::StreamExt;
+use futures::future::OptionFuture;
 use kube::api::{ListParams, WatchParams};
 use kube::core::Status;
 use serde::Deserialize;
@@ -15,6 +16,9 @@ use serde_json::value::RawValue;
 use crate::cluster::client::{ApiServer, Failure, Request};
 
 const PAGE_SIZE: u32 = 500;
+
+/// So many objects of a list are decoded before other tasks get a turn.
+const ITEMS_PER_TURN: usize = 25;
 
 /// How long the server keeps a watch open. A dead connection hides for little longer than this.
 const WATCH_SECONDS: u32 = 60;
@@ -73,18 +77,36 @@ impl<'a> ListWatch<'a> {
         mut each: impl FnMut(Metadata, &str),
     ) -> Result<Self, Failure> {
         let requests = kube::core::Request::new(path);
-        let mut parameters = ListParams::default().limit(PAGE_SIZE);
+        let fetch = |continue_token| {
+            let parameters =
+                ListParams { continue_token, ..ListParams::default().limit(PAGE_SIZE) };
+            let uri = requests.list(&parameters).map(|it| it.uri().to_string()).map_err(unsent);
+            async move { server.send::<Page>(&uri?, Request::Get).await }
+        };
+        let mut page = fetch(None).await?;
         loop {
-            let uri = requests.list(&parameters).map_err(unsent)?.uri().to_string();
-            let page: Page = server.send(&uri, Request::Get).await?;
-            for item in page.items.unwrap_or_default() {
-                each(decode::<PartialObject>(item.get())?.metadata, item.get());
+            let Page { metadata, items } = page;
+            // The server prepares the next page while this one is decoded.
+            let next = Some(metadata.next_page).filter(|token| !token.is_empty());
+            let next = OptionFuture::from(next.map(|token| fetch(Some(token))));
+            let read = async {
+                for items in items.unwrap_or_default().chunks(ITEMS_PER_TURN) {
+                    tokio::task::yield_now().await;
+                    for item in items {
+                        each(decode::<PartialObject>(item.get())?.metadata, item.get());
+                    }
+                }
+                Ok::<_, Failure>(())
+            };
+            let (next, read) = tokio::join!(next, read);
+            read?;
+            match next {
+                Some(next) => page = next?,
+                None => {
+                    let version = metadata.resource_version.into();
+                    return Ok(Self { server, requests, version });
+                }
             }
-            if page.metadata.next_page.is_empty() {
-                let version = page.metadata.resource_version.into();
-                return Ok(Self { server, requests, version });
-            }
-            parameters.continue_token = Some(page.metadata.next_page);
         }
     }
 

@@ -1,12 +1,15 @@
 //! Takes jobs from the gate, runs a bounded number at once, and answers each exactly once.
 
+use std::collections::HashMap;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use quiesce_api::{Outcome, Write};
 use tokio::task::JoinSet;
 
+use super::fair_queue::Tenant;
 use super::job::{Job, Reply};
 use super::writer::Writer;
 use crate::cluster::watch::read_owners;
@@ -23,18 +26,63 @@ pub async fn dispatch(
     reply: impl Fn(Reply) + Clone + Send + 'static,
 ) {
     let (mut writes, mut reads) = (JoinSet::new(), JoinSet::new());
+    let mut slots = Slots::new(concurrency);
     loop {
         // A job leaves the gate only when it can start, so that decisions overtake status.
-        let has_room = writes.len() < concurrency;
+        let next = poll_fn(|context| writer.gate().poll_next(context, |it| slots.admits(it)));
         tokio::select! {
-            job = poll_fn(|context| writer.gate().poll_next(context)), if has_room => {
-                let Some(job) = job else { return };
+            next = next, if !slots.is_full() => {
+                let Some((tenant, job)) = next else { return };
                 // One job at a time reads owners. It may be slow, so it takes no write's slot.
-                let set = if matches!(job, Job::ReadOwners(_)) { &mut reads } else { &mut writes };
-                set.spawn(run(writer.clone(), job, reply.clone()));
+                let is_read = matches!(job, Job::ReadOwners(_));
+                let job = run(writer.clone(), job, reply.clone());
+                if is_read {
+                    reads.spawn(job);
+                } else {
+                    slots.take(tenant.clone());
+                    writes.spawn(job.map(|()| tenant));
+                }
             }
             Some(ended) = reads.join_next() => ended.expect("a read of owners was left unanswered"),
-            Some(ended) = writes.join_next() => ended.expect("a write was left unanswered"),
+            Some(ended) = writes.join_next() => {
+                slots.release(&ended.expect("a write was left unanswered"));
+            }
+        }
+    }
+}
+
+/// The jobs that are under way. An eighth of the slots is kept for tenants that have none, so that
+/// one whose requests hang, as behind a webhook that is down, does not stop the others.
+struct Slots {
+    count: usize,
+    taken: usize,
+    by_tenant: HashMap<Tenant, usize>,
+}
+
+impl Slots {
+    fn new(count: usize) -> Self {
+        Self { count, taken: 0, by_tenant: HashMap::new() }
+    }
+
+    fn is_full(&self) -> bool {
+        self.taken == self.count
+    }
+
+    /// Whether a tenant may have a slot, if one is free.
+    fn admits(&self, tenant: &Tenant) -> bool {
+        self.taken < self.count - self.count / 8 || !self.by_tenant.contains_key(tenant)
+    }
+
+    fn take(&mut self, tenant: Tenant) {
+        self.taken += 1;
+        *self.by_tenant.entry(tenant).or_default() += 1;
+    }
+
+    fn release(&mut self, tenant: &Tenant) {
+        self.taken -= 1;
+        match self.by_tenant.get_mut(tenant) {
+            Some(count @ 2..) => *count -= 1,
+            _ => _ = self.by_tenant.remove(tenant),
         }
     }
 }
@@ -47,6 +95,10 @@ async fn run(writer: Arc<Writer>, job: Job, reply: impl Fn(Reply)) {
         }
         Job::DryRunEviction(batch, pod) => {
             Reply::DryRunEviction(batch, writer.write_with_retries(Write::TryEvict { pod }).await)
+        }
+        Job::FindGuards(dry_runs) => {
+            let is_guarded = writer.finds_guards(&dry_runs[0].1).await;
+            Reply::Guards { dry_runs, is_guarded }
         }
         Job::InheritedEviction(pod) => {
             let outcome = writer.write_with_retries(Write::Evict { pod: pod.clone() }).await;

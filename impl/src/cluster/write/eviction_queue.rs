@@ -10,6 +10,9 @@ use quiesce_api::{Outcome, PodRef};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BatchId(usize);
 
+/// A victim whose eviction is to be tried for a decision.
+pub type DryRun = (BatchId, PodRef);
+
 /// One batch for each decision that waits. They leave in order, since each may count on room that
 /// an earlier one frees.
 #[derive(Default)]
@@ -55,7 +58,7 @@ pub enum Ready {
 
 impl EvictionQueue {
     /// Takes over a decision's evictions, and returns the dry runs that it needs.
-    pub fn push(&mut self, victims: Vec<PodRef>, revision: u64) -> Vec<(BatchId, PodRef)> {
+    pub fn push(&mut self, victims: Vec<PodRef>, revision: u64) -> Vec<DryRun> {
         let batch = BatchId(self.first + self.batches.len());
         // A single eviction is all or none by itself.
         let tried = if victims.len() > 1 { victims.as_slice() } else { &[] };

@@ -8,40 +8,26 @@
 //! `tests/gate.rs` compiles this file against loom. That is why `sync` and `guard!` come from the
 //! parent module: there, each guard can be removed to show that a test notices.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
 use quiesce_api::{Text, Uid};
 
+use super::fair_queue::{FairQueue, Tenant, WritePriority};
 use super::sync::{Mutex, MutexGuard};
 
 /// Jobs that wait to be sent, and the conditions on sending them.
 pub struct Gate<Job>(Mutex<State<Job>>);
 
 struct State<Job> {
-    binds: VecDeque<Job>,
-    urgent: VecDeque<Job>,
-    routine: VecDeque<Job>,
-    binds_go_next: bool,
+    jobs: FairQueue<Job>,
     /// The resourceVersion of each of our pods. Keeping the living rather than the dead needs no
     /// expiry, and covers deletions that only a relist reveals.
     pods: HashMap<Uid, Text>,
     leads_until: Option<Instant>,
     closed: bool,
     dispatcher: Option<Waker>,
-}
-
-/// Which jobs go first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WritePriority {
-    /// Binds. They take turns with the next priority, so that a claimant whose room is free does not
-    /// wait for everybody else's evictions, nor an eviction for a backlog.
-    Binds,
-    /// All other decisions.
-    Urgent,
-    /// Status and Events, sent only while no decision waits.
-    Routine,
 }
 
 /// Why a request must not be sent.
@@ -57,10 +43,7 @@ impl<Job> Gate<Job> {
     /// A gate that permits nothing until it is told to [lead](Self::lead_until).
     pub fn new() -> Self {
         Self(Mutex::new(State {
-            binds: VecDeque::new(),
-            urgent: VecDeque::new(),
-            routine: VecDeque::new(),
-            binds_go_next: false,
+            jobs: FairQueue::new(),
             pods: HashMap::new(),
             leads_until: None,
             closed: false,
@@ -75,18 +58,19 @@ impl<Job> Gate<Job> {
     /// Queues a job. It never waits for a request.
     pub fn submit(&self, priority: WritePriority, job: Job) {
         let mut state = self.state();
-        match priority {
-            WritePriority::Binds => state.binds.push_back(job),
-            WritePriority::Urgent => state.urgent.push_back(job),
-            WritePriority::Routine => state.routine.push_back(job),
-        }
+        state.jobs.push(priority, job);
         guard!(wake_on_submit, state.wake());
     }
 
-    /// The next job, or `None` once the gate is closed and empty. One task calls this.
-    pub fn poll_next(&self, context: &Context<'_>) -> Poll<Option<Job>> {
+    /// The next job of a tenant that may send one, or `None` once there is none and the gate is
+    /// closed. One task calls this.
+    pub fn poll_next(
+        &self,
+        context: &Context<'_>,
+        may_send: impl Fn(&Tenant) -> bool,
+    ) -> Poll<Option<(Tenant, Job)>> {
         let mut state = self.state();
-        let job = state.next();
+        let job = state.jobs.pop(may_send);
         if job.is_none() && !state.closed {
             state.dispatcher = Some(context.waker().clone());
             return Poll::Pending;
@@ -162,15 +146,6 @@ impl<Job> Gate<Job> {
 }
 
 impl<Job> State<Job> {
-    fn next(&mut self) -> Option<Job> {
-        let Self { binds, urgent, routine, binds_go_next, .. } = self;
-        let queues =
-            if *binds_go_next { [binds, urgent, routine] } else { [urgent, binds, routine] };
-        let job = queues.into_iter().find_map(VecDeque::pop_front)?;
-        *binds_go_next = !*binds_go_next;
-        Some(job)
-    }
-
     fn wake(&mut self) {
         if let Some(dispatcher) = self.dispatcher.take() {
             dispatcher.wake();

@@ -4,7 +4,7 @@ use quiesce_api::{Outcome, PodRef, Text, Uid, Write};
 use serde_json::Value;
 
 use super::event::PodEvent;
-use super::eviction_queue::BatchId;
+use super::eviction_queue::{BatchId, DryRun};
 use crate::cluster::watch::{ObjectRef, OwnerRef, OwnerStates};
 
 /// Something to send.
@@ -13,6 +13,8 @@ pub enum Job {
     Write(Write, WriteContext),
     /// The dry run of one of a decision's evictions.
     DryRunEviction(BatchId, PodRef),
+    /// In place of many dry runs in one namespace, a look for what could refuse one of them.
+    FindGuards(Vec<DryRun>),
     /// An eviction that a predecessor decided and did not get to.
     InheritedEviction(PodRef),
     /// Room is held for a pod, or no longer.
@@ -30,6 +32,11 @@ pub enum Job {
 pub enum Reply {
     Write(Write, Outcome),
     DryRunEviction(BatchId, Outcome),
+    /// If nothing guards the pods, their dry runs would pass.
+    Guards {
+        dry_runs: Vec<DryRun>,
+        is_guarded: bool,
+    },
     InheritedEviction(PodRef, Outcome),
     /// With the pod's name.
     NominationFailed(Text),
@@ -46,6 +53,8 @@ pub enum Reply {
 pub struct WriteContext {
     /// Where its PodGroup is, if it is about one.
     pub group: Option<ObjectRef>,
+    /// For an admission, the version of the PodGroup that the watch showed to be pending.
+    pub pending_version: Option<Text>,
     /// For a bind, the next member of the same start.
     pub bound_with: Option<Uid>,
     /// For a dry run of a bind, the write to one of the pod's claims that was refused.

@@ -1,12 +1,23 @@
 //! The `nominatedNodeName` that pods should have. It is how held room survives a restart.
+//!
+//! Claims that evict go into the record of demand first, all in the one write that their evictions
+//! wait for anyway. Their nominations then only inform, and wait for a lull. One whose victims leave
+//! before that is never written.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Instant;
 
-use quiesce_api::{Kind, NodeName, Place, Pod, PodRef, Text};
+use quiesce_api::{Kind, NodeName, Place, Pod, PodRef, Text, Uid};
 use serde_json::json;
 
 use super::job::StatusPatch;
 use crate::cluster::watch::Cache;
+
+/// With the rest of the record, that is seven eighths of what an object's annotations may hold.
+const MAX_CLAIMS_BYTES: usize = 96 * 1024;
+
+/// The pods for which room is claimed on each node.
+pub type Claims = BTreeMap<NodeName, BTreeSet<Uid>>;
 
 /// A pod's desired nomination is kept until it is bound or gone, since an earlier patch may
 /// still land.
@@ -14,6 +25,9 @@ use crate::cluster::watch::Cache;
 pub struct Nominations {
     desired: HashMap<Text, Desired>,
     due: BTreeSet<Text>,
+    deferred_since: Option<Instant>,
+    /// The record has a claim that no longer holds.
+    outdates_record: bool,
 }
 
 struct Desired {
@@ -21,13 +35,82 @@ struct Desired {
     node: Option<NodeName>,
     /// The version that a patch is on its way to. A second one could only conflict.
     patched: Option<Text>,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    /// It is to be sent at once, unless it is recorded first.
+    New,
+    Unrecorded,
+    /// It is in the record, and waits.
+    Deferred,
+    /// It is sent, and stays in the record until the watch shows it.
+    Released,
+}
+
+impl Desired {
+    fn is_recorded(&self) -> bool {
+        matches!(self.stage, Stage::Deferred | Stage::Released)
+    }
 }
 
 impl Nominations {
     pub fn set(&mut self, pod: &PodRef, node: Option<NodeName>) {
         let name = Text::from(pod.name.as_str());
-        self.desired.insert(name.clone(), Desired { pod: pod.clone(), node, patched: None });
+        let desired = Desired { pod: pod.clone(), node, patched: None, stage: Stage::New };
+        let old = self.desired.insert(name.clone(), desired);
+        self.outdates_record |= old.is_some_and(|old| old.is_recorded());
         self.due.insert(name);
+    }
+
+    /// Whether the record must be written again, lest a successor restore what was given up.
+    pub fn outdates_record(&self) -> bool {
+        self.outdates_record
+    }
+
+    /// The claims to record: those that were and do not show yet, and as many new ones as fit.
+    pub fn record(&mut self, cache: &Cache, now: Instant) -> Claims {
+        self.outdates_record = false;
+        let unshown = self.desired.values_mut().filter(|it| {
+            let pod = cache.pod(&it.pod).filter(|_| it.stage != Stage::Unrecorded);
+            pod.is_some_and(|pod| pod.node.is_none() && pod.nominated != it.node)
+        });
+        let mut unshown: Vec<_> = unshown.collect();
+        unshown.sort_by(|a, b| {
+            (!a.is_recorded(), &a.node, &a.pod).cmp(&(!b.is_recorded(), &b.node, &b.pod))
+        });
+        let (mut claims, mut bytes) = (Claims::new(), 0);
+        for Desired { pod, node, stage, .. } in unshown {
+            let Some(node) = node else { continue };
+            bytes += pod.uid.as_str().len() + r#""","#.len();
+            if !claims.contains_key(node) {
+                bytes += node.as_str().len() + r#""":[]"#.len();
+            }
+            if bytes > MAX_CLAIMS_BYTES {
+                break;
+            }
+            claims.entry(node.clone()).or_default().insert(pod.uid.clone());
+            if *stage == Stage::New {
+                *stage = Stage::Deferred;
+                self.deferred_since.get_or_insert(now);
+            }
+        }
+        claims
+    }
+
+    /// Since when some nomination has been deferred.
+    pub fn deferred_since(&self) -> Option<Instant> {
+        self.deferred_since
+    }
+
+    /// Makes the deferred nominations due.
+    pub fn release(&mut self) {
+        self.deferred_since = None;
+        for (name, desired) in self.desired.iter_mut().filter(|it| it.1.stage == Stage::Deferred) {
+            desired.stage = Stage::Released;
+            self.due.insert(name.clone());
+        }
     }
 
     /// A pod is about to be bound, and a patch would only make the bind conflict.
@@ -88,7 +171,10 @@ impl Nominations {
             self.desired.remove(name);
             return None;
         };
-        if pod.nominated == desired.node {
+        if desired.stage == Stage::New {
+            desired.stage = Stage::Unrecorded;
+        }
+        if pod.nominated == desired.node || desired.stage == Stage::Deferred {
             return None;
         }
         let (object, entry) = cache.find(Kind::Pod, name)?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use quiesce_api::{Budget, Pod, Uid};
+use quiesce_api::{Budget, BudgetName, Pod, Uid};
 
 use super::{Cache, Eviction, PodInfo};
 
@@ -10,7 +10,7 @@ impl Cache {
     /// Whether the API server is expected to allow it. It never does under two budgets.
     pub fn could_evict(&self, uid: &Uid) -> bool {
         let info = self.pod(uid);
-        let mut budgets = self.budgets.values().filter(|budget| budget.covers(&info.pod));
+        let mut budgets = self.budgets_over(&info.pod);
         info.eviction != Eviction::Refused
             && budgets.next().is_none_or(|budget| budget.allowed > 0)
             && budgets.next().is_none()
@@ -61,7 +61,19 @@ impl Cache {
 
     /// Whether a budget may allow more once this pod runs.
     pub(super) fn counts_as_healthy(&self, pod: &Pod) -> bool {
-        self.budgets.values().any(|budget| budget.desired_healthy > 0 && budget.covers(pod))
+        self.budgets_over(pod).any(|budget| budget.desired_healthy > 0)
+    }
+
+    /// The budgets that cover a pod. Only those of its namespace are looked at.
+    fn budgets_over<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Budget> {
+        // A bare name is in `default` too, wherever it sorts.
+        let start = match pod.name.namespace() {
+            "default" => BudgetName::default(),
+            namespace => BudgetName::within(namespace, ""),
+        };
+        let near = self.budgets.range(start.clone()..);
+        let near = near.take_while(move |(name, _)| name.as_str().starts_with(start.as_str()));
+        near.map(|(_, budget)| &**budget).filter(|budget| budget.covers(pod))
     }
 
     /// Whether all of these pods could be evicted together.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use quiesce_api::{
     Constraints, GangId, Node, NodeName, Pod, Quantity, QueueName, ResourceName, Resources,
-    RoleName, Topology,
+    RoleName, Text, Topology,
 };
 
 use super::cause::{Cause, Holder, Obstacle, QueueProblem};
@@ -19,8 +19,22 @@ use crate::engine::queue::{Allowance, Packing, Promises, Rank};
 const MOST_HOLDERS: usize = 3;
 const MOST_OBSTACLES: usize = 6;
 
+/// Each member's labels are tried on each member's terms, so that is done for few.
+const MOST_CONSTRAINTS: usize = 8;
+
 /// What pods ask of nodes.
-type Shape = Vec<(Resources, Arc<Constraints>, Topology)>;
+type Shape = Vec<Asks>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Asks {
+    requests: Resources,
+    constraints: Arc<Constraints>,
+    topology: Topology,
+    /// Spread counts the pods of one namespace.
+    namespace: Option<Text>,
+    /// Labels matter only by the terms that select them: those of the members and of placed pods.
+    selected: Vec<bool>,
+}
 
 /// Finds what room gangs lack, and remembers what is the same for many of them.
 pub(super) struct Diagnosis<'a> {
@@ -148,12 +162,29 @@ impl<'a> Diagnosis<'a> {
         })
     }
 
-    /// Nothing, if labels may tell pods apart.
+    /// Nothing, if the pods have too many terms of their own.
     fn shape(&self, pods: &[Arc<Pod>]) -> Option<Shape> {
-        let is_inter_pod = pods.iter().any(|pod| depends_on_pods(pod));
-        let asks =
-            |it: &Arc<Pod>| (it.requests.clone(), it.constraints.clone(), it.topology.clone());
-        (!is_inter_pod && !self.view.filters().repels()).then(|| pods.iter().map(asks).collect())
+        let filters = self.view.filters();
+        let inter_pod = pods.iter().filter(|pod| depends_on_pods(pod));
+        let mut own: Vec<&Constraints> = inter_pod.map(|pod| &*pod.constraints).collect();
+        own.dedup();
+        if own.len() > MOST_CONSTRAINTS {
+            return None;
+        }
+        let asks = |pod: &Arc<Pod>| {
+            let terms = own.iter().flat_map(|it| it.affinity.iter().chain(&it.anti_affinity));
+            let terms = terms.chain(filters.repelling_terms()).map(|it| filters.selects(it, pod));
+            let spreads =
+                own.iter().flat_map(|it| &it.spread).filter_map(|it| it.selector.as_ref());
+            Asks {
+                requests: pod.requests.clone(),
+                constraints: pod.constraints.clone(),
+                topology: pod.topology.clone(),
+                namespace: (!own.is_empty()).then(|| pod.name.namespace().into()),
+                selected: terms.chain(spreads.map(|it| it.matches(&pod.labels))).collect(),
+            }
+        };
+        Some(pods.iter().map(asks).collect())
     }
 
     fn packs(&mut self, members: &MemberSet, shape: Option<Shape>) -> bool {

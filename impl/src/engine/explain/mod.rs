@@ -3,6 +3,8 @@
 
 mod blocker;
 mod cause;
+#[cfg(feature = "cluster")]
+mod detached;
 mod diagnose;
 mod headroom;
 mod pools;
@@ -23,6 +25,8 @@ use serde::Serialize;
 
 pub use self::blocker::Blocker;
 pub use self::cause::{Cause, Explanation, Holder, Obstacle, QueueProblem};
+#[cfg(feature = "cluster")]
+pub use self::detached::Explanations;
 pub use self::queues::{QueueStatus, QueueTree};
 use self::report::Report;
 use self::view::View;
@@ -82,13 +86,13 @@ impl Engine {
     /// Every gang, in order of name.
     pub fn gangs(&self) -> Vec<GangStatus> {
         let mut report = Report::of(self);
-        self.cache.gangs().keys().map(|id| self.status(id, &mut report)).collect()
+        self.cache.gangs().keys().map(|id| self.status(id, report.explain(id))).collect()
     }
 
     /// One gang, if it is known. Its cause depends on the gangs ahead of it, so this costs about as
     /// much as [`Engine::gangs`].
     pub fn gang(&self, id: &GangId) -> Option<GangStatus> {
-        self.cache.gangs().contains_key(id).then(|| self.status(id, &mut Report::of(self)))
+        self.cache.gangs().contains_key(id).then(|| self.status(id, Report::of(self).explain(id)))
     }
 
     /// Why a gang waits; nothing if it does not, or is not known.
@@ -123,11 +127,11 @@ impl Engine {
         View { settings, cache, queues, placement, hold }
     }
 
-    fn status(&self, id: &GangId, report: &mut Report<'_>) -> GangStatus {
+    fn status(&self, id: &GangId, why: Option<(Explanation, Vec<Deferred>)>) -> GangStatus {
         let gang = self.cache.gang(id);
         let unbound =
             gang.classes.iter().flat_map(|class| class.claimed.iter().chain(&class.pending));
-        let (explanation, deferred) = report.explain(id).unzip();
+        let (explanation, deferred) = why.unzip();
         GangStatus {
             gang: id.clone(),
             queue: gang.queue().cloned(),

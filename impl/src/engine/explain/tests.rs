@@ -226,3 +226,17 @@ fn an_engine_that_has_not_decided_on_an_event_can_still_be_asked() {
     engine.handle(&Event::Seen { object });
     assert_eq!(engine.gangs(), before);
 }
+
+#[test]
+fn pods_share_a_cause_only_if_the_same_terms_select_them() {
+    let selector = json!([{"key": "app", "operator": "In", "values": ["x"]}]);
+    let term = json!({"selector": selector, "namespaces": ["n"], "topologyKey": "rack"});
+    let repels = json!({"node": "a", "constraints": {"antiAffinity": [term]}});
+    let labelled = |name, app| gang(name, "default", 3, 3, json!({"labels": {"app": app}}));
+    let objects = [gang("old", "default", 1, 1, repels), labelled("g", "x"), labelled("h", "y")];
+    let engine = engine(objects.concat());
+    for (id, words) in [("n/g", "1 of the 3 pods"), ("n/h", "2 of the 3 pods")] {
+        let explanation = engine.explain(&id.into()).unwrap().to_string();
+        assert!(explanation.contains(words), "{explanation}");
+    }
+}

@@ -1,3 +1,4 @@
+mod claims;
 mod simulation;
 
 use self::simulation::{Defect, Simulation};

@@ -234,6 +234,11 @@ impl Simulation {
                 Output::Job(..) if dies && self.fault(0.4) => {}
                 Output::Job(_, job) => self.send(job),
                 Output::Record(revision) => self.schedule(10, Step::Record(self.term, revision)),
+                Output::Explain(engine) => {
+                    let explained = Input::Explained(engine.into_explanations(), Duration::ZERO);
+                    let after = self.delay();
+                    self.schedule(after, Step::Deliver(self.term, explained));
+                }
                 Output::Decided(_) | Output::Measured(_) => {}
             }
         }
@@ -321,7 +326,7 @@ impl Simulation {
             // The Lease's version keeps a dead leader's record out.
             Step::Record(term, Revision { number, text }) if term == self.term => {
                 self.store.record = text;
-                self.deliver(term, Input::Recorded(number));
+                self.deliver(term, Input::Recorded { number, is_kept: true });
             }
             Step::Deliver(term, input) if term == self.term => {
                 if let Some(leader) = &mut self.leader {
@@ -379,8 +384,8 @@ impl Simulation {
             Job::ReadOwners(owners) => {
                 Reply::Owners(owners.into_iter().map(|it| (it.uid, OwnerState::Keeps(2))).collect())
             }
-            Job::Write(..) | Job::PatchVolume(_) | Job::PatchClaim(_) => {
-                unreachable!("these are steps of their own, or need volumes")
+            Job::Write(..) | Job::PatchVolume(_) | Job::PatchClaim(_) | Job::FindGuards(_) => {
+                unreachable!("these are steps of their own, or need volumes or more pods")
             }
         };
         self.reply(term, reply);

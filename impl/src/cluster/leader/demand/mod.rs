@@ -1,23 +1,23 @@
 //! The record of demand: gangs whose evicted members have not all come back, and the owners that
-//! could bring them back. With the evictions that are under way, it is what a successor cannot see
-//! in the pods.
+//! could bring them back. With the evictions that are under way and the claims that are not
+//! nominated yet, it is what a successor cannot see in the pods.
 
 mod abandonment;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
-use quiesce_api::{Demand, Event, GangId, Kind, Pod, PodRef};
+use quiesce_api::{Demand, Event, GangId, Kind, Object, Pod, PodRef};
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use self::abandonment::OwnerPoll;
 use super::recovery::EvictionPlan;
 use crate::cluster::watch::{Cache, OwnerRef};
-use crate::cluster::write::EvictionTracker;
+use crate::cluster::write::{Claims, EvictionTracker};
 
-/// Half of what an object's annotations may hold.
+/// Half of what an object's annotations may hold. The claims have a bound of their own.
 const MAX_RECORD_BYTES: usize = 128 * 1024;
 
 /// The record as it is stored; empty if nobody is missing.
@@ -32,8 +32,9 @@ pub struct Revision {
 pub struct DemandRecord {
     gangs: BTreeMap<GangId, MissingMembers>,
     plans: Vec<EvictionPlan>,
+    claims: Claims,
     stored: Revision,
-    /// `gangs` or `plans` may differ from what is stored.
+    /// `gangs`, `plans` or `claims` may differ from what is stored.
     changed: bool,
     /// What is stored leaves something out.
     truncated: bool,
@@ -45,6 +46,8 @@ pub struct DemandRecord {
 struct Stored<Gangs, Plans> {
     gangs: Gangs,
     evictions: Plans,
+    #[serde(default, skip_serializing_if = "Claims::is_empty")]
+    claims: Claims,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -65,7 +68,7 @@ impl DemandRecord {
     /// Takes over a predecessor's record. Owners are then read once an `interval`.
     pub fn parse(text: &str, interval: Duration) -> Self {
         let read = if text.is_empty() { Ok(Stored::default()) } else { serde_json::from_str(text) };
-        let Stored { gangs, evictions: plans } = read.unwrap_or_else(|cause| {
+        let Stored { gangs, evictions: plans, claims } = read.unwrap_or_else(|cause| {
             warn!(%cause, "cannot read the record of demand, and go on without it");
             Stored::default()
         });
@@ -73,6 +76,7 @@ impl DemandRecord {
         Self {
             gangs,
             plans,
+            claims,
             stored,
             changed: true,
             truncated: false,
@@ -85,6 +89,23 @@ impl DemandRecord {
     pub fn recalled(&self) -> Option<Event> {
         let demands: Vec<_> = self.gangs.values().flat_map(|it| it.demands.clone()).collect();
         (!demands.is_empty()).then_some(Event::Recalled { demands })
+    }
+
+    /// A predecessor's claims, as the nominations that it did not get to write.
+    pub fn nominated(&self, cache: &Cache) -> Vec<Event> {
+        let claims = self.claims.iter();
+        let nodes: HashMap<_, _> =
+            claims.flat_map(|(node, pods)| pods.iter().map(move |uid| (uid, node))).collect();
+        let unbound = cache.pods().filter(|pod| pod.node.is_none());
+        let nominate = |pod: &Pod| {
+            let pod = Pod { nominated: Some((*nodes.get(&pod.uid)?).clone()), ..pod.clone() };
+            Some(Event::Seen { object: Object::Pod(pod.into()) })
+        };
+        unbound.filter_map(nominate).collect()
+    }
+
+    pub fn set_claims(&mut self, claims: Claims) {
+        self.changed |= std::mem::replace(&mut self.claims, claims) != self.claims;
     }
 
     /// The pod with this name is about to go, and with it the only mention of its owner.
@@ -169,10 +190,11 @@ impl DemandRecord {
         if !std::mem::replace(&mut self.truncated, truncated) && truncated {
             warn!("the record of demand is full; a successor will not know of some victims");
         }
-        if kept.is_empty() && evictions.is_empty() {
+        if kept.is_empty() && evictions.is_empty() && self.claims.is_empty() {
             return String::new();
         }
-        serde_json::to_string(&Stored { gangs: kept, evictions }).unwrap_or_default()
+        let claims = self.claims.clone();
+        serde_json::to_string(&Stored { gangs: kept, evictions, claims }).unwrap_or_default()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Admitting a PodGroup, and confirming its minimum.
 
-use quiesce_api::Outcome;
+use quiesce_api::{Outcome, Text};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
@@ -9,17 +9,26 @@ use crate::cluster::client::Request;
 use crate::cluster::watch::ObjectRef;
 
 impl Writer {
-    pub(super) async fn admit(&self, group: &ObjectRef) -> WriteResult<()> {
+    /// The group is read only if no version of it is known to be pending, or that one is stale.
+    pub(super) async fn admit(
+        &self,
+        group: &ObjectRef,
+        mut pending: Option<Text>,
+    ) -> WriteResult<()> {
         for _ in 0..MAX_ATTEMPTS {
-            let current = self.read_group(group).await?;
-            if !matches!(current.status.phase.as_str(), "" | "Pending") {
-                return Ok(());
-            }
+            let version = match pending.take() {
+                Some(version) => version,
+                None => {
+                    let current = self.read_group(group).await?;
+                    if !matches!(current.status.phase.as_str(), "" | "Pending") {
+                        return Ok(());
+                    }
+                    current.metadata.resource_version
+                }
+            };
             // The version keeps a late write from moving the phase back.
-            let patch = json!({
-                "metadata": {"resourceVersion": current.metadata.resource_version},
-                "status": {"phase": "Inqueue"},
-            });
+            let patch =
+                json!({"metadata": {"resourceVersion": version}, "status": {"phase": "Inqueue"}});
             self.permit(None)?;
             if self.send::<IgnoredAny>(&group.path(), Request::Merge(&patch)).await?.is_some() {
                 return Ok(());

@@ -2,6 +2,7 @@
 
 mod claims;
 mod groups;
+mod guards;
 mod patches;
 mod pods;
 
@@ -96,7 +97,9 @@ impl Writer {
             (Write::Settle { pod }, _) => self.settle(pod).await,
             (Write::Evict { pod }, _) => self.evict(pod, false).await,
             (Write::TryEvict { pod }, _) => self.evict(pod, true).await,
-            (Write::Admit { .. }, Some(group)) => self.admit(group).await,
+            (Write::Admit { .. }, Some(group)) => {
+                self.admit(group, context.pending_version.clone()).await
+            }
             (Write::Confirm { min, .. }, Some(group)) => self.confirm(group, *min).await,
             (Write::Admit { .. } | Write::Confirm { .. }, None) => Err(Outcome::Gone),
             _ => Err(Outcome::Refused),

@@ -41,9 +41,9 @@ impl Filters {
             || terms.all(|it| self.objects.selects(it, a) == self.objects.selects(it, b))
     }
 
-    /// Whether some placed pod has anti-affinity, so that the labels of any pod may matter.
-    pub fn repels(&self) -> bool {
-        !self.placed.anti_affinity.all.is_empty()
+    /// The anti-affinity terms of placed pods, each once.
+    pub fn repelling_terms(&self) -> impl Iterator<Item = &PodTerm> {
+        self.placed.anti_affinity.all.of(&())
     }
 
     /// Whether the anti-affinity of some placed pod selects this one.
