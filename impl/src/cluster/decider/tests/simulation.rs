@@ -47,6 +47,8 @@ enum Step {
     Exit(PodRef),
     /// Another controller changes a pod, so that writes to it conflict.
     Touch,
+    /// A victim becomes preemptable or not, so a successor would not choose it again.
+    Preemptable(PodRef, bool),
     Start,
     /// One of the engine's writes reaches the store, with the version that its pod had when it left.
     Write {
@@ -224,8 +226,11 @@ impl Simulation {
         let Some(leader) = &mut self.leader else { return };
         let mut outputs = leader.poll(now);
         let decided = outputs.iter().any(|output| matches!(output, Output::Job(..)));
-        let evicts = |it: &Output| matches!(it, Output::Job(_, Job::Write(Write::Evict { .. }, _)));
-        let risk = if outputs.iter().any(evicts) { 0.5 } else { 0.15 };
+        let victims = Vec::from_iter(outputs.iter().filter_map(|output| match output {
+            Output::Job(_, Job::Write(Write::Evict { pod }, _)) => Some(pod.clone()),
+            _ => None,
+        }));
+        let risk = if victims.is_empty() { 0.15 } else { 0.5 };
         outputs.extend(leader.poll_status());
         let dies = decided && self.fault(risk);
         for output in outputs {
@@ -240,6 +245,12 @@ impl Simulation {
                     self.schedule(after, Step::Deliver(self.term, explained));
                 }
                 Output::Decided(_) | Output::Measured(_) => {}
+            }
+        }
+        if dies && self.fault(0.5) {
+            for pod in victims {
+                self.schedule(1, Step::Preemptable(pod.clone(), false));
+                self.schedule(FAULTS_END - self.now + 1, Step::Preemptable(pod, true));
             }
         }
         if dies {
@@ -304,6 +315,14 @@ impl Simulation {
                 let at = self.random.random_range(0..self.store.pods.len());
                 let name = self.store.pods.keys().nth(at).unwrap().clone();
                 self.store.edit(&name, |_| {});
+            }
+            Step::Preemptable(pod, is_preemptable) => {
+                if self.store.get(&pod).is_some() {
+                    self.store.edit(pod.name.as_str(), |pod| {
+                        pod["metadata"]["annotations"]["volcano.sh/preemptable"] =
+                            is_preemptable.to_string().into();
+                    });
+                }
             }
             Step::Start => self.start(),
             Step::Write { term, write, version, awaited } => {
