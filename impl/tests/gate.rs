@@ -232,7 +232,7 @@ fn binds_take_turns_with_other_decisions() {
 fn tenants_take_turns_and_one_that_may_not_send_keeps_its_place() {
     let tenant =
         |queue: &str, namespace: &str| Tenant { queue: queue.into(), namespace: namespace.into() };
-    let (large, mut jobs) = (tenant("a", "x"), fair_queue::FairQueue::new());
+    let (large, mut jobs) = (tenant("a", "x"), fair_queue::FairQueue::default());
     jobs.push(WritePriority::Routine, "status");
     for job in ["large-1", "large-2", "large-3"] {
         jobs.push(WritePriority::Binds(large.clone()), job);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quiesce_api::{Action, Event, GangId, Kind, Outcome, Place, PodName, PodRef, Scheduler, Write};
+use quiesce_api::{Action, Event, GangId, Kind, Outcome, Place, PodRef, Scheduler, Write};
 use tracing::info;
 
 use super::Decider;
@@ -198,10 +198,7 @@ impl Decider {
                 uid: patch.object.uid.clone(),
             }),
             Job::PatchVolume(patch) => of_pod(&patch.pod),
-            Job::PatchClaim(patch) => {
-                let namespace = PodName::new(&patch.name).namespace().into();
-                Some(Tenant { namespace, ..Tenant::default() })
-            }
+            Job::PatchClaim(patch) => Some(patch.tenant.clone()),
             Job::Report(_) | Job::ReadOwners(_) => None,
         }
     }

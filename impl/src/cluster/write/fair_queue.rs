@@ -39,11 +39,13 @@ struct Line<Job> {
     binds_go_next: bool,
 }
 
-impl<Job> FairQueue<Job> {
-    pub fn new() -> Self {
+impl<Job> Default for FairQueue<Job> {
+    fn default() -> Self {
         Self { lines: HashMap::new(), turns: VecDeque::new(), routine: VecDeque::new() }
     }
+}
 
+impl<Job> FairQueue<Job> {
     pub fn push(&mut self, priority: WritePriority, job: Job) {
         match priority {
             WritePriority::Binds(tenant) => self.line(tenant).binds.push_back(job),

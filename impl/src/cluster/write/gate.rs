@@ -43,7 +43,7 @@ impl<Job> Gate<Job> {
     /// A gate that permits nothing until it is told to [lead](Self::lead_until).
     pub fn new() -> Self {
         Self(Mutex::new(State {
-            jobs: FairQueue::new(),
+            jobs: FairQueue::default(),
             pods: HashMap::new(),
             leads_until: None,
             closed: false,

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::event::PodEvent;
 use super::eviction_queue::{BatchId, DryRun};
+use super::fair_queue::Tenant;
 use crate::cluster::watch::{ObjectRef, OwnerRef, OwnerStates};
 
 /// Something to send.
@@ -87,4 +88,5 @@ pub struct ClaimPatch {
     pub name: Text,
     pub version: Text,
     pub body: Value,
+    pub tenant: Tenant,
 }

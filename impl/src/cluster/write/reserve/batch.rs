@@ -8,6 +8,7 @@ use tracing::warn;
 use super::{Intent, ReserveStep, Reserver, allocation};
 use crate::Engine;
 use crate::cluster::watch::Cache;
+use crate::cluster::write::Tenant;
 
 pub(super) type BatchId = u64;
 
@@ -65,6 +66,10 @@ impl Reserver {
             };
             let intent = self.intents.entry(name.clone()).or_insert_with(|| Intent {
                 uid: entry.uid.clone(),
+                tenant: Tenant {
+                    queue: cache.pod(&pods[0]).and_then(|it| cache.queue(it)).unwrap_or_default(),
+                    namespace: pods[0].name.namespace().into(),
+                },
                 devices: given.devices.clone(),
                 allocation: json,
                 users: BTreeMap::new(),

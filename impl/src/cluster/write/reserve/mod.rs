@@ -15,13 +15,14 @@ mod allocation;
 mod batch;
 mod patches;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use quiesce_api::{Deadlines, Event, Outcome, Place, PodName, PodRef, Text, Uid};
 use serde_json::Value;
 
 use self::batch::{Batch, BatchId};
+use super::fair_queue::{FairQueue, Tenant};
 use super::job::ClaimPatch;
 use crate::Engine;
 use crate::cluster::watch::Cache;
@@ -30,7 +31,7 @@ use crate::cluster::watch::Cache;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 /// With this many writes under way no further claim is begun, so the first gangs of a backlog are
-/// bound before the last get their finalizers.
+/// bound before the last get their finalizers. A tenant that has none of them need not wait.
 const MOST_WRITES: usize = 128;
 
 #[derive(Default)]
@@ -41,7 +42,7 @@ pub struct Reserver {
     writes: HashMap<Text, Sent>,
     /// The claims to look at, those that wait for their turn, and those that wait for a pause.
     due: BTreeSet<Text>,
-    line: VecDeque<Text>,
+    line: FairQueue<Text>,
     pauses: Deadlines<Text, Instant>,
     /// For each pod, the write that was refused. A dry run of its bind tries that too.
     refusals: HashMap<PodName, (Uid, ClaimPatch)>,
@@ -51,6 +52,7 @@ pub struct Reserver {
 /// What is to become of a claim.
 struct Intent {
     uid: Uid,
+    tenant: Tenant,
     devices: BTreeSet<Text>,
     /// What to write, unless it had these devices already.
     allocation: Option<Value>,
@@ -150,9 +152,10 @@ impl Reserver {
         loop {
             if let Some(name) = self.due.pop_first() {
                 self.advance_claim(&name, false, engine, cache);
-            } else if self.writes.len() < MOST_WRITES
-                && let Some(name) = self.line.pop_front()
-            {
+            } else if let Some((_, name)) = self.line.pop(|tenant| {
+                self.writes.len() < MOST_WRITES
+                    || self.writes.values().all(|sent| sent.patch.tenant != *tenant)
+            }) {
                 self.intents.entry(name.clone()).and_modify(|it| it.is_in_line = false);
                 self.advance_claim(&name, true, engine, cache);
             } else {

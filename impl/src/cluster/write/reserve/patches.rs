@@ -10,6 +10,7 @@ use tracing::info;
 use super::{ClaimPatch, ReserveStep, Reserver, Sent};
 use crate::Engine;
 use crate::cluster::watch::{Cache, Entry};
+use crate::cluster::write::WritePriority;
 
 impl Reserver {
     pub(super) fn advance_claim(
@@ -35,7 +36,9 @@ impl Reserver {
                 change = Self::release(name, claim, engine, cache);
             }
             if let Some(body) = change {
-                let patch = ClaimPatch { name: name.clone(), version: entry.version.clone(), body };
+                let tenant = self.intents.get(name).map(|it| it.tenant.clone()).unwrap_or_default();
+                let version = entry.version.clone();
+                let patch = ClaimPatch { name: name.clone(), version, body, tenant };
                 self.steps.push(ReserveStep::Patch(patch.clone()));
                 self.writes
                     .insert(name.clone(), Sent { patch, in_doubt: false, has_failed: false });
@@ -84,7 +87,7 @@ impl Reserver {
         if claim.allocation.is_none() && !claim.is_protected() {
             if !has_turn {
                 if !std::mem::replace(&mut intent.is_in_line, true) {
-                    self.line.push_back(name.clone());
+                    self.line.push(WritePriority::Binds(intent.tenant.clone()), name.clone());
                 }
                 return None;
             }
