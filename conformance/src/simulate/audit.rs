@@ -82,7 +82,7 @@ impl Audit {
         match pods[..] {
             _ if self.policies => self.judge.observe_action(action),
             [] => Ok(()),
-            _ => self.judge_for(places, &pods, store).observe_action(action),
+            _ => self.judge_for(places, &pods, store).observe_last(action),
         }
     }
 

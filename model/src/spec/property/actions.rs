@@ -43,7 +43,9 @@ impl Cache {
             }
             Action::Claim { places, victims, displaced } if !places.is_empty() => {
                 breaches.extend(self.judge_start(places));
-                breaches.extend(self.tried_at(places).judge_claim(places, victims, displaced));
+                if scope == Scope::All {
+                    breaches.extend(self.tried_at(places).judge_claim(places, victims, displaced));
+                }
             }
             Action::Hold { places } => breaches.extend(self.judge_hold(places)),
             _ => {

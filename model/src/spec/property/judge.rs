@@ -75,7 +75,18 @@ impl Judge {
         verdict
     }
 
+    /// Judges a last action, and spares the cost of noting it.
+    pub fn observe_last(mut self, action: &Action) -> Result<(), Violation> {
+        self.judge(action, &[])
+    }
+
     fn observe(&mut self, action: &Action, later: &[Action]) -> Result<(), Violation> {
+        let verdict = self.judge(action, later);
+        self.cache.apply(action);
+        verdict
+    }
+
+    fn judge(&mut self, action: &Action, later: &[Action]) -> Result<(), Violation> {
         let (cache, promises) = (&self.cache, |property| self.promised.contains(&property));
         let mut policies = self.promised.range(Property::GangWhole..=Property::RankingImproves);
         let scope = if policies.next().is_some() { Scope::All } else { Scope::Universal };
@@ -112,7 +123,6 @@ impl Judge {
         if let Some(eviction) = eviction.filter(|_| promises(Property::LowestVictims)) {
             found.extend(cache.victim_out_of_turn(action, &eviction));
         }
-        self.cache.apply(action);
         self.first(found)
     }
 
