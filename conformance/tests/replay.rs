@@ -1,11 +1,12 @@
 //! Every check of a replay can fail: engines with seeded defects are caught.
 
 use std::borrow::Borrow;
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use quiesce_api::manifest::{Manifests, Source};
 use quiesce_api::{Action, Event, Key, Object, Resources, Scheduler};
-use quiesce_conformance::simulate::{Cluster, Hardware, Jobs, Settings, Verdict, replay};
+use quiesce_conformance::simulate::{Cluster, Hardware, Jobs, Replay, Settings, Verdict, replay};
 use quiesce_model::Property;
 use quiesce_scheduler::Engine;
 use rand::{Rng, SeedableRng};
@@ -209,4 +210,21 @@ fn each_policy_catches_a_defect() {
 fn evicting_for_ever_is_no_pass() {
     let found = verdict("0,60,1,a,0\n", &[], Defect::EvictsWhatItBinds, false);
     assert!(matches!(found, Verdict::Inconclusive { .. }), "{found:?}");
+}
+
+#[test]
+fn a_replay_that_is_cut_short_has_the_figures_so_far() {
+    let text = "timestamp,duration,gpus\n0,3600,8\n0,3600,8\n0,3600,8\n".into();
+    let jobs = Jobs::read(&Source { name: "jobs.csv".into(), text }).unwrap();
+    let mut hardware = Hardware::default();
+    hardware.nodes = Some(1);
+    let cluster = Cluster::new(&jobs, &Manifests::default(), &hardware).unwrap();
+    let (replay, seen) = (Replay::new(&jobs, &cluster, Settings::default()), RefCell::new(vec![]));
+    replay.play(Engine::default(), &|| seen.borrow_mut().push(replay.cut_short()));
+
+    let first = &seen.borrow()[0];
+    let because = "the time limit was reached while 2 jobs waited".into();
+    assert_eq!(first.verdict, Verdict::Inconclusive { because });
+    assert_eq!((first.total.finished, first.total.gpu_hours, first.seconds), (1, 8.0, 3600.0));
+    assert_eq!(first.total.timeline.waiting[100], 16.0);
 }

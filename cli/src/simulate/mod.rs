@@ -1,7 +1,6 @@
 //! `quiesce simulate`.
 
 mod comparison;
-mod deadline;
 mod input;
 mod page;
 mod table;
@@ -15,11 +14,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::SignedDuration;
 use miette::{IntoDiagnostic, Result, miette};
 use quiesce_conformance::simulate::{Change, Figures, Replay, Settings, Verdict};
+use quiesce_model::before_deadline;
 use quiesce_scheduler::Engine;
 use serde::Serialize;
 use serde_json::json;
 
-use self::deadline::Task;
 use self::input::{Input, Selection};
 use crate::check::reported;
 use crate::check::text::print;
@@ -108,8 +107,8 @@ impl Arguments {
         let began = Instant::now();
         let limit = Duration::from_secs(self.time_limit);
         let selection = self.selection.clone();
-        let Some(input) = Task::spawn(move || selection.read()).wait(limit.max(SHORTEST_READING))
-        else {
+        let deadline = began.checked_add(limit.max(SHORTEST_READING));
+        let Some(input) = in_time(deadline, move || selection.read()) else {
             return Ok(self.give_up_reading(began));
         };
         // A replay that is left behind still borrows it.
@@ -119,7 +118,7 @@ impl Arguments {
             save(path, "")?;
         }
 
-        let (baseline, changed) = self.replay_both(input, limit.saturating_sub(began.elapsed()));
+        let (baseline, changed) = self.replay_both(input, began.checked_add(limit));
         let verdicts = || [&baseline].into_iter().chain(&changed).map(|it| &it.verdict);
         let (exit, result) = if verdicts().any(|it| matches!(it, Verdict::Violated(_))) {
             (Exit::Violated, "violated")
@@ -170,27 +169,33 @@ impl Arguments {
     }
 
     /// The two run side by side, under one bar that shows only on a terminal.
-    fn replay_both(&self, input: &'static Input, longest: Duration) -> (Figures, Option<Figures>) {
-        let began = Instant::now();
+    fn replay_both(
+        &self,
+        input: &'static Input,
+        deadline: Option<Instant>,
+    ) -> (Figures, Option<Figures>) {
         let mut settings = Settings::default();
         (settings.checkpoint, settings.exit_time) = (self.checkpoint, self.exit_time);
-        (settings.policies, settings.most_time) = (self.policies, Some(longest));
+        settings.policies = self.policies;
+        settings.most_time = deadline.map(|it| it.saturating_duration_since(Instant::now()));
 
         let style = ProgressStyle::with_template("[{bar:30}] {percent}% of the jobs, {elapsed}");
         let style = style.expect("the template is valid").progress_chars("=> ");
         let replays = 1 + u64::from(input.changed.is_some());
         let bar = ProgressBar::new(replays * input.jobs.count() as u64).with_style(style);
         bar.enable_steady_tick(Duration::from_millis(250));
-        let start = |cluster| {
+        let play = |cluster| {
             let replay = Arc::new(Replay::new(&input.jobs, cluster, settings.clone()));
             let (played, bar) = (replay.clone(), bar.clone());
-            (replay, Task::spawn(move || played.play(Engine::default(), &|| bar.inc(1))))
+            in_time(deadline, move || played.play(Engine::default(), &|| bar.inc(1)))
+                .unwrap_or_else(|| replay.cut_short())
         };
-        let finish = |(replay, task): (Arc<Replay>, Task<Figures>)| {
-            task.wait(longest.saturating_sub(began.elapsed())).unwrap_or_else(|| replay.cut_short())
-        };
-        let (baseline, changed) = (start(&input.baseline), input.changed.as_ref().map(start));
-        let figures = (finish(baseline), changed.map(finish));
+        let figures = std::thread::scope(|scope| {
+            let changed = input.changed.as_ref().map(|cluster| scope.spawn(move || play(cluster)));
+            let baseline = play(&input.baseline);
+            let joined = changed.map(|thread| thread.join());
+            (baseline, joined.transpose().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
         bar.finish_and_clear();
         figures
     }
@@ -202,6 +207,14 @@ impl Arguments {
         });
         format!("An evicted job keeps its GPUs for {}, and {resumes}.", show(self.exit_time))
     }
+}
+
+/// Nothing, if the work is late.
+fn in_time<T: Send + 'static>(
+    deadline: Option<Instant>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    before_deadline(deadline, move |report| _ = report(work())).pop()
 }
 
 fn save(path: &Path, contents: &str) -> Result<()> {
