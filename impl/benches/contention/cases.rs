@@ -28,11 +28,13 @@ pub const CASES: [(&str, Case); 9] = [
 /// How many events are timed, in the cases that are about one.
 const EVENTS: usize = 40;
 
-/// Eight jobs run on each node, and as many wait in a queue that is guaranteed the cluster.
+/// Eight jobs run on each node, and as many wait in a queue that is guaranteed every GPU. One pod
+/// of the borrower needs none.
 fn reclaim(nodes: usize) -> (Step, usize) {
     let (jobs, one) = (8 * nodes, amounts(&[("cpu", 1000), (GPU, 1), ("pods", 1)]));
     let queues = vec![queue("borrower", Resources::NONE), queue("owner", amounts(&[(GPU, jobs)]))];
-    let pods = (0..jobs).map(|at| running(job("borrower", at, &one), at % nodes)).collect();
+    let pods = (0..jobs).map(|at| running(job("borrower", at + 1, &one), at % nodes));
+    let pods = pods.chain([running(job("borrower", 0, &amounts(&[("cpu", 1000)])), 0)]).collect();
     let mut engine =
         engine(nodes, &amounts(&[("cpu", 64_000), (GPU, 8), ("pods", 110)]), queues, pods);
     let waiting: Vec<_> = (jobs..2 * jobs).map(|at| seen(job("owner", at, &one))).collect();

@@ -12,7 +12,7 @@ pub(super) struct ActiveQueue {
     /// The worst position that has had its turn.
     reached: Option<Position>,
     /// Until something is decided, all stand where they were put.
-    has_decided: bool,
+    decisions: usize,
 }
 
 impl ActiveQueue {
@@ -21,7 +21,7 @@ impl ActiveQueue {
             order: BTreeMap::new(),
             has_several_queues: ranking.several_queues_contend(),
             reached: None,
-            has_decided: false,
+            decisions: 0,
         }
     }
 
@@ -62,7 +62,7 @@ impl ActiveQueue {
             self.reached = Some(position.clone());
         }
         let (standing, rank) = position;
-        if !self.has_decided {
+        if self.decisions == 0 {
             return Some((rank, lane));
         }
         if !ranking.contenders(&rank.gang).iter().any(|(other, _)| *other == rank) {
@@ -76,7 +76,11 @@ impl ActiveQueue {
     }
 
     pub fn note_decision(&mut self) {
-        self.has_decided = true;
+        self.decisions += 1;
+    }
+
+    pub fn decisions(&self) -> usize {
+        self.decisions
     }
 
     /// A position up to which every lane has had its turn, if standings tell.

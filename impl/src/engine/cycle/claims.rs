@@ -166,7 +166,10 @@ impl CycleContext<'_> {
             {
                 return None;
             }
-            let claim = preemption::claim(transaction, self.hold, pass, &contender, usize::MAX);
+            let claim =
+                self.budget.search(&mut self.cycle.long_searches, &contender.members, |work| {
+                    preemption::claim(transaction, self.hold, pass, &contender, work)
+                });
             claim.ok().map(Elsewhere::Claimed)
         })
     }

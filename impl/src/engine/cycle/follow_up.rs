@@ -6,15 +6,16 @@ use super::CycleContext;
 use crate::engine::cache::{Assignment, Class, Eviction, PodInfo, WakeUp};
 
 impl CycleContext<'_> {
-    /// `wake_up` is what the poll began with. Unless it `has_tried_all` that waits, a failed start
+    /// `wake_up` is what the poll began with. A failed start that has not had its turn
     /// may yet be completed, and is not rolled back.
     pub(super) fn follow_up(&mut self, wake_up: WakeUp, has_tried_all: bool) {
-        let may_roll_back = has_tried_all && !self.cycle.long_searches.are_due();
         let mut may_admit = wake_up == WakeUp::Changed;
         while let Some(id) = self.cycle.gangs_to_follow_up.pop_first() {
             if self.accounting.cache().gangs().contains_key(&id) {
                 self.update(|update| update.trim_vacated(&id));
-                self.review_release(&id, may_roll_back);
+                let leaf = self.accounting.quota().open_leaf(&id);
+                let is_halted = leaf.is_some_and(|leaf| self.budget.halted.contains(&leaf));
+                self.review_release(&id, has_tried_all && !is_halted);
                 self.review_demand(&id);
                 may_admit |= self.review_admission(&id);
                 self.review_group(&id);

@@ -100,7 +100,9 @@ impl Hints {
             .roots
             .iter()
             .flat_map(|root| lanes.in_root(*root, within_pass.flatten()).enumerate());
-        let is_known = |(_, rank): &Position| quota.open_leaf(&rank.gang).is_some();
+        let is_known = |position: &Position| {
+            quota.open_leaf(&position.1.gang) == Some(lanes.get(position).unit.leaf)
+        };
         let helped = in_roots.filter(|(at, it)| *at >= compared || !is_known(it) || has_moved(it));
         helped.map(|(_, position)| position).collect()
     }
@@ -171,7 +173,8 @@ impl Hints {
         news: &News,
     ) -> Option<BTreeMap<NodeName, Vec<(Position, Resources)>>> {
         let cache = accounting.cache();
-        let gangs = self.gangs.iter().chain(&news.restood).filter_map(|id| cache.gangs().get(id));
+        let gangs =
+            self.gangs.iter().chain(&news.with_new_spans).filter_map(|id| cache.gangs().get(id));
         let members = gangs.flat_map(|gang| &gang.classes).flat_map(|class| class.placed_members());
         let nodes = members.filter_map(|member| cache.pod(&member.uid).node(Horizon::Later));
         let left = self.moves.iter().filter(|it| it.change == Change::Remove).map(|it| &it.node);

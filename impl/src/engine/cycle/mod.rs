@@ -147,10 +147,10 @@ impl<'a> CycleContext<'a> {
         if !std::mem::replace(&mut self.cycle.has_polled, true) {
             self.restore_claims();
         }
-        self.budget.give_turn(&self.cycle.long_searches);
         let has_only_searches =
             self.cycle.wake_up == WakeUp::None && self.cycle.long_searches.are_due();
-        let mut has_tried_all = !has_only_searches || self.start_waiting();
+        self.budget.give_turn(&mut self.cycle.long_searches);
+        let mut has_tried_all = !has_only_searches || self.give_room();
         // Each start improves the ranking and each release empties a gang, so this ends.
         loop {
             let wake_up = self.cycle.wake_up;
@@ -159,14 +159,12 @@ impl<'a> CycleContext<'a> {
                 self.cycle.gangs_to_follow_up.extend(self.cycle.releases.overdue());
             }
             while has_tried_all && self.cycle.wake_up > WakeUp::None {
-                self.cycle.long_searches.forget_failures();
+                self.cycle.long_searches.note_change();
                 if std::mem::take(&mut self.cycle.wake_up) == WakeUp::Changed {
                     *self.cycle.awaited_nodes = None;
                     self.review_claims();
                 }
-                self.bind_claimants();
-                self.review_hold();
-                has_tried_all = self.start_waiting();
+                has_tried_all = self.give_room();
             }
             if has_tried_all {
                 self.budget.finish(&mut self.cycle.long_searches);
@@ -176,6 +174,13 @@ impl<'a> CycleContext<'a> {
                 return self.cycle.outbox.take();
             }
         }
+    }
+
+    /// Says whether the budget lasted.
+    fn give_room(&mut self) -> bool {
+        self.bind_claimants();
+        self.review_hold();
+        self.start_waiting()
     }
 
     /// Updates the cache, and has every layer follow.

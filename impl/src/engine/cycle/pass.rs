@@ -1,6 +1,5 @@
 //! One pass over the gangs that wait: whose turn it is, and what follows from how each fares.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use quiesce_api::{GangId, Pod};
@@ -20,15 +19,16 @@ impl CycleContext<'_> {
         self.accounting.catch_up();
         let mut pass = self.pass();
         let mut queue = self.active_queue(&mut pass);
-        // The leaves in which a search was put off.
-        let mut halted = BTreeSet::new();
+        self.budget.halted.clear();
         loop {
             self.requeue_next(&mut queue);
             if queue.is_empty() {
                 return true;
             }
             let next = queue.pop(&mut self.accounting.ranking());
-            let Some((rank, lane)) = next.filter(|(_, lane)| !halted.contains(&lane.leaf)) else {
+            let Some((rank, lane)) =
+                next.filter(|(_, lane)| !self.budget.halted.contains(&lane.leaf))
+            else {
                 continue;
             };
             match self.try_lane(&mut pass, &rank, &lane) {
@@ -43,7 +43,7 @@ impl CycleContext<'_> {
                     let last = self.last_repelled_alike(rank, &lane);
                     queue.push_next(&mut self.accounting.ranking(), &last, &lane);
                 }
-                Attempt::PutOff => _ = halted.insert(lane.leaf),
+                Attempt::PutOff => _ = self.budget.halted.insert(lane.leaf),
                 Attempt::Waits(_) => {}
             }
         }

@@ -14,6 +14,10 @@ use crate::engine::cache::{Delta, Move};
 use crate::engine::preemption::{self, NoHold, Pass};
 use crate::engine::queue::{Lane, News, Position, Rank};
 
+/// After so many decisions of a pass, trying the lanes that lack nodes costs less than asking each
+/// about every further one.
+const MOST_DECISIONS: usize = 64;
+
 /// The unschedulable lanes, if there are any, and what has happened since they were looked at.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Requeue {
@@ -118,6 +122,7 @@ impl CycleContext<'_> {
         } else if !lanes.is_empty() {
             helped.extend(hints.by_gangs(accounting, lanes, &mut news));
             helped.extend(hints.by_quota(accounting.quota().tree(), lanes));
+            hints.about_nodes |= queue.as_ref().is_some_and(|it| it.decisions() > MOST_DECISIONS);
             helped.extend(hints.by_nodes(accounting, lanes, &news));
             let within_pass = queue.as_deref().map(ActiveQueue::reached);
             if within_pass.is_some() {
@@ -175,7 +180,7 @@ impl CycleContext<'_> {
         loop {
             let is_ahead =
                 |(_, rank): &&Position| holder.as_ref().is_none_or(|holder| rank < holder);
-            let content = free.iter().flat_map(|(name, free)| lanes.first_content_with(name, free));
+            let content = free.iter().flat_map(|(name, free)| lanes.first_satisfied_by(name, free));
             let next: BTreeSet<Position> =
                 lanes.first_behind_hold().filter(is_ahead).chain(content).cloned().collect();
             let mut are_in_time = true;

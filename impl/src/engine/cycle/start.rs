@@ -10,10 +10,9 @@ use std::sync::Arc;
 use quiesce_api::{Place, Pod};
 
 use super::CycleContext;
-use super::budget::search_id;
 use crate::engine::cache::{EquivalenceClass, Horizon, Member, MemberSet, WakeUp};
 use crate::engine::placement::{KeepOff, Room};
-use crate::engine::preemption::{self, Accounting, Claim, Contender, Hold, NoClaim, NoHold, Pass};
+use crate::engine::preemption::{self, Accounting, Contender, Hold, NoClaim, NoHold, Pass};
 use crate::engine::queue::Rank;
 
 /// How a contender fared.
@@ -93,7 +92,11 @@ impl CycleContext<'_> {
             && !cache.run_is_ending(cache.gang(&rank.gang))
             && !self.needs_no_victims_elsewhere(pass, &contender)
         {
-            let no_claim = match self.claim_within_budget(pass, &contender) {
+            let claim =
+                self.budget.search(&mut self.cycle.long_searches, &contender.members, |work| {
+                    preemption::claim(&mut self.accounting, self.hold, pass, &contender, work)
+                });
+            let no_claim = match claim {
                 Ok(claim) => {
                     pass.note_start(&rank.gang, &claim.places);
                     self.make_claim(claim);
@@ -117,24 +120,6 @@ impl CycleContext<'_> {
         } else {
             Attempt::Waits(setback)
         }
-    }
-
-    fn claim_within_budget(
-        &mut self,
-        pass: &mut Pass,
-        contender: &Contender,
-    ) -> Result<Claim, NoClaim> {
-        let (id, searches) = (search_id(&contender.members), &mut self.cycle.long_searches);
-        let allowed = self.budget.allow(searches, &id);
-        let work = allowed.unwrap_or(usize::MAX);
-        let claim = preemption::claim(&mut self.accounting, self.hold, pass, contender, work);
-        match claim {
-            Err(NoClaim::TooHard) if searches.has_failed(&id) => return Err(NoClaim::Other),
-            Err(NoClaim::TooHard) => self.budget.put_off(searches, id),
-            Err(_) if allowed.is_none() => searches.note_failure(id),
-            _ => {}
-        }
-        claim
     }
 
     pub(super) fn try_contender(&mut self, pass: &mut Pass, rank: &Rank) -> Attempt {

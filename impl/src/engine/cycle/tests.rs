@@ -195,3 +195,31 @@ fn a_lane_that_misses_its_hint_is_found() {
     engine.cycle.requeue = unaware;
     assert_eq!(engine.miscount(), Some("shortcuts"));
 }
+
+#[test]
+fn an_unschedulable_gang_can_move_to_another_queue() {
+    let mut engine = cluster(1);
+    see(&mut engine, pod("busy", "large", 9000, json!({})));
+    engine.poll();
+    see(&mut engine, pod("probe", "large", 9000, json!({})));
+    assert_eq!(work_of(&mut engine, |_| {}).1, []);
+}
+
+#[test]
+fn a_stream_of_small_pods_does_not_starve_a_long_search() {
+    let mut engine = filled(200);
+    large_gang(&mut engine, 2000, |at| [170, 360, 550][at % 3]);
+    let claims = (0..8).map(|at| {
+        see(&mut engine, probe(&format!("probe-{at}")));
+        count(&engine.poll_within_budget(), is_claim)
+    });
+    assert_eq!(claims.sum::<usize>(), 1);
+}
+
+#[test]
+fn a_gang_that_no_poll_has_come_to_is_not_said_to_wait_for_victims() {
+    let mut engine = cluster(1);
+    see(&mut engine, pod("busy", "small", 100, json!({})));
+    let explanation = engine.explain(&"small".into()).unwrap().to_string();
+    assert!(explanation.contains("Nothing is in its way"), "{explanation}");
+}

@@ -144,7 +144,7 @@ impl Unschedulable {
     }
 
     /// The best of each standing and lack, among those for which so much of a resource is enough.
-    pub fn first_content_with(
+    pub fn first_satisfied_by(
         &self,
         resource: &ResourceName,
         free: Quantity,

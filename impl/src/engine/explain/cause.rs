@@ -62,6 +62,8 @@ pub enum Cause {
     Crowded { cause: Box<Cause> },
     /// The room or quota is still taken by pods that are leaving.
     Leaving,
+    /// Nothing is in its way, and no scheduler has come to it yet.
+    Unhindered,
 }
 
 /// What is wrong with a gang's queue.
@@ -116,7 +118,10 @@ impl Cause {
     /// Whether the pods lack only room, and would take quota as soon as there is some.
     pub(super) fn is_next_in_line(&self) -> bool {
         self.wants_nodes()
-            || matches!(self, Self::Reserved { .. } | Self::Behind { .. } | Self::Leaving)
+            || matches!(
+                self,
+                Self::Reserved { .. } | Self::Behind { .. } | Self::Leaving | Self::Unhindered
+            )
     }
 
     /// Whether other pods have the room or quota that is lacking.
@@ -131,6 +136,7 @@ impl Cause {
         match self {
             _ if self.wants_nodes() => "Unschedulable",
             Self::Claimed | Self::Leaving => "WaitingForVictims",
+            Self::Unhindered => "WaitingForScheduler",
             Self::NoGroup | Self::TooFew { .. } => "WaitingForGang",
             Self::Unsupported { .. } => "Unsupported",
             Self::Queue { .. } => "QueueUnavailable",
@@ -286,6 +292,9 @@ impl fmt::Display for Cause {
                 write!(f, "The free room is held for {gang}, which outranks it")
             }
             Self::Leaving => f.write_str("What it needs is still taken by pods that are leaving"),
+            Self::Unhindered => {
+                f.write_str("Nothing is in its way. If this lasts, no scheduler is running")
+            }
         }
     }
 }

@@ -42,6 +42,8 @@ pub(super) struct Diagnosis<'a> {
     /// What is charged under each branch.
     charged: Vec<Resources>,
     holder: Option<GangId>,
+    /// Some pod is leaving, or has left a place that is kept for its replacement.
+    has_leavers: bool,
     shortages: HashMap<Shape, Option<Cause>>,
     packs: HashMap<Shape, bool>,
     scratch: Option<Scratch>,
@@ -61,6 +63,8 @@ impl<'a> Diagnosis<'a> {
             view,
             charged,
             holder,
+            has_leavers: view.cache.has_vacated_places()
+                || view.cache.pods().values().any(|info| info.is_leaving()),
             shortages: HashMap::new(),
             packs: HashMap::new(),
             scratch: None,
@@ -117,7 +121,7 @@ impl<'a> Diagnosis<'a> {
         let members = if pools.is_empty() { Ok(members) } else { self.pool_with_room(pools) };
         let cause =
             members.map_or_else(Some, |it| self.line(&rank.clone().in_pool(it.pool_id()), &it));
-        cause.or(kept).unwrap_or(Cause::Leaving)
+        cause.or(kept).unwrap_or(if self.has_leavers { Cause::Leaving } else { Cause::Unhindered })
     }
 
     /// The limit that stops some members, if one does in every pool that could ever hold them.

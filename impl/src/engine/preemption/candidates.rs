@@ -283,7 +283,7 @@ impl<'a> Claimant<'a> {
     }
 
     /// Whether its entitlement alone says which of the units after it are candidates.
-    pub fn is_typical(&self, standings: &Standings) -> bool {
+    pub fn can_share_list(&self, standings: &Standings) -> bool {
         self.stranded.is_empty()
             && self.exceptions.is_empty()
             && standings.claimed_after(&self.position).next().is_none()

@@ -149,24 +149,30 @@ fn evict_for(
         (accounting.deficit(&members.size), NodeNeed::of(accounting, search.claimant));
     let compares = accounting.cache().knows_the_time() || common_domain(members).is_some();
     let (quota, standings) = accounting.standings();
-    let is_typical = claimant.is_typical(standings);
+    let can_share_list = claimant.can_share_list(standings);
+    if can_share_list && pass.has_none(claimant, need.as_ref()) {
+        return Err(NoClaim::Nodes);
+    }
     let (mut list, mut least) =
         (pass.take_shortlist(Source { claimant, quota, standings }, need), 1);
     loop {
         let (quota, standings) = accounting.standings();
         let source = Source { claimant, quota, standings };
-        let Listing { candidates, is_all, has_teams } =
+        let Listing { candidates, is_all, needs_several } =
             list.candidates(source, (least, &deficit), compares);
         let count = candidates.len();
         if count == 0 {
+            if can_share_list {
+                pass.keep_empty(claimant, list);
+            }
             return Err(NoClaim::Nodes);
         }
         if let Some((places, victims)) =
-            search.choose(accounting, candidates, has_teams || least > 1)
+            search.choose(accounting, candidates, needs_several || least > 1)
         {
             let victims: Vec<Candidate> = victims.into_iter().cloned().collect();
             follow_victims(accounting.cache(), pass, &mut list, &victims);
-            if is_typical {
+            if can_share_list {
                 pass.keep_shortlist(claimant.entitlement(), claimant.position().clone(), list);
             }
             return Ok(Claim::of(accounting.cache(), places, &victims));

@@ -2,7 +2,7 @@
 
 use quiesce_api::{GangId, NodeName, Place};
 
-use super::candidates::Entitlement;
+use super::candidates::{Claimant, Entitlement};
 use super::node_need::NodeNeed;
 use super::shortlist::{Shortlist, Source};
 use crate::engine::Settings;
@@ -20,12 +20,14 @@ pub struct Pass<'a> {
     pub(super) stranded: Option<Vec<GangId>>,
     /// Each with who has claimed from it last, and from where. The latest is last.
     shortlists: Vec<(Entitlement, Position, Shortlist)>,
+    /// Lists that have proved empty since the last decision, from a position on.
+    empty: Vec<(Entitlement, Position, Shortlist)>,
 }
 
 impl<'a> Pass<'a> {
     pub fn new(settings: &'a Settings, overdue: Vec<GangId>) -> Self {
-        let (lines, stranded, shortlists) = Default::default();
-        Self { settings, lines, overdue, stranded, shortlists }
+        let (lines, stranded, shortlists, empty) = Default::default();
+        Self { settings, lines, overdue, stranded, shortlists, empty }
     }
 
     /// Some gang has been given room or has lost it, and nothing more is said about that.
@@ -57,10 +59,11 @@ impl<'a> Pass<'a> {
     pub fn note_news(&mut self, news: &News) {
         self.stranded = None;
         self.lines.reopen();
+        self.empty.clear();
         // A guarantee protects nobody from its own queue.
         self.shortlists.retain(|(own, ..)| news.protections.iter().all(|root| *root == own.leaf));
         for (.., list) in &mut self.shortlists {
-            for id in &news.restood {
+            for id in &news.with_new_spans {
                 list.outdate_spans(id);
             }
         }
@@ -76,9 +79,23 @@ impl<'a> Pass<'a> {
         let holds = |(_, last, list): &(_, Position, Shortlist)| {
             last <= position
                 && list.is_after(position)
-                && source.claimant.is_typical(source.standings)
+                && source.claimant.can_share_list(source.standings)
         };
         known.filter(holds).map_or_else(|| Shortlist::new(source, need), |(.., list)| list)
+    }
+
+    /// Whether an earlier claimant has shown that this one has no candidates.
+    pub(super) fn has_none(&self, claimant: &Claimant, need: Option<&NodeNeed>) -> bool {
+        self.empty.iter().any(|(own, from, list)| {
+            *own == claimant.entitlement() && from <= claimant.position() && list.need() == need
+        })
+    }
+
+    pub(super) fn keep_empty(&mut self, claimant: &Claimant, list: Shortlist) {
+        if self.empty.len() == MOST_SHORTLISTS {
+            self.empty.remove(0);
+        }
+        self.empty.push((claimant.entitlement(), claimant.position().clone(), list));
     }
 
     pub(super) fn keep_shortlist(&mut self, own: Entitlement, position: Position, list: Shortlist) {

@@ -1,7 +1,7 @@
 //! A large claimant's places while victims are reprieved.
 //!
 //! The places are counted on their nodes, so that a reprieve costs by the members that it displaces
-//! and not by the gang. For equal members that finds all that packing them all again would.
+//! and not by the gang. If the members are equal, no victim is missed that could be spared.
 
 use std::collections::BTreeMap;
 

@@ -86,7 +86,7 @@ pub(super) struct Listing<'a> {
     /// There are no others.
     pub is_all: bool,
     /// Some make room only together with others on their node.
-    pub has_teams: bool,
+    pub needs_several: bool,
 }
 
 /// Listing.
@@ -145,7 +145,7 @@ impl Shortlist {
         let is_all = chosen.len() == self.useful.len() && self.next_span(source).is_none();
         let needs_others =
             |at: &usize| self.entries[*at].turn.as_ref().is_some_and(|it| it.1 != *at);
-        let has_teams = chosen.iter().any(needs_others);
+        let needs_several = chosen.iter().any(needs_others);
         self.add_surplus(&mut chosen);
         chosen.sort_by_key(|at| (&self.entries[*at].order, *at));
         let (mut run, mut last) = (0, None);
@@ -155,7 +155,7 @@ impl Shortlist {
             entry.candidate.tier = run;
         }
         let candidates = chosen.iter().map(|at| &self.entries[*at].candidate).collect();
-        Listing { candidates, is_all, has_teams }
+        Listing { candidates, is_all, needs_several }
     }
 
     /// The first useful entries that are enough, and the tier of which more would be welcome.
@@ -225,7 +225,7 @@ impl Shortlist {
         };
         if !rank.is_whole_minimum() {
             let gang = self.gangs.entry(rank.gang.clone()).or_default();
-            gang.expected.get_or_insert_with(|| outline(source, &rank.gang));
+            gang.expected.get_or_insert_with(|| span_lengths(source, &rank.gang));
         }
         let units =
             source.claimant.units(source.quota, source.standings, span, cost, skipped, most);
@@ -368,7 +368,7 @@ impl Shortlist {
             let expected = self.gangs.get_mut(&id).and_then(|gang| gang.expected.as_mut());
             let holds = expected.is_some_and(|expected| {
                 expected.1.retain(|(_, length)| *length > 0);
-                *expected == outline(source, &id)
+                *expected == span_lengths(source, &id)
             });
             if !holds {
                 self.list_again(source, &id);
@@ -395,7 +395,10 @@ impl Shortlist {
     }
 }
 
-fn outline(Source { quota, standings, .. }: Source, id: &GangId) -> (bool, Vec<(Position, usize)>) {
+fn span_lengths(
+    Source { quota, standings, .. }: Source,
+    id: &GangId,
+) -> (bool, Vec<(Position, usize)>) {
     let spans =
         standings.spans_of(id).into_iter().map(|span| (span.position(), span.members.len()));
     (quota.cache().is_young(quota.cache().gang(id)), spans.collect())

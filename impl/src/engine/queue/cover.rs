@@ -12,7 +12,7 @@ use crate::engine::cache::{Change, PoolCharge};
 pub(super) struct Cover {
     pub stages: Vec<Stage>,
     /// The units whose cover has changed, and which later rounds have to look at again.
-    pub loose: BTreeSet<Rank>,
+    pub dirty: BTreeSet<Rank>,
 }
 
 /// One round.
@@ -67,7 +67,7 @@ impl Cover {
             boundary: None,
             spent: BTreeMap::new(),
         };
-        Self { stages: rounds.map(stage).collect(), loose: BTreeSet::new() }
+        Self { stages: rounds.map(stage).collect(), dirty: BTreeSet::new() }
     }
 
     /// Has a stage cover so many of the units. If that is a change, the later ones cover none.
@@ -82,7 +82,7 @@ impl Cover {
         for stage in &mut self.stages[first..] {
             stage.set(tree, units, 0);
         }
-        self.loose.insert(units.rank.clone());
+        self.dirty.insert(units.rank.clone());
     }
 
     /// How many of the units the stages before this one cover.

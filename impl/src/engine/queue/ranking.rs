@@ -22,7 +22,7 @@ pub struct News {
     /// Those in which a guarantee may protect other units.
     pub protections: BTreeSet<usize>,
     /// The gangs whose spans have changed, and the worst of their new ones.
-    pub restood: Vec<GangId>,
+    pub with_new_spans: Vec<GangId>,
     pub worst: Option<Position>,
 }
 

@@ -68,7 +68,7 @@ impl Standings {
                 if placement && !entry.placed.is_empty() {
                     outdated.placed = true;
                     outdated.covered |= self.count_placed(entry, change);
-                    news.restood.push(id.clone());
+                    news.with_new_spans.push(id.clone());
                 }
             }
             self.gangs.extend(new.map(|new| (id, new)));
@@ -189,7 +189,7 @@ impl Standings {
                     continue;
                 }
                 moves_cover |= round != Round::Spare;
-                news.restood.push(rank.gang.clone());
+                news.with_new_spans.push(rank.gang.clone());
                 let Some(new) = new else {
                     self.spans.remove(&position);
                     self.claimed.remove(&position);

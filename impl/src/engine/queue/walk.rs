@@ -4,9 +4,11 @@
 //! that still fit, and a unit's standing is the round that covers it.
 //!
 //! Up to the first unit that does not fit, only sums matter. So after a change the walk is not made
-//! again: each round's boundary is moved, and a start or an eviction costs by its own size.
+//! again: each round's boundary is moved. A start or an eviction costs by its own size, and by the
+//! units behind a boundary that still fit.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use quiesce_api::Resources;
@@ -16,11 +18,14 @@ use super::cover::Cover;
 use super::{Rank, Round, Span, Tree, Units};
 use crate::engine::cache::Change;
 
+/// With so few kinds of units, it pays to look for the next that fits after every one that does not.
+const FEW_KINDS: usize = 16;
+
 #[derive(Clone, Debug)]
 pub(super) struct Walk {
     placed: BTreeMap<Rank, Arc<Units>>,
-    /// How many there are of each leaf and charge. The rank of these keys means nothing.
-    kinds: BTreeMap<Units, usize>,
+    /// Their ranks, by leaf and charge. The rank of these keys means nothing.
+    kinds: BTreeMap<Units, BTreeSet<Rank>>,
     by_leaf: BTreeMap<usize, Resources>,
     cover: Cover,
 }
@@ -34,7 +39,7 @@ impl Walk {
 
     pub fn count(&mut self, tree: &Tree, units: &Arc<Units>, change: Change) {
         self.cover.clear_from(tree, 0, units);
-        change.count(&mut self.kinds, units.kind(), 1);
+        change.multimap(&mut self.kinds, units.kind(), &units.rank);
         change.resources(self.by_leaf.entry(units.leaf).or_default(), &units.charge(units.count));
         match change {
             Change::Add => self.placed.insert(units.rank.clone(), units.clone()),
@@ -65,7 +70,7 @@ impl Walk {
             }) {
                 self.uncover_last(tree, at);
             }
-            self.cover_loose(tree, at);
+            self.cover_dirty(tree, at);
             while self.cover.is_overdrawn(tree, at) {
                 self.cover.stages[at].boundary = self.uncover_last(tree, at);
             }
@@ -73,7 +78,7 @@ impl Walk {
                 self.cover.stages[at].boundary = self.walk_on(tree, at, &boundary);
             }
         }
-        std::mem::take(&mut self.cover.loose)
+        std::mem::take(&mut self.cover.dirty)
     }
 
     fn uncover_last(&mut self, tree: &Tree, at: usize) -> Option<Rank> {
@@ -82,17 +87,17 @@ impl Walk {
         Some(last)
     }
 
-    /// Covers the loose units before the boundary, whether they fit or not.
-    fn cover_loose(&mut self, tree: &Tree, at: usize) {
-        let mut loose = self.cover.loose.clone();
+    /// Covers the dirty units before the boundary, whether they fit or not.
+    fn cover_dirty(&mut self, tree: &Tree, at: usize) {
+        let mut dirty = self.cover.dirty.clone();
         if self.placed.keys().next_back().is_some_and(|last| last.surplus) {
-            for minimum in self.cover.loose.iter().filter(|rank| rank.is_whole_minimum()) {
+            for minimum in self.cover.dirty.iter().filter(|rank| rank.is_whole_minimum()) {
                 let surplus = self.placed.range(minimum.first_surplus()..).map(|(rank, _)| rank);
-                loose.extend(surplus.take_while(|rank| rank.gang == minimum.gang).cloned());
+                dirty.extend(surplus.take_while(|rank| rank.gang == minimum.gang).cloned());
             }
         }
         let boundary = self.cover.stages[at].boundary.clone();
-        let before = loose.iter().take_while(|rank| boundary.as_ref().is_none_or(|it| *rank < it));
+        let before = dirty.iter().take_while(|rank| boundary.as_ref().is_none_or(|it| *rank < it));
         for units in before.filter_map(|rank| self.placed.get(rank)) {
             let left = units.count - self.cover.before(at, &units.rank);
             let count = if self.cover.budget(at, units).is_some() { left } else { 0 };
@@ -105,22 +110,29 @@ impl Walk {
         let room = |cover: &Cover, budget: &RoundBudget, units: &Units| {
             cover.spent(at + 1, budget, units).room(tree, units)
         };
-        let (mut boundary, mut may_be_spent) = (None, true);
-        for (rank, units) in self.placed.range(from..) {
+        let after = |rank| (Bound::Excluded(rank), Bound::Unbounded);
+        let (mut boundary, mut has_covered) = (None, true);
+        let mut rest = self.placed.range(from..);
+        while let Some((rank, units)) = rest.next() {
             let left = units.count - self.cover.before(at, rank);
             let Some(budget) = self.cover.budget(at, units).filter(|_| left > 0) else { continue };
             let count = room(&self.cover, budget, units).min(left);
             self.cover.set(tree, at, units, count);
-            may_be_spent |= count > 0;
-            if count < left {
-                boundary.get_or_insert_with(|| rank.clone());
-                let fits = |kind: &Units| {
+            has_covered |= count > 0;
+            if count == left {
+                continue;
+            }
+            boundary.get_or_insert_with(|| rank.clone());
+            if std::mem::take(&mut has_covered) || self.kinds.len() <= FEW_KINDS {
+                let fitting = self.kinds.iter().filter(|(kind, _)| {
                     let budget = self.cover.stages[at].budgets.get(&kind.leaf);
                     budget.is_some_and(|budget| room(&self.cover, budget, kind) > 0)
-                };
-                if std::mem::take(&mut may_be_spent) && !self.kinds.keys().any(fits) {
-                    break;
-                }
+                });
+                let next = fitting
+                    .filter_map(|(_, ranks)| ranks.range::<Rank, _>(after(rank)).next())
+                    .min();
+                let Some(next) = next else { break };
+                rest = self.placed.range(next..);
             }
         }
         boundary
