@@ -252,7 +252,7 @@ impl Shortlist {
                 *parts.entry(node).or_default() += need.part_of(&info.pod);
             }
         }
-        let nodes = parts.keys().map(|name| NodeName::clone(name)).collect();
+        let nodes = parts.keys().copied().cloned().collect();
         self.entries.push(Entry { candidate, order, tier, nodes, uses: 0, turn: None });
         if self.need.is_none() {
             self.set_turn(at, Some(self.own_turn(at)));
