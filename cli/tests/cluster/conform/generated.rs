@@ -29,7 +29,12 @@ async fn a_scheduler_without_gangs_or_queues_fails_one_that_its_name_plays_again
     let failed = found["results"].as_array().unwrap().last().unwrap();
     let name = [failed["trace"].as_str().unwrap()];
     let (status, again, errors) = conform(&cluster, "quiesce", &[&quick[..], &name].concat());
-    assert_eq!((status, &again["results"][0]["rule"]), (1, &failed["rule"]), "{errors}");
+    let again = &again["results"][0];
+    assert_eq!((status, &again["story"][0]), (1, &failed["story"][0]), "{errors}");
+    // The order in which kube-scheduler takes equal pods decides which rule it breaks first.
+    for rule in [&failed["rule"], &again["rule"]] {
+        assert!(rule == "gang-start" || rule == "gang-whole", "{rule}");
+    }
 }
 
 #[tokio::test]

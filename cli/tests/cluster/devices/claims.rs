@@ -54,7 +54,9 @@ async fn a_gang_shares_a_network_device_that_all_its_nodes_reach_and_is_charged_
     create_all(&cluster, [template("one", some("gpu", 1))]).await;
     create_all(&cluster, ["fabric", "more"].map(|name| claim(name, some("link", 1)))).await;
     create_all(&cluster, gang("ring", 2, &uses(&["one"], &["fabric"]))).await;
-    assert_eq!([bound(&cluster, "ring-0").await, bound(&cluster, "ring-1").await], ["b", "c"]);
+    let mut nodes = [bound(&cluster, "ring-0").await, bound(&cluster, "ring-1").await];
+    nodes.sort();
+    assert_eq!(nodes, ["b", "c"]);
 
     // Who joins later goes where the device is. The limit keeps both users of another claim out.
     create(&cluster, &pod("late", uses(&[], &["fabric"]))).await;
