@@ -9,10 +9,10 @@ use quick_cache::{OptionsBuilder, UnitWeighter};
 use crate::scenario::Scenario;
 
 /// Roughly how many bytes the cached states take.
-const CACHE_BYTES: usize = 400 << 20;
+const CACHE_BYTES: usize = 512 << 20;
 /// Roughly what a state takes with its judge, and what each object of the scenario adds.
-const STATE_BYTES: usize = 14_000;
-const OBJECT_BYTES: usize = 400;
+const STATE_BYTES: usize = 24_000;
+const OBJECT_BYTES: usize = 700;
 /// A breadth-first search needs a state soon after it was found, and then seldom again. So most of
 /// the room goes to new states, and only this part to those that are used often.
 const HOT_PART: f64 = 0.1;
