@@ -68,6 +68,7 @@ impl Cache {
     fn budgets_over<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Budget> {
         // A bare name is in `default` too, wherever it sorts.
         let start = match pod.name.namespace() {
+            _ if self.budgets.is_empty() => BudgetName::default(),
             "default" => BudgetName::default(),
             namespace => BudgetName::within(namespace, ""),
         };

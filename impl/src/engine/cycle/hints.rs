@@ -5,16 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use quiesce_api::{GangId, NodeName, QueueName, Resources};
 
 use super::unschedulable::{Parked, Reason, Unplaceable, Unschedulable};
+use crate::engine::Settings;
 use crate::engine::cache::{Change, Delta, Horizon, Move, depends_on_pods};
 use crate::engine::placement::selects_node;
-use crate::engine::preemption::{Accounting, NoHold};
-use crate::engine::queue::{News, Position, Tree};
+use crate::engine::preemption::{Accounting, Entitlement, NoHold};
+use crate::engine::queue::{News, Position, Span, Tree, Units};
 
 /// With more pods than this, it is quicker to try the lanes than to ask each about them.
 const MOST_PODS: usize = 64;
 /// After a decision, so many lanes of one guarantee root are compared with where they stood. The
 /// rest are activated, which the next decision then need not do again.
 const MOST_COMPARED: usize = 16;
+
+/// A pod on a node: where its gang stands, and what it takes.
+type Resident = (Vec<Span>, Resources);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Hints {
@@ -120,6 +124,7 @@ impl Hints {
     /// The lanes for which some node may have become of use.
     pub fn by_nodes<'l>(
         &self,
+        settings: &Settings,
         accounting: &mut Accounting,
         lanes: &'l Unschedulable,
         news: &News,
@@ -129,8 +134,20 @@ impl Hints {
         }
         let residents = self.residents(accounting, news);
         let (cache, filters) = (accounting.cache(), accounting.filters(Horizon::Later));
+        let tree = accounting.quota().tree();
+        let could_take = |position: &Position, parked: &Parked, span: &Span| {
+            let Units { leaf, rank, .. } = &*span.units;
+            // Under a guarantee that they share, the claimant's start can move the span.
+            let could_move = *leaf != parked.unit.leaf && tree.guarantee_root(*leaf) == parked.root;
+            let entitlement = Entitlement::of(&parked.unit, parked.exceeds_share);
+            (span.round, rank) > (position.0, &position.1)
+                && (could_move
+                    || entitlement.may_evict(settings, tree, span)
+                    || cache.claimants().contains(&rank.gang))
+        };
         let is_helped = |position: &&Position| {
-            let Parked { reason: Reason::Nodes(members), no_hold, .. } = lanes.get(position) else {
+            let parked = lanes.get(position);
+            let Parked { reason: Reason::Nodes(members), no_hold, .. } = parked else {
                 return false;
             };
             let Unplaceable { pods, least, is_local } = members;
@@ -146,10 +163,12 @@ impl Hints {
                 return residents.iter().any(|(name, residents)| {
                     suits(name).is_some_and(|(_, info)| {
                         least.positive().all(|(resource, amount)| {
-                            let behind = residents.iter().filter(|(theirs, _)| theirs > *position);
+                            let victims = residents.iter().filter(|(spans, _)| {
+                                spans.iter().any(|span| could_take(position, parked, span))
+                            });
                             amount
                                 <= info.free(resource)
-                                    + behind.map(|(_, size)| size.get(resource)).sum()
+                                    + victims.map(|(_, size)| size.get(resource)).sum()
                         })
                     })
                 });
@@ -165,13 +184,12 @@ impl Hints {
         lanes.on_nodes().filter(is_helped).collect()
     }
 
-    /// The nodes on which more may be free or evictable, each with the worst position and the size of
-    /// its pods. Nothing, if they are many.
+    /// The nodes on which more may be free or evictable, each with its pods. Nothing, if they are many.
     fn residents(
         &self,
         accounting: &mut Accounting,
         news: &News,
-    ) -> Option<BTreeMap<NodeName, Vec<(Position, Resources)>>> {
+    ) -> Option<BTreeMap<NodeName, Vec<Resident>>> {
         let cache = accounting.cache();
         let gangs =
             self.gangs.iter().chain(&news.with_new_spans).filter_map(|id| cache.gangs().get(id));
@@ -193,7 +211,7 @@ impl Hints {
         let ranked = pods.into_iter().map(|(node, pods)| {
             let ranked = pods
                 .iter()
-                .filter_map(|pod| Some((standings.worst_of(pod.gang()?)?, pod.requests.clone())));
+                .filter_map(|pod| Some((standings.spans_of(pod.gang()?), pod.requests.clone())));
             (node, ranked.collect())
         });
         Some(ranked.collect())

@@ -123,7 +123,7 @@ impl CycleContext<'_> {
             helped.extend(hints.by_gangs(accounting, lanes, &mut news));
             helped.extend(hints.by_quota(accounting.quota().tree(), lanes));
             hints.about_nodes |= queue.as_ref().is_some_and(|it| it.decisions() > MOST_DECISIONS);
-            helped.extend(hints.by_nodes(accounting, lanes, &news));
+            helped.extend(hints.by_nodes(self.settings, accounting, lanes, &news));
             let within_pass = queue.as_deref().map(ActiveQueue::reached);
             if within_pass.is_some() {
                 (next.roots, next.worst) = (hints.roots, hints.worst.max(news.worst.clone()));

@@ -129,7 +129,7 @@ pub struct Claimant<'a> {
 
 /// All that the rule asks about a claimant, beside its position.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Entitlement {
+pub struct Entitlement {
     pub leaf: usize,
     priority: i32,
     exceeds_share: bool,
@@ -149,22 +149,32 @@ impl Shortfall {
     }
 }
 
-/// The rule.
-impl Claimant<'_> {
+impl Entitlement {
+    pub fn of(unit: &Units, exceeds_share: bool) -> Self {
+        Self { leaf: unit.leaf, priority: unit.rank.priority.0, exceeds_share }
+    }
+
     /// Whether it may evict units that it outranks.
-    fn may_evict(&self, tree: &Tree, victim: &Span) -> bool {
-        let (own, theirs) = (&self.unit, &victim.units);
+    pub fn may_evict(self, settings: &Settings, tree: &Tree, victim: &Span) -> bool {
+        let theirs = &victim.units;
         let yields = match victim.round {
-            _ if theirs.leaf == own.leaf => {
-                let order = own.rank.priority.0.cmp(&theirs.rank.priority.0);
+            _ if theirs.leaf == self.leaf => {
+                let order = self.priority.cmp(&theirs.rank.priority.0);
                 order.is_gt() || order.is_eq() && theirs.rank.surplus
             }
             Round::Guarantee => false,
-            Round::Ancestor { depth, .. } => depth.0 < tree.shared_depth(own.leaf, theirs.leaf),
+            Round::Ancestor { depth, .. } => depth.0 < tree.shared_depth(self.leaf, theirs.leaf),
             Round::FairShare => !self.exceeds_share,
             Round::Spare => true,
         };
-        yields && rule(self.settings, tree, own.leaf, theirs.leaf).is_some()
+        yields && rule(settings, tree, self.leaf, theirs.leaf).is_some()
+    }
+}
+
+/// The rule.
+impl Claimant<'_> {
+    fn may_evict(&self, tree: &Tree, victim: &Span) -> bool {
+        self.entitlement().may_evict(self.settings, tree, victim)
     }
 
     /// Whether it may take the room that units which it outranks have claimed. Within a queue a
@@ -278,8 +288,7 @@ impl<'a> Claimant<'a> {
     }
 
     pub(super) fn entitlement(&self) -> Entitlement {
-        let (leaf, priority) = (self.unit.leaf, self.unit.rank.priority.0);
-        Entitlement { leaf, priority, exceeds_share: self.exceeds_share }
+        Entitlement::of(&self.unit, self.exceeds_share)
     }
 
     /// Whether its entitlement alone says which of the units after it are candidates.
@@ -328,6 +337,19 @@ impl<'a> Claimant<'a> {
             }
         }
         false
+    }
+
+    /// The spans in which it may find candidates, from the worst up. This errs only towards yes.
+    pub(super) fn spans_within_reach<'s>(
+        &'s self,
+        quota: Quota<'s>,
+        standings: &'s Standings,
+    ) -> impl Iterator<Item = &'s Span> {
+        standings.worst_first(&self.position, Bound::Unbounded).filter(move |span| {
+            self.may_evict(quota.tree(), span)
+                || self.exceptions.contains_key(&span.units.rank)
+                || quota.cache().claimants().contains(&span.units.rank.gang)
+        })
     }
 
     /// Of so many units of a span, from the worst up, those that have this cost. Nothing stands for

@@ -153,8 +153,16 @@ fn evict_for(
     if can_share_list && pass.has_none(claimant, need.as_ref()) {
         return Err(NoClaim::Nodes);
     }
-    let (mut list, mut least) =
-        (pass.take_shortlist(Source { claimant, quota, standings }, need), 1);
+    let source = Source { claimant, quota, standings };
+    let known = pass.take_shortlist(source, need.as_ref());
+    let no_candidates = |pass: &mut Pass| {
+        if can_share_list {
+            pass.keep_empty(claimant, need.clone());
+        }
+        NoClaim::Nodes
+    };
+    let list = known.or_else(|| Shortlist::new(source, need.clone()));
+    let (mut list, mut least) = (list.ok_or_else(|| no_candidates(pass))?, 1);
     loop {
         let (quota, standings) = accounting.standings();
         let source = Source { claimant, quota, standings };
@@ -162,10 +170,7 @@ fn evict_for(
             list.candidates(source, (least, &deficit), compares);
         let count = candidates.len();
         if count == 0 {
-            if can_share_list {
-                pass.keep_empty(claimant, list);
-            }
-            return Err(NoClaim::Nodes);
+            return Err(no_candidates(pass));
         }
         if let Some((places, victims)) =
             search.choose(accounting, candidates, needs_several || least > 1)

@@ -22,6 +22,7 @@ mod transaction;
 mod victims;
 
 pub use self::accounting::Accounting;
+pub use self::candidates::Entitlement;
 pub use self::claim::{Claim, Lack, NoClaim, claim, lack};
 pub use self::hold::{Hold, NoHold};
 pub use self::pass::Pass;

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use quiesce_api::{NodeName, Pod, ResourceName};
 
 use super::{Accounting, Contender};
-use crate::engine::cache::{Cache, Confinement, Horizon};
+use crate::engine::cache::{Cache, Class, Confinement, Horizon};
 use crate::engine::placement::{select_alike, selects_node};
+use crate::engine::queue::Span;
+use crate::engine::table::Table;
 
 /// Room for the smallest member, of the scarcest resource, on a node that some member may use.
+#[derive(Clone)]
 pub(super) struct NodeNeed {
     resource: ResourceName,
     amount: u128,
@@ -36,6 +39,23 @@ impl NodeNeed {
 
     pub fn part_of(&self, pod: &Pod) -> u128 {
         pod.requests.get(&self.resource).0
+    }
+
+    /// Whether some node would offer it without all the members that these spans could stand for.
+    pub fn could_be_met<'s>(&self, cache: &Cache, spans: impl Iterator<Item = &'s Span>) -> bool {
+        let classes = spans.flat_map(|span| {
+            let (rank, classes) = (&span.units.rank, &cache.gang(&span.units.rank.gang).classes);
+            rank.class.map_or(&classes[..], |at| &classes[at..=at])
+        });
+        let mut missing = Table::<&NodeName, Option<u128>>::default();
+        classes.flat_map(Class::placed_members).any(|member| {
+            let info = cache.pod(&member.uid);
+            info.node(Horizon::Later).is_some_and(|node| {
+                let left = missing.entry(node).or_insert_with(|| self.missing_on(cache, node));
+                *left = left.map(|left| left.saturating_sub(self.part_of(&info.pod)));
+                *left == Some(0)
+            })
+        })
     }
 
     /// How much has to be freed on a node, unless no member may use it.

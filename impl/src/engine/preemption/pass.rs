@@ -21,7 +21,7 @@ pub struct Pass<'a> {
     /// Each with who has claimed from it last, and from where. The latest is last.
     shortlists: Vec<(Entitlement, Position, Shortlist)>,
     /// Lists that have proved empty since the last decision, from a position on.
-    empty: Vec<(Entitlement, Position, Shortlist)>,
+    empty: Vec<(Entitlement, Position, Option<NodeNeed>)>,
 }
 
 impl<'a> Pass<'a> {
@@ -69,11 +69,15 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// The list of an earlier claimant that had the same candidates, or else a new one.
-    pub(super) fn take_shortlist(&mut self, source: Source, need: Option<NodeNeed>) -> Shortlist {
+    /// The list of an earlier claimant that had the same candidates.
+    pub(super) fn take_shortlist(
+        &mut self,
+        source: Source,
+        need: Option<&NodeNeed>,
+    ) -> Option<Shortlist> {
         let (own, position) = (source.claimant.entitlement(), source.claimant.position());
         let serves = |(entitlement, _, list): &(Entitlement, Position, Shortlist)| {
-            *entitlement == own && list.need() == need.as_ref()
+            *entitlement == own && list.need() == need
         };
         let known = self.shortlists.iter().position(serves).map(|at| self.shortlists.remove(at));
         let holds = |(_, last, list): &(_, Position, Shortlist)| {
@@ -81,21 +85,21 @@ impl<'a> Pass<'a> {
                 && list.is_after(position)
                 && source.claimant.can_share_list(source.standings)
         };
-        known.filter(holds).map_or_else(|| Shortlist::new(source, need), |(.., list)| list)
+        known.filter(holds).map(|(.., list)| list)
     }
 
     /// Whether an earlier claimant has shown that this one has no candidates.
     pub(super) fn has_none(&self, claimant: &Claimant, need: Option<&NodeNeed>) -> bool {
-        self.empty.iter().any(|(own, from, list)| {
-            *own == claimant.entitlement() && from <= claimant.position() && list.need() == need
+        self.empty.iter().any(|(own, from, theirs)| {
+            *own == claimant.entitlement() && from <= claimant.position() && theirs.as_ref() == need
         })
     }
 
-    pub(super) fn keep_empty(&mut self, claimant: &Claimant, list: Shortlist) {
+    pub(super) fn keep_empty(&mut self, claimant: &Claimant, need: Option<NodeNeed>) {
         if self.empty.len() == MOST_SHORTLISTS {
             self.empty.remove(0);
         }
-        self.empty.push((claimant.entitlement(), claimant.position().clone(), list));
+        self.empty.push((claimant.entitlement(), claimant.position().clone(), need));
     }
 
     pub(super) fn keep_shortlist(&mut self, own: Entitlement, position: Position, list: Shortlist) {

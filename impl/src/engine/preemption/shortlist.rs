@@ -91,18 +91,25 @@ pub(super) struct Listing<'a> {
 
 /// Listing.
 impl Shortlist {
-    pub fn new(source: Source, need: Option<NodeNeed>) -> Self {
+    /// Nothing, if it would stay empty. Most claims fail, and that is much quicker to tell.
+    pub fn new(source: Source, need: Option<NodeNeed>) -> Option<Self> {
+        let Source { claimant, quota, standings } = source;
+        if let Some(need) = need.as_ref().filter(|_| claimant.stranded().is_empty())
+            && !need.could_be_met(quota.cache(), claimant.spans_within_reach(quota, standings))
+        {
+            return None;
+        }
         let (entries, useful, frees, nodes, gangs) = Default::default();
         let (reached, stale_gangs, stale_nodes) = Default::default();
         let mut list =
             Self { need, entries, useful, frees, nodes, gangs, reached, stale_gangs, stale_nodes };
-        for gang in source.claimant.stranded() {
-            list.add(source.quota.cache(), gang.clone(), Order::Stranded, None);
+        for gang in claimant.stranded() {
+            list.add(quota.cache(), gang.clone(), Order::Stranded, None);
         }
-        for span in source.standings.claimed_after(source.claimant.position()) {
+        for span in standings.claimed_after(claimant.position()) {
             list.add_span(source, span, Cost::Claim, 0, usize::MAX);
         }
-        list
+        Some(list)
     }
 
     pub fn need(&self) -> Option<&NodeNeed> {

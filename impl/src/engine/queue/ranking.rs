@@ -142,8 +142,10 @@ fn catch_up<'s>(
 ) -> &'s mut Arc<Standings> {
     let basis = Basis { tree: quota.tree(), demand, supply: quota.cache.nodes().supply() };
     let standings = known.get_or_insert_with(|| {
-        stale.extend(demand.gangs().cloned());
-        Arc::new(Standings::new(quota.accounts.shared_tree()))
+        let mut first = Standings::new(quota.accounts.shared_tree());
+        // Nothing has been concluded from earlier standings, so these are no news.
+        first.catch_up(basis, demand.gangs().cloned(), &mut News::default());
+        Arc::new(first)
     });
     if !stale.is_empty() || !standings.has_supply(basis.supply) {
         Arc::make_mut(standings).catch_up(basis, std::mem::take(stale).into_iter(), news);
