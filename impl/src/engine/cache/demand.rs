@@ -81,8 +81,9 @@ impl Cache {
     pub fn demand_record(&self) -> Vec<Demand> {
         let count = |count: usize| count.try_into().unwrap_or(u32::MAX);
         let mut record = Vec::new();
-        for gang in self.gangs.values() {
-            let owed = gang.classes.iter().filter(|class| class.owed > 0);
+        let is_owed = |class: &Class| class.owed > 0;
+        for gang in self.gangs_where(|gang| gang.classes.iter().any(is_owed)).into_values() {
+            let owed = gang.classes.iter().filter(|class| is_owed(class));
             record.extend(owed.map(|class| Demand {
                 membership: gang.membership.clone(),
                 min: class.min,

@@ -50,16 +50,17 @@ impl EquivalenceClass {
         Self { pod: pod.clone(), matches: selectors.map(|it| it.matches(&pod.labels)).collect() }
     }
 
-    fn key(&self) -> (&Arc<Constraints>, &Topology, bool, Option<&str>, &[bool]) {
+    fn key(&self) -> (&Arc<Constraints>, &Topology, bool, Option<&str>) {
         let pod = &self.pod;
         let namespace = depends_on_pods(pod).then(|| pod.name.namespace());
-        (&pod.constraints, &pod.topology, pod.never_evicts, namespace, &self.matches)
+        (&pod.constraints, &pod.topology, pod.never_evicts, namespace)
     }
 }
 
+/// Comparing the slices would call `memcmp`, which is slow for empty ones.
 impl PartialEq for EquivalenceClass {
     fn eq(&self, other: &Self) -> bool {
-        self.key() == other.key()
+        self.key() == other.key() && self.matches.iter().eq(&other.matches)
     }
 }
 
@@ -67,7 +68,7 @@ impl Eq for EquivalenceClass {}
 
 impl Hash for EquivalenceClass {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.key().hash(state);
+        (self.key(), &self.matches).hash(state);
     }
 }
 

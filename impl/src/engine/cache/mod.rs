@@ -51,7 +51,7 @@ pub struct Cache {
     pods: Table<Uid, PodInfo>,
     /// Pods that an answer reported gone, until the watch agrees.
     tombstones: BTreeSet<Uid>,
-    gangs: BTreeMap<GangId, Gang>,
+    gangs: Table<GangId, Gang>,
     nodes: Nodes,
     pools: Arc<Pools>,
     budgets: BTreeMap<BudgetName, Arc<Budget>>,
@@ -90,8 +90,13 @@ impl Cache {
         &self.pods[uid]
     }
 
-    pub fn gangs(&self) -> &BTreeMap<GangId, Gang> {
+    pub fn gangs(&self) -> &Table<GangId, Gang> {
         &self.gangs
+    }
+
+    /// Some of the gangs, in order of name.
+    pub fn gangs_where(&self, is_wanted: impl Fn(&Gang) -> bool) -> BTreeMap<&GangId, &Gang> {
+        self.gangs.iter().filter(|(_, gang)| is_wanted(gang)).collect()
     }
 
     /// A gang that is known to be there.

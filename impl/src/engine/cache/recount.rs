@@ -32,7 +32,7 @@ impl Cache {
             for (node, info) in self.nodes.all() {
                 update.set_node(&node.name, info.node.clone());
             }
-            for (id, gang) in &self.gangs {
+            for (id, gang) in self.gangs.iter() {
                 update.edit_gang(id, |empty| *empty = gang.emptied());
                 update.delta.groups.extend(Change::between(None, gang.group.clone()));
             }

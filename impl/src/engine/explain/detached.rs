@@ -7,6 +7,7 @@ use quiesce_api::{GangId, Scheduler};
 use super::report::Report;
 use super::{Deferred, Explanation, GangStatus};
 use crate::Engine;
+use crate::engine::cache::Gang;
 
 /// Why each gang waited, at some earlier time.
 #[derive(Default)]
@@ -25,7 +26,7 @@ impl Engine {
             self.poll();
         }
         let mut report = Report::of(&self);
-        let ids = self.cache.gangs().keys();
+        let ids = self.cache.gangs_where(|_| true).into_keys();
         Explanations(ids.filter_map(|id| Some((id.clone(), report.explain(id)?))).collect())
     }
 
@@ -35,13 +36,10 @@ impl Engine {
         &self,
         Explanations(mut known): Explanations,
     ) -> (Vec<GangStatus>, usize) {
-        let mut gangs = Vec::new();
-        for (id, gang) in self.cache.gangs() {
-            let waits = gang.pending() + gang.claimed() > 0 || gang.awaits_admission();
-            if waits || gang.group.is_some() {
-                gangs.push(self.status(id, known.remove(id).filter(|_| waits)));
-            }
-        }
+        let waits = |gang: &Gang| gang.pending() + gang.claimed() > 0 || gang.awaits_admission();
+        let shown = self.cache.gangs_where(|gang| waits(gang) || gang.group.is_some());
+        let status = |(id, gang)| self.status(id, known.remove(id).filter(|_| waits(gang)));
+        let gangs: Vec<_> = shown.into_iter().map(status).collect();
         let others = self.cache.gangs().len() - gangs.len();
         (gangs, others)
     }

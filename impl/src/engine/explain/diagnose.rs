@@ -379,7 +379,7 @@ impl View<'_> {
         let foreign =
             under.is_none().then(|| (self.cache.nodes().foreign().get(resource), None, None));
         let mut all: Vec<_> = ours.chain(foreign).filter(|it| it.0 > Quantity::ZERO).collect();
-        all.sort_by_key(|(amount, ..)| Reverse(*amount));
+        all.sort_by_key(|(amount, id, _)| (Reverse(*amount), id.is_none(), *id));
         let holder = |(amount, gang, queue): (_, Option<&GangId>, Option<&QueueName>)| Holder {
             gang: gang.cloned(),
             queue: queue.cloned(),

@@ -86,7 +86,8 @@ impl Engine {
     /// Every gang, in order of name.
     pub fn gangs(&self) -> Vec<GangStatus> {
         let mut report = Report::of(self);
-        self.cache.gangs().keys().map(|id| self.status(id, report.explain(id))).collect()
+        let ids = self.cache.gangs_where(|_| true).into_keys();
+        ids.map(|id| self.status(id, report.explain(id))).collect()
     }
 
     /// One gang, if it is known. Its cause depends on the gangs ahead of it, so this costs about as
@@ -114,7 +115,7 @@ impl Engine {
         }
         let owned =
             |id: &&GangId| id.namespace() == namespace && id.name().split(':').nth(1) == Some(name);
-        self.cache.gangs().keys().filter(owned).cloned().collect()
+        self.cache.gangs_where(|_| true).into_keys().filter(owned).cloned().collect()
     }
 
     /// The queue tree, and after it the queues that are orphaned.

@@ -43,7 +43,8 @@ impl<'a> Protection<'a> {
     pub fn of(view: View<'a>) -> Self {
         let (mut scratch, mut spans) = (view.scratch(), BTreeMap::<_, Vec<_>>::new());
         let standings = scratch.queues.ranking(view.cache).into_standings();
-        for span in view.cache.gangs().keys().flat_map(|id| standings.spans_of(id)) {
+        let gangs = view.cache.gangs_where(|_| true);
+        for span in gangs.into_keys().flat_map(|id| standings.spans_of(id)) {
             spans.entry(span.units.leaf).or_default().push(span);
         }
         for of_leaf in spans.values_mut() {

@@ -13,7 +13,7 @@ use super::cause::Cause;
 use super::diagnose::{Diagnosis, over_limit};
 use super::headroom::Headroom;
 use super::view::View;
-use crate::engine::cache::{Horizon, MemberSet};
+use crate::engine::cache::{Gang, Horizon, MemberSet};
 use crate::engine::queue::{AdmissionWait, Rank};
 
 /// Why some of a gang's pods wait.
@@ -195,8 +195,8 @@ impl<'a> Line<'a> {
     /// Groups that have no pods yet, and are not admitted.
     fn admit(&mut self) {
         let (view, tree) = (self.view, self.view.tree());
-        let groups = view.cache.gangs().iter().filter(|(_, gang)| gang.awaits_admission());
-        let names: BTreeSet<_> = groups.clone().map(|(id, _)| id.clone()).collect();
+        let groups = view.cache.gangs_where(Gang::awaits_admission);
+        let names: BTreeSet<_> = groups.keys().copied().cloned().collect();
         if names.is_empty() {
             return;
         }
