@@ -132,11 +132,16 @@ impl Engine {
         quick.poll_within_budget() != thorough.poll_within_budget() && !thorough.has_work()
     }
 
-    /// Whether a gang has members, and each has room or has claimed it.
+    /// Whether a gang has its members without being admitted, and none of them waits for that.
     #[cfg(feature = "cluster")]
-    pub(crate) fn is_placed(&self, id: &GangId) -> bool {
-        self.cache.gangs().get(id).is_some_and(|gang| !gang.pods.is_empty())
-            && !self.cache.waiting().contains(id)
+    pub(crate) fn starts_unadmitted(&self, id: &GangId) -> bool {
+        let tree = self.queues.quota(&self.cache).tree();
+        let gang = self.cache.gangs().get(id).filter(|gang| !gang.pods.is_empty());
+        gang.is_some_and(|gang| {
+            gang.pending() == 0
+                || gang.lack(|_, class| class.placed() + class.pending.len()) == 0
+                    && gang.queue().is_some_and(|queue| !tree.is_limited(tree.charged_leaf(queue)))
+        })
     }
 
     /// A gang's queue, if both are known.

@@ -167,7 +167,7 @@ impl Decider {
         let priority = match &job {
             Job::Write(Write::Bind(_), _) | Job::PatchClaim(_) => WritePriority::Binds(tenant),
             // Neither its controller nor its members wait for this.
-            Job::Write(Write::Admit { gang }, _) if self.engine.is_placed(gang) => {
+            Job::Write(Write::Admit { gang }, _) if self.engine.starts_unadmitted(gang) => {
                 WritePriority::Routine
             }
             _ => WritePriority::Urgent(tenant),

@@ -138,7 +138,11 @@ impl Update<'_> {
         let old = self.cache.gangs.get(id).and_then(|gang| gang.group.clone());
         if old != new {
             self.delta.groups.extend(Change::between(old.clone(), new.clone()));
-            self.wake(WakeUp::Changed);
+            let is_counted_on = old.as_deref().zip(new.as_deref()).is_some_and(|(old, new)| {
+                self.cache.gang(id).admission == Admission::Sent
+                    && *new == Group { awaits_admission: false, ..old.clone() }
+            });
+            self.wake(if is_counted_on { WakeUp::RoomFreed } else { WakeUp::Changed });
         }
         let has_ended = old.is_some_and(|old| new.as_ref().is_none_or(|new| new.uid != old.uid));
         let awaits_admission = new.as_ref().filter(|_| !has_ended).map(|it| it.awaits_admission);

@@ -223,3 +223,43 @@ fn a_gang_that_no_poll_has_come_to_is_not_said_to_wait_for_victims() {
     let explanation = engine.explain(&"small".into()).unwrap().to_string();
     assert!(explanation.contains("Nothing is in its way"), "{explanation}");
 }
+
+fn group(queue: &str, awaits_admission: bool) -> Value {
+    let group = json!({"name": "ns/job", "uid": "job", "queue": queue, "min": 2,
+        "awaitsAdmission": awaits_admission});
+    json!({"group": group})
+}
+
+#[test]
+fn only_an_admission_that_is_news_has_every_claim_reviewed() {
+    for (is_ours, wake_up) in [(true, WakeUp::RoomFreed), (false, WakeUp::Changed)] {
+        let mut engine = cluster(1);
+        engine.poll();
+        see(&mut engine, group("busy", true));
+        engine.cycle.wake_up = WakeUp::None;
+        if is_ours {
+            let admit = Write::Admit { gang: "ns/job".into() };
+            assert_eq!(engine.poll(), [Action::Send { write: admit }]);
+        }
+        see(&mut engine, group("busy", false));
+        assert_eq!(engine.cycle.wake_up, wake_up);
+    }
+}
+
+#[cfg(feature = "cluster")]
+#[test]
+fn an_admission_is_awaited_for_missing_pods_or_under_a_limit() {
+    for (queue, members, starts) in
+        [("busy", 0, false), ("busy", 1, false), ("busy", 2, true), ("limited", 2, false)]
+    {
+        let mut engine = cluster(0);
+        see(&mut engine, json!({"queue": {"name": "limited", "limit": {"cpu": 4}}}));
+        see(&mut engine, group(queue, true));
+        for at in 0..members {
+            let member = json!({"membership": {"type": "group", "gang": "ns/job"}});
+            see(&mut engine, pod(queue, &format!("member-{at}"), 100, member));
+        }
+        engine.poll();
+        assert_eq!(engine.starts_unadmitted(&"ns/job".into()), starts, "{queue}, {members}");
+    }
+}
