@@ -136,11 +136,10 @@ impl Engine {
     #[cfg(feature = "cluster")]
     pub(crate) fn starts_unadmitted(&self, id: &GangId) -> bool {
         let tree = self.queues.quota(&self.cache).tree();
-        let gang = self.cache.gangs().get(id).filter(|gang| !gang.pods.is_empty());
-        gang.is_some_and(|gang| {
-            gang.pending() == 0
-                || gang.lack(|_, class| class.placed() + class.pending.len()) == 0
-                    && gang.queue().is_some_and(|queue| !tree.is_limited(tree.charged_leaf(queue)))
+        let is_unlimited = |queue| !tree.is_limited(tree.charged_leaf(queue));
+        self.cache.gangs().get(id).is_some_and(|gang| {
+            gang.lack(|_, class| class.placed() + class.pending.len()) == 0
+                && (gang.pending() == 0 || gang.queue().is_some_and(is_unlimited))
         })
     }
 

@@ -6,7 +6,7 @@ use super::CycleContext;
 use crate::engine::cache::{Assignment, Class, Eviction, PodInfo, WakeUp};
 
 impl CycleContext<'_> {
-    /// `wake_up` is what the poll began with. A failed start that has not had its turn
+    /// `wake_up` is the most that the poll has dealt with. A failed start that has not had its turn
     /// may yet be completed, and is not rolled back.
     pub(super) fn follow_up(&mut self, wake_up: WakeUp, has_tried_all: bool) {
         let mut may_admit = wake_up == WakeUp::Changed;

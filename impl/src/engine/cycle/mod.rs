@@ -153,13 +153,14 @@ impl<'a> CycleContext<'a> {
         let mut has_tried_all = !has_only_searches || self.give_room();
         // Each start improves the ranking and each release empties a gang, so this ends.
         loop {
-            let wake_up = self.cycle.wake_up;
+            let mut wake_up = self.cycle.wake_up;
             if wake_up > WakeUp::None || has_only_searches {
                 // A release may have been waiting for a disruption budget, or for a search.
                 self.cycle.gangs_to_follow_up.extend(self.cycle.releases.overdue());
             }
             while has_tried_all && self.cycle.wake_up > WakeUp::None {
                 self.cycle.long_searches.note_change();
+                wake_up.raise(self.cycle.wake_up);
                 if std::mem::take(&mut self.cycle.wake_up) == WakeUp::Changed {
                     *self.cycle.awaited_nodes = None;
                     self.review_claims();

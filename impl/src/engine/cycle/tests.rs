@@ -246,17 +246,48 @@ fn only_an_admission_that_is_news_has_every_claim_reviewed() {
     }
 }
 
+#[test]
+fn a_group_is_admitted_in_the_poll_that_evicts_the_gang_ahead_of_it() {
+    let mut engine = cluster(1);
+    let declare = |name: &str, queue: &str, cpus: usize, created: usize, awaits: bool| {
+        json!({"group": {"name": format!("ns/{name}"), "uid": name, "queue": queue, "min": 1,
+            "minResources": {"cpu": cpus}, "created": created, "awaitsAdmission": awaits}})
+    };
+    for object in [
+        json!({"queue": {"name": "owner", "guaranteed": {"cpu": 4}, "limit": {"cpu": 8}}}),
+        json!({"queue": {"name": "borrower", "limit": {"cpu": 4}}}),
+        pod("borrower", "victim", 4000, json!({"node": "n0"})),
+        declare("next", "borrower", 4, 1, true),
+        declare("head", "owner", 6, 2, false),
+        declare("early", "owner", 0, 3, true),
+        pod("owner", "member", 4000, json!({"membership": {"type": "group", "gang": "ns/early"}})),
+    ] {
+        see(&mut engine, object);
+    }
+    let admit = |gang: &str| Action::Send { write: Write::Admit { gang: gang.into() } };
+    assert_eq!(engine.poll(), [admit("ns/early")]);
+    see(&mut engine, declare("early", "owner", 0, 3, false));
+    let actions = engine.poll();
+    assert_eq!(count(&actions, is_claim), 1);
+    assert!(actions.contains(&admit("ns/next")), "{actions:?}");
+}
+
 #[cfg(feature = "cluster")]
 #[test]
 fn an_admission_is_awaited_for_missing_pods_or_under_a_limit() {
-    for (queue, members, starts) in
-        [("busy", 0, false), ("busy", 1, false), ("busy", 2, true), ("limited", 2, false)]
-    {
+    for (queue, members, terminating, starts) in [
+        ("busy", 0, false, false),
+        ("busy", 1, false, false),
+        ("busy", 2, false, true),
+        ("busy", 2, true, false),
+        ("limited", 2, false, false),
+    ] {
         let mut engine = cluster(0);
         see(&mut engine, json!({"queue": {"name": "limited", "limit": {"cpu": 4}}}));
         see(&mut engine, group(queue, true));
         for at in 0..members {
-            let member = json!({"membership": {"type": "group", "gang": "ns/job"}});
+            let member = json!({"membership": {"type": "group", "gang": "ns/job"},
+                "terminating": terminating});
             see(&mut engine, pod(queue, &format!("member-{at}"), 100, member));
         }
         engine.poll();
